@@ -1,0 +1,42 @@
+"""Sample-by-sample arithmetic."""
+
+from typing import Annotated
+
+from corrflow.runtime import Block, In, Number, Out, Param, kernel
+
+
+class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, {"gain": 1j}]):
+    """Multiply by a constant: y = gain · x.
+
+    >>> Gain(gain=2)([1, 2])
+    array([2., 4.])
+    """
+
+    gain: Annotated[float | complex, Param("Linear factor", live=True)] = 1.0
+
+    @kernel
+    def work(self, x: In[Number], y: Out[Number]) -> None:
+        gain = self.gain
+        for n in range(len(x)):
+            y[n] = gain * x[n]
+
+
+class Offset(Block, elementwise=True, accepts_nan=True, examples=[{"offset": 3}]):
+    """Add a constant: y = x + offset."""
+
+    offset: Annotated[float | complex, Param("What to add", live=True)] = 0.0
+
+    @kernel
+    def work(self, x: In[Number], y: Out[Number]) -> None:
+        offset = self.offset
+        for n in range(len(x)):
+            y[n] = x[n] + offset
+
+
+class Add(Block, elementwise=True, accepts_nan=True):
+    """Add two signals: y = a + b."""
+
+    @kernel
+    def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
+        for n in range(len(y)):
+            y[n] = a[n] + b[n]

@@ -1,0 +1,182 @@
+"""The matched filters' statistics, on `LANES` windows at a time.
+
+Window n is `x[n + places]`, so the same code slides along a signal and scores a table of
+simulated windows. `noise[n // frame]` describes its noise. The template's peak is 1.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    conj,
+    exp2,
+    from_parts,
+    is_complex,
+    largest,
+    load,
+    log2,
+    sqrt,
+    store,
+    where,
+    zeros,
+)
+
+from ..maths.kernels import LOG2_E
+from .noise_model import standardise
+
+MISMATCH = 0.3
+"""How far a real pulse may differ from the template, as a share of its peak."""
+_REWEIGHTINGS = 2
+_MEDIAN_OCTAVES = 0.06  # the reweighted steps need no better start than this
+
+
+@kernel(inline=False)
+def fitted_correntropy(
+    x: NDArray[Any],
+    template: NDArray[Any],
+    places: NDArray[Any],
+    noise: NDArray[Any],
+    frame: int,
+    score: NDArray[Any],
+    amplitude: NDArray[Any],
+) -> None:
+    """How much better the best multiple c·t explains a window r than nothing does.
+
+    score² = η · (β/β₀)² · Σ[w(r − c·t) − w(r)], with w(e) = exp(−|e/β|²), β₀ = √2 · kernel size
+    and β² = β₀² + (0.3·|c|)².
+    """
+    standard = np.empty(frame + places[-1] + LANES, x.dtype)
+    # Dividing by the template turns each sample into a vote for c; the second row gives Im c.
+    voters, weights = np.empty((2, len(template)), x.dtype), np.empty(len(template), score.dtype)
+    for k in range(len(template)):
+        voters[0, k], weights[k] = 1 / template[k], abs(template[k])
+        voters[1, k] = from_parts(x, voters[0, k].imag, -voters[0, k].real)
+    for first in range(0, len(score), frame):
+        model, count = noise[first // frame], min(frame, len(score) - first)
+        beta = model["kernel_size"] * 2**0.5
+        r = standard[: count + places[-1]]
+        standardise(x[first : first + len(r)], model["centre"], beta, r)
+        for n in range(0, count, LANES):
+            real = _weighted_median(r, n, places, voters[0], weights)
+            imag = _weighted_median(r, n, places, voters[1], weights) if is_complex(x) else real
+            c = from_parts(x, real, imag)
+            for _ in range(_REWEIGHTINGS):
+                c += _reweighted_step(r, n, places, template, c)
+            widening, gain = _widening(c), zeros(score)
+            decay = -LOG2_E / widening
+            for k in range(len(template)):
+                sample = load(r, n + places[k])
+                gain += exp2(decay * abs2(sample - c * template[k])) - exp2(decay * abs2(sample))
+            store(
+                score,
+                first + n,
+                sqrt(where(gain > 0.0, gain * widening * model["efficiency"], 0.0)),
+            )
+            store(amplitude, first + n, c * beta)
+
+
+@kernel
+def _widening(c: Any) -> Any:
+    return 1.0 + MISMATCH**2 * abs2(c)
+
+
+@kernel
+def _reweighted_step(
+    r: NDArray[Any], n: int, places: NDArray[Any], template: NDArray[Any], c: Any
+) -> Any:
+    decay = -LOG2_E / _widening(c)
+    pull, mass = zeros(c), zeros(decay) + 1e-30
+    for k in range(len(template)):
+        error = load(r, n + places[k]) - c * template[k]
+        weight = exp2(decay * abs2(error))
+        pull += weight * error * conj(template[k])
+        mass += weight * abs2(template[k])
+    return pull / mass
+
+
+@kernel
+def _weighted_median(
+    r: NDArray[Any], n: int, places: NDArray[Any], voters: NDArray[Any], weights: NDArray[Any]
+) -> Any:
+    """The median of the votes Re(r·voters) with weights |t|, by bisection on a log-like scale.
+
+    Unlike sorting, that is the same work in every lane. A tie goes to the smaller size.
+    """
+    moment, half = zeros(load(r, n).real), 0.0
+    for k in range(len(weights)):
+        moment += abs((load(r, n + places[k]) * voters[k]).real) * weights[k]
+        half += weights[k] / 2
+    step = log2(1.0 + moment / half)  # no median lies further out, by Markov's inequality
+    level, reach = zeros(step), largest(step)
+    while reach > _MEDIAN_OCTAVES:
+        trial, above = _from_level(level), zeros(step)
+        for k in range(len(weights)):
+            above += where(
+                (load(r, n + places[k]) * voters[k]).real > trial, weights[k], zeros(step)
+            )
+        step, reach = step * 0.5, reach * 0.5
+        level += where(above > half * where(level < 0.0, 0.9999, zeros(step) + 1.0001), step, -step)
+    return _from_level(level)
+
+
+@kernel
+def _from_level(level: Any) -> Any:
+    size = exp2(abs(level)) - 1.0
+    return where(level < 0.0, -size, size)
+
+
+@kernel(inline=False)
+def plain_correntropy(
+    x: NDArray[Any],
+    template: NDArray[Any],
+    places: NDArray[Any],
+    noise: NDArray[Any],
+    frame: int,
+    score: NDArray[Any],
+    amplitude: NDArray[Any],
+) -> None:
+    """The mean of exp(−|r − t|² / 2σ²), which takes the amplitude for 1. Here t has its own size."""
+    scaled, t = np.empty(frame + places[-1] + LANES, x.dtype), np.empty(len(template), x.dtype)
+    for first in range(0, len(score), frame):
+        count = min(frame, len(score) - first)
+        unit = noise[first // frame]["kernel_size"] / (LOG2_E / 2) ** 0.5
+        r = scaled[: count + places[-1]]
+        standardise(x[first : first + len(r)], template[0], unit, r)
+        standardise(template, template[0], unit, t)
+        for n in range(0, count, LANES):
+            similarity = zeros(score)
+            for k in range(len(t)):
+                similarity += exp2(-abs2(load(r, n + places[k]) - t[k]))
+            store(score, first + n, similarity / len(t))
+            store(amplitude, first + n, zeros(amplitude) + 1.0)
+
+
+@kernel(inline=False)
+def correlation(
+    x: NDArray[Any],
+    template: NDArray[Any],
+    places: NDArray[Any],
+    noise: NDArray[Any],
+    frame: int,
+    score: NDArray[Any],
+    amplitude: NDArray[Any],
+) -> None:
+    """|Σ (r − centre)·t*| / (scale · ‖t‖), and the least-squares amplitude."""
+    centred, energy = np.empty(frame + places[-1] + LANES, x.dtype), 0.0
+    for k in range(len(template)):
+        energy += abs2(template[k])
+    for first in range(0, len(score), frame):
+        model, count = noise[first // frame], min(frame, len(score) - first)
+        r = centred[: count + places[-1]]
+        standardise(x[first : first + len(r)], model["centre"], model["scale"], r)
+        for n in range(0, count, LANES):
+            product = zeros(r)
+            for k in range(len(template)):
+                product += load(r, n + places[k]) * conj(template[k])
+            store(score, first + n, abs(product) * energy**-0.5)
+            store(amplitude, first + n, product * (model["scale"] / energy))

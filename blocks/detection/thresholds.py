@@ -1,0 +1,84 @@
+"""Which threshold holds in each frame: calibrating is slow, so each kind of noise gets it once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .calibration import calibrate
+from .scorer import Scorer
+
+SETTLING_FRAMES = 8
+"""A threshold from one frame is replaced once this many of its kind have followed each other."""
+_REFRESH_FRAMES = 1024
+_MOST_KINDS = 256
+
+
+@dataclass
+class _Kind:
+    threshold: float
+    frames_left: int
+
+
+class Thresholds:
+    def __init__(self, scorer: Scorer, false_alarm: float, frame: int):
+        self.scorer = scorer
+        self.false_alarm = false_alarm
+        self.frame = frame
+        self.kinds: list[_Kind] = []
+        self.traits = np.empty((0, 4))
+        self.current = -1
+        self.run_length = 0
+        """Frames since the kind of noise last changed."""
+
+    def _traits_of(self, noise: NDArray[Any]) -> NDArray[Any]:
+        """What the threshold depends on, scaled so that a difference of 1 matters."""
+        traits = np.zeros((len(noise), 4))
+        traits[:, 0] = np.sqrt(noise["outliers"] + 0.01) / 0.06
+        traits[:, 1] = np.arctanh(noise["colour"]) / 0.2
+        if self.scorer.kernel_size or not self.scorer.fits_amplitude:
+            traits[:, 2] = np.log(noise["scale"]) / 0.15
+        if not (self.scorer.fits_amplitude and self.scorer.centred):
+            traits[:, 3] = (
+                np.arcsinh((noise["centre"].real + noise["centre"].imag) / noise["scale"]) / 0.2
+            )
+        return traits
+
+    def __call__(self, x: NDArray[Any], first: int, noise: NDArray[Any]) -> NDArray[Any]:
+        """The threshold of each frame that `noise` describes, from `x[first]` on."""
+        traits, thresholds, index = self._traits_of(noise), np.empty(len(noise)), 0
+        while index < len(noise):
+            distances = abs(self.traits - traits[index]).max(axis=1)
+            if self.current < 0 or distances[self.current] > 1:
+                self.run_length = 0
+                self.current = int(distances.argmin()) if (distances <= 1).any() else -1
+            if self.current < 0 or self.kinds[self.current].frames_left == 0:
+                self._calibrate(
+                    x[: first + (index + 1) * self.frame + len(self.scorer.template) - 1],
+                    traits[index],
+                )
+            kind = self.kinds[self.current]
+            alike = abs(traits[index:] - self.traits[self.current]).max(axis=1) <= 1
+            count = min(int(np.append(alike, False).argmin()), kind.frames_left)
+            thresholds[index : index + count] = kind.threshold
+            kind.frames_left -= count
+            self.run_length += count
+            index += count
+        return thresholds
+
+    def _calibrate(self, past: NDArray[Any], traits: NDArray[Any]) -> None:
+        frames = min(self.run_length + 1, SETTLING_FRAMES)
+        if self.current >= 0 and frames < SETTLING_FRAMES:  # too little to improve on it yet
+            self.kinds[self.current].frames_left = SETTLING_FRAMES - frames
+            return
+        samples = past[-(frames * self.frame + len(self.scorer.template) - 1) :]
+        threshold = calibrate(samples, self.scorer, self.false_alarm)
+        kind = _Kind(
+            threshold, _REFRESH_FRAMES if frames == SETTLING_FRAMES else SETTLING_FRAMES - 1
+        )
+        if self.current < 0:
+            self.kinds = [*self.kinds[1 - _MOST_KINDS :], kind]
+            self.traits = np.vstack([self.traits[1 - _MOST_KINDS :], traits])
+            self.current = len(self.kinds) - 1
+        self.kinds[self.current] = kind

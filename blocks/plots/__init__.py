@@ -1,0 +1,1 @@
+"""Sinks that show a signal."""

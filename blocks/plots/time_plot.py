@@ -1,0 +1,117 @@
+import collections
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    BlockError,
+    Event,
+    In,
+    Inlet,
+    Line,
+    Number,
+    Panel,
+    Param,
+    PlotSink,
+    Points,
+    Signal,
+    Span,
+    Vector,
+    state,
+)
+
+from .trace import Trace
+
+MAX_LINES = 64
+MAX_MARKS = 100_000
+_BUCKETS, _INTERACTIVE_BUCKETS = 2**13, 2**24
+
+
+class TimePlot(PlotSink):
+    """Signals against time, with events and the true events marked on the first."""
+
+    span: Annotated[Span, Param("The time to show", unit="s")] = Span()
+    limit: Annotated[float | None, Param("Show only values within ± this", gt=0)] = None
+    labels: Annotated[tuple[str, ...], Param("Names of the inputs, for the legend")] = ()
+
+    signals: dict[str, Signal] = state({})
+    traces: dict[str, Trace] = state({})
+    seen: collections.Counter[str] = state(collections.Counter())
+    marks: dict[str, collections.deque[float]] = state({})
+
+    def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
+        for inlet in filter(None, (x, second, third)):
+            inlet.free = True
+            self.signals[inlet.name] = inlet.signal
+            if inlet.shape[0] > MAX_LINES:
+                raise BlockError(
+                    f"can draw {MAX_LINES} channels, and '{inlet.name}' has {inlet.shape[0]}."
+                )
+
+    def work(
+        self,
+        x: In[Vector[Number]],
+        events: In[Event] | None,
+        truth: In[Event] | None,
+        second: In[Vector[Number]] | None,
+        third: In[Vector[Number]] | None,
+    ) -> None:
+        for name, samples in ("x", x), ("second", second), ("third", third):
+            if samples is not None:
+                self._add(name, samples)
+        for name, marked in ("events", events), ("truth", truth):
+            if marked is not None:
+                times = marked["time"]
+                shown = times[(times >= self.span.start) & (times < self.span.stop)]
+                self.marks.setdefault(name, collections.deque(maxlen=MAX_MARKS)).extend(
+                    shown.tolist()
+                )
+
+    def _shown(self, name: str) -> tuple[int, int]:
+        """The items of an input that lie in the span."""
+        signal = self.signals[name]
+        first, stop = (min(max((t - signal.start) / signal.period, 0), 2**62) for t in self.span)
+        return math.ceil(first), math.ceil(stop)
+
+    def _add(self, name: str, samples: NDArray[Any]) -> None:
+        first, stop = (max(index - self.seen[name], 0) for index in self._shown(name))
+        self.seen[name] += len(samples)
+        columns = (samples if self.signals[name].dtype.kind == "c" else samples.real)[first:stop]
+        columns = np.ascontiguousarray(columns).view(samples.real.dtype)
+        if name not in self.traces:
+            width = columns.shape[1]
+            buckets = (
+                _INTERACTIVE_BUCKETS // width if self.context.services.interactive else _BUCKETS
+            )
+            self.traces[name] = Trace(buckets, width, columns.dtype)
+        self.traces[name].extend(columns)
+
+    def _lines(self, name: str, label: str) -> list[Line]:
+        signal, (positions, values) = self.signals[name], self.traces[name].outline()
+        times = signal.start + (self._shown(name)[0] + positions) * signal.period
+        channels = signal.channel_names if signal.shape else [""]
+        parts = ("real", "imaginary") if signal.dtype.kind == "c" else ("",)
+        names = [" ".join(filter(None, (label, c, p))) for c in channels for p in parts]
+        return [Line(times, column, text) for column, text in zip(values.T, names, strict=True)]
+
+    def panel(self) -> Panel:
+        labels = dict(zip(self.signals, self.labels, strict=False))
+        several = len(self.signals) > 1
+        layers: list[Any] = [
+            line for n in self.traces for line in self._lines(n, labels.get(n, n * several))
+        ]
+        signal, limit = self.signals["x"], self.limit or math.inf
+        if (trace := self.traces.get("x")) and trace.count:
+            for name, times in ((name, np.array(marks)) for name, marks in self.marks.items()):
+                positions = (times - signal.start) / signal.period - self._shown("x")[0]
+                if name == "events":
+                    heights = trace.extreme_at(positions).clip(-0.92 * limit, 0.92 * limit)
+                    layers.append(Points(times, heights, "detected", "ring"))
+                else:
+                    floor = max(np.fmin.reduce(layers[0].y), -0.92 * limit)
+                    layers.append(Points(times, np.full(len(times), floor), "true", "tick"))
+        x_label = "Time (s)" if signal.rate else "Sample"
+        y_range = (-limit, limit) if self.limit else None
+        return Panel(self.title or self.context.name, layers, x_label, signal.unit, y_range=y_range)

@@ -1,0 +1,65 @@
+"""The closing summary, as text or as JSON."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corrflow.runtime import Result
+    from corrflow.runtime.graph import Graph
+
+
+def summary_of(graph: "Graph", result: "Result") -> dict[str, Any]:
+    return {
+        "title": graph.title,
+        "status": "partial" if result.partial else "stopped" if result.stopped else "finished",
+        "seconds": result.seconds,
+        "results": result.results,
+        "files": [str(path) for path in result.files],
+        "warnings": result.warnings,
+    }
+
+
+def _portable(value: Any) -> Any:
+    """JSON has no NaN, infinity or complex numbers."""
+    if isinstance(value, Mapping):
+        return {key: _portable(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return [_portable(item) for item in value]
+    is_plain = isinstance(value, str | int | None) or (
+        isinstance(value, float) and math.isfinite(value)
+    )
+    return value if is_plain else str(value)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(_portable(data), indent=2))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_cell, value[:8]))}{', …' * (len(value) > 8)}]"
+    return f"{value:.4g}" if isinstance(value, float | complex) else str(value)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+
+
+def print_summary(summary: Mapping[str, Any]) -> None:
+    if summary["title"]:
+        print(summary["title"], end="\n\n")
+    # Blocks that report the same things are rivals, and share a table.
+    tables: dict[tuple[str, ...], list[list[str]]] = {}
+    for block, values in summary["results"].items():
+        tables.setdefault(tuple(values), []).append([block, *map(_cell, values.values())])
+    for names, rows in tables.items():
+        print_table([["", *(name.replace("_", " ") for name in names)], *rows])
+        print()
+    for path in summary["files"]:
+        print(f"Wrote {path}")
+    ending = {"finished": "Finished in", "stopped": "Stopped after", "partial": "Cut short after"}
+    print(f"{ending[summary['status']]} {summary['seconds']:.2f} s.")

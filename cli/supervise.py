@@ -1,0 +1,86 @@
+"""Watching a run from the terminal: the progress bar, the compiling line, and Ctrl-C."""
+
+import concurrent.futures
+import contextlib
+import functools
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from corrflow.runtime.figures import PlotSink
+from corrflow.runtime.native.jit import on_compile
+from corrflow.runtime.run import Result, Run
+
+_QUIET_SECONDS = 1.0
+_PATIENCE_SECONDS = 0.3
+
+
+def supervise(run: Run, interrupted_status: int) -> Result:
+    """The run has a thread of its own, because Python sees no signal while it is in a kernel."""
+    asked: list[float] = []
+
+    def stop(*_: object) -> None:
+        asked.append(time.monotonic())
+        run.stop()
+
+    @functools.cache
+    def announce() -> None:
+        print("Compiling kernels. Later runs will start at once.", file=sys.stderr)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, stop)
+    started, show = time.monotonic(), None
+    with on_compile(announce), contextlib.ExitStack() as stack:
+        outcome = stack.enter_context(concurrent.futures.ThreadPoolExecutor(1)).submit(run.execute)
+        while not concurrent.futures.wait([outcome], 0.05).done:
+            if (
+                asked
+                and time.monotonic() - asked[0] > _PATIENCE_SECONDS
+                and not run.closing.locked()
+            ):
+                _give_up(run, outcome, interrupted_status)
+            if show is None and time.monotonic() - started > _QUIET_SECONDS:
+                show = _progress_bar(stack)
+                _preload_drawing(run)
+            if show:
+                show(run.progress)
+    return outcome.result()
+
+
+def _give_up(run: Run, outcome: "concurrent.futures.Future[Result]", status: int) -> None:
+    """A kernel, or the compiler, is in the middle of something long. Keep what has been written."""
+    files = run.salvage()
+    if not outcome.done():
+        print(
+            "\x1b[?25h" * sys.stderr.isatty() + "Stopped.",
+            *(f"Wrote {f}" for f in files),
+            sep="\n",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(status)
+
+
+def _progress_bar(stack: contextlib.ExitStack) -> Callable[[float | None], None]:
+    if not sys.stderr.isatty():
+        return lambda done: None
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = stack.enter_context(
+        Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    )
+    task = bar.add_task("Running; Ctrl-C stops", total=None)
+    return lambda done: bar.update(task, total=None if done is None else 1, completed=done)
+
+
+def _preload_drawing(run: Run) -> None:
+    """Importing matplotlib takes longer than stopping should."""
+    if any(isinstance(binding.block, PlotSink) for binding in run.plan.bindings.values()):
+        threading.Thread(
+            target=importlib.import_module, args=["corrflow.runtime.drawing"], daemon=True
+        ).start()

@@ -1,0 +1,1 @@
+"""The editor: a view of the graph model."""

@@ -1,0 +1,260 @@
+"""The jig that every block must pass. It needs no knowledge of what the block computes."""
+
+import dataclasses
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .block import Block
+from .errors import BlockError, CorrflowError, InputError
+from .figures import PlotSink
+from .flowgraph import Flowgraph
+from .geometry import END, Outlet
+from .parameters import state
+from .ports import Anything, Event, Events, Out, Port, event_fields
+from .stream import Stream
+
+LENGTH = 5003
+RATE = 8000.0
+Arrays = dict[str, NDArray[Any]]
+
+
+class ConformanceError(AssertionError):
+    """A block breaks one of the runtime's promises."""
+
+
+def check_block(cls: type[Block]) -> None:
+    """Try a block with each of its `examples`, and raise `ConformanceError` at the first fault.
+
+    In an example, an input file may be `example.npy` or `example.csv`; the jig provides both.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        np.save(folder / "example.npy", _noise(LENGTH, (2,), np.dtype(float), 0))
+        (folder / "example.csv").write_text(
+            "time,a\n" + "".join(f"{n / 4},{n % 7}\n" for n in range(99))
+        )
+        for example in cls.spec.traits.examples:
+            _Trial(cls, example, folder).run()
+        _check_parameters(cls, _Trial(cls, cls.spec.traits.examples[0], folder).block)
+
+
+def _check_parameters(cls: type[Block], block: Block) -> None:
+    bad: list[tuple[str, Any]] = [("no_such_parameter", 1)]
+    for name, parameter in cls.spec.parameters.items():
+        bad += [(name, object()), (name, math.nan)]
+        bad += [
+            (name, v + {"gt": 0, "lt": 0, "ge": -1, "le": 1}[k] * max(abs(v), 1))
+            for k, v in parameter.limits.items()
+        ]
+    for name, value in bad:
+        try:
+            block.replace(**{name: value})
+        except InputError:
+            continue
+        raise ConformanceError(f"{cls.__name__} accepts {name}={value!r}.")
+
+
+def _noise(length: int, shape: tuple[int, ...], dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
+    """A tone in heavy-tailed noise."""
+    random = np.random.default_rng(seed)
+    values: Any = random.standard_t(3, (2, *shape, length)) + 2 * np.sin(0.17 * np.arange(length))
+    values = values[0] + 1j * values[1] if dtype.kind == "c" else values[0]
+    return np.ascontiguousarray(
+        np.moveaxis(values > 0 if dtype.kind == "b" else values, -1, 0), dtype
+    )
+
+
+def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
+    if port.kind == "events":
+        fields = [
+            (n, "U8" if kind is str else int if kind is int else float)
+            for n, kind in event_fields(port).items()
+        ]
+        events = np.ones(length // 50, [("start", int), ("time", float), *fields])
+        events["start"] = np.sort(np.random.default_rng(seed).integers(0, length + 1, len(events)))
+        events["time"] = events["start"] / RATE
+        return events
+    own = {
+        "integer": np.dtype(int),
+        "boolean": np.dtype(bool),
+        "real": np.empty(0, dtype).real.dtype,
+    }
+    shape = {1: (3,), 2: (4, 5)}.get(port.rank or 0, ())
+    return _noise(length, shape, own.get(port.kind, dtype), seed)
+
+
+class _Trial:
+    def __init__(self, cls: type[Block], example: Mapping[str, Any], folder: Path):
+        self.spec, self.folder, self.label = cls.spec, folder, f"{cls.__name__}({dict(example)})"
+        given = dict(example)
+        for name, parameter in cls.spec.parameters.items():
+            value = given.get(name, parameter.default)
+            if parameter.kinds.keys() & {"input", "output"} and isinstance(value, str | Path):
+                given[name] = folder / value
+        if not cls.spec.inputs and "length" in cls.spec.parameters:
+            given.setdefault("length", LENGTH)
+        try:
+            self.block = cls(**given)
+        except InputError as error:
+            raise self.fault(
+                f"cannot be made. Give its class line examples=[{{...}}]. {error}"
+            ) from None
+        self.outputs = list(cls.spec.outputs)
+
+    def fault(self, message: str) -> ConformanceError:
+        return ConformanceError(f"{self.label} {message}")
+
+    def inputs(self, length: int, dtype: str) -> Arrays:
+        if make := self.spec.traits.example_inputs:
+            given = {name: np.asarray(array) for name, array in make(length).items()}
+            single = dtype in "fF"
+            return {
+                n: a.astype({"d": "f", "D": "F"}.get(a.dtype.char, a.dtype)) if single else a
+                for n, a in given.items()
+            }
+        ports = enumerate(self.spec.inputs.items())
+        return {
+            name: example_input(port, length, np.dtype(dtype), seed) for seed, (name, port) in ports
+        }
+
+    def run(self) -> None:
+        ports = self.spec.inputs.values()
+        dtypes = "df" + "DF" * any(port.takes_kind("complex") for port in ports)
+        for dtype in dtypes[: 1 if not ports else 2 if self.spec.traits.example_inputs else 4]:
+            inputs = self.inputs(LENGTH, dtype)
+            whole = self.streamed(inputs, [], poison=0)
+            self.compare(
+                "leaves some of '{}' unwritten, or keeps state between runs",
+                whole,
+                self.streamed(inputs, [], poison=1),
+            )
+            self.check_precision(inputs, whole)
+            ragged = [0, 1, 2, 0, 31, 33, 1000, 1, 2048, 700]
+            self.compare(
+                "gives another '{}' when fed in chunks", whole, self.streamed(inputs, ragged)
+            )
+            for chunk in (None, 7, 1000) if dtype == "d" else (None,):
+                self.compare(
+                    f"gives another '{{}}' in a flowgraph with chunk={chunk}",
+                    whole,
+                    self.in_graph(inputs, chunk),
+                )
+        if ports and not self.spec.traits.example_inputs:
+            whole_numbers = self.inputs(LENGTH, "h")
+            as_floats = {
+                n: a.astype(float) if a.dtype.char == "h" else a for n, a in whole_numbers.items()
+            }
+            if not any(port.kind == "anything" for port in ports):
+                self.compare(
+                    "gives another '{}' for integers",
+                    self.streamed(as_floats, []),
+                    self.streamed(whole_numbers, []),
+                )
+        for length in (0, 1, 2, 70):
+            self.check_short(
+                {name: array[:length] for name, array in self.inputs(LENGTH, "d").items()}
+            )
+
+    def check_short(self, inputs: Arrays) -> None:
+        """A block may refuse a short signal, but only in its own words."""
+        try:
+            whole = self.streamed(inputs, [])
+        except CorrflowError as error:
+            if not isinstance(error.__cause__, BlockError):
+                length = len(next(iter(inputs.values())))
+                raise self.fault(f"fails on {length} samples: {error}") from error
+            return
+        self.compare(
+            "gives another '{}' when fed sample by sample", whole, self.streamed(inputs, [1] * 70)
+        )
+
+    def check_precision(self, inputs: Arrays, outputs: Mapping[str, Any]) -> None:
+        if {a.dtype.char for a in inputs.values()} & {*"fdFD"} in ({"f"}, {"F"}, {"f", "F"}):
+            for name in self.outputs:
+                if outputs[name].dtype.char in "dD":
+                    raise self.fault(f"turns single precision into double at '{name}'.")
+
+    def pieces(self, inputs: Arrays, sizes: list[int]) -> Iterator[Arrays]:
+        for first, stop in itertools.pairwise([0, *itertools.accumulate(sizes), None]):
+            yield {name: array[first:stop].copy() for name, array in inputs.items()}
+
+    def streamed(
+        self, inputs: Arrays, sizes: list[int], poison: int | None = None
+    ) -> dict[str, Any]:
+        stream = Stream(self.block, RATE, 0, self.outputs)
+        stream.services.poison = poison
+        *chunks, last = self.pieces(inputs, sizes)
+        parts = []
+        for chunk, size in zip(chunks, sizes, strict=True):
+            parts.append(stream(**chunk) if inputs else stream(size))
+            for array in chunk.values():
+                array[:] = array[::-1]  # a caller may reuse its buffer
+        parts.append(stream.finish(**last))
+        columns = zip(*parts, strict=True) if len(self.outputs) > 1 else [parts] * len(self.outputs)
+        arrays = {
+            name: np.concatenate(column) for name, column in zip(self.outputs, columns, strict=True)
+        }
+        return arrays | self.side_effects(stream.report, stream.state)
+
+    def in_graph(self, inputs: Arrays, chunk: int | None) -> dict[str, Any]:
+        graph = Flowgraph()
+        name = graph.add(self.block)
+        for port, array in inputs.items():
+            graph.connect(graph.add(player(array, f"play_{port}")), f"{name}.{port}")
+        run = graph.prepare(chunk=chunk, keep=[f"{name}.{port}" for port in self.outputs])
+        result = run.execute(figures=False)
+        arrays = {port: result[f"{name}.{port}"] for port in self.outputs}
+        for port, array in arrays.items():
+            declared = run.plan.bindings[name].signals[port].length
+            if declared not in (None, len(array)) and not array.dtype.names:
+                raise self.fault(f"loses its tail: '{port}' has {len(array)} items of {declared}.")
+        worker = run.network.nodes[name].worker
+        return arrays | self.side_effects(worker.report(), worker.snapshot())
+
+    def side_effects(self, report: Mapping[str, Any], block: Any) -> dict[str, Any]:
+        effects = {f"report {key}": value for key, value in report.items()}
+        if isinstance(block, PlotSink):
+            return effects | {"panel": dataclasses.asdict(block.panel())}
+        for name, parameter in self.spec.parameters.items():
+            path = getattr(self.block, name)
+            if "output" in parameter.kinds and path and path.suffix in (".csv", ".npy"):
+                effects[path.name] = path.read_bytes()
+        return effects
+
+    def compare(self, message: str, expected: Mapping[str, Any], found: Mapping[str, Any]) -> None:
+        for name in expected.keys() | found.keys():
+            try:
+                np.testing.assert_equal(found.get(name), expected.get(name), strict=True)
+            except AssertionError as error:
+                raise self.fault(f"{message.format(name)}.{error}") from None
+
+
+def player(array: NDArray[Any], name: str, rate: float = RATE) -> Block:
+    """A source that plays an array of any type, events included, exactly as it is."""
+
+    class Samples(Block, name=name, accepts_nan=True):
+        def setup(self, y: Outlet) -> None:
+            y.dtype, y.shape, y.length, y.rate = array.dtype, array.shape[1:], len(array), rate
+
+        def work(self, y: Out[Anything]) -> None:
+            y[:] = array[self.position : self.position + len(y)]
+
+    class Records(Block, name=name):
+        sent: int = state(0)
+
+        def setup(self, y: Outlet) -> None:
+            y.dtype, y.rate = array.dtype, rate
+
+        def work(self, y: Events[Event]) -> int:
+            y.add(array[self.sent : self.sent + 7])
+            self.sent += 7
+            return 1 if self.sent < len(array) else END
+
+    return Records() if array.dtype.names else Samples()

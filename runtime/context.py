@@ -1,0 +1,87 @@
+"""What a run offers its blocks, as `self.context`."""
+
+import contextlib
+import functools
+import hashlib
+import secrets
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+Resource = TypeVar("Resource")
+
+
+class Stopped(BaseException):
+    """Leaves a block's long computation when the user stops the run."""
+
+
+@dataclass
+class Services:
+    """What all blocks of one run share."""
+
+    seed: int = 0
+    warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=3)
+    interactive: bool = False
+    """Someone is watching, so plots keep enough detail to zoom into."""
+    poison: int | None = None
+    """A byte to fill outputs with beforehand, to find those that a block does not write."""
+    stopping: bool = False
+    activity: tuple[str, float] | None = None
+    """The block that is in a long computation, and the part of it that is done."""
+    resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    drafts: dict[Path, Path] = field(default_factory=dict)
+
+    def commit(self, *, partial: bool = False) -> list[Path]:
+        """Close everything, then give the files that were written aside their real names."""
+        self.resources.close()
+        written = []
+        for path, draft in self.drafts.items():
+            if draft.exists():
+                written.append(
+                    draft.replace(path.with_stem(f"{path.stem}.partial") if partial else path)
+                )
+        self.drafts.clear()
+        return written
+
+    def abandon(self) -> None:
+        """Close everything and delete the drafts, so that earlier results stay."""
+        with contextlib.suppress(Exception):  # the failure that led here is the one to report
+            self.resources.close()
+        for draft in self.drafts.values():
+            draft.unlink(missing_ok=True)
+        self.drafts.clear()
+
+
+@dataclass
+class Context:
+    name: str
+    services: Services
+
+    def random(self, *stream: int) -> np.random.Generator:
+        """A generator that depends only on the run's seed, the block's name and `stream`."""
+        name = int.from_bytes(hashlib.sha256(self.name.encode()).digest()[:16])
+        return np.random.Generator(np.random.SFC64([self.services.seed, name, *stream]))
+
+    def enter(self, resource: AbstractContextManager[Resource]) -> Resource:
+        """Open a resource that is closed when the run ends, however it ends."""
+        return self.services.resources.enter_context(resource)
+
+    def draft(self, path: Path) -> Path:
+        """Where to write `path`. The file gets its real name when the run has succeeded."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        aside = path.with_stem(f".{path.stem}.{secrets.token_hex(4)}")
+        return self.services.drafts.setdefault(path, aside)
+
+    def warn(self, message: str) -> None:
+        self.services.warn(f"{self.name}: {message}")
+
+    def progress(self, done: float) -> None:
+        """Call this often in a long computation, with 0 to 1: it shows, and lets Stop act."""
+        self.services.activity = (self.name, done) if done < 1 else None
+        if self.services.stopping:
+            raise Stopped

@@ -1,0 +1,88 @@
+"""Panels drawn into a file, without a display."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .figures import Image, Line, Panel, Points, Table
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MARKERS: dict[str, dict[str, Any]] = {
+    "dot": {"marker": ".", "markersize": 4},
+    "ring": {"marker": "o", "markersize": 7, "markerfacecolor": "none"},
+    "tick": {"marker": "|", "markersize": 9, "markeredgewidth": 1.5},
+}
+_STYLE: Any = {
+    "text.parse_math": False,  # a dollar sign in a channel's name stays one
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.size": 9,
+}
+
+
+def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
+    """Stack the panels, each on a row of its own; square ones that follow each other share one."""
+    rows: list[list[Panel]] = []
+    for panel in panels:
+        if panel.square and rows and rows[-1][0].square and len(rows[-1]) < 3:
+            rows[-1].append(panel)
+        else:
+            rows.append([panel])
+    heights = [3.4 if row[0].square else 2.2 if len(rows) > 1 else 3.6 for row in rows]
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(11, sum(heights) + 0.4), dpi=110, layout="constrained")
+        figure.suptitle(title, fontweight="bold", fontsize=11)
+        grid = figure.add_gridspec(len(rows), 6, height_ratios=heights)
+        for index, row in enumerate(rows):
+            width = 6 // len(row)
+            for column, panel in enumerate(row):
+                _draw_panel(
+                    figure.add_subplot(grid[index, column * width : (column + 1) * width]), panel
+                )
+        figure.savefig(path)
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+    axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
+    for axis, is_log in (axes.xaxis, panel.log_x), (axes.yaxis, panel.log_y):
+        if is_log:  # the default labels are written as maths
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
+    for index, layer in enumerate(panel.layers):
+        colour = COLOURS[index % len(COLOURS)]
+        match layer:
+            case Line(x, y, label):
+                axes.plot(x, y, label=label, color=colour, linewidth=0.8)
+            case Points(x, y, label, marker):
+                axes.plot(x, y, label=label, color=colour, linestyle="none", **_MARKERS[marker])
+            case Image(values, x_range, y_range, label):
+                image = axes.imshow(
+                    values.T, origin="lower", aspect="auto", extent=(*x_range, *y_range)
+                )
+                axes.figure.colorbar(image, label=label, pad=0.01)
+            case Table(columns, rows):
+                axes.axis("off")
+                cells = [
+                    [f"{c:.6g}" if isinstance(c, float) else str(c) for c in row] for row in rows
+                ]
+                axes.table(cells or [[""] * len(columns)], colLabels=columns, loc="center")
+    axes.margins(x=0.04 if panel.square else 0.005)
+    if panel.y_range:
+        axes.set_ylim(*panel.y_range)
+    if panel.square:
+        axes.set_aspect("equal", adjustable="datalim")
+    if len(axes.get_legend_handles_labels()[0]) > 1:
+        place = (
+            {"loc": "best"}
+            if panel.square
+            else {"loc": "lower right", "bbox_to_anchor": (1, 0.98), "ncols": 6}
+        )
+        axes.legend(frameon=False, borderpad=0, **place)

@@ -1,0 +1,252 @@
+"""Variables and expressions in flowgraphs. They do arithmetic, and cannot run code."""
+
+import ast
+import contextlib
+import functools
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import simpleeval
+
+from .errors import BlockError, suggestion
+from .parameters import Parameter, spells_span
+
+MAX_LENGTH = 2000
+MAX_NUMBER_BITS = 1024
+CONSTANTS = {
+    "pi": math.pi,
+    "e": math.e,
+    "inf": math.inf,
+    "true": True,
+    "false": False,
+    "null": None,
+}
+FUNCTIONS: dict[str, Any] = {
+    **{
+        name: getattr(math, name)
+        for name in ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "floor", "ceil")
+    },
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "int": int,
+    "round": lambda number, digits=None: round(number, digits and max(digits, -400)),
+    "from_db": lambda decibels: 10 ** (decibels / 20),
+}
+_NODES = (
+    ast.Constant,
+    ast.Name,
+    ast.UnaryOp,
+    ast.BinOp,
+    ast.BoolOp,
+    ast.Compare,
+    ast.IfExp,
+    ast.Call,
+)
+_REFERENCE = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{(\w+)\})")
+
+
+@functools.lru_cache(4096)
+def parse(text: str) -> ast.expr:
+    """The tree of an expression, in which `^` is a power. Raises `BlockError`."""
+    if len(text) > MAX_LENGTH:
+        raise BlockError(f"an expression may have at most {MAX_LENGTH:,} characters.")
+    try:
+        tree = ast.parse(text.strip().replace("^", "**"), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise BlockError(f"{text!r:.80} is not a number or an expression.") from None
+    if not all(
+        isinstance(n, (*_NODES, ast.List)) for n in ast.walk(tree) if isinstance(n, ast.expr)
+    ):
+        raise BlockError(f"{text!r:.80} is more than arithmetic on numbers and variables.")
+    return tree
+
+
+def names_in(tree: ast.expr) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _bounded(operation: Any) -> Any:
+    """Keep an operator to numbers of a sane size, so that nothing takes long or fills the memory."""
+
+    def apply(a: Any, b: Any) -> Any:
+        if not all(isinstance(operand, int | float | complex) for operand in (a, b)):
+            raise TypeError(
+                f"{next(v for v in (a, b) if not isinstance(v, int | float | complex))!r:.60} is not a number"
+            )
+        result = operation(a, b)
+        if isinstance(result, int) and result.bit_length() > MAX_NUMBER_BITS:
+            raise OverflowError("the result is too large")
+        return result
+
+    return apply
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    return (base if isinstance(base, complex) or abs(exponent) <= 64 else float(base)) ** exponent
+
+
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
+_OPERATORS = {
+    node: _bounded(function) if node in _ARITHMETIC else function
+    for node, function in simpleeval.DEFAULT_OPERATORS.items()
+    if node not in (ast.LShift, ast.RShift)
+} | {ast.Pow: _bounded(_power)}
+
+
+class Variables:
+    """A graph's variables. Text that is no expression over them is just text."""
+
+    def __init__(self, written: Mapping[str, Any], from_user: Collection[str] = ()):
+        self.written = written
+        self.from_user = from_user
+        """Those set for this run, whose paths are relative to the working directory."""
+        self._values: dict[str, Any] = {}
+        self._open: list[str] = []
+
+    def evaluate(self, text: str) -> Any:
+        evaluator = simpleeval.SimpleEval(_OPERATORS, FUNCTIONS, lambda node: self.value(node.id))
+        evaluator.nodes[ast.List] = lambda node: [evaluator._eval(item) for item in node.elts]
+        tree = parse(_REFERENCE.sub(lambda match: match[2] or match[3] or "$", text))
+        try:
+            return evaluator.eval(text, previously_parsed=tree)
+        except BlockError:
+            raise
+        except simpleeval.FunctionNotDefined as error:
+            name = error.func_name
+            raise BlockError(
+                f"there is no function '{name}'. {suggestion(name, FUNCTIONS)}"
+            ) from None
+        except (
+            simpleeval.InvalidExpression,
+            ArithmeticError,
+            ValueError,
+            TypeError,
+            RecursionError,
+        ) as error:
+            raise BlockError(f"cannot work out {text!r:.80}: {error}.") from None
+
+    @contextlib.contextmanager
+    def _reading(self, name: str) -> Iterator[Any]:
+        if name not in self.written:
+            raise BlockError(
+                f"there is no variable '{name}'. {suggestion(name, self.written)}".strip()
+            )
+        if name in self._open or len(self._open) > 32:
+            raise BlockError(
+                f"variables are defined by each other: {' -> '.join([*self._open, name])}."
+            )
+        self._open.append(name)
+        try:
+            yield self.written[name]
+        finally:
+            self._open.pop()
+
+    def _uses(self, written: Any) -> set[str] | None:
+        """The variables in an expression; None if it is not one."""
+        with contextlib.suppress(BlockError):
+            if isinstance(written, str) and "$" not in written:
+                names = names_in(parse(written))
+                if all(n in self.written or n in CONSTANTS or n in FUNCTIONS for n in names):
+                    return names & self.written.keys()
+        return None
+
+    def value(self, name: str) -> Any:
+        if name in CONSTANTS and name not in self.written:
+            return CONSTANTS[name]
+        if name not in self._values:
+            with self._reading(name) as written:
+                if self._uses(written) is not None or _whole_reference(written):
+                    written = self.evaluate(written)
+                elif isinstance(written, str):
+                    written = self._literal(name) or self.expand(written)
+                self._values[name] = written
+        return self._values[name]
+
+    def _literal(self, name: str) -> str | None:
+        """A user's own text is taken as it is: a file's name may have a dollar sign."""
+        written = self.written[name]
+        return written if name in self.from_user and isinstance(written, str) else None
+
+    def text(self, name: str) -> str:
+        """What `$name` stands for in text. A file called 2024-01 keeps its name."""
+        if self._uses(self.written.get(name)) and name not in self.from_user:
+            return str(self.value(name))
+        key = f"${name}"
+        if key not in self._values:
+            with self._reading(name) as written:
+                text = "" if written is None else str(written)
+                self._values[key] = self._literal(name) or self.expand(text)
+        return str(self._values[key])
+
+    def expand(self, text: str) -> str:
+        text = _REFERENCE.sub(lambda match: match[1] or self.text(match[2] or match[3]), text)
+        if len(text) > MAX_LENGTH:
+            raise BlockError(f"text may have at most {MAX_LENGTH:,} characters.")
+        return text
+
+    def leading(self, written: Any) -> str | None:
+        """The variable that gives a text its beginning, through any others."""
+        seen: list[str] = []
+        while isinstance(written, str):
+            match = _REFERENCE.match(written)
+            name = match and (match[2] or match[3])
+            if not name or name not in self.written or name in seen:
+                break
+            seen.append(name)
+            written = None if name in self.from_user else self.written[name]
+        return seen[-1] if seen else None
+
+    def truth(self, written: Any) -> bool:
+        return bool(self.evaluate(written) if isinstance(written, str) else written)
+
+    def for_parameter(self, parameter: Parameter, written: Any, *, literal: bool = False) -> Any:
+        """A written value as the parameter reads it: a number, a choice, text or a list."""
+        kinds = parameter.kinds.keys()
+        textual = kinds & {"text", "input", "output"}
+        numeric = kinds & {"number", "integer", "complex", "boolean", "array", "list"}
+        if name := _whole_reference(written):
+            with self._reading(name) as inner:
+                if not self._uses(inner) or name in self.from_user:
+                    return self.for_parameter(parameter, inner, literal=name in self.from_user)
+            written = self.value(name)
+        if isinstance(written, list):
+            return self._items(written)
+        if not isinstance(written, str):
+            return (
+                str(written)
+                if textual and not numeric and isinstance(written, int | float)
+                else written
+            )
+        if written in parameter.choices:
+            return written
+        if written == "" and "none" in kinds:
+            return None
+        if (numeric or parameter.choices) and not ("span" in kinds and spells_span(written)):
+            try:
+                value = self.evaluate(written)
+                if not textual or isinstance(value, int):
+                    return value
+            except BlockError:
+                is_word = written.isidentifier() and parameter.choices
+                if numeric and not (textual or is_word or kinds & {"array", "span"}):
+                    raise
+        return written if literal else self.expand(written)
+
+    def _items(self, written: list[Any]) -> list[Any]:
+        def item(value: Any) -> Any:
+            if isinstance(value, list):
+                return self._items(value)
+            if isinstance(value, str):
+                is_expression = self._uses(value) is not None or _whole_reference(value)
+                return self.evaluate(value) if is_expression else self.expand(value)
+            return value
+
+        return [item(value) for value in written]
+
+
+def _whole_reference(written: Any) -> str | None:
+    match = _REFERENCE.fullmatch(written) if isinstance(written, str) else None
+    return match and (match[2] or match[3])

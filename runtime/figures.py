@@ -1,0 +1,80 @@
+"""What plot sinks show, as data: lines, points, images and tables. Renderers draw only these."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from numpy.typing import NDArray
+
+from .block import Block
+from .context import Context
+from .parameters import OutputPath, Param
+
+FIGURE_FORMATS = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Line:
+    x: NDArray[Any]
+    y: NDArray[Any]
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Points:
+    x: NDArray[Any]
+    y: NDArray[Any]
+    label: str = ""
+    marker: Literal["dot", "ring", "tick"] = "dot"
+
+
+@dataclass(frozen=True)
+class Image:
+    values: NDArray[Any]
+    """Indexed [x, y]."""
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    layers: Sequence[Line | Points | Image | Table]
+    x_label: str = ""
+    y_label: str = ""
+    log_x: bool = False
+    log_y: bool = False
+    y_range: tuple[float, float] | None = None
+    square: bool = False
+    """Both axes have the same scale."""
+
+
+class PlotSink(Block, accepts_nan=True):
+    """A sink that shows something. Those with the same `path` become the panels of one figure."""
+
+    path: Annotated[OutputPath, Param("The figure's file", suffixes=FIGURE_FORMATS)] = Path(
+        "figure.png"
+    )
+    title: Annotated[str, Param("The panel's heading; by default the block's name")] = ""
+
+    def panel(self) -> Panel:
+        """The picture so far. It may be asked for at any time between calls of `work`."""
+        raise NotImplementedError
+
+
+def write_figures(panels: Iterable[tuple[Path, Panel]], title: str, context: Context) -> None:
+    figures: dict[Path, list[Panel]] = {}
+    for path, panel in panels:
+        figures.setdefault(path, []).append(panel)
+    for path, group in figures.items():
+        from .drawing import draw  # matplotlib takes half a second to import
+
+        draw(group, title, context.draft(path))

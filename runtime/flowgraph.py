@@ -1,0 +1,148 @@
+"""Flowgraphs from Python."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from .block import Block, changed_parameters
+from .errors import InputError, Problem, suggestion
+from .graph import Entry, Graph, Pin, parse_connections
+from .graph_file import read_graph, write_graph
+from .parameters import Span
+from .planner import plan
+from .registry import Registry, default_registry
+from .resolve import Options, moved_to
+from .run import Result, Run
+
+Location = str | os.PathLike[str]
+
+
+class Flowgraph:
+    """Build, load, save and run a graph.
+
+    >>> from corrflow.blocks import ConstantSource, Gain
+    >>> graph = Flowgraph()
+    >>> graph.connect(graph.add(ConstantSource(value=2, length=3)), graph.add(Gain(gain=4)))
+    >>> graph.run()["gain.y"]
+    array([8., 8., 8.])
+    """
+
+    def __init__(
+        self,
+        title: str = "",
+        *,
+        variables: Mapping[str, Any] | None = None,
+        registry: Registry | None = None,
+    ):
+        self.graph = Graph(title)
+        """The immutable model. The methods here replace it."""
+        self.registry = registry or default_registry().extended()
+        for name, value in (variables or {}).items():
+            self.graph = self.graph.with_variable(name, _as_written(value))
+
+    @classmethod
+    def load(cls, path: Location, *, registry: Registry | None = None) -> Self:
+        """Raises `InputError` if the file is malformed. `check` finds what else is wrong."""
+        flowgraph = cls(registry=registry)
+        flowgraph.graph, problems = read_graph(Path(path).absolute())
+        if problems:
+            raise InputError(*sorted(problems + flowgraph.check(), key=lambda p: p.line or 0))
+        return flowgraph
+
+    def save(self, path: Location) -> None:
+        """Comments are kept, and relative input paths still lead to the same files."""
+        path = Path(path).absolute()
+        self.graph = write_graph(moved_to(self.graph, path.parent, self.registry), path)
+
+    def add(self, block: Block | str, name: str | None = None, **parameters: Any) -> str:
+        """Add a block, or a type's name, and return its name. `parameters` may be expressions."""
+        given = {key: _as_written(value) for key, value in parameters.items()}
+        if isinstance(block, Block):
+            self.registry.register(type(block))
+            given = {
+                k: _as_written(v, literal=True) for k, v in changed_parameters(block).items()
+            } | given
+            block = block.spec.name
+        if name in self.graph.blocks:
+            raise InputError(f"The graph already has a block '{name}'.")
+        numbered = (f"{block}_{number}" for number in range(2, len(self.graph.blocks) + 3))
+        name = name or next(n for n in (block, *numbered) if n not in self.graph.blocks)
+        switches = {key: given.pop(key) for key in ("enabled", "bypass", "note") if key in given}
+        self.graph = self.graph.with_block(name, Entry(block, given, **switches))
+        return name
+
+    def connect(self, *pins: str) -> None:
+        """Connect a chain of `block` or `block.port`; a bare name means the first port."""
+        if not (chain := parse_connections(" -> ".join(pins))):
+            raise InputError(f"connect takes two or more of 'block' and 'block.port', not {pins}.")
+        self.graph = self.graph.with_connections(chain)
+
+    def set(self, name: str, value: Any) -> None:
+        """Set a variable or a `block.parameter` for good; `run(settings)` does so for one run."""
+        block, parameter = Pin.parse(name)
+        if parameter and block not in self.graph.blocks:
+            raise InputError(
+                f"The graph has no block '{block}'. {suggestion(block, self.graph.blocks)}"
+            )
+        written = _as_written(value)
+        self.graph = (
+            self.graph.with_parameter(block, parameter, written)
+            if parameter
+            else self.graph.with_variable(name, written)
+        )
+
+    def check(self, settings: Mapping[str, Any] | None = None) -> list[Problem]:
+        """All that would keep the graph from running."""
+        return plan(self.graph, Options(settings or {}, registry=self.registry)).problems
+
+    def prepare(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        out: Location = ".",
+        seed: int = 0,
+        chunk: int | None = None,
+        keep: Iterable[str] | None = None,
+        overwrite: bool = False,
+    ) -> Run:
+        """A run that has not started, to `execute` while something else steers it."""
+        wanted = tuple(map(Pin.parse, keep or ()))
+        given = {
+            key: _as_written(value) if isinstance(value, np.ndarray | Span) else value
+            for key, value in (settings or {}).items()
+        }
+        planned = plan(
+            self.graph, Options(given, Path(out), seed, overwrite, wanted, self.registry)
+        )
+        planned.require_valid()
+        connected = set(planned.resolved.feeds.values())
+        kept = [pin for pin, s in planned.signals.items() if pin not in connected and not s.endless]
+        if keep is not None:
+            kept = [_output(pin, planned.signals) for pin in wanted]
+        return Run(planned, chunk=chunk, keep=kept)
+
+    def run(self, settings: Mapping[str, Any] | None = None, **options: Any) -> Result:
+        """Run the graph; `options` are those of `prepare`.
+
+        The result holds the outputs named in `keep`: by default, those left unconnected.
+        """
+        return self.prepare(settings, **options).execute()
+
+
+def _output(pin: Pin, outputs: Iterable[Pin]) -> Pin:
+    outputs = list(outputs)
+    for output in outputs:
+        if pin in (output, Pin(output.block)):
+            return output
+    raise InputError(f"There is no output '{pin}' to keep. {suggestion(pin, map(str, outputs))}")
+
+
+def _as_written(value: Any, *, literal: bool = False) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike | Span) or (literal and isinstance(value, str)):
+        return str(value).replace("$", "$$")
+    return list(value) if isinstance(value, tuple) else value

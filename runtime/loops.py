@@ -1,0 +1,110 @@
+"""Finding a graph's loops, and checking that they can run."""
+
+import graphlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from .binding import Binding
+from .errors import BlockError
+from .geometry import Inlet
+from .graph import Pin
+from .signal import Signal
+
+
+@dataclass(frozen=True)
+class Loop:
+    order: list[str]
+    closing: set[Pin]
+    """The inputs that read a delay's leading items."""
+    paced: dict[str, tuple[Pin, Inlet]]
+    """Blocks that would run ahead by the delay. Each waits for the signal that drives the loop."""
+
+
+def in_order(upstream: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
+    """Each block, or each loop's blocks together, after all that feed it."""
+    merged: dict[str, tuple[str, ...]] = {name: (name,) for name in upstream}
+    while True:
+        sources: dict[tuple[str, ...], list[tuple[str, ...]]] = {g: [] for g in merged.values()}
+        for name, group in merged.items():
+            sources[group] += [merged[other] for other in upstream[name] if merged[other] != group]
+        try:
+            order = list(graphlib.TopologicalSorter(sources).static_order())
+            return (list(group) for group in order)
+        except graphlib.CycleError as error:
+            cycle = {name for group in error.args[1] for name in group}
+            merged |= dict.fromkeys(cycle, tuple(name for name in upstream if name in cycle))
+
+
+def close_loop(
+    bindings: Mapping[str, Binding],
+    feeds: Mapping[str, Mapping[str, Pin]],
+    driver: tuple[Pin, Signal] | None,
+) -> Loop:
+    """Raises `graphlib.CycleError` without a delay, and `BlockError` with too little."""
+    inner = {
+        Pin(name, port): source
+        for name in bindings
+        for port, source in feeds[name].items()
+        if source.block in bindings
+    }
+    closing = {
+        pin for pin, source in inner.items() if bindings[source.block].outlets[source.port].leading
+    }
+    ahead = {
+        name: [
+            source.block
+            for pin, source in inner.items()
+            if pin.block == name and pin not in closing
+        ]
+        for name in bindings
+    }
+    order = list(graphlib.TopologicalSorter(ahead).static_order())
+    _rehearse(order, bindings, inner)
+
+    paced = {}
+    for name, binding in bindings.items() if driver else ():
+        assert driver and binding.clock
+        pin, signal = driver
+        timely = [inlet for inlet in binding.stepping if Pin(name, inlet.name) not in closing]
+        if not any(inlet.signal.endless == signal.endless for inlet in timely):
+            hop = binding.clock.hop * binding.clock.signal.period / signal.period
+            if not math.isclose(hop, round(hop)):
+                raise BlockError(
+                    f"has its delay, before '{name}', at a higher rate than its input."
+                )
+            paced[name] = pin, Inlet("", signal, signal.dtype, signal.shape, hop=round(hop))
+    return Loop(order, closing, paced)
+
+
+def _rehearse(order: list[str], bindings: Mapping[str, Binding], inner: Mapping[Pin, Pin]) -> None:
+    """Count items round the loop. With too little delay, it soon stands still."""
+    done = dict.fromkeys(order, 0)
+    for _ in range(64):
+        before = dict(done)
+        for name in order:
+            binding, possible = bindings[name], []
+            for port, inlet in binding.inlets.items():
+                if source := inner.get(Pin(name, port)):
+                    outlet = bindings[source.block].outlets[source.port]
+                    items = done[source.block] * outlet.per_step + outlet.leading
+                    waits = not inlet.stepping or items < inlet.skip + inlet.preview
+                    possible.append(
+                        0 if waits else (items - inlet.first - inlet.overlap) // inlet.hop
+                    )
+            steps = max(min(possible), 0)
+            done[name] = steps - steps % (binding.frame or 1)
+        if done == before:
+            delay = sum(outlet.leading for b in bindings.values() for outlet in b.outlets.values())
+            hungry = max(order, key=lambda name: _appetite(bindings[name]))
+            raise BlockError(
+                f"has too little delay: {delay:,} in all, while '{hungry}' waits for "
+                f"{_appetite(bindings[hungry]):,} samples at a time. Make the delay longer."
+            )
+
+
+def _appetite(binding: Binding) -> int:
+    steps = binding.frame or 1
+    return max(
+        max(steps * i.hop + i.lookahead + i.skip, i.preview) for i in binding.inlets.values()
+    )

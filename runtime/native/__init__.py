@@ -1,0 +1,1 @@
+"""Everything that touches numba's internals. The rest of corrflow sees only `@kernel`."""

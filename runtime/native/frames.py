@@ -1,0 +1,274 @@
+"""A block as native code: `self` is a pointer to its frame, and a step is one function call.
+
+The frame is a NumPy record with the block's position, the address of each port's `View`, and the
+parameters and state that its kernels mention. Python reads and writes it directly. Neither values
+nor array lengths are a part of its type, so changing them compiles nothing.
+"""
+
+import functools
+import hashlib
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload_method, register_model
+
+from .fingerprint import fingerprint
+from .jit import DiskCache, is_kernel
+from .structs import Choice, Pointer, Struct, fields_of, make_array, read_field, struct, write_field
+
+STEP = types.none(types.intp, types.intp, types.intp)  # the frame, the first step, how many
+
+
+@struct
+class View(Struct):
+    """Where a kernel finds a port's items. Step k starts `k * hop` items past `data`."""
+
+    data: int
+    hop: int
+    overlap: int
+    item_bytes: int
+    width: int
+    """Elements in one item, for a kernel that sees them flattened."""
+    rows: int
+    columns: int
+    # For events only:
+    count: int
+    room: int
+    origin: int
+    """Sample index of the first input's item 0 in this call: `first + position * stride`."""
+    first: int
+    stride: int
+    start_time: float
+    period: float
+
+
+class PortType(NamedTuple):
+    dtype: np.dtype[Any]
+    rank: int
+    writable: bool
+    emits: bool
+
+
+class _Self(Pointer):
+    def __init__(self, name: str, fields: Mapping[str, Any], methods: Mapping[str, Any]):
+        self.methods = methods
+        super().__init__(name, fields)
+
+
+class _Events(Pointer):
+    def __init__(self, dtype: np.dtype[Any]):
+        self.record = numba.from_dtype(dtype)
+        super().__init__(f"Events({dtype})", _VIEW.fields)
+
+
+_VIEW = Pointer("View", fields_of(View))
+register_model(_Self)(models.OpaqueModel)
+register_model(_Events)(models.OpaqueModel)
+
+
+class Frame:
+    """One block's frame, and the compiled step that works on it."""
+
+    def __init__(self, block: object, ports: Mapping[str, tuple[PortType, View] | None]):
+        self.block = block
+        kernels, mentioned = _kernels_of(type(block))
+        shared = {name: value for name, value in vars(block).items() if name in mentioned}
+        kinds = tuple((name, kind) for name, v in shared.items() if (kind := _kind(v)) is not None)
+        port_types = tuple(port and port[0] for port in ports.values())
+        layout, self.entry = _compile(kernels, kinds, port_types)
+        self.record: Any = np.zeros(1, layout)[0]
+        self.record["_views"] = [port[1].address if port else 0 for port in ports.values()]
+        self.address = self.record.__array_interface__["data"][0]
+        self.names = [name for name, _ in kinds if name in layout.fields]
+        self.push()
+
+    def push(self) -> None:
+        """Copy the block's values into the frame."""
+        for name in self.names:
+            value = getattr(self.block, name)
+            if isinstance(value, np.ndarray):  # the words of numba's array structure
+                head = 0, 0, value.size, value.itemsize, value.ctypes.data
+                value = (*head, *value.shape, *value.strides)
+            self.record[name] = value
+
+    def pull(self) -> None:
+        """Copy the numbers that kernels may have changed back to the block."""
+        for name in self.names:
+            before = getattr(self.block, name)
+            if not isinstance(before, np.ndarray):
+                vars(self.block)[name] = type(before)(self.record[name])
+
+
+def _kind(value: object) -> Any:
+    """A field's numba type; None for what a kernel cannot use."""
+    if isinstance(value, str):
+        return Choice(value)
+    if value is None or isinstance(
+        value, np.ndarray | np.number | np.bool_ | int | float | complex
+    ):
+        return numba.typeof(value)
+    return None
+
+
+@functools.cache
+def _kernels_of(cls: type) -> tuple[tuple[tuple[str, Any], ...], frozenset[str]]:
+    """A class's kernel methods, and the names that they and their helpers mention."""
+    members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
+    kernels = tuple((name, value) for name, value in sorted(members.items()) if is_kernel(value))
+    return kernels, frozenset().union(*(fingerprint(method).names for _, method in kernels))
+
+
+@functools.cache
+def _compile(
+    kernels: Sequence[tuple[str, Any]],
+    kinds: Sequence[tuple[str, Any]],
+    ports: Sequence[PortType | None],
+) -> tuple[Any, int]:
+    """The frame's layout, and the address of the step function."""
+    stored: list[tuple[Any, ...]] = [("position", np.int64), ("_views", np.int64, (len(ports),))]
+    for name, kind in kinds:
+        if isinstance(kind, types.Array):
+            stored.append((name, np.intp, (5 + 2 * kind.ndim,)))
+        elif name != "position" and isinstance(kind, types.Number | types.Boolean):
+            stored.append((name, str(kind)))
+    layout: Any = np.dtype(stored, align=True)
+    fields = {name: (kind, layout.fields.get(name, (0, 0))[1]) for name, kind in kinds}
+    fields["position"] = types.int64, 0
+
+    digests = [(name, fingerprint(method).digest) for name, method in kernels]
+    key = hashlib.sha256(f"{digests}{fields}{ports}".encode()).hexdigest()
+    methods = dict(kernels)
+    for name in methods:
+        _expose_method(name)
+    arguments = _argument_loader(_Self(f"self_{key[:24]}", fields, methods), ports)
+    scope = {"__name__": __name__, "work": methods["work"], "arguments": arguments}
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    step = numba.njit(**options)(FunctionType(_step.__code__, scope))
+    step._cache = DiskCache(lambda: key)
+    step.compile(STEP)
+    _steps.append(step)
+    result = step.overloads[STEP.args]
+    return layout, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+_steps: list[Any] = []  # frames hold only addresses, so the code is kept alive here
+work: Any
+arguments: Any
+
+
+def _step(frame: int, first: int, count: int) -> None:
+    """The template of every step; `_compile` binds `work` and `arguments`."""
+    given = arguments(frame, first, count)  # noqa: F821
+    work(*given)  # noqa: F821
+    given[0].position += count
+
+
+@functools.cache
+def _expose_method(name: str) -> None:
+    """Let kernels call `self.name(...)`."""
+
+    def choose(self: Any, *values: Any) -> Any:
+        method = self.methods.get(name)
+        return method and (lambda self, *values: method(self, *values))
+
+    overload_method(_Self, name, jit_options={"forceinline": True}, strict=False)(choose)
+
+
+def _argument_loader(frame: _Self, ports: Sequence[PortType | None]) -> Any:
+    """Make (address, first, count) -> (self, each port's items for those steps)."""
+
+    def kind_of(port: PortType | None) -> Any:
+        if port is None:
+            return types.none
+        if port.emits:
+            return _Events(port.dtype)
+        return types.Array(numba.from_dtype(port.dtype), port.rank + 1, "C", not port.writable)
+
+    result = types.Tuple([frame, *map(kind_of, ports)])
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        address, first, count = given
+        pointer = builder.inttoptr(address, cgutils.voidptr_t)
+
+        def load(index: int, kind: Any) -> Any:
+            if kind is types.none:
+                return context.get_dummy_value()
+            slot = cgutils.pointer_add(builder, pointer, 8 * index, pointer.type.as_pointer())
+            view = builder.load(slot)
+            get = functools.partial(read_field, context, builder, _VIEW, view)
+            if isinstance(kind, _Events):
+                position = read_field(context, builder, frame, pointer, "position")
+                origin = builder.add(get("first"), builder.mul(position, get("stride")))
+                write_field(context, builder, _VIEW, view, "origin", origin)
+                return view
+            offset = builder.mul(builder.mul(first, get("hop")), get("item_bytes"))
+            items = builder.add(builder.mul(count, get("hop")), get("overlap"))
+            shape = [builder.mul(items, get("width")), get("rows"), get("columns")][: kind.ndim]
+            return make_array(context, builder, kind, builder.add(get("data"), offset), shape)
+
+        values = [load(index, kind) for index, kind in enumerate(result) if index]
+        return context.make_tuple(builder, result, [pointer, *values])
+
+    return intrinsic(lambda typing, address, first, count: (result(*STEP.args), generate))
+
+
+def _append_event(typing: Any, events: Any, values: Any) -> Any:
+    record = events.record
+    if len(values) != len(record.members):
+        names = ", ".join(name for name, _ in record.members[2:])
+        raise numba.TypingError(f"emit takes a sample index, then: {names}")
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        get = functools.partial(read_field, context, builder, _VIEW, given[0])
+        address = builder.add(get("data"), builder.mul(get("count"), get("item_bytes")))
+        pointer = builder.inttoptr(address, cgutils.voidptr_t)
+        for index, (name, kind) in enumerate(record.members):
+            value = context.cast(
+                builder, builder.extract_value(given[1], index), values[index], kind
+            )
+            stored = context.get_data_type(kind).as_pointer()
+            field = cgutils.pointer_add(builder, pointer, record.offset(name), stored)
+            context.pack_value(builder, kind, value, field, align=1)
+        return context.get_dummy_value()
+
+    return types.none(events, values), generate
+
+
+append_event = intrinsic(_append_event)
+
+
+def _emit(events: Any, n: Any, *values: Any) -> Any:
+    def emit(events: Any, n: int, *values: Any) -> None:
+        if events.count >= events.room:
+            raise IndexError("more events than steps; raise the port's per_step in setup")
+        start = events.origin + n
+        append_event(events, (start, events.start_time + start * events.period) + values)  # noqa: RUF005
+        events.count += 1
+
+    return emit
+
+
+overload_method(_Events, "emit", strict=False)(_emit)
+
+
+def _call_step(typing: Any, entry: Any, frame: Any, first: Any, count: Any) -> Any:
+    # numba's own convention carries exceptions; a C function would swallow them.
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        convention = context.call_conv
+        kind = convention.get_function_type(STEP.return_type, STEP.args)
+        step = builder.inttoptr(given[0], kind.as_pointer())
+        status, _ = convention.call_function(builder, step, STEP.return_type, STEP.args, given[1:])
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(types.intp, *STEP.args), generate
+
+
+call_step = intrinsic(_call_step)
+"""In a kernel, `call_step(frame.entry, frame.address, first, count)` runs a block's steps."""

@@ -1,0 +1,109 @@
+"""`@kernel`, and the disk cache behind it."""
+
+import contextlib
+import hashlib
+import itertools
+import os
+import pickle
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import numba
+import platformdirs
+from numba.core import bytecode, caching, compiler, event, serialize
+from numba.core.runtime import rtsys
+from numba.extending import is_jitted
+
+from .fingerprint import fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba numbers its symbols from 1 in each process. Two cached functions of one name could then
+# share a symbol, and the first one loaded would answer for both.
+bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(*, inline: bool = True, reorder: bool = False) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, inline: bool = True, reorder: bool = False) -> Any:
+    """Compile a block's method, or a helper function, to native code when it is first used.
+
+    `inline=False` keeps a large helper out of its callers, which compiles faster. `reorder=True`
+    lets sums be reordered, so that they vectorise; keep it to sums of a fixed length, or the
+    output will depend on the chunk size.
+    """
+
+    def decorate(function: Function) -> Function:
+        fastmath = {"reassoc", "contract"} if reorder else False
+        options = {"forceinline": inline, "fastmath": fastmath, "error_model": "numpy"}
+        compiled = numba.njit(nogil=True, **options)(function)
+        if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
+            compiled._cache = DiskCache(lambda: fingerprint(compiled).digest)
+        return cast(Function, compiled)
+
+    return decorate(function) if function else decorate
+
+
+def is_kernel(function: object) -> bool:
+    return bool(is_jitted(function))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CORRFLOW_CACHE") or platformdirs.user_cache_dir("corrflow"))
+
+
+class DiskCache(caching.NullCache):  # type: ignore[misc]
+    """One file for each kernel and signature, named by its content and written atomically."""
+
+    def __init__(self, digest: Callable[[], str]):
+        self.digest = digest
+
+    def path(self, arguments: Any, codegen: Any) -> Path:
+        arguments = getattr(arguments, "args", arguments)
+        key = f"{self.digest()}{tuple(arguments)}{codegen.magic_tuple()}{numba.config.BOUNDSCHECK}"
+        return cache_folder() / "kernels" / hashlib.sha256(key.encode()).hexdigest()[:40]
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            stored = self.path(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = stored[:32], stored[32:]
+        if checksum != hashlib.sha256(payload).digest():
+            return None
+        # Loading numba's registries takes 0.3 s; compiled code needs them only to hash text.
+        if b"_numba_hashsecret" in payload:
+            context.refresh()
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        transient = any(getattr(kind, "transient", False) for kind in result.signature.args)
+        if transient or result.library.has_dynamic_globals:
+            return
+        payload = serialize.dumps(result._reduce())
+        path = self.path(signature, result.codegen)
+        draft = path.with_suffix(f".{secrets.token_hex(8)}")
+        with contextlib.suppress(OSError):  # without a cache, runs only start more slowly
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+            draft.replace(path)
+
+
+@contextlib.contextmanager
+def on_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` whenever a kernel is not in the cache and starts to compile."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            notify()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,220 @@
+"""One block at work between its wires: array calls, streams and flowgraphs all run on this."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .binding import Binding, check_lengths
+from .errors import BlockError, RunError, explain, suggestion
+from .geometry import END
+from .learning import Learner, load_learned, save_learned
+from .wires import NEVER, Reader, Wire
+from .workers import make_worker
+
+
+class Node:
+    def __init__(
+        self, name: str, binding: Binding, readers: Mapping[str, Reader], wires: Mapping[str, Wire]
+    ):
+        self.name = name
+        self.binding = binding
+        self.readers = readers
+        self.wires = wires
+        self.worker = make_worker(binding)
+        self.stepping = [reader for reader in readers.values() if reader.inlet.stepping]
+        self.free = [reader for reader in readers.values() if reader.inlet.free]
+        self.sampled = {n: o for n, o in binding.outlets.items() if not o.dtype.names}
+        self.bounded = [
+            (wires[name], outlet.per_step)
+            for name, outlet in self.sampled.items()
+            if wires[name].limited and outlet.per_step and not binding.whole_record
+        ]
+        """The wires that hold the node back when they are full. Others grow."""
+        limit = binding.step_limit
+        self.limit = NEVER if limit is None else limit
+        self.begun = self.finished = False
+        self.truncated = False
+        """The run was stopped, so the inputs may end unevenly."""
+        self.strict = not binding.block.spec.traits.accepts_nan
+        if self.strict:
+            for wire in wires.values():
+                wire.require_finite()
+            for reader in readers.values():
+                reader.wire.require_finite(reader=name)
+
+    def steps_ready(self) -> int:
+        done = self.worker.position
+        if self.free and not self.stepping:
+            return 0
+        return min([self.limit - done, *(reader.steps_ready(done) for reader in self.stepping)])
+
+    def advance(self, most: int = NEVER) -> bool:
+        """Begin, do up to `most` steps, or finish: whatever is possible. False if nothing was."""
+        if self.finished:
+            return False
+        try:
+            if began := not self.begun:
+                if not all(reader.can_begin for reader in self.readers.values()):
+                    return False
+                self._begin()
+            total = self._total_steps()
+            steps = min(self.steps_ready(), max(most, self.binding.frame))
+            for wire, per_step in self.bounded:
+                steps = min(steps, wire.room // per_step)
+            if self.binding.frame and self.worker.position + steps != total:
+                steps -= steps % self.binding.frame
+            waiting = any(reader.position < reader.wire.written for reader in self.free)
+            done = self.worker.position >= total
+            if steps > 0 or (waiting and (done or not self.stepping)):
+                self._work(max(steps, 0))
+                return True
+            if done or (self.free and not self.stepping):
+                return self._conclude() or began
+            return began
+        except Exception as error:
+            self.fail(error)
+
+    def full_wires(self) -> list[Wire]:
+        """Those that have no room for work that is ready."""
+        steps = min(self.steps_ready(), self.binding.frame or 1) if self.begun else 0
+        return [wire for wire, per_step in self.bounded if wire.room < steps * per_step]
+
+    def _begin(self) -> None:
+        if isinstance(block := self.binding.block, Learner) and block.load_from:
+            load_learned(self.worker.snapshot(), block.load_from)
+        self.worker.begin(
+            {n: r.preview() for n, r in self.readers.items() if n in self.binding.inlets}
+        )
+        self.begun = True
+
+    def _total_steps(self) -> int:
+        """How many steps there will be in all; `NEVER` while that is not known."""
+        ended = [r.inlet.steps_in(r.wire.written) for r in self.stepping if r.ended]
+        return min([self.limit, *ended])
+
+    def _length_of(self, name: str) -> int:
+        """How long an output will be, as far as is known."""
+        outlet = self.sampled[name]
+        if outlet.length is not None and (self.binding.whole_record or not outlet.per_step):
+            return outlet.length
+        if self.binding.whole_record:
+            return next(iter(self.readers.values())).wire.written
+        ended = [
+            r.inlet.items_for(r.wire.written, outlet.per_step) for r in self.stepping if r.ended
+        ]
+        return min([NEVER if outlet.length is None else outlet.length, *ended])
+
+    def _work(self, steps: int) -> None:
+        arrays = {n: r.window(steps) for n, r in self.readers.items() if n in self.binding.inlets}
+        for name, outlet in self.sampled.items():
+            whole = self.binding.whole_record and outlet.per_step
+            count = self._length_of(name) if whole else steps * outlet.per_step
+            arrays[name] = self.wires[name].reserve(count)
+            if (poison := self.binding.block.context.services.poison) is not None:
+                arrays[name].view(np.uint8).fill(poison)
+        done = self.worker.work(arrays, steps)
+        for reader in self.stepping:
+            reader.position += steps * reader.inlet.hop
+        for reader in self.free:
+            reader.position = max(reader.position, reader.wire.written)
+        if done == END:
+            self.limit = self.worker.position
+        for name, outlet in self.sampled.items():
+            written = (
+                arrays[name] if done is None else arrays[name][: max(done, 0) * outlet.per_step]
+            )
+            self._publish(name, written[: self._length_of(name) - self.wires[name].written])
+        self._publish_events()
+
+    def _publish(self, name: str, items: NDArray[Any]) -> None:
+        wire = self.wires[name]
+        if wire.checked_bytes and (bad := first_not_finite(items)) is not None:
+            raise self.not_finite(name, wire.written + bad)
+        wire.written += len(items)
+
+    def _publish_events(self) -> None:
+        for name, events in self.worker.events.items():
+            for batch in events.drain():
+                self.wires[name].append(batch)
+
+    def _conclude(self) -> bool:
+        """Finish, once the inputs have ended and their lengths have been compared."""
+        finite = [r for r in self.stepping if not (r.closes_loop or r.inlet.signal.endless)]
+        if self.worker.position >= self.limit or self.truncated:
+            finite = []
+        for reader in self.stepping:
+            reader.position = NEVER
+        if not all(reader.wire.ended for reader in (*finite, *self.free)):
+            return False
+        check_lengths({r.inlet.name: (r.inlet, r.wire.written) for r in finite})
+        self.finish()
+        return True
+
+    def finish(self) -> None:
+        """End the outputs, and let go of the inputs."""
+        if self.begun and not self.finished:
+            last = [name for name, outlet in self.sampled.items() if not outlet.per_step]
+            arrays = {name: self.wires[name].reserve(self._length_of(name)) for name in last}
+            self.worker.finish(arrays)
+            for name, items in arrays.items():
+                self._publish(name, items)
+            self._publish_events()
+            if isinstance(block := self.binding.block, Learner) and block.save_to:
+                save_learned(self.worker.snapshot(), block.context.draft(block.save_to))
+        self.finished = True
+        for wire in self.wires.values():
+            wire.ended = True
+        for reader in self.readers.values():
+            reader.position = NEVER
+
+    def set(self, name: str, value: Any) -> None:
+        self.worker.set(name, live_value(self.binding, name, value))
+
+    def not_finite(self, port: str, sample: int) -> RunError:
+        """The error for NaN or infinity on one of this node's outputs."""
+        if not self.strict:
+            return cannot_take(self.wires[port], f"{self.name}.{port}", sample)
+        remedy = (
+            self.binding.block.spec.traits.remedy or "Check its settings and its input's scale."
+        )
+        return RunError(f"its output '{port}' became NaN or infinite. {remedy}", self.name, sample)
+
+    def fail(self, error: Exception) -> NoReturn:
+        """Raise an error of the block's own as one that says where it happened."""
+        if isinstance(error, RunError):
+            raise error
+        step = self.worker.position + (getattr(error, "sample", None) or 0)
+        in_signal = (
+            self.begun and (self.stepping or not self.readers) and step < self._total_steps()
+        )
+        sample = step * self.worker.stride if in_signal else None
+        parameter = getattr(error, "parameter", None)
+        message = f"{parameter}: {error}" if parameter else explain(error)
+        raise RunError(message, self.name, sample) from error
+
+
+def live_value(binding: Binding, name: str, value: Any) -> Any:
+    """A checked value for a parameter that may change during a run. Raises `BlockError`."""
+    parameters = binding.block.spec.parameters
+    if name not in parameters or not parameters[name].param.live:
+        live = [other for other, parameter in parameters.items() if parameter.param.live]
+        raise BlockError(f"'{name}' cannot change during a run. {suggestion(name, live)}".strip())
+    value = parameters[name].validate(value)
+    if isinstance(value, str | None) or isinstance(getattr(binding.block, name), str | None):
+        raise BlockError(f"during a run, '{name}' can only go from one number to another.")
+    return value
+
+
+def first_not_finite(items: NDArray[Any]) -> int | None:
+    finite = np.isfinite(items)
+    return None if finite.all() else int(np.argmin(finite.reshape(len(items), -1).all(axis=1)))
+
+
+def cannot_take(wire: Wire, origin: str, sample: int) -> RunError:
+    return RunError(
+        f"cannot take the NaN or infinity in {origin}. Fill or cut out such samples first.",
+        wire.strict_reader,
+        sample,
+    )

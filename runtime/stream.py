@@ -1,0 +1,199 @@
+"""A block fed with arrays. A call on whole arrays is a stream of one chunk."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .binding import bind
+from .block import Block
+from .context import Context, Services
+from .errors import BlockError, InputError, Problem, suggestion
+from .figures import Panel, PlotSink, write_figures
+from .geometry import Inlet
+from .node import Node, cannot_take, first_not_finite
+from .signal import Signal, kind_of
+from .spec import outputs_tuple
+from .wires import Reader, Wire
+
+_ITEMS_AT_A_TIME = 2**16  # stays in the cache, and lets Ctrl-C through
+
+
+class Stream:
+    """Call it with each chunk, then call `finish()`. Each returns the outputs that are ready.
+
+    Joined, they equal those of one call on the whole signal, bit for bit.
+    """
+
+    def __init__(self, block: Block, rate: float | None, seed: int, outputs: Sequence[str] | None):
+        self._block = block
+        self._name = type(block).__name__
+        if rate is not None and not 0 < rate < math.inf:
+            raise self._refuse(f"rate must be a number above 0, not {rate}.")
+        self._rate = rate
+        self.services = Services(seed)
+        ports = block.spec.outputs
+        if outputs is None:
+            outputs = [name for name, port in ports.items() if not port.optional]
+        for name in outputs:
+            if name not in ports:
+                raise self._refuse(f"has no output '{name}'. {suggestion(name, ports)}")
+        self._outputs = tuple(outputs)
+        self._node: Node | None = None
+
+    def __call__(self, *chunks: Any, **named_chunks: Any) -> Any:
+        """Feed the next chunk of each input. A source takes the number of items to make."""
+        if not self._block.spec.inputs:
+            return self._feed({}, last=False, steps=int(*chunks))
+        return self._feed(self._by_port(chunks, named_chunks), last=False)
+
+    def finish(self, *chunks: Any, **named_chunks: Any) -> Any:
+        """End the inputs, after a last chunk if one is given, and return the tail."""
+        return self._feed(self._by_port(chunks, named_chunks), last=True)
+
+    def set(self, **changes: Any) -> None:
+        """Change live parameters from the next chunk on."""
+        if self._node is None:
+            self._block = self._block.replace(**changes)
+            return
+        for name, value in changes.items():
+            try:
+                self._node.set(name, value)
+            except BlockError as error:
+                raise self._refuse(str(error), error.parameter) from None
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The block's results so far, and the values that `auto` chose."""
+        return self._node.worker.report() if self._node and self._node.begun else {}
+
+    @property
+    def state(self) -> Any:
+        """The running copy of the block, to read its state from; a list if there are channels."""
+        return self._node and self._node.worker.snapshot()
+
+    def _refuse(self, message: str, parameter: str | None = None) -> InputError:
+        return InputError(Problem(message, self._name, parameter))
+
+    def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> dict[str, NDArray[Any]]:
+        inputs = self._block.spec.inputs
+        if len(chunks) > len(inputs) or named.keys() - inputs.keys():
+            raise self._refuse(f"its inputs are: {', '.join(inputs) or 'none'}.")
+        arrays = {}
+        for name, chunk in (*zip(inputs, chunks, strict=False), *named.items()):
+            if chunk is None:
+                continue
+            array = np.asarray(chunk)
+            if array.ndim == 0 or (array.dtype.kind not in "biufc" and not array.dtype.names):
+                raise self._refuse(f"input '{name}' must be an array of numbers, time first.")
+            if array.dtype.char in "egG":  # half and extended precision have no native arithmetic
+                array = array.astype({"e": "f", "g": "d", "G": "D"}[array.dtype.char])
+            arrays[name] = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+        return arrays
+
+    def _start(self, chunks: dict[str, NDArray[Any]], last: bool) -> Node:
+        spec = self._block.spec
+        if missing := [n for n, port in spec.inputs.items() if not (port.optional or n in chunks)]:
+            raise self._refuse(f"needs an array for its input '{missing[0]}'.")
+        signals = {
+            name: Signal(
+                chunk.dtype, chunk.shape[1:], self._rate, length=len(chunk) if last else None
+            )
+            for name, chunk in chunks.items()
+        }
+        try:
+            binding = bind(self._block, signals, self._outputs, Context(spec.name, self.services))
+        except BlockError as error:
+            raise self._refuse(str(error), error.parameter) from error
+        # Arrays may hold any number type; the wires hold what the block computes in.
+        readers = {
+            name: Reader(Wire(Signal(inlet.dtype, inlet.signal.shape), limited=False), inlet)
+            for name, inlet in binding.inlets.items()
+        }
+        wires = {
+            name: Wire(signal, binding.outlets[name].leading, limited=False)
+            for name, signal in binding.signals.items()
+        }
+        self._taps = {
+            name: Reader(wires[name], Inlet(name, wires[name].signal, wires[name].signal.dtype, ()))
+            for name in self._outputs
+        }
+        return Node(self._name, binding, readers, wires)
+
+    def _feed(self, chunks: dict[str, NDArray[Any]], last: bool, steps: int | None = None) -> Any:
+        node = self._node = self._node or self._start(chunks, last)
+        if node.finished and node.readers and all(r.wire.ended for r in node.readers.values()):
+            raise self._refuse("the stream has finished. Start another with .stream().")
+        if last and not node.readers and any(s.endless for s in node.binding.signals.values()):
+            if node.worker.position == 0:
+                raise self._refuse("is endless. Give it a length, or take chunks from .stream().")
+            node.limit = node.worker.position
+        for name, chunk in chunks.items():
+            self._accept(node, name, chunk)
+        try:
+            for reader in node.readers.values():
+                reader.wire.ended = last
+            self._advance(node, steps)
+            if last:
+                if isinstance(block := node.binding.block, PlotSink):
+                    panels: list[tuple[Any, Panel]] = [(block.path, block.panel())]
+                    write_figures(panels, "", block.context)
+                self.services.commit()
+        except BaseException:
+            self.services.abandon()
+            node.finished = True
+            for reader in node.readers.values():
+                reader.wire.ended = True
+            raise
+        outputs = [self._take(tap, last, steps) for tap in self._taps.values()]
+        if not last:
+            for reader in node.readers.values():
+                reader.wire.resize(0)  # the caller may reuse its array
+        if len(outputs) > 1:
+            return outputs_tuple(self._name, self._outputs)(*outputs)
+        return outputs[0] if outputs else node.worker.report() if last else None
+
+    def _accept(self, node: Node, name: str, chunk: NDArray[Any]) -> None:
+        reader = node.readers.get(name)
+        if reader is None:
+            raise self._refuse(f"the first chunk had no input '{name}'.")
+        wire = reader.wire
+        if chunk.shape[1:] != wire.signal.shape or not np.can_cast(
+            chunk.dtype, wire.signal.dtype, "same_kind"
+        ):
+            now = Signal(chunk.dtype, chunk.shape[1:])
+            raise self._refuse(f"input '{name}' began as {wire.signal}, and is now {now}.")
+        if wire.checked_bytes and kind_of(chunk.dtype) in ("real", "complex"):
+            for first in range(0, len(chunk), _ITEMS_AT_A_TIME):
+                if (bad := first_not_finite(chunk[first : first + _ITEMS_AT_A_TIME])) is not None:
+                    raise cannot_take(wire, f"its input '{name}'", wire.written + first + bad)
+        wire.borrow(chunk.astype(wire.signal.dtype, copy=False))
+
+    def _advance(self, node: Node, steps: int | None) -> None:
+        known = steps is not None or node.stepping or node.binding.step_limit is not None
+        expected = steps or (node.steps_ready() if known and not node.finished else 0)
+        for name, tap in self._taps.items():
+            if name in node.sampled and not node.binding.whole_record:
+                wire = tap.wire
+                wire.resize(
+                    wire.capacity - wire.room + max(expected, 0) * node.sampled[name].per_step
+                )
+        most = max(_ITEMS_AT_A_TIME // node.worker.stride, 1)
+        if steps is None:
+            while node.advance(most):
+                pass
+            return
+        tap = next(iter(self._taps.values()))
+        while (short := steps - (tap.wire.written - tap.position)) > 0 and not node.finished:
+            node.advance(min(short, most))
+
+    def _take(self, tap: Reader, last: bool, most: int | None) -> NDArray[Any]:
+        wire = tap.wire
+        stop = wire.written if most is None else min(wire.written, tap.position + most)
+        items = wire.buffer[tap.position - wire.base : stop - wire.base]
+        tap.position = stop
+        if not last:
+            wire.resize(0)  # the buffer now belongs to the caller
+        return items

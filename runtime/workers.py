@@ -1,0 +1,242 @@
+"""The three ways to call a block's methods: in Python, natively, and once for each channel."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .binding import Binding, call_hook
+from .errors import BlockError
+from .native.frames import Frame, PortType, View, call_step
+from .native.jit import kernel
+from .ports import Events
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def make_worker(binding: Binding) -> "Worker":
+    if binding.channels:
+        return ChannelWorker(binding)
+    return NativeWorker(binding) if binding.is_kernel else Worker(binding)
+
+
+class Worker:
+    """Calls `work` as Python."""
+
+    def __init__(self, binding: Binding):
+        self.binding = binding
+        self.block = binding.block
+        self.events: dict[str, Events[Any]] = {
+            name: Events(outlet.dtype, *binding.event_clock(name))
+            for name, outlet in binding.outlets.items()
+            if outlet.dtype.names
+        }
+        self.hops = {
+            name: inlet.hop if inlet.stepping else 0 for name, inlet in binding.inlets.items()
+        }
+        for name, outlet in binding.outlets.items():
+            self.hops[name] = 0 if binding.whole_record else outlet.per_step
+        clock = binding.clock
+        self.first, self.stride = (clock.first, clock.hop) if clock and clock.stepping else (0, 1)
+        """Item 0 of the first input is sample `first + position * stride`."""
+
+    @property
+    def position(self) -> int:
+        return self.block.position
+
+    def begin(self, previews: Arrays) -> None:
+        call_hook(self.block, "begin", previews)
+
+    def work(self, arrays: Arrays, steps: int) -> int | None:
+        """Do some steps. A source may return a smaller count, or `END`."""
+        frame = self.binding.frame
+        if not frame or steps <= frame or self.binding.batch:
+            return self._work_once(arrays, steps)
+        for first in range(0, steps, frame):
+            count = min(frame, steps - first)
+            done = self._work_once(self._part(arrays, steps, first, count), count)
+            if done not in (None, count):
+                return first + max(done or 0, 0) if first else done
+        return None
+
+    def _part(self, arrays: Arrays, steps: int, first: int, count: int) -> Arrays:
+        part = {}
+        for name, array in arrays.items():
+            hop, inlet = self.hops[name], self.binding.inlets.get(name)
+            stop = len(array) - (steps - first - count) * hop
+            part[name] = array[:0] if first and inlet and inlet.free else array[first * hop : stop]
+        return part
+
+    def _work_once(self, arrays: Arrays, steps: int) -> int | None:
+        for events in self.events.values():
+            events.origin = self.first + self.position * self.stride
+        if self.block.spec.traits.elementwise:
+            arrays = {name: array.reshape(-1) for name, array in arrays.items()}
+        ports = {**arrays, **self.events}
+        work = inspect.getattr_static(self.block, "work")
+        done: int | None = work(self.block, *map(ports.get, self.block.spec.ports))
+        done = None if self.binding.inlets else done
+        self.block.position += steps if done is None else max(done, 0)
+        return done
+
+    def finish(self, arrays: Arrays) -> None:
+        for events in self.events.values():
+            events.origin = 0
+        call_hook(self.block, "finish", {**arrays, **self.events})
+
+    def report(self) -> dict[str, Any]:
+        return call_hook(self.block, "report", {}) or {}
+
+    def set(self, name: str, value: Any) -> None:
+        """Change a live parameter."""
+        if isinstance(value, complex) and not np.iscomplexobj(getattr(self.block, name)):
+            raise BlockError("cannot become complex during a run.", parameter=name)
+        setattr(self.block, name, value)
+        call_hook(self.block, "retune", {})
+
+    def snapshot(self) -> Any:
+        """The working copy, with its state up to date."""
+        return self.block
+
+
+@kernel
+def _run_steps(entry: int, frame: int, steps: int, stride: int) -> None:
+    for first in range(0, steps, stride):
+        call_step(entry, frame, first, min(stride, steps - first))
+
+
+class NativeWorker(Worker):
+    """Calls the compiled `work`. The scheduler can also do that itself, through `frame`."""
+
+    def __init__(self, binding: Binding):
+        super().__init__(binding)
+        self.frame: Frame | None = None
+        self.views: dict[str, View] = {}
+
+    @property
+    def position(self) -> int:
+        return int(self.frame.record[0]) if self.frame else 0
+
+    def begin(self, previews: Arrays) -> None:
+        super().begin(previews)
+        self._match_precision()
+        self.frame = Frame(self.block, {name: self._port(name) for name in self.block.spec.ports})
+        self.longest = max(map(len, previews.values()), default=0)
+
+    def _match_precision(self) -> None:
+        """Python's floats take the stream's precision. NumPy's keep their own."""
+        values, precision = vars(self.block), self.binding.precision
+        for name, value in values.items():
+            if type(value) in (float, complex):
+                values[name] = np.result_type(precision, value).type(value)
+            elif isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+                values[name] = np.ascontiguousarray(value)
+
+    def _port(self, name: str) -> tuple[PortType, View] | None:
+        inlet = self.binding.inlets.get(name)
+        if (port := inlet or self.binding.outlets.get(name)) is None:
+            return None
+        size, flat = math.prod(port.shape), self.block.spec.traits.elementwise
+        view = self.views[name] = View(hop=self.hops[name], width=size if flat else 1)
+        view.overlap = inlet.overlap if inlet else 0
+        view.item_bytes = size * port.dtype.itemsize
+        view.rows, view.columns, *_ = *port.shape, 0, 0
+        if emits := name in self.events:
+            view.first, view.stride = self.first, self.stride
+            view.start_time, view.period = self.binding.event_clock(name)
+        return PortType(port.dtype, 0 if flat else len(port.shape), not inlet, emits), view
+
+    def work(self, arrays: Arrays, steps: int) -> None:
+        assert self.frame
+        records = {}
+        for name, events in self.events.items():
+            most = self.longest if self.binding.whole_record else steps
+            records[name] = np.empty(most * self.binding.outlets[name].per_step, events.dtype)
+            self.views[name].count, self.views[name].room = 0, len(records[name])
+        for name, array in (*arrays.items(), *records.items()):
+            view = self.views[name]
+            view.data = array.ctypes.data
+            view.overlap = len(array) - steps * view.hop
+        stride = steps if self.binding.batch else self.binding.frame or steps
+        _run_steps(self.frame.entry, self.frame.address, steps, stride)
+        for name, events in self.events.items():
+            events.add(records[name][: self.views[name].count])
+
+    def finish(self, arrays: Arrays) -> None:
+        self.snapshot()
+        super().finish(arrays)
+        self._push()
+
+    def report(self) -> dict[str, Any]:
+        self.snapshot()
+        return super().report()
+
+    def set(self, name: str, value: Any) -> None:
+        self.snapshot()
+        super().set(name, value)
+        self._push()
+
+    def _push(self) -> None:
+        if self.frame:
+            self._match_precision()
+            self.frame.push()
+
+    def snapshot(self) -> Any:
+        if self.frame:
+            self.frame.pull()
+            self.block.position = self.position
+        return self.block
+
+
+class ChannelWorker(Worker):
+    """Runs a copy of the block for each channel."""
+
+    def __init__(self, binding: Binding):
+        super().__init__(binding)
+        self.workers = [make_worker(channel) for channel in binding.channels]
+        inlets, single = binding.inlets, binding.channels[0].inlets
+        self.shared = {name for name in inlets if inlets[name].shape == single[name].shape}
+
+    @property
+    def position(self) -> int:
+        return min(worker.position for worker in self.workers)
+
+    def _each(self, method: str, arrays: Arrays, *arguments: Any) -> None:
+        for index, worker in enumerate(self.workers):
+            own = {n: a if n in self.shared else a[:, index].copy() for n, a in arrays.items()}
+            for name in own.keys() & self.binding.inlets.keys():
+                own[name].flags.writeable = False
+            getattr(worker, method)(own, *arguments)
+            for name in own.keys() & self.binding.outlets.keys():
+                arrays[name][:, index] = own[name]
+            for name, events in self.events.items():
+                for batch in worker.events[name].drain():
+                    records = np.empty(len(batch), events.dtype)
+                    records[list(batch.dtype.names or ())], records["channel"] = batch, index
+                    events.add(records)
+
+    def begin(self, previews: Arrays) -> None:
+        self._each("begin", previews)
+
+    def work(self, arrays: Arrays, steps: int) -> None:
+        frame = self.binding.frame if self.events else max(steps, 1)
+        for first in range(0, max(steps, 1), frame):
+            count = min(frame, steps - first)
+            self._each("work", self._part(arrays, steps, first, count), count)
+
+    def finish(self, arrays: Arrays) -> None:
+        self._each("finish", arrays)
+
+    def report(self) -> dict[str, Any]:
+        reports = [worker.report() for worker in self.workers]
+        return {key: [report.get(key) for report in reports] for key in reports[0]}
+
+    def set(self, name: str, value: Any) -> None:
+        for worker in self.workers:
+            worker.set(name, value)
+
+    def snapshot(self) -> Any:
+        return [worker.snapshot() for worker in self.workers]

@@ -1,0 +1,148 @@
+import concurrent.futures
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from runtime.sample_blocks import SoftClip
+
+from corrflow.runtime import kernel, simd
+from corrflow.runtime.native.jit import on_compile
+from corrflow.runtime.simd import LANES, load, store
+
+
+def mapped(function):
+    @kernel
+    def in_lanes(x, y):
+        for n in range(0, len(x), LANES):
+            store(y, n, function(load(x, n)))
+
+    @kernel
+    def one_by_one(x, y):
+        for n in range(len(x)):
+            y[n] = function(x[n])
+
+    def call(x):
+        results = np.empty((2, len(x)), x.dtype)
+        in_lanes(x, results[0])
+        one_by_one(x, results[1])
+        return results
+
+    return call
+
+
+@pytest.mark.parametrize(("dtype", "error"), [("f4", 4e-7), ("f8", 1e-15)])
+def test_exp2_and_log2(dtype, error):
+    info = np.finfo(dtype)
+    t = np.linspace(info.minexp + 1, info.maxexp - 1, 100_001).astype(dtype)
+    for y in mapped(simd.exp2)(t):
+        np.testing.assert_allclose(y, np.exp2(t.astype(np.longdouble)), rtol=error)
+    x = np.r_[np.exp2(t), info.smallest_subnormal, info.tiny / 3, 1 + info.eps].astype(dtype)
+    for y in mapped(simd.log2)(x):
+        np.testing.assert_allclose(y, np.log2(x.astype(np.longdouble)), rtol=error)
+    special = np.array([0, -np.inf, np.inf, np.nan, -1e30, 1e30], dtype)
+    np.testing.assert_array_equal(
+        mapped(simd.exp2)(special), [[1, 0, np.inf, np.nan, 0, np.inf]] * 2
+    )
+    np.testing.assert_array_equal(
+        mapped(simd.log2)(special[:5]), [[-np.inf, np.nan, np.inf, np.nan, np.nan]] * 2
+    )
+
+
+@kernel
+def formula(x, y):
+    sums = simd.zeros(x)
+    for n in range(0, len(x), LANES):
+        v = load(x, n)
+        z = (
+            (2.0 - v) * simd.conj(v) / (v + 9.0)
+            + simd.minimum(abs(v), 1.0)
+            - simd.from_parts(x, v.imag, v.real)
+        )
+        store(y, n, simd.where((v.real > 0.0) | (simd.abs2(v) < 0.5), z, -v))
+        sums += v
+    return simd.total(sums)
+
+
+@pytest.mark.parametrize("dtype", "fdFD")
+@pytest.mark.parametrize("length", [0, 1, 31, 32, 77])
+def test_lanes_agree_with_their_python_bodies_and_stay_in_bounds(rng, dtype, length):
+    x = rng.standard_normal(2 * length).view(complex)
+    x = (x if dtype in "FD" else x.real).astype(dtype)
+    native, python = np.full((2, length + LANES), 7, dtype)
+    assert formula(x, native[:length]) == pytest.approx(x.sum(), rel=1e-4)
+    formula.py_func(x, python[:length])
+    np.testing.assert_allclose(native, python, rtol=1e-5, atol=1e-6)
+
+
+def test_new_values_and_lengths_compile_nothing():
+    SoftClip(level=1)(np.ones(3))
+    compiled = []
+    with on_compile(lambda: compiled.append(1)):
+        SoftClip(level=7)(np.ones(999))
+    assert not compiled
+
+
+SCRIPT = """
+import helper
+from corrflow.runtime import Block, In, Out, Real, kernel
+from corrflow.runtime.native.jit import on_compile
+
+class Scale(Block):
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        y[0] = helper.scale(x[0])
+
+compiled = []
+with on_compile(lambda: compiled.append(1)):
+    print(Scale()([1.0])[0], bool(compiled))
+"""
+HELPER = """
+from numba.extending import overload
+from corrflow.runtime import kernel
+FACTOR = {factor}
+
+def extra(): ...
+
+@overload(extra)
+def _():
+    return lambda: {extra}
+
+@kernel(inline=False)
+def scale(x):
+    return FACTOR * x {sign} extra()
+"""
+
+
+@pytest.fixture
+def run_script(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+
+    def run(cache=tmp_path / "cache", **helper):
+        if helper:
+            (tmp_path / "helper.py").write_text(HELPER.format(**helper))
+        environment = os.environ | {"CORRFLOW_CACHE": str(cache)}
+        return subprocess.check_output(
+            [sys.executable, "-B", "script.py"], cwd=tmp_path, env=environment, text=True
+        ).strip()
+
+    return run
+
+
+def test_cache_is_used_but_never_stale(run_script):
+    assert run_script(factor=2, extra=1, sign="+") == "3.0 True"
+    assert run_script() == "3.0 False"
+    assert run_script(factor=5, extra=1, sign="+") == "6.0 True"
+    assert run_script(factor=5, extra=1, sign="-") == "4.0 True"
+    assert run_script(factor=5, extra=3, sign="-") == "2.0 True"
+
+
+def test_cache_survives_crowds_damage_and_absence(run_script, tmp_path):
+    assert run_script(tmp_path / "script.py/impossible", factor=2, extra=1, sign="+") == "3.0 True"
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert {output[:3] for output in pool.map(lambda _: run_script(), range(4))} == {"3.0"}
+    assert run_script() == "3.0 False"
+    for path in (tmp_path / "cache/kernels").iterdir():
+        path.write_bytes(path.read_bytes()[:-100])
+    assert run_script() == "3.0 True"
