@@ -1,26 +1,16 @@
-from .basic.arithmetic import Add as Add
-from .basic.arithmetic import Gain as Gain
-from .basic.arithmetic import Offset as Offset
-from .basic.delay import Delay as Delay
-from .basic.null_sink import NullSink as NullSink
-from .detection.matched_filter import CorrentropyMatchedFilter as CorrentropyMatchedFilter
-from .detection.matched_filter import MatchedFilter as MatchedFilter
-from .files.event_source import EventSource as EventSource
-from .files.file_sink import FileSink as FileSink
-from .files.file_source import FileSource as FileSource
-from .filters.fir import FIRFilter as FIRFilter
-from .filters.limiters import Blanker as Blanker
-from .filters.limiters import Clipper as Clipper
-from .filters.running_median import RunningMedian as RunningMedian
-from .plots.time_plot import TimePlot as TimePlot
-from .scores.detection_score import DetectionScore as DetectionScore
-from .sources.noise import AlphaStableNoise as AlphaStableNoise
-from .sources.noise import BernoulliGaussianNoise as BernoulliGaussianNoise
-from .sources.noise import GaussianNoise as GaussianNoise
-from .sources.noise import MiddletonNoise as MiddletonNoise
-from .sources.noise import MixtureNoise as MixtureNoise
-from .sources.pulses import ECGSource as ECGSource
-from .sources.pulses import PulseSource as PulseSource
-from .sources.waveforms import ArraySource as ArraySource
-from .sources.waveforms import ConstantSource as ConstantSource
-from .sources.waveforms import SineSource as SineSource
+from .adaptive import *
+from .basic import *
+from .communications import *
+from .custom import *
+from .descriptors import *
+from .detection import *
+from .files import *
+from .filters import *
+from .hearing import *
+from .kernel_filters import *
+from .live import *
+from .plots import *
+from .pursuit import *
+from .scores import *
+from .sources import *
+from .spectra import *

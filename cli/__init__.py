@@ -1,25 +1,26 @@
-"""The `corrflow` command. Each subcommand is a thin module that imports what it needs when called."""
+"""The `corrflow` command."""
 
+import importlib
+import pkgutil
 import sys
 
 import typer
 
 from corrflow.runtime.errors import InputError, explain
 
-from . import listing, run
+from . import commands
 
 app = typer.Typer(
     help="Signal processing for noise that is not Gaussian.",
-    epilog="Exit status: 0 for success, 1 for a failed run, 2 for bad input. --debug shows tracebacks.",
+    epilog="Exit status: 0 success, 1 a failed run, 2 bad input. --debug shows tracebacks.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(run.run)
-app.command()(run.check)
-app.command()(listing.blocks)
-app.command()(listing.examples)
+for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    for command in importlib.import_module(module.name).COMMANDS:
+        app.command()(command)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from .geometry import Inlet, Outlet
 from .native.jit import is_kernel
 from .ports import Port, event_fields
 from .signal import Signal
+from .spec import Spec
 
 MAX_ITEM_BYTES = 2**28
 _EVENT_FRAME = 1024  # channels take turns by frames, which fixes the order of their events
@@ -72,17 +73,18 @@ class Binding:
 
 def call_hook(block: Block, hook: str, ports: Mapping[str, Any]) -> Any:
     """Call a method, if the block has it, with the ports that it names."""
-    if (names := _hook_arguments(type(block), hook)) is None:
+    if (names := _hook_arguments(block.spec, hook)) is None:
         return None
     return getattr(block, hook)(*map(ports.get, names))
 
 
 @functools.cache
-def _hook_arguments(cls: type[Block], hook: str) -> list[str] | None:
+def _hook_arguments(spec: Spec, hook: str) -> list[str] | None:
+    cls = spec.cls
     if not hasattr(cls, hook):
         return None
     names = list(inspect.signature(getattr(cls, hook)).parameters)[1:]
-    if unknown := [name for name in names if name not in cls.spec.ports]:
+    if unknown := [name for name in names if name not in spec.ports]:
         raise TypeError(f"{cls.__name__}.{hook} names '{unknown[0]}', which is not a port of work.")
     return names
 
@@ -122,8 +124,9 @@ def bind(
         for name, port in spec.outputs.items()
         if not port.optional or name in wanted
     }
-    call_hook(copy, "setup", inlets | outlets)
-    for port_view in (*inlets.values(), *outlets.values()):
+    ports: dict[str, Inlet | Outlet] = {**inlets, **outlets}
+    call_hook(copy, "setup", ports)
+    for port_view in ports.values():
         port_view.dtype = np.dtype(port_view.dtype)
     if not inlets and outlets:  # a source decides its own precision
         given_dtype = next(iter(outlets.values())).dtype
@@ -219,13 +222,10 @@ def _signal_of(outlet: Outlet, binding: Binding) -> Signal:
         own = frozenset([binding.block.context.name])
         # A source's events are on the clock of its samples.
         timed = next(iter(binding.outlets.values())) if outlet.dtype.names else outlet
-        timing = (
-            timed.rate,
-            timed.shift,
-            None if outlet.dtype.names else outlet.length,
-            timed.endless,
+        count = None if outlet.dtype.names else outlet.length
+        return Signal(
+            *described, timed.rate, timed.shift, count, timed.endless, sources=own, **labels
         )
-        return Signal(*described, *timing, sources=own, **labels)
 
     given, length = clock.signal, outlet.length
     inlets = binding.stepping or list(binding.inlets.values())

@@ -1,7 +1,6 @@
 """What a run offers its blocks, as `self.context`."""
 
 import contextlib
-import functools
 import hashlib
 import secrets
 import warnings
@@ -25,7 +24,7 @@ class Services:
     """What all blocks of one run share."""
 
     seed: int = 0
-    warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=3)
+    warn: Callable[[str], None] = warnings.warn
     interactive: bool = False
     """Someone is watching, so plots keep enough detail to zoom into."""
     poison: int | None = None

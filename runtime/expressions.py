@@ -69,13 +69,12 @@ def names_in(tree: ast.expr) -> set[str]:
 
 
 def _bounded(operation: Any) -> Any:
-    """Keep an operator to numbers of a sane size, so that nothing takes long or fills the memory."""
+    """Keep an operator to numbers of a sane size, so that it cannot fill the memory."""
 
     def apply(a: Any, b: Any) -> Any:
-        if not all(isinstance(operand, int | float | complex) for operand in (a, b)):
-            raise TypeError(
-                f"{next(v for v in (a, b) if not isinstance(v, int | float | complex))!r:.60} is not a number"
-            )
+        for operand in a, b:
+            if not isinstance(operand, int | float | complex):
+                raise TypeError(f"{operand!r:.60} is not a number")
         result = operation(a, b)
         if isinstance(result, int) and result.bit_length() > MAX_NUMBER_BITS:
             raise OverflowError("the result is too large")

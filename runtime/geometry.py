@@ -28,7 +28,7 @@ class Inlet:
     skip: int = 0
     """Items before the first step."""
     pad: Literal["zero", "edge", "reflect"] | None = "zero"
-    """What lies beyond the signal's ends. With None, no step reaches past the end; history is zeros."""
+    """What lies beyond the ends. With None, history is zeros and no step passes the end."""
     frame: int = 0
     """Steps in each call, counted from the first; only the last call can have fewer."""
     batch: bool = False
@@ -95,7 +95,7 @@ class Outlet:
     unit: str = ""
     axes: tuple[Axis, ...] = ()
     per_step: int = 1
-    """Items in each step; for a kernel's events, the most. With 0, `finish` fills `length` items."""
+    """Items in each step; for a kernel's events, the most. With 0, `finish` fills `length`."""
     rate: float | None = None
     length: int | None = None
     """For a source or a whole-record block, the length; for others, the most."""

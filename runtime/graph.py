@@ -97,13 +97,13 @@ class Graph:
     def problem(self, message: str, block: str | None = None, key: str | None = None) -> Problem:
         """A problem with a block, at the line of one of its keys or else at its own."""
         line = self.lines.get(("blocks", block, key)) or self.lines.get(("blocks", block))
-        return Problem(message, block, key, line, self.path and self.path.name)
+        return Problem(message, block, key, line, self.path.name if self.path else None)
 
     def wiring_problem(
         self, message: str, connection: Connection, block: str | None = None
     ) -> Problem:
         line = self.lines.get(("connections", connection))
-        return Problem(message, block, None, line, self.path and self.path.name)
+        return Problem(message, block, None, line, self.path.name if self.path else None)
 
 
 def check_name(name: str) -> None:

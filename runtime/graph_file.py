@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
@@ -34,7 +35,7 @@ def _yaml() -> YAML:
 
 
 def read_graph(path: Path) -> tuple[Graph, list[Problem]]:
-    """The graph in a file, and what had to be left out. Raises `InputError` if nothing is usable."""
+    """The graph in a file, and what had to be left out. Raises `InputError` if all had to."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -75,7 +76,7 @@ def parse_graph(text: str, path: Path | None = None) -> tuple[Graph, list[Proble
 
 class _Reader:
     def __init__(self, path: Path | None):
-        self.file = path and path.name
+        self.file = path.name if path else None
         self.lines: dict[tuple[Any, ...], int] = {}
         self.problems: list[Problem] = []
         self.values = 0
@@ -101,9 +102,10 @@ class _Reader:
             return {str(key): self.plain(value, (*keys, str(key))) for key, value in node.items()}
         if node is None or isinstance(node, bool | ScalarBoolean):
             return node if node is None else bool(node)
-        for kind, convert in (int, int), (float, float), (str, str), (datetime.date, str):
-            if isinstance(node, kind):
-                return convert(node)
+        if isinstance(node, int | float):
+            return int(node) if isinstance(node, int) else float(node)
+        if isinstance(node, str | datetime.date):
+            return str(node)
         raise InputError(self.problem("YAML tags have no meaning in a flowgraph.", *keys[:3]))
 
     def section(self, data: Mapping[str, Any], key: str, kind: type) -> Any:
@@ -118,7 +120,7 @@ class _Reader:
                 self.problem(f"is not a flowgraph: it must start with 'corrflow: {FORMAT}'.")
             )
         if data["corrflow"] != FORMAT:
-            message = f"has format {data['corrflow']!r:.20}, and this corrflow reads {FORMAT}. Upgrade it."
+            message = f"has format {data['corrflow']!r:.20}, not {FORMAT}. Upgrade corrflow."
             raise InputError(self.problem(message, "corrflow"))
         for key in data:
             if key not in (*_KEYS, *SECTIONS):
@@ -164,7 +166,7 @@ class _Reader:
         found = []
         for index, text in enumerate(listed):
             if not (chain := parse_connections(str(text))):
-                message = f"write a connection as 'block -> block' or 'block.port -> block.port', not {text!r:.60}."
+                message = f"write a connection as 'a -> b' or 'a.port -> b.port', not {text!r:.60}."
                 self.note(message, "connections", index)
             found += chain
             self.lines |= {
@@ -199,7 +201,7 @@ def graph_text(graph: Graph) -> str:
     return text.getvalue()
 
 
-def _connection_lines(lines: Any, connections: tuple[Connection, ...]) -> CommentedSeq:
+def _connection_lines(lines: Any, connections: tuple[Connection, ...]) -> Any:
     """Edit the list in place, so that the lines that remain keep their comments."""
     lines = lines if isinstance(lines, CommentedSeq) else CommentedSeq()
     missing = dict.fromkeys(connections)
@@ -222,7 +224,7 @@ def _update(node: CommentedMap, wanted: Mapping[str, Any]) -> None:
         if isinstance(value, Mapping):
             if not isinstance(before, CommentedMap):
                 before = node[key] = CommentedMap()
-            if before != value:
+            if before != _written(value):
                 before.fa.set_block_style()
                 _update(before, value)
         elif value is not before and (key not in node or not _same(before, _written(value))):
@@ -251,7 +253,7 @@ def write_graph(graph: Graph, path: Path) -> Graph:
     text = graph_text(graph)
     if len(text.encode()) > MAX_FILE_BYTES:
         raise InputError(
-            f"The flowgraph would be over {MAX_FILE_BYTES >> 20} MiB. Keep large arrays in data files."
+            f"The file would be over {MAX_FILE_BYTES >> 20} MiB. Keep large arrays in data files."
         )
     saved, _ = parse_graph(text, path)
     services = Services()

@@ -168,7 +168,7 @@ class Network:
         self.schedule = None
 
     def _make_room(self, part: list[Node]) -> bool:
-        """Double the smallest full wire, which keeps memory to what the graph needs (Parks, 1995)."""
+        """Double the smallest full wire: that keeps memory to what is needed (Parks, 1995)."""
         sources = [node for node in part if not (node.readers or node.finished)]
         if any(node.begun and not node.full_wires() for node in sources):
             return False  # a live source is waiting for its next samples

@@ -119,7 +119,7 @@ if TYPE_CHECKING:
     In: TypeAlias = NDArray[Item]
     Out: TypeAlias = NDArray[Item]
 
-    class Event(np.void): ...  # type: ignore[misc]
+    class Event(Any): ...  # type: ignore[misc]  # so that arrays of it take field names
 
 else:
 

@@ -158,7 +158,8 @@ class _Resolver:
                 continue
             result.feeds[target], result.written_as[target] = live[0], sources[live[0]]
             if len(live) > 1:
-                message = f"input '{target.port}' is fed by both {live[0]} and {live[1]}. Use another input, or an add block."
+                message = f"input '{target.port}' is fed by both {live[0]} and {live[1]}. "
+                message += "Use another input, or an add block."
                 result.problems.append(
                     self.graph.wiring_problem(message, sources[live[1]], target.block)
                 )

@@ -16,7 +16,7 @@ from .geometry import Inlet
 from .node import Node, cannot_take, first_not_finite
 from .signal import Signal, kind_of
 from .spec import outputs_tuple
-from .wires import Reader, Wire
+from .wires import NEVER, Reader, Wire
 
 _ITEMS_AT_A_TIME = 2**16  # stays in the cache, and lets Ctrl-C through
 
@@ -172,8 +172,8 @@ class Stream:
         wire.borrow(chunk.astype(wire.signal.dtype, copy=False))
 
     def _advance(self, node: Node, steps: int | None) -> None:
-        known = steps is not None or node.stepping or node.binding.step_limit is not None
-        expected = steps or (node.steps_ready() if known and not node.finished else 0)
+        known = steps is None and (node.stepping or node.limit < NEVER) and not node.finished
+        expected = node.steps_ready() if known else steps or 0
         for name, tap in self._taps.items():
             if name in node.sampled and not node.binding.whole_record:
                 wire = tap.wire

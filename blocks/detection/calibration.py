@@ -72,7 +72,7 @@ def _grid_probabilities(of_complex: bool) -> tuple[NDArray[Any], NDArray[Any]]:
     return values, np.array([math.erfc(value / math.sqrt(2)) / 2 for value in values])
 
 
-def _shaping_table(noise: NDArray[Any]) -> NDArray[Any]:
+def _shaping_table(noise: NDArray[Any]) -> Any:
     """For each Gaussian value the noise's value of equal rank; if complex, the factor on it."""
     values, beyond = _grid_probabilities(np.iscomplexobj(noise))
     sizes = np.sort(abs(noise))
@@ -102,7 +102,7 @@ def _tail_growth(sizes: NDArray[Any], rarer: NDArray[Any]) -> Any:
 
 
 @functools.lru_cache(8)
-def _random_phases(size: int, of_complex: bool) -> NDArray[Any]:
+def _random_phases(size: int, of_complex: bool) -> Any:
     return np.exp(
         1j * math.tau * np.random.default_rng(0).random(size if of_complex else size // 2 + 1)
     )

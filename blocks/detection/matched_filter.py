@@ -42,9 +42,7 @@ class Detection(Event):
 class _Detector(Block):
     template: Annotated[
         Array | Span | Auto,
-        Param(
-            "The pulse: numbers, a file, a time span of the input, or `auto` for its strongest recurring pulse"
-        ),
+        Param("Numbers, a file, a span of the input, or `auto`: its recurring pulse"),
     ]
     false_alarm: Annotated[
         float,
@@ -125,7 +123,7 @@ class _Detector(Block):
     def _require_samples(self, length: int | None) -> None:
         if length and length < self.needed:
             raise BlockError(
-                f"is longer than the signal: it needs {self.needed:,} samples, and there are {length:,}.",
+                f"is longer than the signal: it needs {self.needed:,} samples, not {length:,}.",
                 parameter="template",
             )
 

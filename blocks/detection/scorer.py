@@ -58,7 +58,7 @@ class Scorer:
             amplitude /= self.peak
 
     def scores(self, x: NDArray[Any], model: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Score and amplitude, under one model of the noise, along a signal or of a table's columns."""
+        """Score and amplitude under one noise model, along a signal or of a table's columns."""
         count = x.shape[1] if x.ndim == 2 else len(x) - len(self.template) + 1
         score, amplitude = np.empty(count, x.real.dtype), np.empty(count, x.dtype)
         self.fill(x.reshape(-1), model, count, score, amplitude, count if x.ndim == 2 else 1)
@@ -86,7 +86,7 @@ def _mark_peaks(
 
 
 def pick_peaks(places: NDArray[Any], heights: NDArray[Any], gap: int) -> NDArray[Any]:
-    """The indices of the candidates that nothing higher follows within `gap`, nor a peak precedes."""
+    """Which candidates have nothing higher within `gap` after them, and no peak before."""
     is_peak = np.zeros(len(places), bool)
     if len(places):
         _mark_peaks(np.array(places, np.int64), np.array(heights, float), gap, is_peak)

@@ -140,7 +140,7 @@ def plain_correntropy(
     score: NDArray[Any],
     amplitude: NDArray[Any],
 ) -> None:
-    """The mean of exp(−|r − t|² / 2σ²), which takes the amplitude for 1. Here t has its own size."""
+    """The mean of exp(−|r − t|² / 2σ²). Here t has its own size, and the amplitude is 1."""
     scaled, t = np.empty(frame + places[-1] + LANES, x.dtype), np.empty(len(template), x.dtype)
     for first in range(0, len(score), frame):
         count = min(frame, len(score) - first)

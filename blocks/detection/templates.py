@@ -34,7 +34,7 @@ def recurring_pulse(x: NDArray[Any], length: int) -> NDArray[Any]:
     return _median_of(windows[starts], np.sign(amplitude[starts]))
 
 
-def _strongest(strength: NDArray[Any], gap: int) -> NDArray[Any]:
+def _strongest(strength: NDArray[Any], gap: int) -> Any:
     peaks = pick_peaks(np.arange(len(strength)), strength, gap)
     peaks = peaks[np.argsort(-strength[peaks], kind="stable")[:_PULSES]]
     return peaks[strength[peaks] >= strength[peaks[len(peaks) // 4]] / 2]

@@ -21,7 +21,7 @@ def _read(path: Path) -> tuple[list[str], NDArray[Any]]:
         np.array(names, float)
         names = []
     values = np.loadtxt(
-        path, delimiter=",", quotechar='"', skiprows=bool(names), ndmin=2, encoding="utf-8-sig"
+        path, delimiter=",", quotechar='"', skiprows=int(bool(names)), ndmin=2, encoding="utf-8-sig"
     )
     return names, values
 
@@ -72,7 +72,7 @@ def _columns(items: NDArray[Any], signal: Signal, first: int) -> dict[str, NDArr
         )
         for name, column in zip(names, items.reshape(len(items), len(names)).T, strict=True):
             columns[name if name not in columns else f"{name}_{len(columns)}"] = column
-    parts = {}
+    parts: dict[str, NDArray[Any]] = {}
     for name, column in columns.items():
         is_complex = column.dtype.kind == "c"
         parts |= (

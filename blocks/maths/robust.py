@@ -68,7 +68,7 @@ def order_statistic(values: NDArray[Any], rank: int) -> Any:
         pivot = real(low + (high - low) * ((rank + 0.5 - before) / (through - before)))
         # Interpolation fails across outliers and ties; a sample from the range does not.
         if not low <= pivot < high or 8 * (through - before) > 7 * candidates:
-            pivot = low if low > -math.inf else _split(values, low)[2]
+            pivot = low = low if low > -math.inf else _split(values, low)[2]
             for _ in range(16):
                 probe = (probe + 2654435761) % len(values)
                 if low <= values[probe] < high:

@@ -110,7 +110,8 @@ class TimePlot(PlotSink):
                     heights = trace.extreme_at(positions).clip(-0.92 * limit, 0.92 * limit)
                     layers.append(Points(times, heights, "detected", "ring"))
                 else:
-                    floor = max(np.fmin.reduce(layers[0].y), -0.92 * limit)
+                    low, high = np.fmin.reduce(layers[0].y), np.fmax.reduce(layers[0].y)
+                    floor = max(low - (high - low) / 12, -0.92 * limit)
                     layers.append(Points(times, np.full(len(times), floor), "true", "tick"))
         x_label = "Time (s)" if signal.rate else "Sample"
         y_range = (-limit, limit) if self.limit else None

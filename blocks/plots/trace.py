@@ -43,7 +43,7 @@ class Trace:
         values = np.stack([self.low[:used], self.high[:used]], axis=1)
         return np.repeat((np.arange(used) + 0.5) * self.bucket, 2), values.reshape(2 * used, -1)
 
-    def extreme_at(self, positions: NDArray[Any]) -> NDArray[Any]:
+    def extreme_at(self, positions: NDArray[Any]) -> Any:
         """The first column's value at sample positions: in a bucket, the one further from 0."""
         index = np.rint(positions).clip(0, self.count - 1).astype(int) // self.bucket
         low, high = self.low[index, 0], self.high[index, 0]

@@ -74,9 +74,9 @@ register_model(_Events)(models.OpaqueModel)
 class Frame:
     """One block's frame, and the compiled step that works on it."""
 
-    def __init__(self, block: object, ports: Mapping[str, tuple[PortType, View] | None]):
+    def __init__(self, block: Any, ports: Mapping[str, tuple[PortType, View] | None]):
         self.block = block
-        kernels, mentioned = _kernels_of(type(block))
+        kernels, mentioned = _kernels_of(block.__class__)
         shared = {name: value for name, value in vars(block).items() if name in mentioned}
         kinds = tuple((name, kind) for name, v in shared.items() if (kind := _kind(v)) is not None)
         port_types = tuple(port and port[0] for port in ports.values())

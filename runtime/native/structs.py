@@ -109,7 +109,10 @@ class Struct(ctypes.Structure):
 
 
 AnyStruct = TypeVar("AnyStruct", bound=Struct)
-_SHARED = {int: (ctypes.c_int64, types.int64), float: (ctypes.c_double, types.float64)}
+_SHARED: dict[type, Any] = {
+    int: (ctypes.c_int64, types.int64),
+    float: (ctypes.c_double, types.float64),
+}
 
 
 def struct(cls: type[AnyStruct]) -> type[AnyStruct]:

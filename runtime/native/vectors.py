@@ -77,7 +77,7 @@ class Value:
     def _arithmetic(self, instruction: str, other: Any) -> Any:
         if isinstance(other, Pair):
             return NotImplemented
-        # A compiler may fuse a scalar loop's body and its remainder differently; lanes have one body.
+        # A scalar loop's body and its remainder might be fused differently. Lanes have one body.
         return self.apply(instruction, other, flags=("contract",) if self.is_vector else ())
 
     def __add__(self, other: Any) -> Any:
@@ -116,7 +116,7 @@ class Pair:
         imag = self.imag + other.imag if isinstance(other, Pair) else self.imag
         return Pair(self.real + other.real, imag)
 
-    def __sub__(self, other: "Pair | Value") -> "Pair":
+    def __sub__(self, other: "Pair | Value") -> Any:
         return self + -other
 
     def __rsub__(self, other: Value) -> "Pair":
@@ -128,7 +128,7 @@ class Pair:
         real = self.real * other.real - self.imag * other.imag
         return Pair(real, self.real * other.imag + self.imag * other.real)
 
-    def __truediv__(self, other: "Pair | Value") -> "Pair":
+    def __truediv__(self, other: "Pair | Value") -> Any:
         if isinstance(other, Value):
             return Pair(self.real / other, self.imag / other)
         return self * other.conj() / other.abs2()
@@ -181,13 +181,10 @@ def polynomial(x: Value, coefficients: list[float]) -> Value:
 @functools.cache
 def _exp2_coefficients(bits: int) -> list[float]:
     """A near-minimax fit to 2^f on [−½, ½] that is exactly 1 at 0."""
-
-    def slope(f: Any) -> Any:
-        return np.expm1(np.log(2) * f) / f
-
-    # An even number of nodes keeps them off 0.
-    fit = np.polynomial.Chebyshev.interpolate(slope, 11, domain=[-0.5, 0.5])
-    powers = fit.truncate(5 if bits == 32 else 11).convert(kind=np.polynomial.Polynomial)
+    # Shortening the Taylor series in Chebyshev form spreads the error evenly.
+    taylor = np.polynomial.Polynomial([math.log(2) ** n / math.factorial(n) for n in range(1, 20)])
+    series = taylor.convert(domain=[-0.5, 0.5], kind=np.polynomial.Chebyshev)
+    powers = series.truncate(5 if bits == 32 else 11).convert(kind=np.polynomial.Polynomial)
     return [*map(float, powers.coef[::-1]), 1.0]
 
 

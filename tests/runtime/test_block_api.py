@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+import sample_blocks as s
 
 from corrflow.blocks import Add, FIRFilter, Gain, GaussianNoise
 from corrflow.runtime import Block, In, InputError, Out, Real, RunError, check_block
 from corrflow.runtime.conformance import ConformanceError
 from corrflow.runtime.spec import snake_case
-from runtime import sample_blocks as s
 
 
 @pytest.mark.parametrize("cls", s.GOOD)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from runtime.sample_blocks import SoftClip
+from sample_blocks import SoftClip
 
 from corrflow.runtime import kernel, simd
 from corrflow.runtime.native.jit import on_compile

@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+import sample_blocks as s
 import scipy.signal
 
 from corrflow.blocks import (
@@ -18,7 +19,6 @@ from corrflow.blocks import (
 )
 from corrflow.runtime import Flowgraph, InputError, RunError
 from corrflow.runtime.conformance import player
-from runtime import sample_blocks as s
 
 chunks = pytest.mark.parametrize("chunk", [None, 1, 7, 1000])
 

@@ -10,8 +10,8 @@ import typer
 from corrflow import flowgraphs
 from corrflow.runtime.errors import BlockError, InputError
 
-from .arguments import AsJson
-from .summary import print_json
+from ..arguments import AsJson
+from ..summary import print_json
 
 
 def blocks(
@@ -85,3 +85,6 @@ def examples(as_json: AsJson = False) -> None:
     else:
         for name, graph in graphs.items():
             _print_row(name, graph.title)
+
+
+COMMANDS = blocks, examples

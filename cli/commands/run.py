@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from .arguments import AsJson, GraphName, Out, Seed, Settings, load_flowgraph, parse_settings
-from .summary import print_json, print_summary, summary_of
+from ..arguments import AsJson, GraphName, Out, Seed, Settings, load_flowgraph, parse_settings
+from ..summary import print_json, print_summary, summary_of
 
 INTERRUPTED = 130
 
@@ -27,7 +27,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a flowgraph and print its results."""
-    from .supervise import supervise
+    from ..supervise import supervise
 
     flowgraph = load_flowgraph(graph)
     prepared = flowgraph.prepare(
@@ -52,3 +52,6 @@ def check(graph: GraphName, settings: Settings = None, out: Out = Path()) -> Non
         length = "" if signal.length is None or signal.is_events else f", {signal.length:,} long"
         print(f"{name:{max(map(len, wires))}}  {signal}{', endless' if signal.endless else length}")
     print(f"{graph} is ready to run: {len(plan.bindings)} blocks.")
+
+
+COMMANDS = run, check

@@ -1,0 +1,134 @@
+"""The runtime itself: chains, loops, start-up and memory."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numba
+import numpy as np
+from harness import gnuradio_seconds, heading, race, row
+
+from corrflow.blocks import Add, ConstantSource, Delay, Gain, NullSink, Offset
+from corrflow.runtime import Flowgraph
+
+COMMAND = [sys.executable, "-m", "corrflow.cli", "run"]
+
+
+def chain(samples):
+    graph = Flowgraph()
+    middle = [block for _ in range(5) for block in (Gain(gain=1.5), Offset(offset=0.5))]
+    blocks = ConstantSource(length=samples, dtype="float32"), *middle, NullSink()
+    graph.connect(*map(graph.add, blocks))
+    return graph
+
+
+def chain_against_gnuradio(samples=100_000_003):
+    (ours,) = race(chain(samples).run, repeats=3)
+    blocks = (
+        "[b for _ in range(5) for b in (blocks.multiply_const_ff(1.5), blocks.add_const_ff(.5))]"
+    )
+    row(
+        "Ten float32 gains and offsets, 10⁸ samples",
+        ours,
+        "GNU Radio",
+        gnuradio_seconds(blocks, samples),
+        5,
+    )
+
+
+@numba.njit
+def add(a, b, y):
+    for n in range(len(y)):
+        y[n] = a[n] + b[n]
+
+
+@numba.njit
+def gain(x, y, factor):
+    for n in range(len(y)):
+        y[n] = factor * x[n]
+
+
+@numba.njit
+def offset(x, y, amount):
+    for n in range(len(y)):
+        y[n] = x[n] + amount
+
+
+@numba.njit
+def delay(x, y):
+    for n in range(len(y)):
+        y[n] = x[n]
+
+
+def loop_against_python(samples=1_000_003):
+    graph = Flowgraph()
+    blocks = ConstantSource(length=samples), Add(), Gain(gain=0.5), Offset(offset=1), Delay()
+    graph.connect(*map(graph.add, blocks), "add.b")
+    graph.connect("add", graph.add(NullSink()))
+
+    def python():
+        x, total, scaled, shifted, late = np.ones((5, 1))
+        for _ in range(samples):
+            add(x, late, total)
+            gain(total, scaled, 0.5)
+            offset(scaled, shifted, 1.0)
+            delay(shifted, late)
+
+    ours, theirs = race(graph.run, python, repeats=2)
+    row(
+        "Four blocks in a one-sample loop, 10⁶ samples", ours, "Python over the kernels", theirs, 30
+    )
+
+
+def small_calls():
+    block, x = Gain(gain=2), np.ones(100)
+    stream = block.stream()
+    times = race(
+        *(lambda f=f: [f(x) for _ in range(1000)] for f in (block, stream, lambda x: 2 * x))
+    )
+    row("Gain on 100 samples, array call", times[0] / 1000, "NumPy", times[2] / 1000)
+    row("Gain on 100 samples, stream", times[1] / 1000, "NumPy", times[2] / 1000)
+
+
+def start_up(folder):
+    chain(1000).save(folder / "small.yaml")
+    (folder / "bare.py").write_text(
+        "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return x + 1\nf(1)\n"
+    )
+    commands = [*COMMAND, "small.yaml"], [sys.executable, "bare.py"]
+    ours, theirs = race(
+        *(
+            lambda c=c: subprocess.run(c, cwd=folder, check=True, capture_output=True)
+            for c in commands
+        )
+    )
+    row("A small graph from the shell", ours, "One cached numba call", theirs, 1 / 1.75)
+    print()
+    for graph in "small.yaml", "pulses-in-noise", "ecg-beats":
+        started, cold = (
+            time.perf_counter(),
+            os.environ | {"CORRFLOW_CACHE": tempfile.mkdtemp(dir=folder)},
+        )
+        subprocess.run([*COMMAND, graph], cwd=folder, env=cold, check=True, capture_output=True)
+        print(f"- First run ever of `{graph}`: {time.perf_counter() - started:.1f} s")
+
+
+def memory(folder):
+    for samples in 10**7, 10**9:
+        chain(samples).save(folder / "long.yaml")
+        process = subprocess.Popen([*COMMAND, "long.yaml"], cwd=folder, stdout=subprocess.DEVNULL)
+        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+        print(f"- Peak memory for {samples:,} samples: {peak:.1f} MiB")
+
+
+if __name__ == "__main__":
+    heading("The runtime")
+    chain_against_gnuradio()
+    loop_against_python()
+    small_calls()
+    with tempfile.TemporaryDirectory() as scratch:
+        start_up(Path(scratch))
+        memory(Path(scratch))

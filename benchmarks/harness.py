@@ -1,0 +1,83 @@
+"""Timing side by side. Each script prints a Markdown table of ratios, measured in one run."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+GNURADIO_PYTHON = os.environ.get("GNURADIO_PYTHON", "/usr/bin/python3")
+"""A Python that can import gnuradio; Debian's package installs for the system's."""
+
+
+def race(*contenders, repeats=5):
+    """The best time of each function. They take turns, so that a noisy moment hurts all alike."""
+    best = [float("inf")] * len(contenders)
+    for _ in range(repeats + 1):  # the first round compiles
+        for index, contender in enumerate(contenders):
+            started = time.perf_counter()
+            contender()
+            best[index] = min(best[index], time.perf_counter() - started)
+    return best
+
+
+def gnuradio_seconds(chain, samples, item_bytes=4, setup=""):
+    """The best time for GNU Radio to push samples through `chain`, Python source for a list.
+
+    None if GNU Radio is not installed.
+    """
+    script = f"""
+import time, numpy as np
+from gnuradio import gr, analog, blocks, digital, filter
+{setup}
+times = []
+for _ in range(3):
+    top = gr.top_block()
+    middle = {chain}
+    sink = blocks.null_sink(middle[-1].output_signature().sizeof_stream_item(0))
+    source = blocks.null_source({item_bytes}), blocks.head({item_bytes}, {samples})
+    top.connect(*source, *middle, sink)
+    started = time.perf_counter()
+    top.run()
+    times.append(time.perf_counter() - started)
+print(min(times))
+"""
+    found = (
+        Path(GNURADIO_PYTHON).exists()
+        and subprocess.run(
+            [GNURADIO_PYTHON, "-c", "import gnuradio"], capture_output=True
+        ).returncode
+        == 0
+    )
+    return (
+        float(subprocess.check_output([GNURADIO_PYTHON, "-c", script]).split()[-1])
+        if found
+        else None
+    )
+
+
+def recordings():
+    """The folder of public recordings; None if CORRFLOW_DATA is not set."""
+    return Path(folder) if (folder := os.environ.get("CORRFLOW_DATA")) else None
+
+
+def heading(title):
+    print(f"\n### {title}\n")
+    print("| Job | corrflow | Peer | Peer's time | Speed-up | Goal |\n|---|--:|---|--:|--:|--:|")
+
+
+def row(job, ours, peer, theirs, goal=None):
+    """One comparison, in seconds. `goal` is the least speed-up that we aim for."""
+    if theirs is None:
+        print(f"| {job} | {_duration(ours)} | {peer} | not installed | | |", flush=True)
+        return
+    ratio = theirs / ours
+    verdict = "" if goal is None else f"{goal:.3g}×" + " **missed**" * (ratio < goal)
+    print(
+        f"| {job} | {_duration(ours)} | {peer} | {_duration(theirs)} | {ratio:.3g}× | {verdict} |",
+        flush=True,
+    )
+
+
+def _duration(seconds):
+    unit, size = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3)) if seconds >= s), ("µs", 1e-6))
+    return f"{seconds / size:.3g} {unit}"

@@ -1,0 +1,2 @@
+from .matched_filter import CorrentropyMatchedFilter as CorrentropyMatchedFilter
+from .matched_filter import MatchedFilter as MatchedFilter

@@ -1,0 +1,1 @@
+from .time_plot import TimePlot as TimePlot

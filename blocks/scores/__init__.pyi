@@ -1,0 +1,1 @@
+from .detection_score import DetectionScore as DetectionScore

@@ -1,0 +1,10 @@
+from .noise import AlphaStableNoise as AlphaStableNoise
+from .noise import BernoulliGaussianNoise as BernoulliGaussianNoise
+from .noise import GaussianNoise as GaussianNoise
+from .noise import MiddletonNoise as MiddletonNoise
+from .noise import MixtureNoise as MixtureNoise
+from .pulses import ECGSource as ECGSource
+from .pulses import PulseSource as PulseSource
+from .waveforms import ArraySource as ArraySource
+from .waveforms import ConstantSource as ConstantSource
+from .waveforms import SineSource as SineSource

@@ -1,0 +1,15 @@
+"""Every shipped flowgraph runs as it is."""
+
+import pytest
+
+from corrflow.flowgraphs import examples
+from corrflow.runtime import Flowgraph
+
+
+@pytest.mark.parametrize("name", examples())
+def test_example_runs_and_draws(name, tmp_path):
+    graph = Flowgraph.load(examples()[name])
+    assert graph.graph.title and graph.graph.description
+    result = graph.run(out=tmp_path, keep=())
+    assert result.results and not result.warnings
+    assert any(path.suffix == ".png" and path.stat().st_size > 10_000 for path in result.files)

@@ -1,0 +1,52 @@
+"""The correntropy statistics in plain NumPy, for tests and benchmarks to compare with."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def plain(x, template, size, chunk=8192):
+    score = np.zeros(len(x) - len(template) + 1, x.real.dtype)
+    for first in range(0, len(score), chunk):
+        part = score[first : first + chunk]
+        for k, tap in enumerate(template):
+            term = x[first + k : first + k + len(part)] - tap
+            term = abs(term) if np.iscomplexobj(term) else term
+            term *= term
+            term *= -0.5 / size**2
+            part += np.exp(term, out=term)
+    return score / len(template)
+
+
+def _by_parts(function, z):
+    return function(z.real) + 1j * function(z.imag) if np.iscomplexobj(z) else function(z)
+
+
+def fitted(x, template):
+    """Score and amplitude under one noise model from all of x, with an exact weighted median."""
+    is_complex = np.iscomplexobj(x)
+    noise = x - _by_parts(np.median, x)
+    beta = 3 * np.median(abs(noise)) / (0.8326 if is_complex else 0.6745)
+    v = abs(noise / beta) ** 2
+    efficiency = np.mean(np.exp(-v) * (1 - (1 if is_complex else 2) * v)) / np.mean(
+        v * np.exp(-2 * v)
+    )
+
+    def weighted_median(votes):
+        order = votes.argsort(axis=1)
+        middle = (abs(template)[order].cumsum(axis=1) >= abs(template).sum() / 2).argmax(axis=1)
+        rows = np.arange(len(votes))
+        return votes[rows, order[rows, middle]]
+
+    def width(c):
+        return beta**2 + (0.3 * abs(c[:, None]) * abs(template).max()) ** 2
+
+    def weight(error, c):
+        return np.exp(-np.minimum(abs(error) ** 2 / width(c), 64))
+
+    r = sliding_window_view(noise, len(template))
+    c = _by_parts(weighted_median, r / template)
+    for _ in range(2):
+        w = weight(r - c[:, None] * template, c)
+        c = (w * r) @ template.conj() / (w @ abs(template) ** 2)
+    gain = (weight(r - c[:, None] * template, c) - weight(r, c)).sum(axis=1)
+    return np.sqrt(efficiency * width(c)[:, 0] / beta**2 * np.maximum(gain, 0)), c
