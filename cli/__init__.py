@@ -9,6 +9,7 @@ import typer
 from corrflow.runtime.errors import InputError, explain
 
 from . import commands
+from .arguments import with_shared_options
 
 app = typer.Typer(
     help="Signal processing for noise that is not Gaussian.",
@@ -20,7 +21,7 @@ app = typer.Typer(
 )
 for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
     for command in importlib.import_module(module.name).COMMANDS:
-        app.command()(command)
+        app.command()(with_shared_options(command))
 
 
 def main() -> None:

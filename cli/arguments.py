@@ -1,7 +1,12 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,6 +28,46 @@ Settings = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of all random blocks.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="Also use the blocks in this folder. May be repeated."),
+]
+NoJit = Annotated[
+    bool, typer.Option("--no-jit", help="Run every kernel as Python: slowly, for a debugger.")
+]
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give --plugins and --no-jit to a command that takes a graph."""
+    signature = inspect.signature(command)
+    if "graph" not in signature.parameters:
+        return command
+
+    @functools.wraps(command)
+    def extended(plugins: Plugins = None, no_jit: NoJit = False, **arguments: Any) -> None:
+        if no_jit:  # numba reads this when it is imported, here and in worker processes
+            os.environ["NUMBA_DISABLE_JIT"] = "1"
+        load_plugins(plugins)
+        command(**arguments)
+
+    shared = [*inspect.signature(extended, follow_wrapped=False).parameters.values()][:2]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*signature.parameters.values(), *shared)]
+    vars(extended)["__signature__"] = signature.replace(parameters=parameters)
+    extended.__annotations__ = {p.name: p.annotation for p in parameters}
+    return extended
+
+
+def load_plugins(folders: list[Path] | None, *, thorough: bool = False) -> None:
+    """Warn of plugins that fail; if `thorough`, import even those that load lazily."""
+    from corrflow.runtime.registry import default_registry, use_plugins
+
+    if missing := [folder for folder in folders or () if not folder.is_dir()]:
+        raise InputError(*(f"--plugins takes a folder, and {path} is not one." for path in missing))
+    use_plugins(*folders or ())
+    if thorough:
+        default_registry().all()
+    for problem in default_registry().problems:
+        print(f"warning: {problem}", file=sys.stderr)
 
 
 def graph_path(name: str) -> Path:

@@ -37,6 +37,7 @@ from .ports import Number as Number
 from .ports import Out as Out
 from .ports import Real as Real
 from .ports import Vector as Vector
+from .registry import use_plugins as use_plugins
 from .run import Result as Result
 from .signal import Axis as Axis
 from .signal import Signal as Signal

@@ -6,6 +6,7 @@ import functools
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import simpleeval
@@ -68,6 +69,22 @@ def names_in(tree: ast.expr) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
+def variables_in(written: Any) -> set[str]:
+    """The names in a written value that could be variables."""
+    if isinstance(written, list):
+        return set().union(*map(variables_in, written))
+    if not isinstance(written, str):
+        return set()
+    names = {match[2] or match[3] for match in _REFERENCE.finditer(written) if not match[1]}
+    with contextlib.suppress(BlockError):
+        names |= names_in(parse(_without_dollars(written)))
+    return names
+
+
+def _without_dollars(text: str) -> str:
+    return _REFERENCE.sub(lambda match: match[2] or match[3] or "$", text)
+
+
 def _bounded(operation: Any) -> Any:
     """Keep an operator to numbers of a sane size, so that it cannot fill the memory."""
 
@@ -98,17 +115,40 @@ _OPERATORS = {
 class Variables:
     """A graph's variables. Text that is no expression over them is just text."""
 
-    def __init__(self, written: Mapping[str, Any], from_user: Collection[str] = ()):
-        self.written = written
+    def __init__(
+        self, written: Mapping[str, Any], from_user: Collection[str] = (), file: Path | None = None
+    ):
+        self.written = dict(written)
+        self.file = file
         self.from_user = from_user
         """Those set for this run, whose paths are relative to the working directory."""
         self._values: dict[str, Any] = {}
         self._open: list[str] = []
+        self._passed: dict[str, tuple[Variables, str]] = {}
+
+    def receive(self, name: str, outer: "Variables", key: str, written: Any) -> None:
+        """Give a subgraph's variable what the outer graph writes at `key`, a `block.parameter`.
+
+        It is read out there, so its variables and paths mean what they do in that graph.
+        """
+        outer.written[key] = written
+        self._passed[name] = outer, key
+
+    def file_of(self, written: Any) -> Path | None:
+        """The flowgraph file that a path was written in; None if the user or a program gave it."""
+        name = self.leading(written)
+        return self._file_of(name) if name else self.file
+
+    def _file_of(self, name: str) -> Path | None:
+        if name in self._passed:
+            outer, key = self._passed[name]
+            return None if key in outer.from_user else outer.file_of(outer.written[key])
+        return None if name in self.from_user else self.file
 
     def evaluate(self, text: str) -> Any:
         evaluator = simpleeval.SimpleEval(_OPERATORS, FUNCTIONS, lambda node: self.value(node.id))
         evaluator.nodes[ast.List] = lambda node: [evaluator._eval(item) for item in node.elts]
-        tree = parse(_REFERENCE.sub(lambda match: match[2] or match[3] or "$", text))
+        tree = parse(_without_dollars(text))
         try:
             return evaluator.eval(text, previously_parsed=tree)
         except BlockError:
@@ -130,9 +170,8 @@ class Variables:
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[Any]:
         if name not in self.written:
-            raise BlockError(
-                f"there is no variable '{name}'. {suggestion(name, self.written)}".strip()
-            )
+            hint = suggestion(name, (known for known in self.written if "." not in known))
+            raise BlockError(f"there is no variable '{name}'. {hint}".strip())
         if name in self._open or len(self._open) > 32:
             raise BlockError(
                 f"variables are defined by each other: {' -> '.join([*self._open, name])}."
@@ -155,9 +194,11 @@ class Variables:
     def value(self, name: str) -> Any:
         if name in CONSTANTS and name not in self.written:
             return CONSTANTS[name]
+        if passed := self._passed.get(name):
+            return passed[0].value(passed[1])
         if name not in self._values:
             with self._reading(name) as written:
-                if self._uses(written) is not None or _whole_reference(written):
+                if self._uses(written) is not None or whole_reference(written):
                     written = self.evaluate(written)
                 elif isinstance(written, str):
                     written = self._literal(name) or self.expand(written)
@@ -171,6 +212,8 @@ class Variables:
 
     def text(self, name: str) -> str:
         """What `$name` stands for in text. A file called 2024-01 keeps its name."""
+        if passed := self._passed.get(name):
+            return passed[0].text(passed[1])
         if self._uses(self.written.get(name)) and name not in self.from_user:
             return str(self.value(name))
         key = f"${name}"
@@ -195,7 +238,7 @@ class Variables:
             if not name or name not in self.written or name in seen:
                 break
             seen.append(name)
-            written = None if name in self.from_user else self.written[name]
+            written = None if name in (*self.from_user, *self._passed) else self.written[name]
         return seen[-1] if seen else None
 
     def truth(self, written: Any) -> bool:
@@ -206,11 +249,8 @@ class Variables:
         kinds = parameter.kinds.keys()
         textual = kinds & {"text", "input", "output"}
         numeric = kinds & {"number", "integer", "complex", "boolean", "array", "list"}
-        if name := _whole_reference(written):
-            with self._reading(name) as inner:
-                if not self._uses(inner) or name in self.from_user:
-                    return self.for_parameter(parameter, inner, literal=name in self.from_user)
-            written = self.value(name)
+        if name := whole_reference(written):
+            return self._variable_for(parameter, name)
         if isinstance(written, list):
             return self._items(written)
         if not isinstance(written, str):
@@ -234,18 +274,27 @@ class Variables:
                     raise
         return written if literal else self.expand(written)
 
+    def _variable_for(self, parameter: Parameter, name: str) -> Any:
+        if passed := self._passed.get(name):
+            return passed[0]._variable_for(parameter, passed[1])
+        with self._reading(name) as written:
+            if not self._uses(written) or name in self.from_user:
+                return self.for_parameter(parameter, written, literal=name in self.from_user)
+        value = self.value(name)
+        return value if whole_reference(value) else self.for_parameter(parameter, value)
+
     def _items(self, written: list[Any]) -> list[Any]:
         def item(value: Any) -> Any:
             if isinstance(value, list):
                 return self._items(value)
             if isinstance(value, str):
-                is_expression = self._uses(value) is not None or _whole_reference(value)
+                is_expression = self._uses(value) is not None or whole_reference(value)
                 return self.evaluate(value) if is_expression else self.expand(value)
             return value
 
         return [item(value) for value in written]
 
 
-def _whole_reference(written: Any) -> str | None:
+def whole_reference(written: Any) -> str | None:
     match = _REFERENCE.fullmatch(written) if isinstance(written, str) else None
     return match and (match[2] or match[3])

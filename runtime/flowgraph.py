@@ -121,7 +121,7 @@ class Flowgraph:
         connected = set(planned.resolved.feeds.values())
         kept = [pin for pin, s in planned.signals.items() if pin not in connected and not s.endless]
         if keep is not None:
-            kept = [_output(pin, planned.signals) for pin in wanted]
+            kept = [_output(pin, planned.signals) for pin in planned.resolved.keep]
         return Run(planned, chunk=chunk, keep=kept)
 
     def run(self, settings: Mapping[str, Any] | None = None, **options: Any) -> Result:

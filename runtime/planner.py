@@ -43,9 +43,9 @@ def plan(graph: Graph, options: Options | None = None) -> Plan:
     """Check and prepare a graph. Nothing is compiled or written, and nothing is raised."""
     options = options or Options()
     resolved = resolve(graph, options)
-    result = Plan(graph, resolved, Services(options.seed), problems=resolved.problems)
+    result = Plan(resolved.graph, resolved, Services(options.seed), problems=resolved.problems)
     result.services.warn = result.warnings.append
-    planner = _Planner(result, options.keep)
+    planner = _Planner(result, tuple(resolved.keep))
     for group in in_order(planner.upstream):
         planner.add(group)
     if not result.problems:

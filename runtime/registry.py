@@ -2,91 +2,243 @@
 
 import copy
 import functools
+import importlib
 import importlib.metadata
-from collections.abc import Callable, Iterator
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import platformdirs
+
+from . import fresh_import
 from .block import Block
-from .errors import BlockError, explain, suggestion
+from .errors import BlockError, suggestion
+from .faults import import_fault
 from .spec import snake_case
+from .subgraphs import Subgraph, is_subgraph_type, load_subgraph
 
 GROUP = "corrflow.blocks"
+FOLDERS_VARIABLE = "CORRFLOW_PLUGINS"
+_NOT_PLUGINS = ("[._]*", "test_*", "*_test.py", "tests", "conftest.py", "setup.py")
+
+
+def user_folder() -> Path:
+    """The folder whose plugins are always loaded. It need not exist."""
+    return platformdirs.user_data_path("corrflow") / "plugins"
+
+
+def named_folders() -> list[Path]:
+    """Those in CORRFLOW_PLUGINS."""
+    listed = os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep)
+    return [Path(folder).expanduser() for folder in listed if folder]
+
+
+def use_plugins(*folders: str | os.PathLike[str]) -> None:
+    """Load the blocks in some folders too, in this process and in those that it starts."""
+    listed = dict.fromkeys(str(Path(f).absolute()) for f in (*named_folders(), *folders))
+    os.environ[FOLDERS_VARIABLE] = os.pathsep.join(listed)
 
 
 def is_block(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, Block) and hasattr(value, "work")
 
 
-class Registry:
-    """The blocks of every package with an entry point in the group `corrflow.blocks`.
+def source_of(cls: type[Block]) -> tuple[Path, int] | None:
+    """The file and line that define a block, or a subgraph's flowgraph; None if it has no file."""
+    if issubclass(cls, Subgraph):
+        return Path(str(cls.graph.path)), 1
+    try:
+        return Path(inspect.getfile(cls)), inspect.getsourcelines(cls)[1]
+    except (OSError, TypeError, SyntaxError):  # the file may be in the middle of an edit
+        file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        return (Path(file), 1) if file else None
 
-    An entry point names a module. Its `__all__` lists the blocks, and lets it import them lazily.
+
+class Registry:
+    """The blocks of installed packages, of CORRFLOW_PLUGINS, of `user_folder()` and of `folders`.
+
+    A package has an entry point in the group `corrflow.blocks`, which names a module. If that has
+    an `__all__`, it may import its blocks lazily.
     """
 
-    def __init__(self) -> None:
-        self.problems: list[str] = []
-        """The plugins that could not be imported."""
+    def __init__(self, folders: Iterable[str | os.PathLike[str]] = ()):
+        self._plugins = _Plugins([Path(folder).absolute() for folder in folders])
         self._own: dict[str, type[Block]] = {}
+        self._folder = Path()
 
     def extended(self) -> "Registry":
         """A registry to `register` more in, which shares the search for plugins with this one."""
-        self._loaders  # noqa: B018 (search once, before the copy)
         other = copy.copy(self)
         other._own = dict(self._own)
+        return other
+
+    def at(self, folder: Path) -> "Registry":
+        """The same blocks, for a graph in `folder`: `get("inner.yaml")` is a subgraph there."""
+        other = copy.copy(self)
+        other._folder = folder
         return other
 
     def register(self, cls: type[Block]) -> None:
         """Add a class from the running program. It takes the place of any other of its name."""
         self._own[cls.spec.name] = cls
 
-    @functools.cached_property
-    def _loaders(self) -> dict[str, list[Callable[[], Any]]]:
-        """By the type name that each class would have without an override."""
-        loaders: dict[str, list[Callable[[], Any]]] = {}
-        for module in self._modules():
-            for name in _exported(module):
-                loaders.setdefault(snake_case(name), []).append(
-                    functools.partial(getattr, module, name)
-                )
-        return loaders
+    def reload(self) -> int:
+        """Take in plugin files that were edited, added or removed, and return their version.
 
-    def _modules(self) -> Iterator[ModuleType]:
-        for entry in importlib.metadata.entry_points(group=GROUP):
-            try:
-                yield entry.load()
-            except Exception as error:
-                self.problems.append(f"The plugin {entry.value} failed to import: {explain(error)}")
+        The version grows with each change, so poll this and compare. It takes under a millisecond
+        when nothing has changed. Checking or running a graph calls it too; a run that is under way
+        keeps its code.
+        """
+        return self._plugins.refresh()
 
-    def _load(self, name: str) -> list[type[Block]]:
-        values = (load() for load in self._loaders.get(name, ()))
-        return list(dict.fromkeys(value for value in values if is_block(value)))
+    @property
+    def problems(self) -> list[str]:
+        """Plugins that failed to import, by file and line; after `all`, also clashing names."""
+        self._plugins.search_once()
+        return list(self._plugins.problems)
 
     def all(self) -> dict[str, type[Block]]:
-        found = {cls.spec.name: cls for name in self._loaders for cls in self._load(name)}
-        return dict(sorted((found | self._own).items()))
+        """Every block that can be used. A name that two share is left out, and is a problem."""
+        found = self._plugins.all()
+        single = {name: classes[0] for name, classes in found.items() if len(classes) == 1}
+        return dict(sorted((single | self._own).items()))
 
     def get(self, name: str) -> type[Block]:
         """Raises `BlockError` if there is no such block, or more than one."""
         if name in self._own:
             return self._own[name]
-        classes = [cls for cls in self._load(name) if cls.spec.name == name]
+        if is_subgraph_type(name):
+            return load_subgraph(name, self._folder, self.get)
+        classes = self._plugins.named(name) or self._plugins.all().get(name, [])
         if len(classes) > 1:
-            origins = " and ".join(cls.__module__ for cls in classes)
-            raise BlockError(f"two plugins have a block '{name}': {origins}. Rename one.")
-        if cls := next(iter(classes), None) or self.all().get(name):
-            return cls
-        hint = suggestion(snake_case(name), self.all()) or "`corrflow blocks` lists them."
+            raise BlockError(_clash(classes))
+        if classes:
+            return classes[0]
+        hint = suggestion(snake_case(name), self.all()) or (
+            "`corrflow blocks` lists them, and --plugins adds a folder of your own."
+        )
         raise BlockError(" ".join([f"there is no block of type '{name}'.", hint, *self.problems]))
 
 
-def _exported(module: ModuleType) -> list[str]:
-    if hasattr(module, "__all__"):
-        return list(module.__all__)
+class _Plugins:
+    """One search, which is made again when a file has changed."""
+
+    def __init__(self, folders: list[Path]):
+        self.folders = folders
+        self.problems: dict[str, None] = {}
+        self.loaders: dict[str, list[Callable[[], Any]]] = {}
+        """By type name; for a block that is not imported yet, by the name that its class gives."""
+        self.version = 0
+        self.seen: object = None
+
+    def search_once(self) -> None:
+        if not self.version:
+            self.refresh()
+
+    def refresh(self) -> int:
+        with fresh_import.lock:
+            files, unread = self.files()
+            if (now := (fresh_import.generation(), files, unread)) != self.seen:
+                self.problems, self.loaders = dict.fromkeys(unread), {}
+                importlib.invalidate_caches()
+                for entry in importlib.metadata.entry_points(group=GROUP):
+                    self.take(functools.partial(_load_entry, entry), entry.value)
+                for file in files:
+                    self.take(functools.partial(fresh_import.import_file, file), str(file))
+                self.seen, self.version = now, self.version + 1
+            return self.version
+
+    def files(self) -> tuple[list[Path], list[str]]:
+        """The plugins in the folders, and what kept a folder from being read."""
+        folders = [*self.folders, *named_folders(), *filter(Path.is_dir, [user_folder()])]
+        files, unread = [], []
+        for folder in dict.fromkeys(folder.resolve() for folder in folders):
+            try:
+                files += [path for path in sorted(folder.iterdir()) if _is_plugin(path)]
+            except OSError as error:
+                unread.append(f"The plugin folder {folder} cannot be read: {error.strerror}.")
+        return files, unread
+
+    def attempt(self, load: Callable[[], Any], origin: str) -> Any:
+        try:
+            return load()
+        except (Exception, SystemExit) as error:
+            self.problems[f"A plugin failed to import: {import_fault(error, origin)}"] = None
+            return None
+
+    def take(self, load: Callable[[], Any], origin: str) -> None:
+        loaded = self.attempt(load, origin)
+        for cls in blocks_in(loaded) if isinstance(loaded, ModuleType) else [loaded]:
+            if is_block(cls):
+                self.loaders.setdefault(cls.spec.name, []).append(functools.partial(_same, cls))
+        for name in getattr(loaded, "__all__", ()):
+            if name not in vars(loaded):
+                lazy = functools.partial(getattr, loaded, name)
+                self.loaders.setdefault(snake_case(name), []).append(lazy)
+
+    def load(self, key: str) -> list[type[Block]]:
+        values = (self.attempt(load, key) for load in self.loaders.get(key, ()))
+        return [value for value in values if is_block(value)]
+
+    def named(self, name: str) -> list[type[Block]]:
+        with fresh_import.lock:
+            self.search_once()
+            return _distinct(cls for cls in self.load(name) if cls.spec.name == name)
+
+    def all(self) -> dict[str, list[type[Block]]]:
+        found: dict[str, list[type[Block]]] = {}
+        with fresh_import.lock:
+            self.search_once()
+            for cls in _distinct(cls for key in self.loaders for cls in self.load(key)):
+                found.setdefault(cls.spec.name, []).append(cls)
+            self.problems |= dict.fromkeys(_clash(same) for same in found.values() if same[1:])
+        return found
+
+
+def _same(cls: type[Block]) -> type[Block]:
+    return cls
+
+
+def _distinct(classes: Iterable[type[Block]]) -> list[type[Block]]:
+    """A package that is installed for editing may be in a plugin folder too."""
+
+    def identity(cls: type[Block]) -> tuple[str, str, str]:
+        file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        return file or cls.__module__, cls.__qualname__, cls.spec.name
+
+    return list({identity(cls): cls for cls in classes}.values())
+
+
+def _clash(classes: list[type[Block]]) -> str:
+    places = [":".join(map(str, source_of(cls) or [cls.__module__])) for cls in classes]
+    return f"two blocks are named '{classes[0].spec.name}': {' and '.join(places)}. Rename one."
+
+
+def _is_plugin(path: Path) -> bool:
+    is_module = path.suffix == ".py" or os.path.isfile(path / "__init__.py")  # noqa: PTH113 (never raises)
+    return is_module and not any(map(path.match, _NOT_PLUGINS))
+
+
+def _load_entry(entry: importlib.metadata.EntryPoint) -> Any:
+    module = fresh_import.import_module(entry.module)
+    return entry.load() if entry.attr else module
+
+
+def blocks_in(module: ModuleType) -> list[type[Block]]:
+    """Those in its `__all__`; without one, the public ones that it or its package defines."""
+    members = vars(module)
+    if "__all__" in members:
+        return [members[name] for name in members["__all__"] if is_block(members.get(name))]
     return [
-        name
-        for name, value in vars(module).items()
-        if is_block(value) and value.__module__.startswith(module.__name__) and name[0] != "_"
+        value
+        for name, value in members.items()
+        if is_block(value)
+        and f"{value.__module__}.".startswith(f"{module.__name__}.")
+        and not name.startswith("_")
     ]
 
 

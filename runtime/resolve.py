@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 from .block import Block, from_values
 from .errors import BlockError, Problem, suggestion
 from .expressions import Variables
-from .graph import Connection, Entry, Graph, Pin
+from .graph import MAX_BLOCKS, Connection, Entry, Graph, Pin
 from .parameters import Parameter, spells_span
 from .registry import Registry, default_registry
+from .subgraphs import SEPARATOR, FlatGraph, Subgraph, is_subgraph_type
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,23 @@ class Options:
 
 @dataclass
 class Resolved:
+    graph: Graph
+    """As it was given, but that the blocks of subgraphs are listed too, as `outer/inner`."""
     blocks: dict[str, Block] = field(default_factory=dict)
     """Those that are switched on and have valid parameters."""
     feeds: dict[Pin, Pin] = field(default_factory=dict)
     """The output that feeds each input."""
     written_as: dict[Pin, Connection] = field(default_factory=dict)
+    exits: dict[Pin, Pin] = field(default_factory=dict)
+    """The output that stands behind each output of a subgraph."""
+    keep: list[Pin] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)
     inputs: set[Path] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
 
 
 def resolve(graph: Graph, options: Options) -> Resolved:
+    options.registry.reload()
     return _Resolver(graph, options).resolve()
 
 
@@ -54,47 +61,87 @@ def names_a_file(parameter: Parameter, value: Any) -> bool:
     return bool(parameter.kinds.keys() & {"input", "array"}) and not is_span
 
 
+@dataclass
+class _Scope:
+    """The graph that is run, or one use of a subgraph in it."""
+
+    prefix: str
+    graph: Graph
+    variables: Variables
+    settings: Mapping[str, Any]
+
+    def pin(self, pin: Pin) -> Pin:
+        return Pin(self.prefix + pin.block, pin.port)
+
+
+Offers = dict[Pin, dict[Pin, Connection]]
+"""For each input, the outputs that are connected to it. All but one must drop out."""
+
+
 class _Resolver:
     def __init__(self, graph: Graph, options: Options):
-        self.graph = graph
         self.options = options
-        self.result = Resolved()
+        self.result = Resolved(graph)
         self.classes: dict[str, type[Block]] = {}
+        self.scopes: dict[str, _Scope] = {}
+        """That of each block."""
+        self.bypassed: set[str] = set()
+        self.opened: list[str] = []
+        """The subgraphs whose blocks have been taken in."""
+        self.offers: Offers = {}
+        self.exits: Offers = {}
+        self.miswired: set[str] = set()
         self.outputs: dict[Path, tuple[str, str, bool]] = {}
+        self.notes: list[tuple[str, str | None, str | Connection | None]] = []
 
-    def note(self, message: str, block: str | None = None, key: str | None = None) -> None:
-        problem = self.graph.problem(message.strip(), block, key)
-        if f"{block}.{key}" in self.options.settings:  # the file is not to blame
-            problem = dataclasses.replace(problem, line=None, file=None)
-        self.result.problems.append(problem)
+    def note(self, message: str, block: str | None, at: str | Connection | None = None) -> None:
+        self.notes.append((message.strip(), block, at))
+
+    def problem(self, message: str, block: str | None, at: str | Connection | None) -> Problem:
+        if isinstance(at, Connection):
+            return self.result.graph.wiring_problem(message, at, block)
+        if f"{block}.{at}" in self.options.settings:  # the file is not to blame
+            return Problem(message, block, at)
+        return self.result.graph.problem(message, block, at)
 
     def resolve(self) -> Resolved:
-        self.apply_settings()
-        graph, bypassed = self.graph, set()
-        for name, entry in graph.blocks.items():
-            if not self.switch(name, "enabled", entry.enabled):
-                self.result.dropped.add(name)
-            elif self.switch(name, "bypass", entry.bypass):
-                bypassed.add(name)
-            try:
-                if not entry.type:
-                    raise BlockError("needs a type, as in {type: gain}.")
-                self.classes[name] = self.options.registry.get(entry.type)
-            except BlockError as error:
-                if name not in self.result.dropped:
-                    self.note(str(error), name, "type")
-        self.wire(bypassed)
+        result, options = self.result, self.options
+        result.graph = self.take_in("", result.graph, options.settings)
+        self.wire()
         for name, cls in self.classes.items():
-            if name not in self.result.dropped:
-                self.build(name, cls, graph.blocks[name])
+            if name not in result.dropped and not issubclass(cls, Subgraph):
+                self.build(name, cls)
         self.check_outputs()
-        return self.result
+        result.keep = [result.exits.get(pin, pin) for pin in options.keep]
+        result.problems += [self.problem(*note) for note in self.notes]
+        return result
 
-    def apply_settings(self) -> None:
-        graph, settings = self.graph, self.options.settings
+    def take_in(self, user: str, written: Graph, settings: Mapping[str, Any]) -> Graph:
+        """Collect a graph's blocks and wires. `user` is the block that it stands for, if any."""
+        prefix, graph = user and user + SEPARATOR, self.with_settings(written, settings)
+        scope = _Scope(prefix, graph, Variables(graph.variables, settings, graph.path), settings)
+        if user:
+            self.pass_arguments(user, scope.variables)
+        blocks, inner = {}, {}
+        for local, entry in graph.blocks.items():
+            blocks[local], self.scopes[prefix + local] = entry, scope
+            if subgraph := self.classify(prefix + local, entry):
+                below = local + SEPARATOR
+                own = {k.removeprefix(below): v for k, v in settings.items() if k.startswith(below)}
+                inner[local] = self.take_in(prefix + local, subgraph.graph, own)
+                blocks |= {below + name: e for name, e in inner[local].blocks.items()}
+        for connection in graph.connections:
+            self.offer(Connection(*map(scope.pin, connection)), scope)
+        fields: dict[str, Any] = vars(written) | {"blocks": blocks, "inner": inner}
+        return FlatGraph(**fields) if inner else written
+
+    def with_settings(self, graph: Graph, settings: Mapping[str, Any]) -> Graph:
         for key, value in settings.items():
             block, _, name = key.partition(".")
+            outer, inside, _ = block.partition(SEPARATOR)
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
+            if inside and outer in graph.blocks and is_subgraph_type(graph.blocks[outer].type):
+                continue
             if not name and key in graph.variables:
                 graph = graph.with_variable(key, value)
             elif name in ("enabled", "bypass") and block in graph.blocks:
@@ -109,20 +156,60 @@ class _Resolver:
                 self.result.problems.append(
                     Problem(f"{message} {suggestion(block, known)}".strip())
                 )
-        self.graph = graph
-        self.variables = Variables(graph.variables, settings)
+        return graph
+
+    def pass_arguments(self, user: str, variables: Variables) -> None:
+        outer, parameters = self.scopes[user], self.classes[user].spec.parameters
+        local = user.removeprefix(outer.prefix)
+        for key, written in outer.graph.blocks[local].parameters.items():
+            if key not in parameters:
+                message = f"the subgraph has no such parameter. {suggestion(key, parameters)}"
+                self.note(message, user, key)
+            elif key not in variables.from_user:
+                variables.receive(key, outer.variables, f"{local}.{key}", written)
+
+    def classify(self, name: str, entry: Entry) -> type[Subgraph] | None:
+        """Find a block's class and read its switches. Returns it if it is a subgraph to open."""
+        if not self.switch(name, "enabled", entry.enabled):
+            self.result.dropped.add(name)
+        elif self.switch(name, "bypass", entry.bypass):
+            self.bypassed.add(name)
+        try:
+            if not entry.type:
+                raise BlockError("needs a type, as in {type: gain}.")
+            registry = self.options.registry.at(self.scopes[name].graph.folder)
+            cls = self.classes[name] = registry.get(entry.type)
+        except BlockError as error:
+            if name not in self.result.dropped:
+                self.note(str(error), name, "type")
+            return None
+        if not issubclass(cls, Subgraph) or name in self.result.dropped | self.bypassed:
+            return None
+        if len(self.scopes) + cls.size > MAX_BLOCKS:
+            self.note(f"would bring the graph past {MAX_BLOCKS:,} blocks.", name)
+            return None
+        self.opened.append(name)
+        return cls
 
     def switch(self, block: str, key: str, written: Any) -> bool:
         try:
-            return self.variables.truth(written)
+            return self.scopes[block].variables.truth(written)
         except BlockError as error:
             self.note(str(error), block, key)
             return key == "enabled"
 
-    def full_pin(self, connection: Connection, pin: Pin, side: str) -> Pin | None:
+    def offer(self, connection: Connection, scope: _Scope) -> None:
+        source = self.full_pin(connection, connection.source, "output", scope)
+        if target := self.full_pin(connection, connection.target, "input", scope):
+            self.offers.setdefault(target, {})[source or Pin("")] = connection
+        else:
+            self.miswired.add(connection.target.block)
+
+    def full_pin(self, connection: Connection, pin: Pin, side: str, scope: _Scope) -> Pin | None:
         """The pin with its port's name filled in; None if there is no such port."""
-        if pin.block not in self.graph.blocks:
-            message = f"there is no block '{pin.block}'. {suggestion(pin.block, self.graph.blocks)}"
+        local = pin.block.removeprefix(scope.prefix)
+        if local not in scope.graph.blocks:
+            message = f"there is no block '{local}'. {suggestion(local, scope.graph.blocks)}"
         elif pin.block not in self.classes:
             return pin
         else:
@@ -130,26 +217,43 @@ class _Resolver:
             if (port := pin.port or next(iter(ports), "")) in ports:
                 return Pin(pin.block, port)
             named = f" '{pin.port}'" if pin.port else ""
-            message = f"'{pin.block}' has no {side}{named}. {suggestion(pin.port, ports)}"
-        self.result.problems.append(self.graph.wiring_problem(message.strip(), connection))
+            message = f"'{local}' has no {side}{named}. {suggestion(pin.port, ports)}"
+        self.note(message, None, connection)
         return None
 
-    def wire(self, bypassed: set[str]) -> None:
-        result = self.result
-        offers: dict[Pin, dict[Pin, Connection]] = {}
-        miswired = set()
-        for connection in self.graph.connections:
-            source = self.full_pin(connection, connection.source, "output")
-            if target := self.full_pin(connection, connection.target, "input"):
-                offers.setdefault(target, {})[source or Pin("")] = connection
-            else:
-                miswired.add(connection.target.block)
-        for name in sorted(bypassed & self.classes.keys()):
+    def reroute(self, output: Pin, instead: Iterable[Pin]) -> None:
+        for sources in (*self.offers.values(), *self.exits.values()):
+            if connection := sources.pop(output, None):
+                sources |= dict.fromkeys(instead, connection)
+
+    def dissolve(self, name: str) -> None:
+        """Lead the wires at a subgraph's ports to the blocks inside it."""
+        cls: Any = self.classes.pop(name)
+        for port, pins in cls.pins.items():
+            outer = Pin(name, port)
+            inner = [Pin(f"{name}{SEPARATOR}{pin.block}", pin.port) for pin in pins]
+            if port in cls.spec.outputs:
+                self.exits[outer] = {outer: Connection(outer, outer)}
+                self.reroute(outer, inner)
+            elif sources := self.offers.pop(outer, None):
+                for pin in inner:
+                    self.offers.setdefault(pin, {}).update(sources)
+            elif not cls.spec.inputs[port].optional:
+                self.require(name, port)
+                self.miswired |= {pin.block for pin in inner}
+
+    def require(self, name: str, port: str) -> None:
+        if name not in self.miswired:
+            self.note(f"nothing is connected to its input '{port}'.", name)
+
+    def wire(self) -> None:
+        result, offers = self.result, self.offers
+        for name in self.opened:
+            self.dissolve(name)
+        for name in sorted(self.bypassed & self.classes.keys()):
             spec = self.classes[name].spec
             through = offers.get(Pin(name, next(iter(spec.inputs), "")), {})
-            for sources in offers.values():
-                if connection_out := sources.pop(Pin(name, next(iter(spec.outputs), "")), None):
-                    sources |= dict.fromkeys(through or [Pin(name)], connection_out)
+            self.reroute(Pin(name, next(iter(spec.outputs), "")), [*through] or [Pin(name)])
             result.dropped.add(name)
         self.drop_dependents(offers)
         for target, sources in offers.items():
@@ -159,15 +263,21 @@ class _Resolver:
             result.feeds[target], result.written_as[target] = live[0], sources[live[0]]
             if len(live) > 1:
                 message = f"input '{target.port}' is fed by both {live[0]} and {live[1]}. "
-                message += "Use another input, or an add block."
-                result.problems.append(
-                    self.graph.wiring_problem(message, sources[live[1]], target.block)
+                self.note(
+                    f"{message}Use another input, or an add block.", target.block, sources[live[1]]
                 )
+        for outer, sources in self.exits.items():
+            if live := [source for source in sources if source.block not in result.dropped]:
+                result.exits[outer] = live[0]
+                result.exits.setdefault(Pin(outer.block), live[0])
         for name, cls in self.classes.items():
             needed = [p for p, port in cls.spec.inputs.items() if not port.optional]
-            for port in [] if name in result.dropped | miswired else needed:
+            for port in [] if name in result.dropped else needed:
                 if Pin(name, port) not in result.feeds:
-                    self.note(f"nothing is connected to its input '{port}'.", name)
+                    self.require(name, port)
+        for name in reversed(self.opened):
+            parts = {part for part in self.scopes if part.startswith(name + SEPARATOR)}
+            result.dropped |= {name} if parts <= result.dropped else set()
 
     def drop_dependents(self, offers: Mapping[Pin, Mapping[Pin, Connection]]) -> None:
         """Drop each block that has lost an input that it needs, or all that it had."""
@@ -183,7 +293,9 @@ class _Resolver:
                 if needed or block not in still_fed:
                     dropped.add(block)
 
-    def build(self, name: str, cls: type[Block], entry: Entry) -> None:
+    def build(self, name: str, cls: type[Block]) -> None:
+        scope = self.scopes[name]
+        entry = scope.graph.blocks[name.removeprefix(scope.prefix)]
         parameters, failed = cls.spec.parameters, set()
         # A default file name belongs in the output folder too.
         given = {k: v for k, v in cls.spec.defaults.items() if "output" in parameters[k].kinds}
@@ -203,28 +315,28 @@ class _Resolver:
             self.result.blocks[name] = from_values(cls, values)
 
     def value(self, block: str, parameter: Parameter, written: Any) -> Any:
+        variables = self.scopes[block].variables
         directly = f"{block}.{parameter.name}" in self.options.settings
-        from_user = directly or self.variables.leading(written) in self.variables.from_user
-        value = self.variables.for_parameter(parameter, written, literal=directly)
+        # A graph that a program has built has no file, and all its paths are the user's own.
+        file = None if directly else variables.file_of(written)
+        value = variables.for_parameter(parameter, written, literal=directly)
         if names_a_file(parameter, value):
-            path = (Path() if from_user else self.graph.folder) / os.path.expanduser(value)  # noqa: PTH111
+            path = (file.parent if file else Path()) / os.path.expanduser(value)  # noqa: PTH111
             if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on odd names)
                 raise BlockError(f"there is no file {path}. {_similar_file(path)}")
             self.result.inputs.add(path.resolve())
             return path
         if "output" in parameter.kinds and isinstance(value, str | Path) and value != "":
             path = parameter.validate(self.options.out / os.path.expanduser(value)).resolve()  # noqa: PTH111
-            # A graph that a program has built has no file, and all its paths are the user's own.
-            named = from_user or self.graph.path is None
             shared = hasattr(self.classes[block], "panel")
             if (other := self.outputs.get(path)) and not shared:
                 raise BlockError(f"'{other[0]}' writes {path.name} too. Give each its own file.")
-            self.outputs[path] = block, parameter.name, named
+            self.outputs[path] = block, parameter.name, file is None
             return path
         return value
 
     def check_outputs(self) -> None:
-        inputs = [*self.result.inputs, *filter(None, [self.graph.path])]
+        inputs = [*self.result.inputs, *filter(None, [self.result.graph.path])]
         for path, (block, key, named) in self.outputs.items():
             outside = not path.is_relative_to(self.options.out.resolve())
             existing = [p for p in (path, path.with_stem(f"{path.stem}.partial")) if p.exists()]
@@ -259,7 +371,11 @@ def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:
         .as_posix()
         .replace("$", "$$")
     )
+    registry = registry.at(graph.folder)
     for name, entry in graph.blocks.items():
+        if is_subgraph_type(entry.type) and not entry.type.startswith("~"):
+            kind = Path(os.path.normpath(Path(prefix.replace("$$", "$"), entry.type))).as_posix()
+            moved = moved.with_block(name, dataclasses.replace(moved.blocks[name], type=kind))
         for key, written in entry.parameters.items():
             try:
                 parameter = registry.get(entry.type).spec.parameters[key]

@@ -140,6 +140,10 @@ class Run:
             result.arrays[str(pin)] = np.concatenate(
                 [self.network.wires[pin].buffer[:0], *collector.chunks]
             )
+        exits = {
+            str(pin): str(inner) for pin, inner in self.plan.resolved.exits.items() if pin.port
+        }
+        result.arrays |= {pin: result.arrays[i] for pin, i in exits.items() if i in result.arrays}
         return result
 
     def _turn_until_done(self, each_turn: Callable[["Run"], None] | None) -> bool:

@@ -13,7 +13,7 @@ from .parameters import REQUIRED, Parameter, State
 from .ports import Port
 
 # Keys of a block in a file, and keywords of a call on arrays.
-_FILE_KEYS = ("type", "enabled", "bypass", "note")
+FILE_KEYS = ("type", "enabled", "bypass", "note")
 _CALL_KEYWORDS = ("rate", "seed", "outputs")
 
 
@@ -57,7 +57,7 @@ class Spec:
         self.ports = _ports_of(cls)
         self.inputs = {name: port for name, port in self.ports.items() if port.is_input}
         self.outputs = {name: port for name, port in self.ports.items() if not port.is_input}
-        clashes = {*self.parameters} & {*self.ports, *reserved, *_FILE_KEYS}
+        clashes = {*self.parameters} & {*self.ports, *reserved, *FILE_KEYS}
         if clashes := clashes | {*self.ports} & {*_CALL_KEYWORDS}:
             raise TypeError(
                 f"{cls.__name__} cannot use the name '{min(clashes)}' there: it is taken."
@@ -66,7 +66,7 @@ class Spec:
     @property
     def family(self) -> str:
         """The folder that holds the block's file; for a lone file, its name."""
-        return self.cls.__module__.split(".")[-2:][0]
+        return self.cls.__module__.split(".")[-2:][0].partition("@")[0]
 
     @property
     def doc(self) -> str:

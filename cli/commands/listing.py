@@ -1,7 +1,6 @@
 """`corrflow blocks` and `corrflow examples`."""
 
 import itertools
-import sys
 import textwrap
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ import typer
 from corrflow import flowgraphs
 from corrflow.runtime.errors import BlockError, InputError
 
-from ..arguments import AsJson
+from ..arguments import AsJson, Plugins, load_plugins
 from ..summary import print_json
 
 
@@ -19,17 +18,17 @@ def blocks(
         str | None, typer.Argument(metavar="[TYPE]", help="One block to describe.")
     ] = None,
     as_json: AsJson = False,
+    plugins: Plugins = None,
 ) -> None:
     """List the blocks, or describe one."""
     from corrflow.runtime.registry import default_registry
 
+    load_plugins(plugins, thorough=not name)
     registry = default_registry()
     try:
         classes = [registry.get(name)] if name else registry.all().values()
     except BlockError as error:
         raise InputError(str(error)) from None
-    for problem in registry.problems:
-        print(f"warning: {problem}", file=sys.stderr)
     described = sorted((cls.spec.describe() for cls in classes), key=lambda block: block["family"])
     if as_json:
         print_json(described)
