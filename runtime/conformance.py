@@ -107,6 +107,7 @@ class _Trial:
                 f"cannot be made. Give its class line examples=[{{...}}]. {error}"
             ) from None
         self.outputs = list(cls.spec.outputs)
+        self.drawn = False
 
     def fault(self, message: str) -> ConformanceError:
         return ConformanceError(f"{self.label} {message}")
@@ -190,6 +191,7 @@ class _Trial:
     ) -> dict[str, Any]:
         stream = Stream(self.block, RATE, 0, self.outputs)
         stream.services.poison = poison
+        stream.draws, self.drawn = not self.drawn, True  # drawing is slow, and panels are compared
         *chunks, last = self.pieces(inputs, sizes)
         parts = []
         for chunk, size in zip(chunks, sizes, strict=True):

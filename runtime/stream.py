@@ -34,6 +34,8 @@ class Stream:
             raise self._refuse(f"rate must be a number above 0, not {rate}.")
         self._rate = rate
         self.services = Services(seed)
+        self.draws = True
+        """Whether a plot sink writes its figure at the end."""
         ports = block.spec.outputs
         if outputs is None:
             outputs = [name for name, port in ports.items() if not port.optional]
@@ -137,7 +139,7 @@ class Stream:
                 reader.wire.ended = last
             self._advance(node, steps)
             if last:
-                if isinstance(block := node.binding.block, PlotSink):
+                if self.draws and isinstance(block := node.binding.block, PlotSink):
                     panels: list[tuple[Any, Panel]] = [(block.path, block.panel())]
                     write_figures(panels, "", block.context)
                 self.services.commit()
