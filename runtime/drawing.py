@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from .figures import Image, Line, Panel, Points, Table
 
@@ -17,6 +18,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
     "ring": {"marker": "o", "markersize": 7, "markerfacecolor": "none"},
     "tick": {"marker": "|", "markersize": 9, "markeredgewidth": 1.5},
 }
+_DIGITS = {float: ".7g", complex: ".3g"}
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a channel's name stays one
     "axes.spines.top": False,
@@ -35,7 +37,7 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
             rows[-1].append(panel)
         else:
             rows.append([panel])
-    heights = [3.4 if row[0].square else 2.2 if len(rows) > 1 else 3.6 for row in rows]
+    heights = [_height(row[0], alone=len(rows) == 1) for row in rows]
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(11, sum(heights) + 0.4), dpi=110, layout="constrained")
         figure.suptitle(title, fontweight="bold", fontsize=11)
@@ -47,6 +49,24 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
                     figure.add_subplot(grid[index, column * width : (column + 1) * width]), panel
                 )
         figure.savefig(path)
+
+
+def _height(panel: Panel, alone: bool) -> float:
+    """In inches."""
+    if tables := [layer for layer in panel.layers if isinstance(layer, Table)]:
+        return 0.5 + 0.2 * max(len(tables[0].rows), 1)
+    return 3.4 if panel.square else 3.6 if alone else 2.2
+
+
+def _draw_table(axes: Axes, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    axes.axis("off")
+    texts = [[format(c, _DIGITS.get(type(c), "")) for c in row] for row in rows]
+    box = Bbox.from_bounds(0, 0, min(0.16 * len(columns), 1), 1)
+    table = axes.table(texts or [[""] * len(columns)], colLabels=columns, colLoc="right", bbox=box)
+    for (row, _), cell in table.get_celld().items():
+        cell.set(
+            linewidth=0, facecolor="#e8e8e8" if row == 0 else "#f6f6f6" if row % 2 == 0 else "w"
+        )
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
@@ -61,6 +81,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         match layer:
             case Line(x, y, label):
                 axes.plot(x, y, label=label, color=colour, linewidth=0.8)
+            case Points(x, y, label, _, sizes) if sizes is not None:
+                axes.scatter(x, y, (1 + 11 * sizes) ** 2, colour, label=label, alpha=0.6, lw=0)
             case Points(x, y, label, marker):
                 axes.plot(x, y, label=label, color=colour, linestyle="none", **_MARKERS[marker])
             case Image(values, x_range, y_range, label):
@@ -69,11 +91,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
                 )
                 axes.figure.colorbar(image, label=label, pad=0.01)
             case Table(columns, rows):
-                axes.axis("off")
-                cells = [
-                    [f"{c:.6g}" if isinstance(c, float) else str(c) for c in row] for row in rows
-                ]
-                axes.table(cells or [[""] * len(columns)], colLabels=columns, loc="center")
+                _draw_table(axes, columns, rows)
     axes.margins(x=0.04 if panel.square else 0.005)
     if panel.y_range:
         axes.set_ylim(*panel.y_range)

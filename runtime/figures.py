@@ -27,6 +27,8 @@ class Points:
     y: NDArray[Any]
     label: str = ""
     marker: Literal["dot", "ring", "tick"] = "dot"
+    sizes: NDArray[Any] | None = None
+    """Each point's diameter, from 0 to 1; by default all are alike."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class PlotSink(Block, accepts_nan=True):
         "figure.png"
     )
     title: Annotated[str, Param("The panel's heading; by default the block's name")] = ""
+
+    @property
+    def heading(self) -> str:
+        return self.title or self.context.name
 
     def panel(self) -> Panel:
         """The picture so far. It may be asked for at any time between calls of `work`."""

@@ -1,5 +1,10 @@
+from .add_noise import AddNoise as AddNoise
 from .arithmetic import Add as Add
 from .arithmetic import Gain as Gain
+from .arithmetic import Multiply as Multiply
 from .arithmetic import Offset as Offset
+from .arithmetic import Subtract as Subtract
+from .cut import Head as Head
+from .cut import Skip as Skip
 from .delay import Delay as Delay
 from .null_sink import NullSink as NullSink

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from corrflow.runtime import Block, In, Number, Out, Param, kernel
+from corrflow.runtime import Block, In, Inlet, Number, Out, Outlet, Param, kernel
 
 
 class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, {"gain": 1j}]):
@@ -40,3 +40,24 @@ class Add(Block, elementwise=True, accepts_nan=True):
     def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
         for n in range(len(y)):
             y[n] = a[n] + b[n]
+
+
+class Subtract(Block, elementwise=True, accepts_nan=True):
+    """Subtract one signal from another: y = a − b."""
+
+    @kernel
+    def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
+        for n in range(len(y)):
+            y[n] = a[n] - b[n]
+
+
+class Multiply(Block, elementwise=True, accepts_nan=True):
+    """Multiply two signals: y = a · b."""
+
+    def setup(self, a: Inlet, b: Inlet, y: Outlet) -> None:
+        y.unit = "·".join(filter(None, (a.signal.unit, b.signal.unit)))
+
+    @kernel
+    def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
+        for n in range(len(y)):
+            y[n] = a[n] * b[n]

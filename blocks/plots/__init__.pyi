@@ -1,1 +1,12 @@
+from .histogram_plot import HistogramPlot as HistogramPlot
+from .image_plot import ImagePlot as ImagePlot
+from .learning_curve_plot import LearningCurvePlot as LearningCurvePlot
+from .point_plots import AtomPlot as AtomPlot
+from .point_plots import ConstellationPlot as ConstellationPlot
+from .point_plots import ScatterPlot as ScatterPlot
+from .roc_plot import ROCPlot as ROCPlot
+from .spectrum_plots import SpectrogramPlot as SpectrogramPlot
+from .spectrum_plots import SpectrumPlot as SpectrumPlot
+from .tables import EventTable as EventTable
+from .tables import NumberDisplay as NumberDisplay
 from .time_plot import TimePlot as TimePlot

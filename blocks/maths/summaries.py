@@ -1,0 +1,147 @@
+"""What is kept of a signal of any length, in bounded memory and whatever its chunks were."""
+
+import copy
+import math
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Signal, Span
+
+ALWAYS = Span()
+_BATCH_NUMBERS = 2**15
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / φ, whose multiples spread most evenly
+
+
+class Summary(Protocol):
+    def add(self, items: NDArray[Any]) -> None: ...
+
+
+Kept = TypeVar("Kept", bound=Summary)
+
+
+class Feed(Generic[Kept]):
+    """Hands a summary the items within a span, in batches that are counted from its start."""
+
+    def __init__(
+        self, signal: Signal, summary: Kept, span: Span = ALWAYS, batch: int = 0, overlap: int = 0
+    ):
+        self.signal, self.summary, self.overlap = signal, summary, overlap
+        self.batch = batch or max(_BATCH_NUMBERS // math.prod(signal.shape), 1)
+        ends = (min(max((t - signal.start) / signal.period, 0), 2**62) for t in span)
+        self.first, self.stop = (math.ceil(end - 1e-6) for end in ends)
+        self._seen = self._held = 0
+        self._waiting: list[NDArray[Any]] = []
+
+    def time(self, positions: Any) -> Any:
+        """Of items counted from the span's start."""
+        return self.signal.start + (self.first + positions) * self.signal.period
+
+    def extend(self, items: NDArray[Any]) -> None:
+        shown = items[max(self.first - self._seen, 0) : max(self.stop - self._seen, 0)]
+        self._seen += len(items)
+        if self.signal.dtype.kind != "c":  # another input may have made it complex
+            shown = shown.real
+        self._held += len(shown)
+        size = self.batch + self.overlap
+        if self._held >= size:
+            joined = np.concatenate([*self._waiting, shown])
+            starts = range(0, len(joined) - size + 1, self.batch)
+            for start in starts:
+                self.summary.add(joined[start : start + size])
+            shown = joined[len(starts) * self.batch :]
+            self._waiting, self._held = [], len(shown)
+        if len(shown):
+            self._waiting.append(shown.copy())
+
+    def waiting(self) -> NDArray[Any] | None:
+        """The items that do not fill a batch yet."""
+        if len(self._waiting) > 1:
+            self._waiting = [np.concatenate(self._waiting)]
+        return self._waiting[0] if self._waiting else None
+
+    def so_far(self) -> Kept:
+        """The summary of all items, the waiting ones too."""
+        if (waiting := self.waiting()) is None:
+            return self.summary
+        summary = copy.deepcopy(self.summary)
+        summary.add(waiting)
+        return summary
+
+
+class Latest:
+    """The last items."""
+
+    def __init__(self, most: int):
+        self.most, self.count = most, 0
+        self.items: NDArray[Any] = np.empty(0)
+
+    def add(self, items: NDArray[Any]) -> None:
+        joined = np.concatenate([self.items, items[-self.most :]]) if self.count else items
+        self.items = joined[-self.most :].copy()
+        self.count += len(items)
+
+
+class Thinned:
+    """All items while they fit; then an even share of them, which follows no period."""
+
+    def __init__(self, most: int):
+        self.most, self.count = most, 0
+        self._halvings = self._held = 0
+        self._parts: list[tuple[NDArray[np.uint64], NDArray[Any]]] = []
+
+    def add(self, items: NDArray[Any]) -> None:
+        lots = np.arange(self.count, self.count + len(items), dtype=np.uint64) * _GOLDEN
+        self.count += len(items)
+        self._keep(lots, items)
+        while self._held > self.most:
+            lots, items = map(np.concatenate, zip(*self._parts, strict=True))
+            self._parts, self._held, self._halvings = [], 0, self._halvings + 1
+            self._keep(lots, items)
+
+    def _keep(self, lots: NDArray[np.uint64], items: NDArray[Any]) -> None:
+        drawn = np.flatnonzero(lots <= np.uint64((2**64 - 1) >> self._halvings))
+        self._parts.append((lots[drawn], items[drawn]))
+        self._held += len(drawn)
+
+    @property
+    def items(self) -> NDArray[Any]:
+        return np.concatenate([items for _, items in self._parts] or [np.empty(0)])
+
+    def __deepcopy__(self, memo: Any) -> "Thinned":
+        twin = copy.copy(self)
+        twin._parts = self._parts.copy()  # the arrays never change
+        return twin
+
+
+class Means:
+    """The mean of each bucket of items. Buckets double whenever they run out."""
+
+    def __init__(self, buckets: int):
+        self.buckets, self.bucket, self.count = buckets, 1, 0
+        self.sums: NDArray[np.float64] = np.empty(0)
+
+    def add(self, items: NDArray[Any]) -> None:
+        if not len(items):
+            return
+        if not self.count:
+            self.sums = np.zeros((self.buckets, *items.shape[1:]))
+        while self.count + len(items) > self.bucket * self.buckets:
+            self.sums[: self.buckets // 2] = self.sums[::2] + self.sums[1::2]
+            self.sums[self.buckets // 2 :] = 0
+            self.bucket *= 2
+        index, filled = divmod(self.count, self.bucket)
+        starts = np.arange(-filled, len(items), self.bucket).clip(0)
+        self.sums[index : index + len(starts)] += np.add.reduceat(items, starts, dtype=float)
+        self.count += len(items)
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of items in each bucket that has any."""
+        return (self.count - np.arange(0, self.count, self.bucket)).clip(max=self.bucket)
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        sizes = self.sizes
+        return (self.sums[: len(sizes)].T / sizes).T

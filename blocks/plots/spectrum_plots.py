@@ -1,0 +1,134 @@
+"""Power against frequency, and against time and frequency."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    BlockError,
+    Image,
+    In,
+    Inlet,
+    Line,
+    Number,
+    Panel,
+    Param,
+    PlotSink,
+    Signal,
+    Span,
+    Vector,
+    state,
+)
+
+from ..maths.summaries import Feed, Means
+from ..spectra.windows import Window, densities, frequencies, taper
+from .common import Overlay, Shown, decibels, drawable, frequency_label, time_label
+
+Taper = Annotated[Window, Param("Taper of each frame")]
+Highest = Annotated[float | None, Param("The highest frequency to show", unit="Hz", gt=0)]
+_BATCH_SAMPLES, _PIXELS = 2**15, 2**20
+
+
+class _Periodograms:
+    """Those of overlapping frames, averaged in buckets of time."""
+
+    def __init__(self, signal: Signal, window: Window, length: int, hop: int, buckets: int):
+        self.window, self.length, self.hop = window, length, hop
+        self.rate, self.two_sided = 1 / signal.period, signal.dtype.kind == "c"
+        self.taper, self.means = taper(window, length), Means(buckets)
+        self.framing = max(_BATCH_SAMPLES // hop, 1) * hop, length - hop
+
+    def add(self, items: NDArray[Any]) -> None:
+        if len(items) < self.length and not self.means.count:  # one short frame is all there is
+            self.length = self.hop = len(items)
+            self.taper = taper(self.window, self.length)
+        if len(items) >= self.length:
+            self.means.add(densities(items, self.taper, self.hop, self.rate))
+
+    def band(self, highest: float | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """The frequencies to show, and which bins they are."""
+        bins = frequencies(self.length, self.rate, self.two_sided)
+        shown = abs(bins) <= (highest or np.inf)
+        return bins[shown], shown
+
+
+def _density_label(signal: Signal) -> str:
+    unit = f"({signal.unit})" if set(signal.unit) & set("/·²") else signal.unit
+    per = "/Hz" if signal.rate else ""
+    return f"Power density (dB re {unit}²{per})" if unit else f"Power density (dB{per})"
+
+
+class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0.1..0.3"}]):
+    """Power spectral density by Welch's method, over frames that overlap by half."""
+
+    length: Annotated[int, Param("Frame", unit="samples", ge=4, le=2**22)] = 1024
+    window: Taper = "hann"
+    fmax: Highest = None
+    log_frequency: Annotated[bool, Param("Use a logarithmic frequency axis")] = False
+
+    def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
+        for inlet in drawable(x, second, third):
+            if self.log_frequency and inlet.signal.dtype.kind == "c":
+                raise BlockError("would hide negative frequencies.", parameter="log_frequency")
+            hop = self.length - self.length // 2
+            frames = _Periodograms(inlet.signal, self.window, self.length, hop, buckets=2)
+            self.watch(inlet, frames, *frames.framing)
+
+    def work(
+        self,
+        x: In[Vector[Number]],
+        second: In[Vector[Number]] | None,
+        third: In[Vector[Number]] | None,
+    ) -> None:
+        self.take(x, second, third)
+
+    def panel(self) -> Panel:
+        lines = []
+        for port, feed in self.feeds.items():
+            if (frames := feed.so_far()).means.count:
+                bins, shown = frames.band(self.fmax)
+                levels = decibels(frames.means.sums.sum(axis=0) / frames.means.count, depth=200)
+                first = int(self.log_frequency)
+                lines += [
+                    Line(bins[first:], level[shown][first:], label)
+                    for level, label in zip(levels, self.channel_labels(port), strict=True)
+                ]
+        labels = frequency_label(self.signal), _density_label(self.signal)
+        return Panel(self.heading, lines, *labels, log_x=self.log_frequency)
+
+
+class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span": "0.1..0.3"}]):
+    """Power spectral density against time and frequency. Channels are averaged."""
+
+    length: Annotated[int, Param("Frame", unit="samples", ge=4, le=2**16)] = 512
+    overlap: Annotated[float, Param("Share of a frame that the next repeats", ge=0, le=0.99)] = 0.5
+    window: Taper = "hann"
+    fmax: Highest = None
+    dynamic_range: Annotated[float, Param("Of the colours", unit="dB", gt=0, le=300)] = 80.0
+    span: Shown = Span()
+
+    feed: Feed[_Periodograms] = state()
+
+    def setup(self, x: Inlet) -> None:
+        drawable(x)
+        hop = max(round(self.length * (1 - self.overlap)), 1)
+        columns = min(max(_PIXELS // self.length // x.shape[0], 256), 2048) & ~1
+        frames = _Periodograms(x.signal, self.window, self.length, hop, columns)
+        self.feed = Feed(x.signal, frames, self.span, *frames.framing)
+
+    def work(self, x: In[Vector[Number]]) -> None:
+        self.feed.extend(x)
+
+    def panel(self) -> Panel:
+        frames, signal, layers = self.feed.so_far(), self.feed.signal, []
+        if frames.means.count:
+            bins, shown = frames.band(self.fmax)
+            levels = decibels(frames.means.values.mean(axis=1)[:, shown], self.dynamic_range)
+            first = (frames.length - frames.hop) / 2
+            last = first + len(levels) * frames.means.bucket * frames.hop
+            half_bin = frames.rate / frames.length / 2
+            times = self.feed.time(first), self.feed.time(last)
+            band = bins[0] - half_bin, bins[-1] + half_bin
+            layers.append(Image(levels, times, band, _density_label(signal)))
+        return Panel(self.heading, layers, time_label(signal), frequency_label(signal))

@@ -1,0 +1,90 @@
+"""Events and numbers as text."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Event, In, Inlet, Number, Panel, Param, PlotSink, Table, Vector, state
+
+from .common import Overlay, drawable, with_unit
+
+
+class EventTable(PlotSink, examples=[{}, {"rows": 3, "keep": "last"}]):
+    """Some events, with all their fields. A file sink saves every one."""
+
+    rows: Annotated[int, Param("How many to show", ge=1, le=200)] = 10
+    keep: Annotated[Literal["first", "last"], Param("Which ones")] = "first"
+
+    kept: NDArray[Any] = state()
+    count: int = state(0)
+    timed: bool = state()
+
+    def setup(self, events: Inlet) -> None:
+        self.kept, self.timed = np.empty(0, events.dtype), bool(events.signal.rate)
+
+    def work(self, events: In[Event]) -> None:
+        shown = slice(self.rows) if self.keep == "first" else slice(-self.rows, None)
+        self.kept = np.concatenate([self.kept, events[shown]])[shown]
+        self.count += len(events)
+
+    def panel(self) -> Panel:
+        units = {"time": "s", "duration": "s", "frequency": "Hz"} if self.timed else {}
+        columns = [with_unit(name, units.get(name, "")) for name in self.kept.dtype.names or ()]
+        part = f"the {self.keep} {self.rows} of " * (self.count > self.rows)
+        heading = f"{self.heading}: {part}{self.count:,} event{'s' * (self.count != 1)}"
+        return Panel(heading, [Table(columns, self.kept.tolist())])
+
+
+class _Statistics:
+    def __init__(self) -> None:
+        self.count = 0
+        self.latest: Any = None
+        self.total: Any = 0.0
+        self.energy: Any = 0.0
+        self.low: Any = np.inf
+        self.high: Any = -np.inf
+
+    def add(self, items: NDArray[Any]) -> None:
+        values = np.array(items.T, np.result_type(items, float), order="C")
+        sizes = abs(values) if values.dtype.kind == "c" else values
+        self.count, self.latest = self.count + len(items), values[:, -1]
+        self.total = self.total + values.sum(axis=1)
+        self.energy = self.energy + np.square(sizes).sum(axis=1)
+        self.low = np.minimum(self.low, sizes.min(axis=1))
+        self.high = np.maximum(self.high, sizes.max(axis=1))
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        if not self.count:
+            return []
+        mean, rms = self.total / self.count, np.sqrt(self.energy / self.count)
+        columns = self.latest, mean, rms, self.low, self.high
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
+class NumberDisplay(Overlay):
+    """Each channel's latest value, with its mean, rms and extremes (if complex, of magnitude)."""
+
+    def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
+        for inlet in drawable(x, second, third):
+            self.watch(inlet, _Statistics())
+
+    def work(
+        self,
+        x: In[Vector[Number]],
+        second: In[Vector[Number]] | None,
+        third: In[Vector[Number]] | None,
+    ) -> None:
+        self.take(x, second, third)
+
+    def panel(self) -> Panel:
+        kept = {port: feed.so_far() for port, feed in self.feeds.items()}
+        rows = [
+            (with_unit(label or port, feed.signal.unit), *row)
+            for port, feed in self.feeds.items()
+            for label, row in zip(self.channel_labels(port), kept[port].rows(), strict=False)
+        ]
+        columns = ["signal", "latest", "mean", "rms", "least", "greatest"]
+        if all(statistics.count == 1 for statistics in kept.values()):
+            columns, rows = ["signal", "value"], [row[:2] for row in rows]
+        return Panel(self.heading, [Table(columns, rows)])

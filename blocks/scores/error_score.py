@@ -1,0 +1,50 @@
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Block, BlockError, In, Inlet, Number, Param, kernel, state
+from corrflow.runtime.simd import abs2
+
+
+class ErrorScore(Block, elementwise=True, examples=[{}, {"skip": 100}]):
+    """How far an estimate is from the truth, over all channels.
+
+    mse = mean |estimate − truth|², nmse = mse / mean |truth|², and snr_db = −10 log₁₀ nmse.
+
+    >>> ErrorScore()([11, -9], [10, -10])
+    {'mse': 1.0, 'nmse': 0.01, 'snr_db': 20.0}
+    """
+
+    skip: Annotated[int, Param("Warm-up to leave out", unit="samples", ge=0, le=2**53)] = 0
+
+    sums: NDArray[np.float64] = state()
+    """The energy of the error, and of the truth."""
+    count: int = state(0)
+
+    def setup(self, estimate: Inlet, truth: Inlet) -> None:
+        estimate.skip = truth.skip = self.skip
+        self.sums = np.zeros(2)
+
+    @kernel
+    def work(self, estimate: In[Number], truth: In[Number]) -> None:
+        error, energy = self.sums[0], self.sums[1]
+        for n in range(len(truth)):
+            true = truth[n] * 1.0  # in double precision
+            error += abs2(estimate[n] - true)
+            energy += abs2(true)
+        self.sums[0], self.sums[1] = error, energy
+        self.count += len(truth)
+
+    def finish(self) -> None:
+        if self.skip and not self.count:
+            raise BlockError("leaves no samples to score.", parameter="skip")
+
+    def report(self) -> dict[str, Any]:
+        if not self.count:
+            return {}
+        error, energy = self.sums.tolist()
+        nmse = error / energy if energy else math.inf if error else 0.0
+        snr = -10 * math.log10(nmse) if nmse else math.inf
+        return {"mse": error / self.count, "nmse": nmse, "snr_db": snr}

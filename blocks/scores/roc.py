@@ -1,0 +1,161 @@
+"""The receiver operating characteristic: how well scores tell true places from all others."""
+
+import copy
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    Anything,
+    Auto,
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    Param,
+    Real,
+    Signal,
+    Vector,
+    state,
+)
+
+from ..maths.summaries import Feed, Thinned
+
+_KEPT = 2**20
+"""Scores of each class."""
+_PATIENCE = 2**20
+"""Scores wait this many samples for their truth."""
+_MAX_REACH = 2**16
+
+
+class Classes:
+    """Scores sorted into those at true places, and the others."""
+
+    def __init__(self, reach: int):
+        self.reach, self.settled = reach, 0
+        self.marks: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
+        self.before = np.full(reach, -np.inf)
+        self.true, self.false = Thinned(_KEPT), Thinned(_KEPT)
+
+    def mark(self, places: NDArray[np.int64]) -> None:
+        places = places[places >= 0]
+        if self.settled and (places < self.settled + self.reach).any():
+            raise BlockError(f"its truth comes over {_PATIENCE:,} samples after the scores.")
+        if len(places):
+            self.marks.append(places)
+
+    def add(self, items: NDArray[Any], last: bool = False) -> None:
+        count, reach = len(items) - (0 if last else _PATIENCE), self.reach
+        scores = np.concatenate([self.before, items[: count + reach, 0], np.full(reach, -np.inf)])
+        marks = np.sort(np.concatenate(self.marks))
+        self.marks = [marks[marks >= self.settled + count - reach]]
+        marks = marks[marks < self.settled + count + reach] - self.settled
+        windows = np.lib.stride_tricks.sliding_window_view(scores, 2 * reach + 1)
+        self.true.add(windows[marks[(marks >= 0) & (marks < count)]].max(axis=1))
+        opened, closed = (
+            np.bincount((marks + edge).clip(0, count), minlength=count + 1)[:count]
+            for edge in (-reach, reach + 1)
+        )
+        self.false.add(scores[reach : reach + count][np.cumsum(opened - closed) == 0])
+        self.before, self.settled = scores[count : count + reach].copy(), self.settled + count
+
+    def curve(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The false-alarm and detection rates at the curve's corners. Empty if a class is."""
+        true, false = np.sort(self.true.items), np.sort(self.false.items)
+        if not (len(true) and len(false)):
+            return np.empty(0), np.empty(0)
+        levels = np.unique(true)[::-1]
+
+        def share_above(ranked: NDArray[Any]) -> NDArray[Any]:
+            below = [np.searchsorted(ranked, levels, side) for side in ("right", "left")]
+            return np.concatenate([[0], 1 - np.ravel(below, "F") / len(ranked), [1]])
+
+        return share_above(false), share_above(true)
+
+
+def _example(length: int) -> dict[str, Any]:
+    truth = np.arange(length) % 7 == 0
+    return {"score": np.random.default_rng(0).normal(truth), "truth": truth}
+
+
+class Ranking(Block, example_inputs=_example):
+    """Pairs each input of scores with the truth."""
+
+    tolerance: Annotated[
+        float | Auto,
+        Param(
+            "An event's score is the best this near to it; `auto` is two samples", unit="s", ge=0
+        ),
+    ] = "auto"
+
+    rankings: dict[str, Feed[Classes]] = state({})
+
+    def prepare(self, truth: Inlet, *scores: Inlet | None) -> None:
+        if truth.shape not in ((), (1,)) or truth.is_complex:
+            raise BlockError(
+                f"takes one real channel or events, not {truth.signal}.", parameter="truth"
+            )
+        for inlet in filter(None, scores):
+            if inlet.shape != (1,):
+                raise BlockError("takes one channel of scores.", parameter=inlet.name)
+            inlet.free = truth.signal.is_events
+            classes = Classes(self._reach(inlet.signal) if inlet.free else 0)
+            self.rankings[inlet.name] = Feed(inlet.signal, classes, batch=2**18, overlap=_PATIENCE)
+
+    def _reach(self, signal: Signal) -> int:
+        reach = 2 if self.tolerance == "auto" else int(self.tolerance / signal.period + 1e-6)
+        if reach > _MAX_REACH:
+            raise BlockError(f"may cover {_MAX_REACH:,} samples at most.", parameter="tolerance")
+        return reach
+
+    def rank(self, truth: NDArray[Any], *scores: NDArray[Any] | None) -> None:
+        given = (chunk for chunk in scores if chunk is not None)
+        for feed, chunk in zip(self.rankings.values(), given, strict=True):
+            if truth.dtype.names:
+                places = np.rint((truth["time"] - feed.signal.start) / feed.signal.period)
+            else:
+                places = self.position + np.flatnonzero(truth > 0)
+            feed.summary.mark(places.astype(np.int64))
+            feed.extend(chunk)
+
+    def curves(self) -> dict[str, tuple[NDArray[Any], NDArray[Any]]]:
+        """Of the inputs that have seen both classes."""
+        curves = {}
+        for port, feed in self.rankings.items():
+            classes = copy.deepcopy(feed.summary)
+            if (waiting := feed.waiting()) is not None:
+                classes.add(waiting, last=True)
+            curves[port] = classes.curve()
+        return {port: curve for port, curve in curves.items() if len(curve[0])}
+
+
+def area(false_alarm: NDArray[Any], detection: NDArray[Any]) -> float:
+    return float(np.trapezoid(detection, false_alarm))
+
+
+class ROCScore(Ranking):
+    """The area under the ROC: the chance that a true place scores higher than another.
+
+    `truth` is events, or a signal that is above 0 at the true samples. Past a million scores of
+    a class, an even share of them is counted.
+
+    >>> ROCScore()([0.1, 0.4, 0.35, 0.8], [False, False, True, True])["auc"]
+    0.75
+    """
+
+    false_alarm: Annotated[
+        float, Param("The rate for each sample at which to report detection", ge=0, le=1)
+    ] = 0.01
+
+    def setup(self, score: Inlet, truth: Inlet) -> None:
+        self.prepare(truth, score)
+
+    def work(self, score: In[Vector[Real]], truth: In[Anything]) -> None:
+        self.rank(truth, score)
+
+    def report(self) -> dict[str, Any]:
+        if not (curve := self.curves().get("score")):
+            return {}
+        allowed = curve[0] <= self.false_alarm * (1 + 1e-9)
+        return {"auc": area(*curve), "detection": float(curve[1][allowed].max())}
