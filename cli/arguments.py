@@ -43,10 +43,9 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     if "graph" not in signature.parameters:
         return command
 
-    @functools.wraps(command)
+    @functools.wraps(command, assigned=("__name__", "__doc__"))
     def extended(plugins: Plugins = None, no_jit: NoJit = False, **arguments: Any) -> None:
-        if no_jit:  # numba reads this when it is imported, here and in worker processes
-            os.environ["NUMBA_DISABLE_JIT"] = "1"
+        disable_jit(no_jit)
         load_plugins(plugins)
         command(**arguments)
 
@@ -55,6 +54,11 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     vars(extended)["__signature__"] = signature.replace(parameters=parameters)
     extended.__annotations__ = {p.name: p.annotation for p in parameters}
     return extended
+
+
+def disable_jit(wanted: bool) -> None:
+    if wanted:  # numba reads this when it is imported, here and in worker processes
+        os.environ["NUMBA_DISABLE_JIT"] = "1"
 
 
 def load_plugins(folders: list[Path] | None, *, thorough: bool = False) -> None:

@@ -1,9 +1,11 @@
 """The jig that every block must pass. It needs no knowledge of what the block computes."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,15 +15,20 @@ from numpy.typing import NDArray
 
 from .block import Block
 from .errors import BlockError, CorrflowError, InputError
+from .faults import explain_fault
 from .figures import PlotSink
 from .flowgraph import Flowgraph
 from .geometry import END, Outlet
+from .instrument import as_python, with_bounds_checks
 from .parameters import state
 from .ports import Anything, Event, Events, Out, Port, event_fields
 from .stream import Stream
 
 LENGTH = 5003
 RATE = 8000.0
+_POISON = 0x41  # an ordinary number in every type, so that `y[n] += ...` shows too
+_TIMED_SECONDS = 0.05
+_MOST_TIMED = 2**20
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -29,20 +36,48 @@ class ConformanceError(AssertionError):
     """A block breaks one of the runtime's promises."""
 
 
-def check_block(cls: type[Block]) -> None:
+def check_block(cls: type[Block], *, bounds: bool = True) -> None:
     """Try a block with each of its `examples`, and raise `ConformanceError` at the first fault.
 
-    In an example, an input file may be `example.npy` or `example.csv`; the jig provides both.
+    With `bounds`, its kernels are compiled apart, to check every index. In an example, an input
+    file may be `example.npy` or `example.csv`; the jig provides both.
     """
+    tried = with_bounds_checks(cls) if bounds else cls
+    with _example_files() as folder:
+        for example in cls.spec.traits.examples:
+            trial = _Trial(tried, example, folder)
+            try:
+                trial.run()
+            except ConformanceError:
+                raise
+            except Exception as error:
+                raise trial.failure(error) from error
+        _check_parameters(cls, _Trial(cls, cls.spec.traits.examples[0], folder).block)
+
+
+def throughput(cls: type[Block]) -> dict[str, float]:
+    """Items per second through a call on arrays, with the first example, for each precision."""
+    rates = {}
+    with _example_files() as folder:
+        trial = _Trial(cls, cls.spec.traits.examples[0], folder)
+        for dtype in ("d", "f") if cls.spec.inputs else ("d",):
+            length, (items, seconds) = LENGTH, trial.timed(LENGTH, dtype)
+            while seconds < _TIMED_SECONDS and length < _MOST_TIMED:
+                length = min(8 * length, _MOST_TIMED)
+                items, seconds = trial.timed(length, dtype)
+            rates[f"in {np.dtype(dtype)}" if cls.spec.inputs else "out"] = items / seconds
+    return rates
+
+
+@contextlib.contextmanager
+def _example_files() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         np.save(folder / "example.npy", _noise(LENGTH, (2,), np.dtype(float), 0))
         (folder / "example.csv").write_text(
             "time,a\n" + "".join(f"{n / 4},{n % 7}\n" for n in range(99))
         )
-        for example in cls.spec.traits.examples:
-            _Trial(cls, example, folder).run()
-        _check_parameters(cls, _Trial(cls, cls.spec.traits.examples[0], folder).block)
+        yield folder
 
 
 def _check_parameters(cls: type[Block], block: Block) -> None:
@@ -92,7 +127,9 @@ def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> N
 
 class _Trial:
     def __init__(self, cls: type[Block], example: Mapping[str, Any], folder: Path):
-        self.spec, self.folder, self.label = cls.spec, folder, f"{cls.__name__}({dict(example)})"
+        self.spec, self.example, self.folder = cls.spec, example, folder
+        settings = ", ".join(f"{name}={value!r:.40}" for name, value in example.items())
+        self.label = f"{cls.__name__}({settings})"
         given = dict(example)
         for name, parameter in cls.spec.parameters.items():
             value = given.get(name, parameter.default)
@@ -111,6 +148,27 @@ class _Trial:
 
     def fault(self, message: str) -> ConformanceError:
         return ConformanceError(f"{self.label} {message}")
+
+    def failure(self, error: Exception) -> ConformanceError:
+        """The fault for an exception. Native code does not know its line, so Python is asked."""
+        if _is_bad_index(error):
+            try:
+                _Trial(as_python(self.spec.cls), self.example, self.folder).run()
+            except Exception as again:
+                error = again if _is_bad_index(again) else error
+            return self.fault(f"uses an index out of range. {_account(error)}")
+        return self.fault(f"fails: {_account(error)}")
+
+    def timed(self, length: int, dtype: str) -> tuple[int, float]:
+        """The items in a call, and the best of three times, the first of which may compile."""
+        inputs, block, times = self.inputs(length, dtype), self.block, []
+        if not inputs and "length" in self.spec.parameters:
+            block = block.replace(length=length)
+        for _ in range(3):
+            started = time.perf_counter()
+            output = Stream(block, RATE, 0, self.outputs[:1]).finish(**inputs)
+            times.append(time.perf_counter() - started)
+        return len(next(iter(inputs.values()), output)), min(times)
 
     def inputs(self, length: int, dtype: str) -> Arrays:
         if make := self.spec.traits.example_inputs:
@@ -131,19 +189,13 @@ class _Trial:
         for dtype in dtypes[: 1 if not ports else 2 if self.spec.traits.example_inputs else 4]:
             inputs = self.inputs(LENGTH, dtype)
             whole = self.streamed(inputs, [], poison=0)
-            self.compare(
-                "leaves some of '{}' unwritten, or keeps state between runs",
-                whole,
-                self.streamed(inputs, [], poison=1),
-            )
+            self.check_repeat(inputs, whole)
             self.check_precision(inputs, whole)
             ragged = [0, 1, 2, 0, 31, 33, 1000, 1, 2048, 700]
-            self.compare(
-                "gives another '{}' when fed in chunks", whole, self.streamed(inputs, ragged)
-            )
+            self.compare(_CHUNKING, whole, self.streamed(inputs, ragged))
             for chunk in (None, 7, 1000) if dtype == "d" else (None,):
                 self.compare(
-                    f"gives another '{{}}' in a flowgraph with chunk={chunk}",
+                    _CHUNKING.replace("when fed in chunks", f"in a flowgraph with chunk={chunk}"),
                     whole,
                     self.in_graph(inputs, chunk),
                 )
@@ -163,18 +215,35 @@ class _Trial:
                 {name: array[:length] for name, array in self.inputs(LENGTH, "d").items()}
             )
 
+    def check_repeat(self, inputs: Arrays, whole: Mapping[str, Any]) -> None:
+        """Run again with other bytes in the outputs beforehand."""
+        poisoned = self.streamed(inputs, [], poison=_POISON)
+        if not (name := _first_unequal(whole, poisoned)):
+            return
+        self.compare(_LEAK, whole, self.streamed(inputs, [], poison=0))
+        if name in self.outputs and len(whole[name]) == len(poisoned[name]):
+            unwritten, length = _unequal_items(whole[name], poisoned[name]), len(whole[name])
+            where = f"{len(unwritten):,} of the {length:,} items of '{name}'"
+            if 0 < unwritten[0] == length - len(unwritten):
+                raise self.fault(f"loses its tail: the last {where} are left unwritten.")
+            raise self.fault(
+                f"leaves output unwritten: {where}, from item {unwritten[0]:,} on. "
+                "An output does not start as zeros: assign every item."
+            )
+        self.compare(_LEAK, whole, poisoned)
+
     def check_short(self, inputs: Arrays) -> None:
         """A block may refuse a short signal, but only in its own words."""
         try:
             whole = self.streamed(inputs, [])
         except CorrflowError as error:
+            if _is_bad_index(error):
+                raise
             if not isinstance(error.__cause__, BlockError):
                 length = len(next(iter(inputs.values())))
-                raise self.fault(f"fails on {length} samples: {error}") from error
+                raise self.fault(f"fails on {length} samples: {_account(error)}") from error
             return
-        self.compare(
-            "gives another '{}' when fed sample by sample", whole, self.streamed(inputs, [1] * 70)
-        )
+        self.compare(_CHUNKING, whole, self.streamed(inputs, [1] * 70))
 
     def check_precision(self, inputs: Arrays, outputs: Mapping[str, Any]) -> None:
         if {a.dtype.char for a in inputs.values()} & {*"fdFD"} in ({"f"}, {"F"}, {"f", "F"}):
@@ -231,11 +300,52 @@ class _Trial:
         return effects
 
     def compare(self, message: str, expected: Mapping[str, Any], found: Mapping[str, Any]) -> None:
-        for name in expected.keys() | found.keys():
-            try:
-                np.testing.assert_equal(found.get(name), expected.get(name), strict=True)
-            except AssertionError as error:
-                raise self.fault(f"{message.format(name)}.{error}") from None
+        if name := _first_unequal(expected, found):
+            fault, _, advice = message.format(name).partition(". ")
+            difference = _difference(expected.get(name), found.get(name))
+            raise self.fault(f"{fault}: {difference}. {advice}".strip())
+
+
+_CHUNKING = (
+    "depends on chunking, and gives another '{}' when fed in chunks. Keep what carries over in "
+    "`state()` fields, or ask for `history` or a `frame` in setup."
+)
+_LEAK = (
+    "leaks state between runs, and gives another '{}' the second time. Declare what changes with "
+    "`state()`, and take random numbers from self.context.random()."
+)
+
+
+def _is_bad_index(error: Exception) -> bool:
+    cause = error.__cause__ or error
+    return isinstance(cause, IndexError) and "per_step" not in str(cause)
+
+
+def _account(error: Exception) -> str:
+    return getattr(error, "message", None) or explain_fault(error)
+
+
+def _first_unequal(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
+    for name in {**expected, **found}:
+        try:
+            np.testing.assert_equal(found.get(name), expected.get(name), strict=True)
+        except AssertionError:
+            return name
+    return None
+
+
+def _unequal_items(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    unequal = (a != b) & ((a == a) | (b == b))
+    return np.flatnonzero(unequal.any(axis=tuple(range(1, unequal.ndim))))
+
+
+def _difference(expected: Any, found: Any) -> str:
+    if not (isinstance(expected, np.ndarray) and isinstance(found, np.ndarray) and found.ndim):
+        return f"{found!s:.200}, not {expected!s:.200}"
+    if (found.shape, found.dtype) != (expected.shape, expected.dtype):
+        return f"{found.dtype} {found.shape}, not {expected.dtype} {expected.shape}"
+    first = _unequal_items(expected, found)[0]
+    return f"item {first:,} is {found[first]!s:.80}, not {expected[first]!s:.80}"
 
 
 def player(array: NDArray[Any], name: str, rate: float = RATE) -> Block:

@@ -10,6 +10,7 @@ import contextlib
 import hashlib
 import importlib
 import linecache
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -36,7 +37,11 @@ def import_file(path: Path) -> ModuleType:
 
     Each folder is a package of its own, so two may both have a `helpers.py`.
     """
-    folder = path.absolute().parent.resolve()
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    path = path.parent if path.name == "__init__.py" else path
+    folder, inside = path.parent.resolve(), [path.stem]
+    while (folder / "__init__.py").is_file() and folder.name.isidentifier():
+        folder, inside = folder.parent, [folder.name, *inside]
     package = f"{folder.name.replace('.', '_')}@{hashlib.sha256(bytes(folder)).hexdigest()[:8]}"
     if package not in sys.modules:
         spec = ModuleSpec(package, None, is_package=True)
@@ -44,7 +49,7 @@ def import_file(path: Path) -> ModuleType:
         sys.modules[package], _folders[package] = module_from_spec(spec), folder
     if "." in path.stem:
         raise ImportError(f"Python cannot import a file named {path.name}. Take out the dot.")
-    return import_module(f"{package}.{path.stem}")
+    return import_module(".".join([package, *inside]))
 
 
 def import_module(name: str) -> ModuleType:

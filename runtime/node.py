@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .binding import Binding, check_lengths
-from .errors import BlockError, RunError, explain, suggestion
+from .errors import BlockError, RunError, suggestion
+from .faults import explain_fault, shortened
 from .geometry import END
 from .learning import Learner, load_learned, save_learned
 from .wires import NEVER, Reader, Wire
@@ -191,8 +192,8 @@ class Node:
         )
         sample = step * self.worker.stride if in_signal else None
         parameter = getattr(error, "parameter", None)
-        message = f"{parameter}: {error}" if parameter else explain(error)
-        raise RunError(message, self.name, sample) from error
+        message = f"{parameter}: {error}" if parameter else explain_fault(error)
+        raise RunError(message, self.name, sample) from shortened(error)
 
 
 def live_value(binding: Binding, name: str, value: Any) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 
 from .binding import Binding, bind
 from .context import Context, Services
-from .errors import BlockError, InputError, Problem, explain
+from .errors import BlockError, InputError, Problem
+from .faults import explain_fault
 from .geometry import Inlet
 from .graph import Graph, Pin
 from .loops import Loop, close_loop, in_order
@@ -106,7 +107,7 @@ class _Planner:
             if connection := plan.resolved.written_as.get(Pin(name, key or "")):
                 message = f"{error} It comes from {self.feeds[name][key or '']}."
                 raise InputError(plan.graph.wiring_problem(message, connection, name)) from error
-            raise InputError(plan.graph.problem(explain(error), name, key)) from error
+            raise InputError(plan.graph.problem(explain_fault(error), name, key)) from error
         plan.signals |= {Pin(name, port): signal for port, signal in binding.signals.items()}
         return binding
 

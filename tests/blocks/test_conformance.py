@@ -13,6 +13,12 @@ BLOCKS = default_registry().all()
 
 @pytest.mark.parametrize("name", BLOCKS)
 def test_block_conforms(name):
+    check_block(BLOCKS[name], bounds=False)  # on the kernels that other tests compile anyway
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BLOCKS)
+def test_block_stays_in_bounds(name):
     check_block(BLOCKS[name])
 
 

@@ -57,7 +57,7 @@ class NeedsTwo(Block):
         (SkipsOutput, "unwritten"),
         (Leaks, "state between runs"),
         (Widens, "into double"),
-        (NeedsTwo, "fails on 0 samples"),
+        (NeedsTwo, "index 1 is out of bounds for axis 0 with size 0"),
     ],
 )
 def test_jig_names_the_fault(cls, fault):
