@@ -47,6 +47,7 @@ _NODES = (
     ast.Call,
 )
 _REFERENCE = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{(\w+)\})")
+_FORMULA_NAME = re.compile(rf"{_REFERENCE.pattern}|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()")
 
 
 @functools.lru_cache(4096)
@@ -228,6 +229,33 @@ class Variables:
         if len(text) > MAX_LENGTH:
             raise BlockError(f"text may have at most {MAX_LENGTH:,} characters.")
         return text
+
+    def fill_in(self, formula: str, own: Collection[str]) -> str:
+        """A formula on signals with each variable put in, in brackets. `own` names are signals."""
+
+        def replace(match: re.Match[str]) -> str:
+            name, is_bare = match[2] or match[3] or match[4], bool(match[4])
+            if not name or (is_bare and name not in self.written):
+                return match[0]
+            if is_bare and name in own:
+                raise BlockError(
+                    f"'{name}' is both a signal and a variable. Rename the variable, or write "
+                    f"${name} if that is meant."
+                )
+            return f"({self._as_formula(name, own)})"
+
+        filled = _FORMULA_NAME.sub(replace, formula)
+        if len(filled) > MAX_LENGTH:
+            raise BlockError(f"a formula may have at most {MAX_LENGTH:,} characters.")
+        return filled
+
+    def _as_formula(self, name: str, own: Collection[str]) -> str:
+        if passed := self._passed.get(name):
+            return passed[0]._as_formula(passed[1], own)
+        with self._reading(name) as written:
+            if isinstance(written, str) and self._uses(written) is None:
+                return self.fill_in(written, own)
+        return repr(self.value(name))
 
     def leading(self, written: Any) -> str | None:
         """The variable that gives a text its beginning, through any others."""

@@ -316,6 +316,10 @@ class _Resolver:
 
     def value(self, block: str, parameter: Parameter, written: Any) -> Any:
         variables = self.scopes[block].variables
+        spec = self.classes[block].spec
+        if (own := spec.traits.formulas.get(parameter.name)) is not None:
+            fed = [port for port in spec.inputs if Pin(block, port) in self.result.feeds]
+            return variables.fill_in(str(written), [*own, *fed])
         directly = f"{block}.{parameter.name}" in self.options.settings
         # A graph that a program has built has no file, and all its paths are the user's own.
         file = None if directly else variables.file_of(written)

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, get_origin
 
 from .errors import BlockError, Problem, suggestion
@@ -33,6 +33,8 @@ class Traits:
     """Parameters with which the conformance jig tries the block."""
     example_inputs: Callable[[int], Mapping[str, Any]] | None = None
     """Arrays of about a given length, by port, for the jig to use in place of noise."""
+    formulas: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Text parameters that get a graph's variables put in, each with names that are its own."""
 
 
 def snake_case(name: str) -> str:
@@ -48,12 +50,12 @@ class Spec:
         self.state: dict[str, State] = {}
         # A class's own fields come before those it inherits, as they matter more to its user.
         for base in cls.__mro__:
-            for field, annotation in inspect.get_annotations(base, eval_str=True).items():
-                default = getattr(cls, field, REQUIRED)
+            for key, annotation in inspect.get_annotations(base, eval_str=True).items():
+                default = getattr(cls, key, REQUIRED)
                 if isinstance(default, State):
-                    self.state[field] = default
+                    self.state[key] = default
                 elif ClassVar not in (annotation, get_origin(annotation)):
-                    self.parameters.setdefault(field, Parameter(field, annotation, default))
+                    self.parameters.setdefault(key, Parameter(key, annotation, default))
         self.ports = _ports_of(cls)
         self.inputs = {name: port for name, port in self.ports.items() if port.is_input}
         self.outputs = {name: port for name, port in self.ports.items() if not port.is_input}

@@ -1,0 +1,149 @@
+"""A small machine that runs a formula's program on rows of real numbers, in SIMD lanes.
+
+One kernel serves every formula, so a new formula compiles nothing and no text becomes code.
+"""
+
+import enum
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import (
+    LANES,
+    exp2,
+    largest,
+    load,
+    log2,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    where,
+    zeros,
+)
+
+ROW = 256
+"""Numbers in a register: enough to hide the choice of operation, few enough for the cache."""
+
+
+class Op(enum.IntEnum):
+    """An instruction is (operation, result, a, b, c); all but the first are registers."""
+
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, MIN, MAX, LESS, AT_MOST, EQUAL, WHERE = range(10)
+    ABS, SQRT, EXP2, LOG2, TANH, SIN, COS = range(10, 17)
+    # These have no lanes.
+    FLOOR, MODULO, POWER, ATAN2 = range(17, 21)
+
+
+def circle_constants(dtype: np.dtype[Any]) -> NDArray[Any]:
+    """What rounds a number when added, the largest angle for lanes, and π in three parts.
+
+    The first two parts are so short that their multiples are exact (Cody and Waite's reduction).
+    """
+    if dtype == np.float32:
+        return np.array([1.5 * 2**23, 8000, 3.140625, 9.67502593994140625e-4, 1.50995799e-7], dtype)
+    parts = 3.14159265346825122833, 1.21542010126079319532e-10, 4.04453249759190126308e-21
+    return np.array([1.5 * 2**52, 1e6, *parts], dtype)
+
+
+_SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
+
+
+@kernel
+def _sine(angle: Any, quarter: float, circle: NDArray[Any]) -> Any:
+    """sin(angle + quarter·π), for a `quarter` of 0 or ½."""
+    rounder = circle[0]
+    turns = angle * (1 / math.pi) + quarter + rounder - rounder
+    whole = turns - quarter
+    rest = angle - whole * circle[2] - whole * circle[3] - whole * circle[4]
+    square, series = rest * rest, zeros(angle)
+    for coefficient in _SINE_SERIES:
+        series = (series + coefficient) * square
+    is_odd = abs(turns - 2 * (turns * 0.5 + rounder - rounder))
+    return (rest + rest * series) * (1 - 2 * is_odd)
+
+
+@kernel
+def _tanh(value: Any) -> Any:
+    """Near 0, where the exponentials would cancel, Lambert's continued fraction."""
+    square = value * value
+    near = value * (135135 + square * (17325 + square * (378 + square)))
+    under = 135135 + square * (62370 + square * (3150 + square * 28))
+    decay = exp2(abs(value) * (-2 / math.log(2)))
+    far = where(value < 0, decay - 1, 1 - decay)
+    return where(square < 0.25, near, far) / where(square < 0.25, under, 1 + decay)
+
+
+@kernel
+def _lanewise(op: int, a: Any, b: Any, c: Any, n: int, circle: NDArray[Any]) -> Any:
+    left, right = load(a, n), load(b, n)
+    if op == Op.ADD:
+        return left + right
+    if op == Op.MULTIPLY:
+        return left * right
+    if op == Op.SUBTRACT:
+        return left - right
+    if op == Op.DIVIDE:
+        return left / right
+    if op == Op.MIN:
+        return where(right == right, minimum(left, right), right)
+    if op == Op.MAX:
+        return where(right == right, maximum(left, right), right)
+    if op == Op.LESS:
+        return where(left < right, 1.0, zeros(a))
+    if op == Op.AT_MOST:
+        return where(left <= right, 1.0, zeros(a))
+    if op == Op.EQUAL:
+        return where(left == right, 1.0, zeros(a))
+    if op == Op.WHERE:
+        return where(left == 0, load(c, n), right)
+    if op == Op.ABS:
+        return abs(left)
+    if op == Op.SQRT:
+        return sqrt(left)
+    if op == Op.EXP2:
+        return exp2(left)
+    if op == Op.LOG2:
+        return log2(left)
+    if op == Op.TANH:
+        return _tanh(left)
+    return _sine(left, 0.5 * (op == Op.COS), circle)
+
+
+@kernel(inline=False)
+def _one_by_one(op: int, a: Any, b: Any, result: Any, limit: float) -> None:
+    for n in range(len(result)):
+        if op == Op.FLOOR:
+            result[n] = np.floor(a[n])
+        elif op == Op.MODULO:
+            result[n] = np.remainder(a[n], b[n])
+        elif op == Op.POWER:
+            result[n] = a[n] ** b[n]
+        elif op == Op.ATAN2:
+            result[n] = math.atan2(a[n], b[n])
+        elif abs(a[n]) > limit:
+            result[n] = math.sin(a[n]) if op == Op.SIN else math.cos(a[n])
+
+
+@kernel
+def _exceeds(values: NDArray[Any], limit: float) -> bool:
+    found = zeros(values)
+    for n in range(0, len(values), LANES):
+        found = where(abs(load(values, n)) > limit, 1.0, found)
+    return bool(largest(found) > 0)
+
+
+@kernel(inline=False)
+def execute(program: NDArray[Any], registers: NDArray[Any], count: int, circle: Any) -> None:
+    """Run a program on the first `count` numbers of each register."""
+    for step in range(len(program)):
+        op, result = program[step, 0], registers[program[step, 1]]
+        a, b = registers[program[step, 2]], registers[program[step, 3]]
+        c = registers[program[step, 4]]
+        for n in range(0, count if op < Op.FLOOR else 0, LANES):
+            store(result, n, _lanewise(op, a, b, c, n, circle))
+        if op >= Op.FLOOR or (op >= Op.SIN and _exceeds(a[:count], circle[1])):
+            _one_by_one(op, a, b, result[:count], circle[1])
