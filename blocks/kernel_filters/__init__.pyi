@@ -1,0 +1,16 @@
+from .affine_projection import KAPFilter as KAPFilter
+from .affine_projection import KAPPredictor as KAPPredictor
+from .affine_projection import KNLMSFilter as KNLMSFilter
+from .affine_projection import KNLMSPredictor as KNLMSPredictor
+from .klms import KLMSFilter as KLMSFilter
+from .klms import KLMSPredictor as KLMSPredictor
+from .krls import KRLSFilter as KRLSFilter
+from .krls import KRLSPredictor as KRLSPredictor
+from .krls_tracker import KRLSTFilter as KRLSTFilter
+from .krls_tracker import KRLSTPredictor as KRLSTPredictor
+from .linear import LinearPredictor as LinearPredictor
+from .mackey_glass import MackeyGlassSource as MackeyGlassSource
+from .random_features import RandomFeatureFilter as RandomFeatureFilter
+from .random_features import RandomFeaturePredictor as RandomFeaturePredictor
+from .sliding_krls import SlidingKRLSFilter as SlidingKRLSFilter
+from .sliding_krls import SlidingKRLSPredictor as SlidingKRLSPredictor

@@ -1,0 +1,187 @@
+"""The kernel dictionary: f(u) = Σ weights[j] · exp(−|u − centre[j]|² / 2σ²).
+
+Points come in units of σ. Centres lie in tiles of `LANES`, coordinate by coordinate, so that one
+sweep through memory evaluates them all. An empty slot is at infinity, where the kernel is 0.
+"""
+
+import math
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.blocks.maths.kernels import LOG2_E
+from corrflow.runtime import Auto, BlockError, Param, kernel, state
+from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, maximum, store, total, zeros
+
+from .calibration import median_distance
+from .online import OnlineModel
+
+MAX_NUMBERS = 2**26
+"""The most coordinates in a dictionary."""
+
+
+class Dictionary(NamedTuple):
+    centres: NDArray[Any]
+    weights: NDArray[Any]
+    row: NDArray[Any]
+    """The kernel between each centre and the point last evaluated."""
+    freshness: NDArray[Any]
+    """How near each centre has been to recent inputs that found no room, from 0 to 1."""
+    used: NDArray[Any]
+    """The number of slots in use, as an array so that kernels can change it."""
+    budget: int
+
+
+@kernel
+def similarities(centres: NDArray[Any], first: int, point: NDArray[Any]) -> Any:
+    """The kernel between a point and the tile of centres from slot `first`."""
+    tile = centres[first * len(point) :]
+    distances = zeros(centres)
+    for k in range(len(point)):
+        distances += abs2(load(tile, k * LANES) - point[k])
+    return exp2(distances * (-LOG2_E / 2))
+
+
+@kernel(inline=False)
+def expand(
+    centres: NDArray[Any], weights: NDArray[Any], row: NDArray[Any], used: int, point: NDArray[Any]
+) -> float:
+    sums = zeros(weights)
+    for first in range(0, used, LANES):
+        values = similarities(centres, first, point)
+        store(row, first, values)
+        sums += values * load(weights, first)
+    return float(total(sums))
+
+
+@kernel
+def evaluate(model: Any, point: NDArray[Any]) -> float:
+    """f(point), for any model that has a `dictionary`. It fills the dictionary's `row`."""
+    centres, weights, row, _, used, _ = model.dictionary
+    return expand(centres, weights, row, used[0], point)
+
+
+@kernel(inline=False)
+def nearest(row: NDArray[Any], used: int) -> int:
+    """The slot with the largest kernel."""
+    peaks = zeros(row)
+    for first in range(0, used, LANES):
+        peaks = maximum(load(row, first), peaks)
+    peak = largest(peaks)
+    for first in range(0, used, LANES):
+        if largest(load(row, first)) == peak:
+            for slot in range(first, used):
+                if row[slot] == peak:
+                    return slot
+    return 0
+
+
+@kernel
+def put(centres: NDArray[Any], slot: int, point: NDArray[Any]) -> None:
+    first = (slot - slot % LANES) * len(point) + slot % LANES
+    for k in range(len(point)):
+        centres[first + k * LANES] = point[k]
+
+
+@kernel
+def place(dictionary: Dictionary, slot: int, point: NDArray[Any]) -> None:
+    """Make the point last evaluated a centre of weight 0, in the next slot or over another."""
+    put(dictionary.centres, slot, point)
+    dictionary.weights[slot], dictionary.row[slot], dictionary.freshness[slot] = 0, 1, 1
+    dictionary.used[0] = max(dictionary.used[0], slot + 1)
+
+
+@kernel(inline=False)
+def cheapest(
+    worth: NDArray[Any], freshness: NDArray[Any], row: NDArray[Any], used: int, offer: float
+) -> int:
+    """The slot with the least |worth| · freshness; −1 if that is more than `offer`.
+
+    Each call ages the centres that are far from the point, so that a full dictionary moves on
+    when the signal does.
+    """
+    keep = 1 - 0.25 / used
+    for first in range(0, used, LANES):
+        store(freshness, first, maximum(load(freshness, first) * keep, load(row, first)))
+    slot = -1
+    for j in range(used):
+        if abs(worth[j]) * freshness[j] < offer:
+            slot, offer = j, abs(worth[j]) * freshness[j]
+    return slot
+
+
+@kernel
+def admit(dictionary: Dictionary, point: NDArray[Any], offer: float) -> int:
+    """Give the point a free slot, or that of a centre worth less than `offer`; else return −1."""
+    _, weights, row, freshness, used, budget = dictionary
+    slot = used[0] if used[0] < budget else cheapest(weights, freshness, row, budget, offer)
+    if slot >= 0:
+        place(dictionary, slot, point)
+    return slot
+
+
+def padded(count: int) -> int:
+    """Rounded up to whole tiles."""
+    return -(-count // LANES) * LANES
+
+
+class KernelModel(OnlineModel):
+    """A model with a Gaussian kernel on its inputs."""
+
+    kernel_size: Annotated[
+        float | Auto, Param("σ of the kernel on inputs; auto follows their median distance", gt=0)
+    ] = "auto"
+    budget: Annotated[int, Param("The most centres", ge=1, le=1_000_000)] = 1000
+
+    distance_share = 0.5
+    """The `auto` kernel size over the median distance between inputs."""
+
+    def given_unit(self) -> float | None:
+        return None if self.kernel_size == "auto" else self.kernel_size
+
+    def choose_unit(self, points: NDArray[Any]) -> float:
+        return self.distance_share * median_distance(points)
+
+    def is_robust(self) -> bool:
+        return self.parameters["criterion"] == "mcc"  # type: ignore[no-any-return]
+
+    def cost(self) -> int:
+        return self.budget * (self.point_size + 16)
+
+    def tiles(self, slots: int, value: float) -> NDArray[Any]:
+        """Room for so many points."""
+        if slots * self.point_size > MAX_NUMBERS:
+            most = MAX_NUMBERS // self.point_size
+            raise BlockError(f"can be at most {most:,} for inputs this long.", parameter="budget")
+        return np.full(padded(slots) * self.point_size, value, self.precision)
+
+    def report(self) -> dict[str, Any]:
+        size = self.unit.squeeze().tolist() if self.warm else None
+        return {"kernel_size": size} | super().report()
+
+
+class DictionaryModel(KernelModel):
+    """A model that is a sum of kernels around past inputs."""
+
+    centres: NDArray[Any] = state(learned=True)
+    weights: NDArray[Any] = state(learned=True)
+    freshness: NDArray[Any] = state(learned=True)
+    used: NDArray[Any] = state(learned=True)
+    row: NDArray[Any] = state()
+
+    def forget(self) -> None:
+        self.centres, self.used = self.tiles(self.budget, math.inf), np.zeros(1, np.int64)
+        self.weights, self.freshness, self.row = np.zeros((3, padded(self.budget)), self.precision)
+
+    def begin(self) -> None:
+        super().begin()
+        if not 0 <= self.used[0] <= self.budget:
+            raise BlockError(f"must hold the model's {self.used[0]} centres.", parameter="budget")
+
+    def dictionary(self) -> Dictionary:
+        arrays = self.centres, self.weights, self.row, self.freshness, self.used
+        return Dictionary(*arrays, self.budget)
+
+    def report(self) -> dict[str, Any]:
+        return super().report() | {"centres": int(self.used[0])}

@@ -1,0 +1,162 @@
+"""Kernel least mean squares, with quantisation and three criteria."""
+
+import math
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.blocks.maths.kernels import gaussian
+from corrflow.blocks.maths.robust import median
+from corrflow.blocks.maths.running_scale import running_scale
+from corrflow.runtime import Param, kernel, state
+
+from .dictionary import Dictionary, DictionaryModel, admit, evaluate, nearest
+from .linear import LinearPredictor
+from .loop import Lesson, learning_loop
+from .roles import Filter, Predictor
+
+STORED_ERRORS = 10
+BIAS_STEP = 0.05
+
+
+class Entropy(NamedTuple):
+    """The last errors, before the bias, and the slots that took their points."""
+
+    errors: NDArray[Any]
+    slots: NDArray[Any]
+    bias: NDArray[Any]
+    recent_errors: NDArray[Any]
+
+
+class KLMS(NamedTuple):
+    dictionary: Dictionary
+    step_size: float
+    merge_above: float
+    """The kernel at the quantisation distance."""
+    minimises_entropy: bool
+    entropy: Entropy
+
+
+@kernel
+def _evaluate(model: KLMS, point: NDArray[Any]) -> float:
+    return evaluate(model, point) + float(model.entropy.bias[0])
+
+
+@kernel(inline=False)
+def _descend_entropy(
+    entropy: Entropy, weights: NDArray[Any], step_size: float, slot: int, error: float
+) -> None:
+    """The stochastic information gradient: pull this error and each stored one together."""
+    errors, slots, bias, recent_errors = entropy
+    scale = running_scale(recent_errors, abs(error))
+    error += bias[0]
+    for j in range(STORED_ERRORS):
+        if scale > 0 and 0 <= slots[j] < len(weights):
+            difference = error - errors[j]
+            pull = gaussian(difference, math.sqrt(2) * scale) * difference
+            weights[slot] += step_size / STORED_ERRORS * pull
+            weights[slots[j]] -= step_size / STORED_ERRORS * pull
+    for j in range(STORED_ERRORS - 1, 0, -1):
+        errors[j], slots[j] = errors[j - 1], slots[j - 1]
+    errors[0], slots[0] = error, slot
+    bias[0] += BIAS_STEP * (median(errors) - bias[0])  # entropy is blind to the mean
+
+
+@kernel
+def _learn(model: KLMS, lesson: Lesson) -> None:
+    dictionary = model.dictionary
+    used, change = dictionary.used[0], model.step_size * lesson.trust * lesson.error
+    slot, closeness = 0, 0.0
+    if model.merge_above < 1 or used == dictionary.budget:
+        slot = nearest(dictionary.row, used)
+        closeness = dictionary.row[slot]
+    if closeness < model.merge_above:
+        # Merging would misplace this much of the change.
+        own = admit(dictionary, lesson.point, abs(change) * (1 - closeness))
+        slot = own if own >= 0 else slot
+    if model.minimises_entropy:
+        _descend_entropy(model.entropy, dictionary.weights, model.step_size, slot, lesson.error)
+    else:
+        dictionary.weights[slot] += change
+
+
+class _KLMS(DictionaryModel):
+    step_size: Annotated[
+        float, Param("η; larger learns faster and is noisier", gt=0, lt=2, live=True)
+    ] = 0.2
+    quantisation: Annotated[
+        float, Param("Inputs this near a centre share it; in kernel sizes", ge=0, le=10, live=True)
+    ] = 0.25
+    criterion: Annotated[
+        Literal["mse", "mcc", "mee"],
+        Param("Squared error; correntropy or error entropy, to ignore impulses in the target"),
+    ] = "mse"
+
+    stored_errors: NDArray[Any] = state(learned=True)
+    stored_slots: NDArray[Any] = state(learned=True)
+    bias: NDArray[Any] = state(learned=True)
+
+    loop = learning_loop(_evaluate, _learn)
+    single_precision = True
+
+    def forget(self) -> None:
+        super().forget()
+        self.stored_errors, self.bias = np.zeros(STORED_ERRORS), np.zeros(1)
+        self.stored_slots = np.full(STORED_ERRORS, -1)
+
+    def model(self) -> KLMS:
+        entropy = Entropy(self.stored_errors, self.stored_slots, self.bias, self.recent_errors)
+        merge_above = math.exp(-(self.quantisation**2) / 2)
+        return KLMS(
+            self.dictionary(), self.step_size, merge_above, self.criterion == "mee", entropy
+        )
+
+
+_REMEDY = "Lower step_size."
+
+
+class KLMSFilter(
+    Filter,
+    _KLMS,
+    remedy=_REMEDY,
+    examples=[{"budget": 40, "warm_up": 50, "criterion": "mee", "length": 2}],
+):
+    """Learn a nonlinear system by kernel LMS (also QKLMS, KMCC and kernel MEE).
+
+    With u the last `length` samples of x, k the Gaussian kernel and e = desired − output:
+
+        output = offset + f(u),    f ← f + step_size · g(e) · e · k(u, ·)
+
+    g is 1 for `mse`, and a Gaussian of twice the error's running scale for `mcc`. `mee` descends
+    the entropy of the last ten errors. An input within `quantisation` of a centre adds to that
+    centre's weight. At the `budget` a new input displaces the least useful centre, or merges.
+
+    Liu, Pokharel and Principe (2008); Chen, Zhao, Zhu and Principe (2012). It loses to a linear
+    filter on a linear system, more so with long inputs, and learns more slowly than `KRLSFilter`.
+    """
+
+
+class KLMSPredictor(
+    Predictor,
+    _KLMS,
+    remedy=_REMEDY,
+    baseline=LinearPredictor,
+    examples=[{}, {"budget": 40, "criterion": "mcc", "horizon": 3, "train_for": 3000}],
+):
+    """Predict a nonlinear series by kernel LMS (also QKLMS, KMCC and kernel MEE).
+
+    With u the `order` samples up to x[n − horizon] and k the Gaussian kernel:
+
+        prediction[n] = offset + f(u),    f ← f + step_size · error · k(u, ·)
+
+    `KLMSFilter` describes the criteria and the dictionary. While it warms up, the prediction is the
+    running mean. `forecast` continues the signal past its end, from the model's own predictions.
+
+    Liu, Pokharel and Principe (2008). It loses to `LinearPredictor` on linear processes, and on
+    trends: far from all that it has seen, it predicts the offset.
+
+    >>> x = np.sin(np.arange(2000.0)) ** 3
+    >>> bool(KLMSPredictor(order=4)(x).error[-100:].std() < 0.02)
+    True
+    """

@@ -1,0 +1,286 @@
+"""What surrounds every model: warming up, centring and scaling, freezing, saving."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from corrflow.blocks.maths.running_scale import WINDOW, running_scale, scale_memory
+from corrflow.runtime import Auto, BlockError, Learner, Param, state
+
+from .calibration import SAMPLE, STILL_ASTRAY, WarmUp, extent, steps_in_reach, thinned
+from .loop import Batch, Judge
+
+MAX_POINT = 4096
+"""The most numbers in one input point."""
+FEWEST_LESSONS = 8
+_FAR = 1e15  # beyond every kernel, and its square still fits single precision
+_WORK_AT_A_TIME = 2**27  # multiplications between two chances to stop the run
+_NONE = np.empty(0)
+
+Criterion = Annotated[
+    Literal["mse", "mcc"], Param("Squared error, or correntropy to ignore impulses in the target")
+]
+
+
+class OnlineModel(Learner):
+    """Learns targets from windows of a signal. A subclass gives the model, another the ports."""
+
+    offset: Annotated[
+        float | Auto, Param("Level of the target; auto is its median over the warm-up")
+    ] = "auto"
+    warm_up: Annotated[
+        int,
+        Param("Samples that set the auto values", unit="samples", ge=FEWEST_LESSONS, le=10_000),
+    ] = 100
+    train_for: Annotated[
+        int | None, Param("Freeze after so many; empty to keep learning", unit="samples", ge=1)
+    ] = None
+    frozen: Annotated[bool, Param("Use the model without changing it", live=True)] = False
+
+    loop: ClassVar[Callable[[Any, Judge, Batch], int]]
+    error_limit: ClassVar[float] = 1e3
+    single_precision: ClassVar[bool] = False
+    """Whether the model is stable in float32. If not, it computes in double on any signal."""
+
+    layout: NDArray[Any] = state(learned=True)
+    """Window length, channels and horizon, which a loaded model must share."""
+    centre: NDArray[Any] = state(learned=True)
+    unit: NDArray[Any] = state(learned=True)
+    """Each channel reaches the model as (x − centre) / unit. Zeros until the warm-up ends."""
+    level: float = state(0.0, learned=True)
+    recent_errors: NDArray[Any] = state(learned=True)
+    largest_target: NDArray[Any] = state(learned=True)
+
+    expected: list[int] = state()
+    """The layout that the settings ask for."""
+    precision: np.dtype[Any] = state()
+    window: int = state()
+    channels: int = state()
+    lag: int = state()
+    """Steps by which the lessons trail the predictions: the horizon less one."""
+    incomplete: int = state()
+    """The first steps, whose lessons reach back before the signal."""
+    collected: WarmUp | None = state()
+    """The lessons of a warm-up in progress."""
+    reach: NDArray[Any] | None = state()
+    """How far from the centre the signal is expected; None if the scale is given or loaded."""
+    earlier: NDArray[Any] = state()
+    """Points of the previous warm-up, so that the next covers them too."""
+    tally: NDArray[Any] = state()
+    restarts: int = state(0)
+    sums: NDArray[Any] = state(np.zeros(2))
+    """Of the `counted` targets, and of their squares."""
+    counted: int = state(0)
+
+    def forget(self) -> None:
+        """Make the arrays of a model that knows nothing."""
+        raise NotImplementedError
+
+    def model(self) -> Any:
+        """The named tuple for `loop`."""
+        raise NotImplementedError
+
+    def cost(self) -> int:
+        """Roughly the multiplications in one step."""
+        raise NotImplementedError
+
+    def given_unit(self) -> float | None:
+        """The unit of the inputs, if the user chose one."""
+        return None
+
+    def choose_unit(self, points: NDArray[Any]) -> float:
+        """The unit, for points in which each channel's spread is 1."""
+        return 1.0
+
+    def is_robust(self) -> bool:
+        return False
+
+    @property
+    def point_size(self) -> int:
+        return self.window * self.channels
+
+    @property
+    def warm(self) -> bool:
+        return bool(self.unit[0])
+
+    def prepare(self, dtype: np.dtype[Any], window: int, channels: int, horizon: int) -> None:
+        """The shared part of `setup`. A filter's horizon is 0."""
+        self.window, self.channels, self.lag = window, channels, max(horizon - 1, 0)
+        if self.point_size > MAX_POINT:
+            raise BlockError(f"{window} samples of {channels} channels exceed {MAX_POINT} inputs.")
+        self.precision = dtype if self.single_precision else np.dtype(float)
+        self.incomplete = window - 1 + horizon + self.lag
+        self.layout = np.array([window, channels, horizon])
+        self.centre, self.unit = np.zeros((2, channels))
+        self.recent_errors, self.largest_target = scale_memory(), np.zeros(1)
+        self.earlier, self.tally = np.empty((0, self.point_size)), np.zeros(2, np.int64)
+        self.expected = self.layout.tolist()
+        self.forget()
+        if self.offset != "auto":
+            self.level, self.unit[:] = self.offset, self.given_unit() or 0
+        if self.frozen and not self.load_from:
+            self._demand_training(0, "frozen")
+        if self.train_for and not self.load_from:
+            self._demand_training(self.train_for, "train_for")
+
+    def begin(self) -> None:
+        if self.layout.tolist() != self.expected:
+            message = "has a model of {} samples, {} channels and horizon {}. Use the same."
+            raise BlockError(message.format(*self.layout), parameter="load_from")
+        if not self.warm:
+            self.collected = WarmUp(self.point_size)
+        elif (given := self.given_unit()) and (self.unit != given).any():
+            raise BlockError("differs from the loaded model's.", parameter="kernel_size")
+        elif self.offset not in ("auto", self.level):
+            raise BlockError("differs from the loaded model's.", parameter="offset")
+
+    def advance(
+        self,
+        signal: NDArray[Any],
+        targets: NDArray[Any],
+        output: NDArray[Any],
+        variance: NDArray[Any] | None = None,
+    ) -> None:
+        """Give output n from the window at `signal[n + lag]`, then learn the one at `signal[n]`."""
+        done, piece = 0, max(_WORK_AT_A_TIME // self.cost(), 1)
+        while done < len(output):
+            step, count = self.position + done, min(len(output) - done, piece)
+            learning = not self.frozen and (self.train_for is None or step < self.train_for)
+            if not learning:
+                self.end_warm_up("frozen" if self.frozen else "train_for")
+            elif self.train_for:
+                count = min(count, self.train_for - step)
+            if step < self.incomplete:
+                count = min(count, self.incomplete - step)
+            elif learning:
+                count = self._survey(signal[done:], targets[done : done + count])
+
+            now = slice(done, done + count)
+            results = output[now], _NONE if variance is None else variance[now]
+            if step < self.incomplete or not self.warm:
+                self._give_mean(step, targets[now], *results)
+            else:
+                self._run(done, signal[done:], targets[now] if learning else _NONE, *results)
+            if self.collected and len(self.collected.points) == self.warm_up:
+                self._review(self.collected)
+            done += count
+            self.context.progress(done / len(output))
+
+    def _survey(self, signal: NDArray[Any], targets: NDArray[Any]) -> int:
+        """Collect lessons, or watch for a reason to. Returns the steps up to the next decision."""
+        if self.collected:
+            points = sliding_window_view(signal.reshape(-1), self.point_size)[:: self.channels]
+            return self.collected.collect(points[: len(targets)], targets, self.warm_up)
+        if self.reach is None:
+            return len(targets)
+        newest = signal[self.window - 1 :][: len(targets)].astype(float)
+        count = steps_in_reach(newest, self.centre, self.reach, self.tally)
+        if count < len(targets):
+            self.collected, self.tally[:] = WarmUp(self.point_size), 0
+        return count
+
+    def _review(self, collected: WarmUp) -> None:
+        """Start afresh from these lessons, unless the burst that called for them has passed."""
+        self.collected = None
+        if self.reach is not None:
+            newest = collected.points[:, -self.channels :]
+            if (abs(newest - self.centre) > self.reach).any(axis=1).mean() < STILL_ASTRAY:
+                return
+            self.restarts += 1
+        self._start_from(collected.points, collected.targets)
+
+    def end_warm_up(self, cause: str) -> None:
+        """Make do with what has been collected, because `cause` needs a model now."""
+        collected, self.collected = self.collected, None
+        if collected and not self.warm:
+            self._demand_training(self.counted + self.lag, cause)
+            self._start_from(collected.points, collected.targets)
+
+    def _demand_training(self, samples: int, cause: str) -> None:
+        if samples < (least := self.incomplete + FEWEST_LESSONS):
+            raise BlockError(
+                f"needs a trained model, but training is too short: it takes at least {least} "
+                "samples. Train for longer, or give load_from.",
+                parameter=cause,
+            )
+
+    def _start_from(self, points: NDArray[Any], targets: NDArray[Any]) -> None:
+        """Choose the `auto` values from these lessons, and then learn them."""
+        covered = np.concatenate([self.earlier, points])
+        self.earlier = thinned(covered, SAMPLE // 2)
+        windows = covered.reshape(len(covered), self.window, self.channels)
+        self.centre, spread, reach = extent(windows.reshape(-1, self.channels))
+        if given := self.given_unit():
+            self.unit[:] = given
+        else:
+            self.unit = spread * self.choose_unit((windows / spread).reshape(covered.shape))
+            self.reach = reach
+        if self.offset == "auto":
+            self.level = float(np.median(targets))
+        self.forget()
+        targets = targets - self.level
+        for magnitude in abs(targets[-WINDOW:]) if self.is_robust() else ():
+            running_scale(self.recent_errors, magnitude)
+        signal, size = self._scaled(points.reshape(-1, self.channels)), self.point_size
+        self._call(0, Batch(signal, size, size, 0, targets, np.empty(len(targets)), _NONE))
+
+    def _give_mean(
+        self, step: int, targets: NDArray[Any], output: NDArray[Any], variance: NDArray[Any]
+    ) -> None:
+        """Output the mean of the earlier targets. The first `lag` of them are only padding."""
+        real = np.arange(step, step + len(targets)) >= self.lag
+        counts = np.cumsum(np.r_[self.counted, real])
+        sums = np.cumsum(np.vstack([self.sums, targets.astype(float)[:, None] ** [1, 2]]), axis=0)
+        means, squares = sums[:-1].T / np.maximum(counts[:-1], 1)
+        output[:] = np.where(counts[:-1] > 0, means, self.level)
+        if len(variance):
+            variance[:] = np.maximum(squares - means**2, 0)
+        self.sums, self.counted = sums[-1], int(counts[-1])
+
+    def _run(
+        self,
+        first: int,
+        signal: NDArray[Any],
+        targets: NDArray[Any],
+        output: NDArray[Any],
+        variance: NDArray[Any],
+    ) -> None:
+        scaled = self._scaled(signal[: len(output) + self.window - 1 + self.lag])
+        geometry = self.channels, self.point_size, self.lag * self.channels
+        targets = np.subtract(targets, self.level, dtype=float)
+        estimates, variances = np.empty(len(output)), np.empty(len(variance))
+        self._call(first, Batch(scaled, *geometry, targets, estimates, variances))
+        output[:], variance[:] = estimates + self.level, variances
+
+    def predict(self, signal: NDArray[Any]) -> NDArray[Any]:
+        """The output for each window of a signal, without learning."""
+        estimates = np.empty(len(signal) - self.window + 1)
+        geometry = self.channels, self.point_size, 0
+        self._call(0, Batch(self._scaled(signal), *geometry, _NONE, estimates, _NONE))
+        return estimates + self.level
+
+    def _scaled(self, signal: NDArray[Any]) -> NDArray[Any]:
+        scaled: NDArray[Any] = ((signal - self.centre) / self.unit).clip(-_FAR, _FAR)
+        return scaled.astype(self.precision, copy=False).reshape(-1)
+
+    def _call(self, first: int, batch: Batch) -> None:
+        judge = Judge(self.is_robust(), self.error_limit, self.recent_errors, self.largest_target)
+        if (done := type(self).loop(self.model(), judge, batch)) < len(batch.estimates):
+            raise BlockError(f"diverged. {self.spec.traits.remedy}", first + done)
+
+    def finish(self) -> None:
+        if self.warm or not self.collected or len(self.collected.points) == 1:
+            return  # a constant signal has no scale to learn
+        if self.save_to:
+            self.end_warm_up("save_to")
+        elif self.position:
+            self.context.warn(
+                f"the signal ended within the warm-up of {self.warm_up} samples, so the output is "
+                "only the running mean. Lower warm_up, or give a longer signal."
+            )
+
+    def report(self) -> dict[str, Any]:
+        return {"offset": self.level} | ({"restarts": self.restarts} if self.restarts else {})

@@ -1,0 +1,80 @@
+"""Kernel ridge regression on a sliding window."""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Param, kernel, state
+
+from .basis import LeastSquaresModel, insert
+from .dictionary import Dictionary, evaluate
+from .linear import LinearPredictor
+from .loop import Lesson, learning_loop
+from .roles import Filter, Predictor
+
+
+class SlidingKRLS(NamedTuple):
+    dictionary: Dictionary
+    regularisation: float
+    inverse: NDArray[Any]
+    scratch: NDArray[Any]
+    lessons: NDArray[Any]
+    """How many there have been; each takes the slot of the oldest."""
+
+
+@kernel
+def _learn(model: SlidingKRLS, lesson: Lesson) -> None:
+    dictionary, regularisation, inverse, scratch, lessons = model
+    slot, diagonal = lessons[0] % dictionary.budget, 1 + regularisation / lesson.trust
+    insert(dictionary, inverse, scratch, slot, lesson.point, diagonal, lesson.target)
+    lessons[0] += 1
+
+
+class _SlidingKRLS(LeastSquaresModel):
+    regularisation: Annotated[float, Param("c: noise power over signal power", ge=1e-6, le=1e6)] = (
+        0.01
+    )
+
+    lessons: NDArray[Any] = state(learned=True)
+
+    loop = learning_loop(evaluate, _learn)
+
+    def forget(self) -> None:
+        super().forget()
+        self.lessons = np.zeros(1, np.int64)
+
+    def model(self) -> SlidingKRLS:
+        arrays = self.inverse, self.scratch[0], self.lessons
+        return SlidingKRLS(self.dictionary(), self.regularisation, *arrays)
+
+
+_REMEDY = "Raise regularisation."
+
+
+class SlidingKRLSFilter(
+    Filter,
+    _SlidingKRLS,
+    remedy=_REMEDY,
+    examples=[{"budget": 20, "warm_up": 50, "criterion": "mcc"}],
+):
+    """Follow a changing nonlinear system by sliding-window kernel RLS.
+
+    The centres are the last `budget` inputs, and the weights are their kernel ridge regression:
+
+        weights = (K + regularisation · I)⁻¹ (desired − offset)
+
+    `mcc` divides each input's regularisation by the correntropy weight of its error.
+
+    Van Vaerenbergh, Vía and Santamaría (2006). One window after a change it has forgotten the old
+    system entirely. It knows no more than a window, so on a fixed system `KRLSFilter` does better.
+    """
+
+
+class SlidingKRLSPredictor(
+    Predictor, _SlidingKRLS, remedy=_REMEDY, baseline=LinearPredictor, examples=[{"budget": 20}]
+):
+    """Predict a changing nonlinear series by sliding-window kernel RLS.
+
+    This is `SlidingKRLSFilter` from the `order` samples up to x[n − horizon] to x[n].
+    """
