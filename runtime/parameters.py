@@ -47,6 +47,8 @@ class Param:
     live: bool = False
     suffixes: tuple[str, ...] = ()
     """The endings that a file name may have."""
+    together: tuple[str, ...] = ()
+    """Endings of files that are written as a set: naming one of them names all."""
 
 
 @dataclass(frozen=True)

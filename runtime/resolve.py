@@ -333,9 +333,13 @@ class _Resolver:
         if "output" in parameter.kinds and isinstance(value, str | Path) and value != "":
             path = parameter.validate(self.options.out / os.path.expanduser(value)).resolve()  # noqa: PTH111
             shared = hasattr(self.classes[block], "panel")
-            if (other := self.outputs.get(path)) and not shared:
-                raise BlockError(f"'{other[0]}' writes {path.name} too. Give each its own file.")
-            self.outputs[path] = block, parameter.name, file is None
+            together = parameter.param.together
+            for each in map(path.with_suffix, together) if path.suffix in together else [path]:
+                if (other := self.outputs.get(each)) and not shared:
+                    raise BlockError(
+                        f"'{other[0]}' writes {each.name} too. Give each its own file."
+                    )
+                self.outputs[each] = block, parameter.name, file is None
             return path
         return value
 
