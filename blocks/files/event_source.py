@@ -3,36 +3,71 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import END, Block, Event, Events, InputPath, Outlet, Param, state
+from corrflow.runtime import END, BlockError, Event, Events, InputPath, Outlet, Param, Span, state
 
-from .formats import WITH_EVENTS, format_of
+from .formats import read_events
+from .options import TextOptions
 
 _BEAT_LABELS = tuple("NLRBAaJSVrFejnE/fQ?")
+_LONGEST_LABEL = 1024
 
 
 class Annotation(Event):
     label: str
+    duration: float
 
 
-class EventSource(Block, examples=[{"path": "example.csv"}]):
-    """Read events: WFDB annotations (.atr), or a CSV file with a column called `time`."""
+class EventSource(TextOptions, examples=[{"path": "example.csv"}]):
+    """Read annotations as events: WFDB (.atr), EDF, BDF, SigMF, NPY, or a table with times.
 
-    path: Annotated[InputPath, Param("The annotations", suffixes=WITH_EVENTS)]
+    Each has its `time`, `label` and `duration` (in seconds; 0 where the file gives none).
+    """
+
+    path: Annotated[InputPath, Param("The annotations")]
     labels: Annotated[
         tuple[str, ...], Param("Keep only these; [beats] stands for WFDB's beat labels")
     ] = ()
+    span: Annotated[Span | None, Param("Keep only those that start in this", unit="s")] = None
+    rate: Annotated[
+        float | None, Param("The signal's sample rate, for a file that has none", unit="Hz", gt=0)
+    ] = None
 
     records: NDArray[Any] = state()
 
     def setup(self, events: Outlet) -> None:
-        times, labels, events.rate = format_of(self.path, WITH_EVENTS).read_events(self.path)
+        found = read_events(self.path, self)
+        for warning in found.warnings:
+            self.context.warn(warning)
+        if not np.isfinite(found.times).all():
+            raise BlockError(f"{self.path.name} has a time that is not finite.", parameter="path")
+        if (width := max(map(len, found.labels), default=0)) > _LONGEST_LABEL:
+            self.context.warn(f"labels are cut to {_LONGEST_LABEL} characters.")
+        label = f"U{min(max(width, 1), _LONGEST_LABEL)}"
+        events.dtype = np.dtype(
+            [(n, label if n == "label" else t) for n, t, *_ in events.dtype.descr]
+        )
+        events.rate = found.rate or self.rate
+        if found.in_samples and not self.rate:
+            raise BlockError(f"is needed, as {self.path.name} counts samples.", parameter="rate")
+        unit = (self.rate or 1) if found.in_samples else 1
+        times = found.times / unit
         records = np.zeros(len(times), events.dtype)
-        records["time"], records["label"] = times, labels
-        records["start"] = np.rint(times * (events.rate or 1))
-        if self.labels:
-            wanted = self.labels + _BEAT_LABELS * ("beats" in self.labels)
-            records = records[np.isin(records["label"], wanted)]
-        self.records = records[np.argsort(records["time"], kind="stable")]
+        records["time"], records["duration"] = times, found.durations / unit
+        records["start"], records["label"] = np.rint(times * (events.rate or 1)), found.labels
+        if self.span:
+            records = records[(self.span.start <= times) & (times < self.span.stop)]
+        self.records = self._labelled(records[np.argsort(records["time"], kind="stable")])
+
+    def _labelled(self, records: NDArray[Any]) -> NDArray[Any]:
+        if not self.labels:
+            return records
+        # A bare list of times is a list of beats, if beats are what is asked for.
+        wanted = self.labels + (*_BEAT_LABELS, "") * ("beats" in self.labels)
+        kept = records[np.isin(records["label"], wanted)]
+        if len(records) and not len(kept):
+            present = ", ".join(map(repr, np.unique(records["label"])[:20].tolist()))
+            self.context.warn(f"none of `labels` is in {self.path.name}, which has {present}.")
+        return kept
 
     def work(self, events: Events[Annotation]) -> int:
         events.add(self.records)

@@ -1,12 +1,15 @@
 """Which module reads or writes a file, by its ending. A module is imported only when used.
 
-Each has `describe(path) -> Recording`. One that writes also has `check(signal)`, which raises
-`BlockError` for what the format cannot hold, and the context manager `writer(path, signal)`. One
-that holds events has `read_events(path)`.
+Each has `describe(path, options) -> Recording`. One that holds events has
+`read_events(path, options) -> Annotations`. One that writes has `check(target)`, which raises
+`BlockError` for what the format cannot hold, and the context manager `writer(target)`.
 """
 
+import contextlib
 import importlib
-from collections.abc import Collection
+import math
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,42 +19,114 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 from corrflow.runtime.errors import explain
 
-from .recording import Recording
+from . import raw
+from .options import Options, TextOptions
+from .recording import SIGMF_PAIR, Annotations, Recording, version_of
+from .selection import select
 
-_MODULES = {
-    ".wav": "audio",
-    ".npy": "npy",
-    ".csv": "table",
-    ".hea": "wfdb_record",
-    ".atr": "wfdb_record",
+TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm")
+IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
+_ENDINGS = {
+    "audio": (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".rf64"),
+    "table": TEXT,
+    "npy": (".npy",),
+    "variables": (".npz", ".mat", ".h5", ".hdf5"),
+    "sigmf_record": (*SIGMF_PAIR, ".sigmf"),
+    "raw": (*raw.SAMPLE_TYPES, ".raw", ".bin", ".iq"),
+    "edf": (".edf", ".bdf"),
+    "wfdb_record": (".hea",),
+    "images": IMAGES,
 }
-READABLE = (".wav", ".npy", ".csv", ".hea")
-WRITABLE = (".wav", ".npy", ".csv")
-WITH_EVENTS = (".csv", ".atr")
+_MODULES = {ending: module for module, endings in _ENDINGS.items() for ending in endings}
+READABLE = tuple(_MODULES)
+WRITABLE = (".wav", ".flac", ".npy", ".csv", ".mat", *SIGMF_PAIR)
+WITH_EVENTS = (*TEXT, ".npy", *SIGMF_PAIR, ".sigmf", ".edf", ".bdf", ".hea", ".atr")
 MAX_ARRAY_VALUES = 2**26
 
-
-def format_of(path: Path, allowed: Collection[str]) -> Any:
-    if path.suffix.lower() not in allowed:
-        raise BlockError(f"'{path.name}' must end in one of: {', '.join(allowed)}.")
-    return importlib.import_module(f".{_MODULES[path.suffix.lower()]}", __package__)
+_described: dict[Any, Recording] = {}
+_lock = threading.Lock()
 
 
-def describe(path: Path) -> Recording:
+def _module(name: str) -> Any:
+    return importlib.import_module(f".{name}", __package__)
+
+
+def _is_wfdb(path: Path) -> bool:
+    """Its signal and annotation files go by the header beside them."""
+    ending = path.suffix.lower()
+    return (ending == ".dat" or ending not in _MODULES) and path.with_suffix(".hea").exists()
+
+
+def _reader_of(path: Path, options: Options) -> Any:
+    ending = path.suffix.lower()
+    if path.is_dir():
+        return _module("images")
+    if not path.stat().st_size:
+        raise BlockError(f"{path.name} is empty.")
+    if options.sample_type != "auto":
+        return raw
+    if ending == ".atr" or _is_wfdb(path):
+        return _module("wfdb_record")
+    if ending in _MODULES or options.delimiter != "auto":
+        return _module(_MODULES.get(ending, "table"))
+    raise BlockError(
+        f"cannot tell what '{path.name}' holds. For raw samples set `sample_type`, and for a table "
+        f"`delimiter`. The known endings are {', '.join(READABLE)}."
+    )
+
+
+def writer_of(path: Path) -> Any:
+    ending = path.suffix.lower()
+    return _module({".csv": "table_writer", ".mat": "mat_writer"}.get(ending) or _MODULES[ending])
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Each library has its own ways to refuse a file; this gives them all one."""
     try:
-        recording: Recording = format_of(path, READABLE).describe(path)
-    except BlockError:
+        yield
+    except BlockError as error:
+        error.parameter = error.parameter or "path"
         raise
-    except Exception as error:  # each library has its own ways to refuse a file
-        raise BlockError(f"cannot read {path.name}: {explain(error)}") from error
+    except Exception as error:
+        raise BlockError(f"cannot read {path.name}: {explain(error)}", parameter="path") from error
+
+
+def describe(path: Path, options: Options | None = None) -> Recording:
+    """What a file holds, as `options` see it. Asking again is free until the file changes."""
+    options = options or Options()
+    with reading(path):
+        key = version_of(path), *(getattr(options, name) for name in Options.spec.parameters)
+        recording = _described.get(key) or select(
+            _reader_of(path, options).describe(path, options), options
+        )
+    with _lock:
+        _described.pop(key, None)
+        while len(_described) > 32 or sum(r.memory for r in _described.values()) > 2**29:
+            del _described[next(iter(_described))]
+        _described[key] = recording
     return recording
 
 
+def read_events(path: Path, options: TextOptions | None = None) -> Annotations:
+    ending = path.suffix.lower()
+    with reading(path):
+        if ending == ".atr" or _is_wfdb(path):
+            name = "wfdb_record"
+        elif ending in WITH_EVENTS:
+            name = "table_events" if ending in TEXT else _MODULES[ending]
+        else:
+            raise BlockError(f"'{path.name}' must end in one of: {', '.join(WITH_EVENTS)}.")
+        annotations: Annotations = _module(name).read_events(path, options or TextOptions())
+    return annotations
+
+
 def read_array(path: Path) -> NDArray[Any]:
-    """A whole file, for a parameter such as a template. One channel gives one dimension."""
-    recording = describe(path)
-    if recording.length * np.prod(recording.shape) > MAX_ARRAY_VALUES:
+    """A whole file, for a parameter such as a template. Axes of length one are left out."""
+    recording = describe(path, Options(time_axis="rows"))
+    if recording.length * math.prod(recording.shape) > MAX_ARRAY_VALUES:
         raise BlockError(f"{path.name} has more than {MAX_ARRAY_VALUES:,} values.")
     empty = np.empty((0, *recording.shape), recording.dtype)
-    array = np.concatenate([empty, *recording.read(0, recording.length)])
-    return array.reshape(-1) if array.ndim == 2 and 1 in array.shape else array
+    with reading(path):
+        array = np.concatenate([empty, *recording.read(0, recording.length)])
+    return np.atleast_1d(array.squeeze())

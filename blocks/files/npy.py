@@ -1,42 +1,64 @@
-"""NumPy's own format, time first."""
+"""NumPy's own format."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, Signal
+from corrflow.runtime import BlockError
 
-from .recording import PIECE, Recording, Write
-
-
-def describe(path: Path) -> Recording:
-    array = npy.open_memmap(path, "r")
-    if array.dtype.kind not in "biufc" or array.ndim == 0:
-        raise BlockError(f"{path.name} holds no array of numbers.")
-    step = max(PIECE // max(math.prod(array.shape[1:]), 1), 1)
-
-    def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-        for n in range(first, stop, step):
-            yield npy.open_memmap(path, "r")[
-                n : min(n + step, stop)
-            ]  # one map would keep its pages
-
-    return Recording(len(array), array.dtype, array.shape[1:], read)
+from .arrays import along_time
+from .options import Options, TextOptions
+from .recording import Annotations, Recording, Target, Write, truncated
 
 
-def check(signal: Signal) -> None:
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
+
+
+def describe(path: Path, options: Options) -> Recording:
+    with path.open("rb") as file:
+        declared, by_column, dtype = read_header(file)
+        offset = file.tell()
+    shape, warnings = declared, []
+    found, needed = (path.stat().st_size - offset) // max(dtype.itemsize, 1), math.prod(declared)
+    if found < needed and declared and not dtype.hasobject:
+        slowest = -1 if by_column else 0
+        whole = found // (needed // declared[slowest])
+        shape = (*declared[:-1], whole) if by_column else (whole, *declared[1:])
+        warnings = truncated(path, whole, declared[slowest], "columns" if by_column else "rows")
+
+    def take(index: tuple[slice, ...]) -> NDArray[Any]:
+        # A map for each piece, as one that stays open keeps its pages in memory.
+        return np.memmap(path, dtype, "r", offset, shape, "F" if by_column else "C")[index]
+
+    return dataclasses.replace(along_time(path, shape, dtype, take, options), warnings=warnings)
+
+
+def read_events(path: Path, options: TextOptions) -> Annotations:
+    """Records as a file sink writes them, or a plain list of times."""
+    array = np.load(path, allow_pickle=False)
+    columns = {name: array[name] for name in array.dtype.names or ()} or {"time": array}
+    if "time" not in columns or array.ndim != 1:
+        raise BlockError(f"{path.name} must hold a list of times, or records with a 'time'.")
+    labels = columns["label"].astype(str).tolist() if "label" in columns else [""] * len(array)
+    return Annotations(columns["time"].astype(float), labels, columns.get("duration", 0.0))
+
+
+def check(target: Target) -> None:
     """It holds anything."""
 
 
 @contextlib.contextmanager
-def writer(path: Path, signal: Signal) -> Iterator[Write]:
-    count = 0
+def writer(target: Target) -> Iterator[Write]:
+    signal, count = target.signal, 0
 
     def write_header() -> None:
         # NumPy pads the header so that the first axis can grow.
@@ -48,7 +70,7 @@ def writer(path: Path, signal: Signal) -> Iterator[Write]:
         file.write(items.reshape(-1).view(np.uint8).data)
         count += len(items)
 
-    with path.open("wb") as file:
+    with target.draft().open("wb") as file:
         write_header()
         yield write
         file.seek(0)

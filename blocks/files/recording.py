@@ -1,9 +1,10 @@
 """What every file format is read into, and written from."""
 
 import importlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +12,116 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, Signal
+from corrflow.runtime.context import Context
+from corrflow.runtime.errors import suggestion
 
 PIECE = 2**16
-"""Items that a reader gives at a time."""
+"""Values that a reader gives at a time."""
+MAX_LOADED_VALUES = 2**28
+"""For the formats that can only be read whole."""
+SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
+
+Read = Callable[[int, int], Iterator[NDArray[Any]]]
+Write = Callable[[NDArray[Any]], int | None]
+"""Writes items, and returns how many values it had to clip."""
+
+
+class OnlyEvents(BlockError):
+    def __init__(self, path: Path):
+        super().__init__(f"{path.name} holds annotations only. Read them with an event_source.")
 
 
 @dataclass(frozen=True)
 class Recording:
-    """A file's description, and the way to its samples. Making one reads little."""
+    """A file's description, and the way to its samples."""
 
     length: int
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
-    read: Callable[[int, int], Iterator[NDArray[Any]]]
+    read: Read
     """Yields the items from a first to a stop index, in pieces."""
     rate: float | None = None
     start: float = 0.0
     channels: Sequence[str] = ()
     units: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    details: Mapping[str, str] = field(default_factory=dict)
+    """What else was understood, for people."""
+    picked: bool = False
+    """The reader has applied `channel` itself."""
+    memory: int = 0
+    """The bytes that this keeps loaded."""
 
 
-Write = Callable[[NDArray[Any]], None]
-Writer = Callable[[Path, Signal], AbstractContextManager[Write]]
+@dataclass(frozen=True)
+class Annotations:
+    times: NDArray[Any]
+    labels: Sequence[str]
+    durations: NDArray[Any] | float = 0.0
+    rate: float | None = None
+    warnings: Sequence[str] = ()
+    in_samples: bool = False
+    """The times count samples, at a rate that the file does not give."""
 
 
-def pieces_of(array: NDArray[Any]) -> Callable[[int, int], Iterator[NDArray[Any]]]:
-    return lambda first, stop: (array[n : min(n + PIECE, stop)] for n in range(first, stop, PIECE))
+@dataclass(frozen=True)
+class Target:
+    """A file to write."""
+
+    path: Path
+    signal: Signal
+    sample_type: str
+    context: Context
+
+    def draft(self, suffix: str | None = None) -> Path:
+        return self.context.draft(self.path.with_suffix(suffix or self.path.suffix))
+
+
+def spans(first: int, stop: int, shape: Sequence[int], values: int = PIECE) -> Iterator[slice]:
+    step = max(values // max(math.prod(shape), 1), 1)
+    return (slice(n, min(n + step, stop)) for n in range(first, stop, step))
+
+
+def pieces_of(array: NDArray[Any]) -> Read:
+    return lambda first, stop: (array[span] for span in spans(first, stop, array.shape[1:]))
+
+
+def index_of(choice: int | str, names: Sequence[str], parameter: str = "channel") -> int:
+    """The place of a channel or column that the user has named or numbered."""
+    if isinstance(choice, int) and choice < len(names):
+        return choice
+    for spell in str, lambda name: str(name).casefold().replace(" ", ""):
+        found = [index for index, name in enumerate(names) if spell(name) == spell(choice)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise BlockError(f"{choice!r} could be any of {found}.", parameter=parameter)
+    message = f"there is no {choice!r} among the file's {len(names)}. {suggestion(choice, names)}"
+    raise BlockError(message.strip(), parameter=parameter)
+
+
+def truncated(path: Path, found: int, declared: int, what: str = "samples") -> list[str]:
+    message = f"{path.name} is truncated: it holds {found:,} of the {declared:,} {what} declared."
+    return [message] if found < declared else []
+
+
+def check_size(path: Path, values: float) -> None:
+    if values > MAX_LOADED_VALUES:
+        raise BlockError(
+            f"{path.name} has to be loaded whole, and has more than {MAX_LOADED_VALUES:,} values. "
+            "Split it, or save it as NPY, WAV or HDF5, which stream."
+        )
+
+
+def version_of(path: Path) -> tuple[Any, ...]:
+    """A key that changes when a file does, or the file that it is one of a pair with."""
+    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat")
+    others = path.iterdir() if path.is_dir() else map(path.with_suffix, pair)
+    stats = [path.stat(), *(other.stat() for other in others if other.exists())]
+    # A file that has just changed can change again within one tick of its clock.
+    now = time.time_ns()
+    fresh = any(0 <= now - stat.st_mtime_ns < 20_000_000 for stat in stats)
+    return path.absolute(), fresh and now, *((s.st_size, s.st_mtime_ns, s.st_ino) for s in stats)
 
 
 def require(module: str, extra: str) -> Any:

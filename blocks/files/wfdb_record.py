@@ -1,5 +1,6 @@
 """PhysioNet's WFDB records and annotations, through the wfdb library."""
 
+import bisect
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,36 +10,80 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from .recording import Recording, require
-
-_PIECE = 2**20  # each read parses the header again
+from .options import Options, TextOptions
+from .recording import (
+    PIECE,
+    Annotations,
+    OnlyEvents,
+    Recording,
+    index_of,
+    require,
+    spans,
+    truncated,
+)
 
 
 def _record_name(path: Path) -> str:
     """Absolute, so that the library never takes it for a web address."""
+    if "::" in str(path.absolute()):
+        raise BlockError(f"the WFDB library cannot open a path with '::' in it: {path}.")
     return str(path.absolute().with_suffix(""))
 
 
-def describe(path: Path) -> Recording:
+def describe(path: Path, options: Options) -> Recording:
     wfdb, name = require("wfdb", "wfdb"), _record_name(path)
-    header = wfdb.rdheader(name)
-    length = header.sig_len or wfdb.rdrecord(name).sig_len
-    sample = wfdb.rdrecord(name, sampto=1 if header.sig_len else None)
+    if path.suffix.lower() not in (".hea", ".dat"):
+        raise OnlyEvents(path)
+    declared = wfdb.rdheader(name).sig_len
+    sample = wfdb.rdrecord(name, sampto=1 if declared else None)
+    names = [str(label or index) for index, label in enumerate(sample.sig_name)]
+    chosen = list(range(len(names)))
+    if options.channel is not None:
+        chosen = [index_of(options.channel, names)]
+    # A channel may have several samples in each frame.
+    per_frame, *others = {(sample.samps_per_frame or [1] * len(names))[index] for index in chosen}
+    if others:
+        raise BlockError(
+            f"the channels of {path.name} differ in rate. Choose from: {', '.join(names)}.",
+            parameter="channel",
+        )
+
+    def frames(first: int, stop: int) -> NDArray[Any]:
+        extent = (first, stop) if declared else (0, None)  # without a length, it reads only all
+        record = wfdb.rdrecord(name, *extent, channels=chosen, smooth_frames=per_frame == 1)
+        values = record.p_signal if per_frame == 1 else np.column_stack(record.e_p_signal)
+        return np.asarray(values if declared else values[first * per_frame : stop * per_frame])
 
     def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-        if not header.sig_len:  # the library can then read only the whole record
-            yield sample.p_signal[first:stop]
-        for n in range(first, stop, _PIECE) if header.sig_len else ():
-            yield wfdb.rdrecord(name, n, min(n + _PIECE, stop)).p_signal
+        for span in spans(first, stop, (len(chosen),), 16 * PIECE):
+            frame, skip = divmod(span.start, per_frame)
+            yield frames(frame, -(-span.stop // per_frame))[skip:][: span.stop - span.start]
 
-    names = [str(label or index) for index, label in enumerate(sample.sig_name)]
+    def is_missing(frame: int) -> bool:
+        try:
+            return not len(frames(frame, frame + 1))
+        except (ValueError, IndexError):
+            return True
+
+    count = declared or sample.sig_len
+    if is_missing(count - 1):
+        count = bisect.bisect_left(range(count), True, key=is_missing)
     return Recording(
-        length, np.dtype(float), (sample.n_sig,), read, float(header.fs), 0.0, names, sample.units
+        count * per_frame,
+        np.dtype(float),
+        (len(chosen),),
+        read,
+        float(sample.fs * per_frame),
+        channels=[names[index] for index in chosen],
+        units=[sample.units[index] or "" for index in chosen],
+        warnings=truncated(path, count * per_frame, (declared or 0) * per_frame),
+        picked=True,
     )
 
 
-def read_events(path: Path) -> tuple[NDArray[Any], list[str], float | None]:
-    notes = require("wfdb", "wfdb").rdann(_record_name(path), path.suffix[1:])
+def read_events(path: Path, options: TextOptions) -> Annotations:
+    annotator = "atr" if path.suffix.lower() in (".hea", ".dat") else path.suffix[1:]
+    notes = require("wfdb", "wfdb").rdann(_record_name(path), annotator)
     if not notes.fs:
         raise BlockError(f"{path.name} gives no sample rate. Keep {path.stem}.hea beside it.")
-    return notes.sample / notes.fs, notes.symbol, float(notes.fs)
+    return Annotations(notes.sample / notes.fs, notes.symbol, rate=float(notes.fs))

@@ -1,0 +1,60 @@
+"""The rate that a column of times stands for, though they have been rounded for print."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .recording import spans
+
+_JITTER = 0.02  # of a step: more than rounding explains, yet too little to matter
+_SAMPLE = 2000
+
+
+def even_rate(times: NDArray[Any]) -> float | None:
+    """The simplest rate that fits two or more times; None if they are not evenly spaced."""
+    count, origin = len(times), float(times[0])
+    step = (float(times[-1]) - origin) / (count - 1)
+    if not 0 < step < math.inf:
+        return None
+    allowed = _JITTER * step + (rounding if (rounding := _resolution(times)) <= step / 2 else 0)
+    worst = float(np.spacing(max(abs(times[0]), abs(times[-1])))) / 2
+    for span in spans(0, count, ()):
+        line = np.arange(span.start, span.stop, dtype=float) * step + origin
+        if not (error := float(np.abs(line - times[span]).max())) <= allowed:
+            return None
+        worst = max(worst, error)
+    # Each end is off by no more than the worst time is, which bounds the error of the step.
+    doubt = 2 * worst / (step * (count - 1)) + 1e-13
+    for digits in range(15):
+        for rate in float(f"{1 / step:.{digits}e}"), 1 / float(f"{step:.{digits}e}"):
+            if abs(rate * step - 1) <= doubt:
+                return float(f"{rate:.15g}") if abs(rate - round(rate)) < 1e-15 * rate else rate
+    return 1 / step
+
+
+def _resolution(times: NDArray[Any]) -> float:
+    """The last decimal place in use where the times are largest, or their binary precision."""
+    far = times[-_SAMPLE:] if abs(times[-1]) >= abs(times[0]) else times[:_SAMPLE]
+    largest = np.abs(far).max()
+    precision = float(np.spacing(largest))
+    # With a fixed number of significant digits, only the highest decade is this coarse.
+    decade = far[np.abs(far) >= 10.0 ** math.floor(math.log10(largest))].astype(float)
+    far = decade if len(decade) >= 8 else far.astype(float)
+    for exponent in range(0, math.floor(math.log10(precision)) + 1, -1):
+        place = 10.0**exponent
+        if np.abs(far / place - np.rint(far / place)).max() * place <= 2 * precision:
+            return place
+    return precision
+
+
+def usual_rate(times: NDArray[Any]) -> float:
+    """The rate between the gaps of rising times."""
+    steps = np.diff(times)
+    typical = float(np.quantile(steps, 0.5, method="lower"))
+    breaks = np.flatnonzero(steps > 1.6 * typical)
+    edges = np.concatenate([[0], breaks + 1, [len(times)]])
+    longest = int(np.argmax(np.diff(edges)))
+    stretch = times[edges[longest] : edges[longest + 1]]
+    return even_rate(stretch) or float(f"{1 / steps[steps <= 1.6 * typical].mean():.6g}")
