@@ -30,7 +30,7 @@ from .statistics import correlation, fitted_correntropy, plain_correntropy
 from .templates import SEARCHED_LENGTHS, recurring_pulse
 from .thresholds import SETTLING_FRAMES, Thresholds
 
-MAX_TEMPLATE = 2**15
+MAX_TEMPLATE = 2**13
 _BARKER = {"template": [1, 1, 1, -1, -1, 1, -1], "false_alarm": 0.01}
 
 

@@ -73,7 +73,9 @@ class Thresholds:
             self.kinds[self.current].frames_left = SETTLING_FRAMES - frames
             return
         samples = past[-(frames * self.frame + len(self.scorer.template) - 1) :]
-        threshold = calibrate(samples, self.scorer, self.false_alarm)
+        # One frame says too little about the noise to be worth a long simulation.
+        chains = 512 if frames == SETTLING_FRAMES else 192
+        threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
         kind = _Kind(
             threshold, _REFRESH_FRAMES if frames == SETTLING_FRAMES else SETTLING_FRAMES - 1
         )
