@@ -68,12 +68,16 @@ def _rare_score(
     scores, noise = np.empty((_MOVES + 1, chains)), np.empty((span, chains), dtype)
 
     def move(source: int, target: int, step: float) -> None:
-        noise[:] = model["centre"]
-        for (pool, _, table), before, after in zip(
-            components, states[source], states[target], strict=True
-        ):
-            _stir(before, pool, random.integers(POOL - chains), step, after)
-            add_shaped(after.reshape(-1), table, noise.reshape(-1))
+        noise[:] = 0
+        for part, before, after in zip(components, states[source], states[target], strict=True):
+            _stir(before, part.pool, int(random.integers(POOL - chains)), step, after)
+            if part.multiplies:
+                loudness = np.zeros(chains, dtype)
+                add_shaped(after[0], part.table, loudness)
+                noise[:] *= loudness
+            else:
+                add_shaped(after.reshape(-1), part.table, noise.reshape(-1))
+        noise[:] += model["centre"]
         scores[target] = scorer.scores(noise, model)[0]
 
     for index in range(_MOVES + 1):

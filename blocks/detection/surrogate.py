@@ -17,6 +17,7 @@ from corrflow.runtime.simd import abs2, is_complex
 from ..maths.robust import centre_and_scale
 
 POOL = 4096
+_BURST = 2.5  # times the usual scale
 _MOST_ORDER = 24
 _GRID = 4096
 _REACH = 8.0  # of the table that shapes Gaussian values, in standard deviations
@@ -28,6 +29,8 @@ class Component(NamedTuple):
     memory: float
     """How many samples tell as much about the noise's scale as one of white noise does."""
     table: NDArray[Any]
+    multiplies: bool = False
+    """It is a loudness, the same all through a window, that scales the components before it."""
 
 
 def components_of(
@@ -35,19 +38,43 @@ def components_of(
 ) -> list[Component]:
     """Independent components that add up to noise like the centred samples that `counts` marks."""
     standard = np.where(counts, noise, 0).astype(np.result_type(noise, float)) / scale
+    loudness = _loudness(standard, counts, span)
+    standard /= loudness
     parts = [(standard, _whitener(standard, span))]
     # One copula would make impulses last as long as the coloured background's swells do.
     if len(parts[0][1]) > 1 and (impulses := _lone_impulses(standard)).any():
         background = standard - impulses
         parts = [(background, _whitener(background, span)), (impulses, np.ones(1))]
     largest = np.finfo(noise.dtype).max / 64
-    return [
+    components = [
         Component(
             *_gaussian_pool(tuple(whitener), span, noise.dtype),
             (scale * _shaping_table(part[counts])).clip(-largest, largest).astype(noise.real.dtype),
         )
         for part, whitener in parts
     ]
+    if np.ndim(loudness):
+        pool = _gaussian_pool((1.0,), 1, noise.dtype)[0].repeat(span, axis=0)
+        table = _shaping_table(loudness.astype(standard.dtype)).clip(0, 1e9)
+        components.append(Component(pool, 1, table.astype(noise.real.dtype), multiplies=True))
+    return components
+
+
+def _loudness(standard: NDArray[Any], counts: NDArray[Any], span: int) -> Any:
+    """The local scale of noise that comes in bursts; just 1 if it is steady.
+
+    It is measured over several templates' length, so that a pulse is not taken for a burst.
+    """
+    size = max(3 * span, 64)
+    sizes = np.where(counts, abs(standard), 0.7)[: len(standard) // size * size].reshape(-1, size)
+    local = np.partition(sizes, size // 2)[:, size // 2] / 0.7
+    # A slow swell of coloured noise is no burst: its steps are as small as ever.
+    steps = np.partition(abs(np.diff(sizes)), size // 2)[:, size // 2]
+    if len(local) < 2 or not (np.minimum(local, steps / (np.median(steps) or 1)) > _BURST).any():
+        return 1.0
+    return np.interp(
+        np.arange(len(standard)), (np.arange(len(local)) + 0.5) * size, local.clip(0.1)
+    )
 
 
 def _lone_impulses(standard: NDArray[Any]) -> NDArray[Any]:
@@ -139,7 +166,7 @@ def _whitener(noise: NDArray[Any], span: int) -> NDArray[Any]:
     return best
 
 
-@functools.lru_cache(2)
+@functools.lru_cache(4)
 def _gaussian_pool(whitener: tuple[Any, ...], span: int, dtype: np.dtype[Any]) -> tuple[Any, float]:
     """Gaussian noise of unit power. Only its phases are random, so its spectrum is exact."""
     size, of_complex = max(2**14, 2 ** (4 * span).bit_length()), dtype.kind == "c"

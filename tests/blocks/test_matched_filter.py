@@ -14,7 +14,11 @@ from reference.detection_trials import (
 
 from corrflow.blocks import (
     CorrentropyMatchedFilter,
+    DetectionScore,
+    EventSource,
+    FileSource,
     MatchedFilter,
+    RunningMedian,
 )
 from corrflow.runtime import CorrflowError
 
@@ -171,3 +175,28 @@ def test_unusable_templates(template, message):
 @pytest.mark.parametrize(("cauchy", "reach"), [(0, 0.995), (0.2, 0.975)])
 def test_beats_of_a_real_ecg(data, cauchy, reach):
     assert best_ecg_f1(data, CorrentropyMatchedFilter, cauchy) >= reach
+
+
+def test_threshold_rises_in_bursts_of_real_noise(data):
+    x = FileSource(path=data / "noise/dishes.wav")()
+    found = CorrentropyMatchedFilter(template=CODE, false_alarm=1e-3, min_gap=0)(
+        x, rate=1
+    ).detections
+    assert len(found) / len(x) < 3e-3
+
+
+def test_auto_template_where_impulses_tower_over_the_beats(data):
+    clean = FileSource(path=data / "ecg/100.hea", channel=0, span="0..300")()
+    truth = EventSource(path=data / "ecg/100.atr", labels=["beats"])()
+    x = RunningMedian(length=73)(
+        clean + 0.2 * np.random.default_rng(0).standard_cauchy(len(clean))
+    ).residual
+    block = CorrentropyMatchedFilter(
+        template="auto", pulse_duration=0.1, false_alarm=1e-4, mark="peak"
+    )
+    assert (
+        DetectionScore(tolerance=0.075)(
+            block(x, rate=360).detections, truth[truth["time"] < 300], rate=360
+        )["f1"]
+        > 0.9
+    )
