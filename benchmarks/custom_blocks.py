@@ -1,0 +1,127 @@
+"""Blocks that users write: plugins, subgraphs and formulas."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import gnuradio_seconds, heading, race, row
+
+from corrflow.blocks import Expression
+from corrflow.runtime import Flowgraph, use_plugins
+from corrflow.runtime.graph_file import write_graph
+from corrflow.runtime.grouping import group
+
+PLUGIN = """
+from corrflow.runtime import Block, In, Out, Real, kernel, state
+
+class MyGain(Block, elementwise=True, accepts_nan=True):
+    gain: float = 1.0
+
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        gain = self.gain
+        for n in range(len(x)):
+            y[n] = gain * x[n]
+
+class PlainGain(Block):
+    gain: float = 1.0
+
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        for n in range(len(x)):
+            y[n] = self.gain * x[n]
+
+class Envelope(Block):
+    attack: float = 0.3
+    release: float = 0.01
+    level: float = state(0.0)
+
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        for n in range(len(x)):
+            step = abs(x[n]) - self.level
+            self.level += step * (self.attack if step > 0 else self.release)
+            y[n] = self.level
+"""
+
+GNURADIO_ENVELOPE = """
+class Envelope(gr.sync_block):
+    def __init__(self):
+        gr.sync_block.__init__(self, "envelope", [np.float32], [np.float32])
+        self.attack, self.release, self.level = 0.3, 0.01, 0.0
+
+    def work(self, inputs, outputs):
+{}
+        return len(inputs[0])
+"""
+AS_WRITTEN = """
+        x, y = inputs[0], outputs[0]
+        for n in range(len(x)):
+            step = abs(x[n]) - self.level
+            self.level += step * (self.attack if step > 0 else self.release)
+            y[n] = self.level
+"""
+TUNED = """
+        level, attack, release, y = self.level, self.attack, self.release, []
+        for size in np.abs(inputs[0]).tolist():
+            step = size - level
+            level += step * (attack if step > 0 else release)
+            y.append(level)
+        outputs[0][:], self.level = y, level
+"""
+
+FORMULAS = {
+    "2 * x + a": lambda x, a: 2 * x + a,
+    "x * exp(-(x - a)^2 / 2)": lambda x, a: x * np.exp(-((x - a) ** 2) / 2),
+    "tanh(3 * x) + sin(a)": lambda x, a: np.tanh(3 * x) + np.sin(a),
+    "x if abs(x) < 2 else a": lambda x, a: np.where(abs(x) < 2, x, a),
+    "atan2(x, a)": np.arctan2,
+}
+
+
+def chain(samples, *kinds, **parameters):
+    graph = Flowgraph()
+    source = graph.add("constant_source", length=samples, dtype="float32")
+    middle = [graph.add(kind, **parameters) for kind in kinds]
+    graph.connect(source, *middle, graph.add("null_sink"))
+    return graph
+
+
+def against_built_in(folder, samples=100_000_003):
+    kinds = "gain", "my_gain", "plain_gain", "gain"
+    *graphs, grouped = (chain(samples, *[kind] * 5, gain=1.5) for kind in kinds)
+    gains = [name for name in grouped.graph.blocks if name.startswith("gain")]
+    path = folder / "gains.yaml"
+    grouped.graph, inner, _ = group(grouped.graph, gains, path, grouped.registry)
+    write_graph(inner, path)
+    built_in, *others = race(*(graph.run for graph in (*graphs, grouped)), repeats=4)
+    jobs = "from a plugin", "from a plugin that keeps the NaN check", "in a subgraph"
+    for job, seconds, goal in zip(jobs, others, (0.9, None, 0.9), strict=True):
+        row(f"Five gains {job}, 10⁸ samples", seconds, "The built-in block", built_in, goal)
+
+
+def against_gnuradio(samples=30_000_000, theirs=1_000_000):
+    (ours,) = race(chain(samples, "envelope").run, repeats=3)
+    for style, body, goal in ("the same loop", AS_WRITTEN, 50), ("tuned with lists", TUNED, None):
+        seconds = gnuradio_seconds("[Envelope()]", theirs, setup=GNURADIO_ENVELOPE.format(body))
+        job = "A recursive envelope follower, per 10⁶ samples"
+        row(job, ours * theirs / samples, f"GNU Radio Python block, {style}", seconds, goal)
+
+
+def formulas():
+    for dtype, samples in ("float64", 2_000_003), ("float32", 2_000_003), ("float64", 1000):
+        x, a = np.random.default_rng(0).standard_normal((2, samples)).astype(dtype)
+        for formula, function in [*FORMULAS.items()][: None if samples > 1000 else 1]:
+            contenders = Expression(formula=formula), function
+            ours, theirs = race(*(lambda f=f, x=x, a=a: f(x, a) for f in contenders))
+            row(f"`{formula}`, {samples:,} of {dtype}", ours, "NumPy", theirs)
+
+
+if __name__ == "__main__":
+    heading("Custom blocks")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "mine.py").write_text(PLUGIN)
+        use_plugins(scratch)
+        against_built_in(Path(scratch))
+        against_gnuradio()
+    formulas()

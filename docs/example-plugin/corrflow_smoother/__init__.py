@@ -1,0 +1,3 @@
+from .smoother import ModeSmoother
+
+__all__ = ["ModeSmoother"]
