@@ -191,6 +191,8 @@ class Parameter:
             if allowed and Path(value).suffix.lower() not in allowed:
                 raise BlockError(f"'{Path(value).name}' must end in one of: {', '.join(allowed)}.")
             return Path(value)
+        if kind == "list" and isinstance(value, np.ndarray):
+            value = value.tolist()
         if isinstance(value, bool) != (kind == "boolean") or value != value:
             raise ValueError
         return self._adapters[kind].validate_python(value)
