@@ -123,8 +123,8 @@ def _point_views(stage: Stage, steps: int) -> None:
 @kernel(reorder=True)
 def _all_finite(values: Any) -> bool:
     total = values.dtype.type(0)
-    for value in values:
-        total += value * values.dtype.type(0)
+    for n in range(len(values)):  # an iterator would not vectorise
+        total += values[n] * values.dtype.type(0)
     return total == 0  # type: ignore[no-any-return]
 
 
