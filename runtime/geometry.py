@@ -33,6 +33,8 @@ class Inlet:
     """Steps in each call, counted from the first; only the last call can have fewer."""
     batch: bool = False
     """Let one call have several frames."""
+    burst: int = 0
+    """The most steps before other blocks have their turn, for Python code that waits on a clock."""
     preview: int = 0
     """How many of the first items `begin` gets, if the signal has as many."""
     whole: bool = False

@@ -33,6 +33,7 @@ class Node:
             if wires[name].limited and outlet.per_step and not binding.whole_record
         ]
         """The wires that hold the node back when they are full. Others grow."""
+        self.burst = min((i.burst for i in binding.inlets.values() if i.burst), default=NEVER)
         limit = binding.step_limit
         self.limit = NEVER if limit is None else limit
         self.begun = self.finished = False
@@ -61,7 +62,7 @@ class Node:
                     return False
                 self._begin()
             total = self._total_steps()
-            steps = min(self.steps_ready(), max(most, self.binding.frame))
+            steps = min(self.steps_ready(), max(min(most, self.burst), self.binding.frame))
             for wire, per_step in self.bounded:
                 steps = min(steps, wire.room // per_step)
             if self.binding.frame and self.worker.position + steps != total:

@@ -1,5 +1,6 @@
 """`corrflow run` and `corrflow check`."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +37,10 @@ def run(
     result = supervise(prepared, INTERRUPTED)
     for warning in result.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    (print_json if as_json else print_summary)(summary_of(flowgraph.graph, result))
+    blocks = prepared.plan.resolved.blocks.values()
+    piped = any(getattr(block, "writes_stdout", False) for block in blocks)
+    with contextlib.redirect_stdout(sys.stderr if piped else sys.stdout):
+        (print_json if as_json else print_summary)(summary_of(flowgraph.graph, result))
     if result.partial:
         raise typer.Exit(INTERRUPTED)
 
