@@ -1,0 +1,137 @@
+"""ZeroMQ on loopback, against GNU Radio's own blocks where it is installed."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pytest
+import stand_ins
+from stand_ins import SAMPLES, free_address
+
+from corrflow.blocks import ConstantSource, ZeroMQSink, ZeroMQSource
+from corrflow.blocks.live import streams
+from corrflow.runtime import Flowgraph, InputError, RunError
+from corrflow.runtime.conformance import player
+
+IQ = SAMPLES.view("<c8")
+
+
+@pytest.fixture(scope="module")
+def radio():
+    """Runs a chain of GNU Radio blocks, given as source code, in a process of its own."""
+    python = os.environ.get("GNURADIO_PYTHON", "/usr/bin/python3")
+    probe = [python, "-c", "import gnuradio.zeromq"]
+    if not shutil.which(python) or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("GNU Radio is not installed; GNURADIO_PYTHON names a Python that has it")
+
+    @contextlib.contextmanager
+    def start(chain, then="top.run()"):
+        script = "import time; from gnuradio import blocks, gr, zeromq; top = gr.top_block(); "
+        script += f"chain = [{chain}]; top.connect(*chain)\n{then}"
+        with subprocess.Popen([python, "-c", script]) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    return start
+
+
+def execute(*blocks):
+    """With a time limit, as a peer that has failed would leave the run waiting."""
+    graph = Flowgraph()
+    names = [graph.add(block) for block in blocks]
+    if len(names) > 1:
+        graph.connect(*names)
+    run = graph.prepare()
+    (limit := threading.Timer(60, run.stop)).start()
+    try:
+        return run.execute()
+    finally:
+        limit.cancel()
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("pub", "sub"), ("push", "pull")])
+def test_from_gnu_radio(radio, tmp_path, theirs, ours):
+    IQ.tofile(path := tmp_path / "iq")
+    address = free_address()
+    chain = f"blocks.file_source(8, '{path}', True), blocks.throttle(8, 1e6), "
+    with radio(chain + f"zeromq.{theirs}_sink(8, 1, '{address}')"):
+        source = ZeroMQSource(address=address, pattern=ours, sample_type="complex64", length=10**5)
+        found = execute(source)["zeromq_source"]
+    first = int(np.flatnonzero(found[0] == IQ)[0])  # a subscriber joins in the middle
+    np.testing.assert_array_equal(found, np.resize(np.roll(IQ, -first), 10**5))
+    assert ours == "sub" or first == 0
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("pub", "sub"), ("push", "pull")])
+def test_to_gnu_radio(radio, tmp_path, ours, theirs):
+    address, path = free_address(), tmp_path / "iq"
+    chain = f"zeromq.{theirs}_source(8, 1, '{address}'), blocks.file_sink(8, '{path}')"
+    then = f"top.start()\nwhile chain[1].nitems_read(0) < {len(IQ)}: time.sleep(0.01)\n"
+    with radio(chain, then + "top.stop(); top.wait(); chain[1].close()") as process:
+        result = execute(player(IQ, "iq"), ZeroMQSink(address=address, pattern=ours))
+        assert process.wait(20) == 0
+    np.testing.assert_array_equal(np.fromfile(path, "<c8"), IQ)
+    assert result.results["zeromq_sink"] == {"samples": len(IQ), "dropped": 0}
+
+
+def test_gnu_radio_s_tags_are_not_taken_for_samples(radio):
+    address = free_address()
+    chain = f"blocks.null_source(4), zeromq.push_sink(4, 1, '{address}', 100, True)"
+    with radio(chain), pytest.raises(RunError, match="Pass Tags"):
+        execute(ZeroMQSource(address=address, pattern="pull", length=9))
+
+
+def test_the_defaults_stay_on_this_computer():
+    for block in ZeroMQSource(), ZeroMQSink():
+        assert block.address.startswith("tcp://127.0.0.1:")
+
+
+def test_an_address_cannot_name_a_file(tmp_path):
+    with pytest.raises(InputError, match="address: must be like"):
+        ZeroMQSink(address=f"ipc://{tmp_path}/notes")([1.0])
+
+
+def test_a_port_in_use_is_named():
+    with stand_ins.publisher([]) as address, pytest.raises(RunError, match="already in use"):
+        ZeroMQSink(address=address)([1.0])
+
+
+def test_a_message_of_another_type_is_refused():
+    with stand_ins.publisher([bytes(12)]) as address, pytest.raises(RunError, match="sample_type"):
+        execute(ZeroMQSource(address=address, sample_type="complex64", length=9))
+
+
+def test_a_subscriber_that_falls_behind_counts_overruns(monkeypatch):
+    monkeypatch.setattr(streams, "BACKLOG_BYTES", 4000)
+    with stand_ins.publisher(np.split(SAMPLES, 100)) as address:
+        stream = ZeroMQSource(address=address).stream()
+        stream(600)
+        time.sleep(0.3)
+        stream(600)
+        with pytest.warns(UserWarning, match="fell behind"):
+            stream.finish()
+
+
+@pytest.mark.parametrize("pattern", ["pub", "push"])
+@pytest.mark.parametrize("length", [None, 10**6])
+def test_without_a_receiver_stop_acts_and_the_loss_is_counted(pattern, length):
+    graph = Flowgraph()
+    sink = ZeroMQSink(address=free_address(), pattern=pattern)
+    graph.connect(graph.add(ConstantSource(length=length)), graph.add(sink))
+    run = graph.prepare()
+
+    def stop_once_begun():
+        while not run.network.nodes["zeromq_sink"].begun:
+            time.sleep(0.01)
+        run.stop()
+
+    threading.Thread(target=stop_once_begun, daemon=True).start()
+    result = run.execute()
+    assert result["zeromq_sink.samples"] == 0 < result["zeromq_sink.dropped"]
+    assert "no receiver" in result.warnings[0]
