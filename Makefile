@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo gui test lint
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
+
+gui: .venv/installed
+	$(BIN)/corrflow gui --out out
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto

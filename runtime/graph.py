@@ -1,5 +1,6 @@
 """The flowgraph as its file states it. It is immutable: every edit returns a new graph."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -93,6 +94,32 @@ class Graph:
 
     def with_connections(self, connections: Iterable[Connection]) -> Self:
         return replace(self, connections=tuple(dict.fromkeys([*self.connections, *connections])))
+
+    def without_connections(self, connections: Iterable[Connection]) -> Self:
+        gone = set(connections)
+        return replace(self, connections=tuple(c for c in self.connections if c not in gone))
+
+    def without_parameter(self, block: str, name: str) -> Self:
+        entry = self.blocks[block]
+        kept = {key: value for key, value in entry.parameters.items() if key != name}
+        return self.with_block(block, replace(entry, parameters=kept))
+
+    def with_places(self, places: Mapping[str, tuple[float, float]]) -> Self:
+        return replace(self, layout={**self.layout, **places})
+
+    def free_name(self, wanted: str) -> str:
+        """`wanted` or, if a block has that name, the first of `wanted_2`, `wanted_3`, ..."""
+        stem = re.sub(r"(?<=.)_\d+$", "", wanted)
+        names = itertools.chain([wanted], (f"{stem}_{number}" for number in itertools.count(2)))
+        return next(name for name in names if name not in self.blocks)
+
+    def upstream_of(self, block: str) -> set[str]:
+        """A block and all that feed it, through any others."""
+        found, newest = set[str](), {block}
+        while newest:
+            found |= newest
+            newest = {c.source.block for c in self.connections if c.target.block in newest} - found
+        return found
 
     def problem(self, message: str, block: str | None = None, key: str | None = None) -> Problem:
         """A problem with a block, at the line of one of its keys or else at its own."""

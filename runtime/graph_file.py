@@ -14,7 +14,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from .context import Context, Services
 from .errors import InputError, Problem, explain, suggestion
-from .graph import MAX_BLOCKS, Connection, Entry, Graph, check_name, parse_connections
+from .graph import MAX_BLOCKS, Connection, Entry, Graph, Pin, check_name, parse_connections
 
 FORMAT = 1
 MAX_FILE_BYTES = 2**20
@@ -72,6 +72,14 @@ def parse_graph(text: str, path: Path | None = None) -> tuple[Graph, list[Proble
         raise InputError(dataclasses.replace(problem, line=mark and mark.line + 1)) from None
     graph = reader.graph(data)
     return dataclasses.replace(graph, path=path, text=text, lines=reader.lines), reader.problems
+
+
+def parse_value(text: str) -> Any:
+    """One value, as a file would read it. Raises `InputError`."""
+    try:
+        return _Reader(None).plain(_yaml().load(text), ())
+    except (YAMLError, ValueError, TypeError, AssertionError, RecursionError):
+        raise InputError(f"{text!r:.60} is not a value.") from None
 
 
 class _Reader:
@@ -195,7 +203,13 @@ def graph_text(graph: Graph) -> str:
     wanted |= {"variables": graph.variables, "blocks": blocks}
     wanted |= {"connections": _connection_lines(document.get("connections"), graph.connections)}
     wanted |= {**graph.sections, "layout": graph.layout}
-    _update(document, {key: value for key, value in wanted.items() if value})
+    # What could not be read is not the editor's to delete.
+    unknown = {str(k): v for k, v in document.items() if k not in (*_KEYS, *SECTIONS)}
+    _update(document, {key: value for key, value in wanted.items() if value} | unknown)
+    return _dumped(document)
+
+
+def _dumped(document: Any) -> str:
     text = io.StringIO()
     _yaml().dump(document, text)
     return text.getvalue()
@@ -207,7 +221,7 @@ def _connection_lines(lines: Any, connections: tuple[Connection, ...]) -> Any:
     missing = dict.fromkeys(connections)
     for index in reversed(range(len(lines))):
         chain = parse_connections(str(lines[index]))
-        if chain and all(connection in missing for connection in chain):
+        if all(connection in missing for connection in chain):
             for connection in chain:
                 missing.pop(connection, None)
         else:
@@ -221,7 +235,7 @@ def _update(node: CommentedMap, wanted: Mapping[str, Any]) -> None:
         del node[key]
     for key, value in wanted.items():
         before = node.get(key)
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and value is not before:
             if not isinstance(before, CommentedMap):
                 before = node[key] = CommentedMap()
             if before != _written(value):
@@ -246,6 +260,39 @@ def _written(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _written(item) for key, item in value.items()}
     return str(value).strip("()") if isinstance(value, complex) else value
+
+
+def renamed(graph: Graph, old: str, new: str) -> Graph:
+    """The graph with a block renamed everywhere. Its place and comments in the file stay."""
+    check_name(new)
+    if new in graph.blocks:
+        raise InputError(f"There is a block '{new}' already.")
+
+    def pin(text: Any) -> Any:
+        named = isinstance(text, str) and Pin.parse(text).block == old
+        return text.replace(old, new, 1) if named else text
+
+    def rename(node: Any, *, keys: bool, values: bool) -> None:
+        if isinstance(node, str | int | float | None):
+            return
+        for index, key in enumerate(list(node) if isinstance(node, dict) else range(len(node))):
+            if values and isinstance(node[key], str):
+                node[key] = "->".join(map(pin, node[key].split("->")))
+            elif values and isinstance(node[key], dict | list):
+                rename(node[key], keys=keys, values=values)
+            if keys and pin(key) != key:
+                comments = node.ca.items.pop(key, None)
+                node.insert(index, pin(key), node.pop(key))
+                node.ca.items.update({pin(key): comments} if comments else {})
+
+    document = _yaml().load(graph_text(graph))
+    for section in "blocks", "layout":
+        rename(document.get(section), keys=True, values=False)
+    for section in "connections", "ports":
+        rename(document.get(section), keys=False, values=True)
+    for section in "score", "sweep":  # there a bare name may be a variable's
+        rename(document.get(section), keys=old not in graph.variables, values=True)
+    return parse_graph(_dumped(document), graph.path)[0]
 
 
 def write_graph(graph: Graph, path: Path) -> Graph:

@@ -1,0 +1,64 @@
+"""Starting the editor."""
+
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import platformdirs
+
+from corrflow.runtime.errors import CorrflowError, explain
+
+from .engine.child import Child
+
+if TYPE_CHECKING:
+    from .window import Window
+
+_PRELOAD_MS = 300
+
+
+def main(path: Path | None, out: Path) -> int:
+    children = Child("checker"), Child("worker")  # they import the blocks while Qt loads here
+    try:
+        from PyQt6.QtWidgets import QApplication
+    except ImportError as error:
+        raise CorrflowError(
+            f"The editor cannot load Qt ({error}). On Debian and Ubuntu, install: "
+            "libegl1 libgl1 libglib2.0-0 libfontconfig1 libdbus-1-3 libxkbcommon-x11-0 "
+            "libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0"
+        ) from None
+    application = QApplication(["corrflow"])
+    window = open_window(*children, path, out, platformdirs.user_state_path("corrflow"))
+    sys.excepthook = lambda *failure: _report(window, *failure)
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    try:
+        return application.exec()
+    finally:
+        window.library.close()
+
+
+def open_window(
+    checker: Child, worker: Child, path: Path | None, out: Path, state: Path
+) -> "Window":
+    from PyQt6.QtCore import QTimer
+
+    from .library import Library
+    from .window import Window
+
+    window = Window(Library(checker, worker, out.absolute()), state)
+    window.show()
+    if path:
+        window.open(path)
+    QTimer.singleShot(_PRELOAD_MS, _preload_plots)
+    return window
+
+
+def _preload_plots() -> None:
+    from .plots import card  # noqa: F401 (so that the first run does not wait for pyqtgraph)
+
+
+def _report(window: "Window", kind: Any, error: BaseException, trace: Any) -> None:
+    """PyQt would abort on a fault in the editor itself, and take the open documents with it."""
+    traceback.print_exception(kind, error, trace)
+    window.status.setText(f"The editor failed to do that. {explain(error)}")

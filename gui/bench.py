@@ -1,0 +1,187 @@
+"""One tab: a document with its canvas, inspector and plots, and its runs."""
+
+import time
+from dataclasses import replace
+
+from PyQt6.QtCore import QObject, QTimer, pyqtSignal
+
+from corrflow.runtime.graph import Connection, Graph, Pin
+
+from .canvas.view import Canvas
+from .document import Document, same_meaning
+from .engine.messages import PROBE, Activity, Ended, Frame, Job
+from .panels.findings import Findings
+from .panels.inspector import Inspector
+from .plots.board import Board
+from .recovery import Backup
+from .widgets import confirm
+
+_SETTLE_MS = 250
+_REPORT_SECONDS = 0.25
+_OVERWRITE = " Allow that with --overwrite."
+
+
+class Bench(QObject):
+    state_changed = pyqtSignal()
+
+    def __init__(self, backup: Backup):
+        super().__init__()
+        document: Document = backup.document
+        self.backup, self.document, self.runner = backup, document, document.library.runner
+        self.canvas = Canvas(document)
+        self.scene = self.canvas.board
+        self.inspector, self.findings = Inspector(self.scene), Findings(document)
+        self.plots = Board(document)
+        self.status = ""
+        self.progress: float | None = None
+        self.paused = self.rerunning = False
+        self.probed: Pin | None = None
+        self._job: Job | None = None
+        self._ran: Graph | None = None
+        self._shown: set[str] = set()
+        self._reported = 0.0
+        self._settling = QTimer(self)
+        self._settling.setSingleShot(True)
+        self._settling.timeout.connect(self._rerun)
+        self.runner.started.connect(self._started)
+        self.runner.reported.connect(self._heard)
+        self.canvas.wire_clicked.connect(self.probe)
+        self.plots.probe_closed.connect(lambda: self.probe(None))
+        self.findings.block_chosen.connect(self.canvas.reveal)
+        document.changed.connect(self._retune)
+        document.analysed.connect(lambda: self._settling.start(_SETTLE_MS))
+        document.library.changed.connect(self._forget_run)
+
+    @property
+    def running(self) -> bool:
+        return self._job is not None
+
+    def run(self, *, overwrite: bool = False) -> None:
+        if self.paused:
+            self.pause(False)
+            return
+        document = self.document
+        self._ran = document.graph
+        job = Job(document.graph, document.library.out, self.probed, overwrite=overwrite)
+        self.runner.start(self, job)
+
+    def pause(self, paused: bool) -> None:
+        if self.running:
+            self.paused = paused
+            self.runner.send(("pause", paused))
+            self._say("Paused" if paused else "Running")
+
+    def stop(self) -> None:
+        if self.running:
+            self.runner.stop()
+            self._say("Stopping…")
+
+    def set_rerunning(self, rerunning: bool) -> None:
+        self.rerunning = rerunning
+        self._rerun()
+
+    def probe(self, wire: Connection | None) -> None:
+        """Show a wire's signal: from the run under way, or from a run of only what it needs."""
+        document = self.document
+        pin = self.probed = wire and document.carrier(wire)
+        if not pin:
+            self.plots.drop({PROBE})
+        if self._job and not self._job.probe_only:
+            self.runner.send(("watch", pin))
+        elif wire and not pin:
+            self._say("This wire has no signal yet: a block before it is off or has a problem.")
+        elif pin:
+            needed = document.graph.upstream_of(pin.block) - document.analysis.dropped
+            # A click must not open a microphone or a socket, nor end another tab's run.
+            is_live = any(
+                document.infos[n].family == "live" for n in needed & document.infos.keys()
+            )
+            if is_live or (self.runner.job and not self.runner.job.probe_only):
+                self._say("Run the flowgraph to see this wire.")
+            else:
+                self.runner.start(self, Job(document.graph, document.library.out, pin, True))
+
+    def close(self) -> None:
+        self.stop()
+        self.rerunning = False
+        self.backup.discard()
+        self.runner.started.disconnect(self._started)
+        self.runner.reported.disconnect(self._heard)
+        self.document.close()
+        self.scene.selectionChanged.disconnect()
+        for part in self.canvas, self.inspector, self.findings, self.plots, self.scene, self:
+            part.deleteLater()
+
+    def _say(self, status: str) -> None:
+        self.status = status
+        self.state_changed.emit()
+
+    def _retune(self) -> None:
+        job, graph = self._job, self.document.graph
+        if job and not job.probe_only and not same_meaning(job.graph, graph):
+            self._job = replace(job, graph=graph)
+            self.runner.send(("retune", graph))
+
+    def _forget_run(self) -> None:
+        self._ran = None
+
+    def _rerun(self) -> None:
+        document, analysis = self.document, self.document.analysis
+        fresh = self._ran and same_meaning(self._ran, document.graph)
+        ready = document.is_checked and not (analysis.problems or analysis.endless or self.paused)
+        if self.rerunning and ready and not fresh and self.runner.owner in (None, self):
+            self.run()
+
+    def _started(self, owner: object, job: Job) -> None:
+        if owner is self:
+            self._job, self._shown, self.progress = job, {PROBE}, None
+            if not job.probe_only:
+                self.document.ended = Ended()
+                self.document.analysed.emit()
+            self._say("Running")
+
+    def _heard(self, owner: object, news: Frame | Activity | Ended) -> None:
+        if owner is not self or not self._job:
+            return
+        if isinstance(news, Ended):
+            self._end(self._job, news)
+            return
+        self.progress = news.progress
+        if isinstance(news, Frame):
+            panels = {n: panel for n, panel in news.panels.items() if n != PROBE or self.probed}
+            self._shown |= panels.keys()
+            self.plots.show_panels(panels)
+            if not self._job.probe_only:
+                self.document.frame = news
+                if time.monotonic() - self._reported > _REPORT_SECONDS:
+                    self._reported = time.monotonic()
+                    self.document.reported.emit()
+        self._say(
+            "Paused" if self.paused else news.text if isinstance(news, Activity) else "Running"
+        )
+
+    def _end(self, job: Job, ended: Ended) -> None:
+        document, self._job, self.paused = self.document, None, False
+        if job.probe_only:
+            self._say(f"Cannot show the wire. {ended.problems[0]}" if ended.problems else "")
+            return
+        risks = [
+            p.message.removesuffix(_OVERWRITE) for p in ended.problems if _OVERWRITE in p.message
+        ]
+        if risks and len(risks) == len(ended.problems):
+            self._say("")
+            if confirm(self.canvas, "".join(f"The run {risk}\n" for risk in risks) + "Go ahead?"):
+                self.run(overwrite=True)
+            return
+        document.ended = ended
+        document.analysed.emit()
+        document.reported.emit()
+        if ended.problems:
+            problem = ended.problems[0]
+            self._say(f"Failed: {replace(problem, file=None, line=None)}")
+            self.canvas.reveal(problem.block or "")
+            return
+        if not ended.stopped:
+            self.plots.drop(self.plots.cards.keys() - self._shown)
+        wrote = f" Wrote {', '.join(path.name for path in ended.files)}." * bool(ended.files)
+        self._say(("Stopped." if ended.stopped else f"Finished in {ended.seconds:.2f} s.") + wrote)

@@ -1,0 +1,1 @@
+"""The flowgraph as blocks and wires."""

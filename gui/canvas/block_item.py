@@ -1,0 +1,235 @@
+"""A block on the canvas."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
+from PyQt6.QtWidgets import QGraphicsItem
+
+from corrflow.runtime.graph import Pin
+from corrflow.runtime.signal import kind_of
+
+from .. import theme
+from ..document import Document
+from ..engine.messages import BlockInfo
+from ..widgets import tip
+from ..wording import brief
+
+WIDTH = 170
+_HEADER, _PORT_ROW, _VALUE_ROW, _PADDING = 36, 15, 14, 10
+_MOST_VALUES = 3
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+class Socket(NamedTuple):
+    pin: Pin
+    is_input: bool
+
+
+class PortLook(NamedTuple):
+    name: str
+    kind: str
+    several: bool
+    optional: bool
+
+
+@dataclass(frozen=True)
+class Face:
+    """All that a block shows. It is painted again only when this changes."""
+
+    subtitle: str
+    family: str
+    inputs: tuple[PortLook, ...]
+    outputs: tuple[PortLook, ...]
+    values: tuple[tuple[str, str], ...]
+    problems: tuple[str, ...]
+    off: bool
+    bypassed: bool
+    hint: str
+    colours: theme.Theme
+
+    @property
+    def height(self) -> int:
+        rows = max(len(self.inputs), len(self.outputs))
+        return _HEADER + rows * _PORT_ROW + len(self.values) * _VALUE_ROW + _PADDING
+
+
+def face_of(document: Document, name: str) -> Face:
+    info, entry, analysis = document.infos[name], document.graph.blocks[name], document.analysis
+
+    def looks(side: str) -> Iterator[PortLook]:
+        for key, declared in getattr(info, side).items():
+            pin, port = Pin(name, key), declared.port
+            signal = analysis.signals.get(analysis.feeds.get(pin, pin))
+            kind = kind_of(signal.dtype) if signal else port.kind.replace("number", "real")
+            yield PortLook(key, kind, bool(signal.shape if signal else port.rank), port.optional)
+
+    problems = tuple(
+        f"{p.parameter}: {p.message}" if p.parameter else p.message
+        for p in document.problems
+        if p.block == name
+    )
+    missing = document.library.loaded and not info.installed
+    bypassed = bool(entry.bypass) and (entry.bypass is True or name in analysis.dropped)
+    return Face(
+        info.title + " (missing)" * missing,
+        info.family,
+        tuple(looks("inputs")),
+        tuple(looks("outputs")),
+        _key_values(info, entry.parameters, analysis.values.get(name, {})),
+        problems,
+        name in analysis.dropped or entry.enabled is False,
+        bypassed and entry.enabled is not False,
+        "\n".join(filter(None, problems or (entry.note, info.summary))),
+        theme.current(),
+    )
+
+
+def _key_values(
+    info: BlockInfo, given: Mapping[str, Any], resolved: Mapping[str, Any]
+) -> tuple[tuple[str, str], ...]:
+    """What the user has set or must set; failing that, the first default."""
+    keys = [k for k, p in info.parameters.items() if p.required or k in given] or list(given)
+    if info.family == "plots":  # its title and file say nothing about the signal
+        keys = [key for key in keys if key not in ("path", "title", "labels")]
+    elif not keys:
+        keys = [key for key, p in info.parameters.items() if p.default][:1]
+    values = []
+    for key in keys[:_MOST_VALUES]:
+        declared = info.parameters.get(key)
+        value = resolved.get(key, given.get(key, declared.default if declared else ""))
+        unit = declared.param.unit if declared and isinstance(value, int | float) else ""
+        values.append((key.replace("_", " "), f"{brief(value)} {unit}".strip() or "?"))
+    return tuple(values)
+
+
+class BlockItem(QGraphicsItem):
+    def __init__(self, name: str, face: Face):
+        super().__init__()
+        self.name, self.face = name, face
+        self.share: int | None = None
+        """Per cent of the last run's time."""
+        self.legal: set[Socket] | None = None
+        """While a wire is dragged, the ports that it may end on."""
+        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
+        self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
+        self.setToolTip(tip(face.hint))
+
+    def show_face(self, face: Face) -> None:
+        if face != self.face:
+            self.prepareGeometryChange()
+            self.face = face
+            self.setToolTip(tip(face.hint))
+            self.update()
+
+    def sockets(self) -> dict[Socket, QPointF]:
+        """Each port's centre, in the block's own coordinates."""
+        return {
+            Socket(Pin(self.name, port.name), is_input): QPointF(
+                0 if is_input else WIDTH, _HEADER + 4 + (row + 0.5) * _PORT_ROW
+            )
+            for is_input, ports in ((True, self.face.inputs), (False, self.face.outputs))
+            for row, port in enumerate(ports)
+        }
+
+    def anchor(self, socket: Socket) -> QPointF:
+        """Where a wire ends in the scene. One to a port that does not exist ends at the heading."""
+        fallback = QPointF(0 if socket.is_input else WIDTH, _HEADER / 2)
+        return self.pos() + self.sockets().get(socket, fallback)
+
+    def body(self) -> QRectF:
+        return QRectF(0, 0, WIDTH, self.face.height)
+
+    def boundingRect(self) -> QRectF:
+        return self.body().adjusted(-11, -10, 11, 6)
+
+    def shape(self) -> QPainterPath:
+        path = QPainterPath()
+        path.addRect(self.body())
+        return path
+
+    def paint(self, painter: QPainter, option: Any, widget: Any = None) -> None:
+        face, colours = self.face, self.face.colours
+        outline = QPainterPath()
+        outline.addRoundedRect(self.body(), 7, 7)
+        painter.fillPath(outline.translated(0, 2), theme.faded("black", 0.04 if face.off else 0.09))
+        painter.fillPath(outline, QColor(colours.canvas))
+        painter.setOpacity(0.45 if face.off else 1)
+        painter.fillPath(outline, QColor(colours.raised))
+        heading = QPainterPath()
+        heading.addRect(0, 0, WIDTH, _HEADER)
+        family = colours.of_family(face.family) if face.family else QColor(colours.muted)
+        painter.fillPath(outline & heading, theme.faded(family, 0.2))
+        self._paint_text(painter)
+        painter.setOpacity(1)
+        edge = colours.accent if self.isSelected() else colours.error if face.problems else ""
+        pen = QPen(QColor(edge), 2) if edge else QPen(theme.faded(family, 0.55), 1)
+        pen.setStyle(Qt.PenStyle.DashLine if face.off else Qt.PenStyle.SolidLine)
+        painter.strokePath(outline, pen)
+        centres = self.sockets()
+        if face.bypassed and face.inputs and face.outputs:
+            start = next(iter(centres.values()))
+            painter.setPen(QPen(QColor(colours.warning), 2))
+            painter.drawLine(start, start + QPointF(WIDTH, 0))
+        for (socket, centre), port in zip(centres.items(), face.inputs + face.outputs, strict=True):
+            self._paint_port(painter, socket, centre, port)
+        if face.problems:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(colours.error))
+            painter.drawEllipse(badge := QRectF(WIDTH - 10, -8, 17, 17))
+            painter.setPen(QColor("white"))
+            painter.setFont(theme.font(12, bold=True))
+            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, "!")
+
+    def _paint_text(self, painter: QPainter) -> None:
+        face, colours = self.face, self.face.colours
+        room = WIDTH - 2 * _PADDING
+
+        def write(text: str, top: float, colour: str, width: float, side: Any = _LEFT) -> int:
+            text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(width))
+            painter.setPen(QColor(colour))
+            painter.drawText(QRectF(_PADDING, top, room, 16), side, text)
+            return painter.fontMetrics().horizontalAdvance(text)
+
+        painter.setFont(theme.font(10))
+        write(face.subtitle, 18, colours.muted, room)
+        used = 0
+        if self.share is not None:
+            used = write(f"{self.share}%", 4, colours.muted, room, _RIGHT) + 4
+            bar = QRectF(0, _HEADER - 1, WIDTH * self.share / 100, 2)
+            painter.fillRect(bar, QColor(colours.warning))
+        width = room / 2 if face.inputs and face.outputs else room
+        for ports, side in (face.inputs, _LEFT), (face.outputs, _RIGHT):
+            for row, port in enumerate(ports):
+                write(port.name, _HEADER + 3 + row * _PORT_ROW, colours.muted, width, side)
+        top = _HEADER + 5 + max(len(face.inputs), len(face.outputs)) * _PORT_ROW
+        if face.values:
+            painter.fillRect(QRectF(_PADDING, top, room, 0.7), QColor(colours.border))
+        for row, (key, value) in enumerate(face.values):
+            taken = write(key, top + 1 + row * _VALUE_ROW, colours.muted, room * 0.55)
+            write(value, top + 1 + row * _VALUE_ROW, colours.text, room - taken - 6, _RIGHT)
+        painter.setFont(theme.font(12, bold=True))
+        write(self.name, 4, colours.text, room - used)
+
+    def _paint_port(self, painter: QPainter, socket: Socket, at: QPointF, port: PortLook) -> None:
+        """Round for samples, square for channels, a diamond for events; hollow if optional."""
+        colours = self.face.colours
+        colour = colours.of_kind(port.kind)
+        if self.legal is not None and socket in self.legal:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.faded(colours.good, 0.45))
+            painter.drawEllipse(at, 9, 9)
+        elif self.legal is not None:
+            colour = QColor(colours.border)
+        painter.setPen(QPen(colour, 1.5))
+        painter.setBrush(QColor(colours.raised) if port.optional else colour)
+        if port.kind == "events":
+            corners = (0, -5), (5, 0), (0, 5), (-5, 0)
+            painter.drawPolygon(QPolygonF([at + QPointF(*corner) for corner in corners]))
+        elif port.several:
+            painter.drawRect(QRectF(at.x() - 3.5, at.y() - 3.5, 7, 7))
+        else:
+            painter.drawEllipse(at, 4, 4)

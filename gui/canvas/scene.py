@@ -1,0 +1,338 @@
+"""The items that mirror a document, and the edits that act on a selection of them."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QPointF, QRectF, pyqtSignal
+from PyQt6.QtGui import QColor
+from PyQt6.QtWidgets import QGraphicsScene
+
+from corrflow.runtime.graph import Connection, Entry, Graph, Pin
+from corrflow.runtime.graph_file import graph_text, parse_graph
+from corrflow.runtime.signal import kind_of
+
+from .. import edits, theme
+from ..arrange import COLUMN, arrange, snapped
+from ..document import Document
+from ..engine.messages import BlockInfo, PortInfo
+from ..widgets import tip
+from ..wording import describe_signal, wire_label
+from .block_item import WIDTH, BlockItem, Socket, face_of
+from .items import NoteItem, WireItem
+
+_REACH = 10
+_USUAL_HEIGHT = 110
+
+
+class Scene(QGraphicsScene):
+    picked = pyqtSignal()
+    """The selection has changed. Unlike `selectionChanged`, never while items are half updated."""
+
+    def __init__(self, document: Document):
+        super().__init__(-1e5, -1e5, 2e5, 2e5)
+        self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
+        self.document = document
+        self.blocks: dict[str, BlockItem] = {}
+        self.wires: dict[Connection, WireItem] = {}
+        self.notes: dict[int, NoteItem] = {}
+        self._arranged: tuple[Any, dict[str, tuple[float, float]]] = None, {}
+        self._busy = False
+        document.changed.connect(self.mirror)
+        document.analysed.connect(self.mirror)
+        document.reported.connect(self._show_shares)
+        self.selectionChanged.connect(self._selection_changed)
+        self.mirror()
+
+    def mirror(self) -> None:
+        """Bring the items up to date, touching only those that differ."""
+        document, graph, self._busy = self.document, self.document.graph, True
+        drawable = [c for c in graph.connections if all(p.block in graph.blocks for p in c)]
+        notes, selected = edits.notes_of(graph), len(self.selectedItems())
+        groups: Any = (self.blocks, graph.blocks), (self.wires, set(drawable)), (self.notes, notes)
+        for items, wanted in groups:
+            for key in [key for key in items if key not in wanted]:
+                self.removeItem(items.pop(key))
+        for name in graph.blocks:
+            face = face_of(document, name)
+            if name not in self.blocks:
+                self.addItem(self.blocks.setdefault(name, BlockItem(name, face)))
+            self.blocks[name].show_face(face)
+        if not self.property("dragging"):
+            for name, place in self._places().items():
+                self.blocks[name].setPos(*place)
+        self._mirror_wires(drawable)
+        for index, note in notes.items():
+            if index not in self.notes:
+                self.addItem(self.notes.setdefault(index, NoteItem(index, self._note_written)))
+            item = self.notes[index]
+            item.setPos(note.x, note.y)
+            item.setDefaultTextColor(QColor(theme.current().text))
+            if item.toPlainText() != note.text:
+                item.setPlainText(note.text)
+        self._busy = False
+        if selected != len(self.selectedItems()):
+            self._selection_changed()
+
+    def _mirror_wires(self, connections: Iterable[Connection]) -> None:
+        document, labelled = self.document, set()
+        for connection in connections:
+            if connection not in self.wires:
+                self.addItem(self.wires.setdefault(connection, WireItem(connection)))
+            wire, signal = self.wires[connection], document.signal(connection)
+            source, target = edits.in_full(connection, document.infos)
+            declared = self.port(Socket(source, False))
+            kind = kind_of(signal.dtype) if signal else declared.port.kind if declared else ""
+            text = wire_label(signal) if signal and source not in labelled else ""
+            labelled.add(source)
+            faces = [self.blocks[pin.block].face for pin in connection]
+            dim = any(face.off and not face.bypassed for face in faces)
+            look = theme.current().of_kind(kind), text, kind == "events", dim
+            if look != (wire.colour, wire.text, wire.events, wire.dim):
+                wire.colour, wire.text, wire.events, wire.dim = look
+                wire.update()
+            about = describe_signal(signal) if signal else ""
+            wire.setToolTip(tip(f"{source} → {target}\n{about}".strip()))
+        self.route(self.blocks)
+
+    def route(self, moved: Collection[str]) -> None:
+        for connection, wire in self.wires.items():
+            if connection.source.block in moved or connection.target.block in moved:
+                source, target = edits.in_full(connection, self.document.infos)
+                wire.join(self.anchor(Socket(source, False)), self.anchor(Socket(target, True)))
+
+    def _places(self) -> dict[str, tuple[float, float]]:
+        """The file's places, and below them automatic ones for the blocks that have none."""
+        graph = self.document.graph
+        given = {name: graph.layout[name] for name in graph.blocks if name in graph.layout}
+        heights = {n: item.face.height for n, item in self.blocks.items() if n not in given}
+        key = list(heights), graph.connections, self.document.library.loaded
+        if key != self._arranged[0]:  # typing a value must not shuffle the blocks
+            top = max(
+                (y + self.blocks[n].face.height + 40 for n, (_, y) in given.items()), default=0
+            )
+            places = arrange(graph, heights)
+            self._arranged = key, {name: snapped(x, y + top) for name, (x, y) in places.items()}
+        return given | self._arranged[1]
+
+    def _show_shares(self) -> None:
+        shares = self.document.frame.shares
+        for name, item in self.blocks.items():
+            if (share := round(100 * shares.get(name, 0)) or None) != item.share:
+                item.share = share
+                item.update()
+
+    def _selection_changed(self) -> None:
+        if not self._busy:
+            chosen = set(self.selected_blocks())
+            for (source, target), wire in self.wires.items():
+                wire.light(source.block in chosen or target.block in chosen)
+            self.picked.emit()
+
+    def _note_written(self, item: NoteItem) -> None:
+        note = edits.Note(item.toPlainText(), item.x(), item.y())
+        graph = edits.with_notes(self.document.graph, {item.index: note})
+        self.document.edit("Edit note", graph, merge=("note", item.index))
+
+    # What is where
+
+    def port(self, socket: Socket) -> PortInfo | None:
+        info = self.document.infos[socket.pin.block]
+        return (info.inputs if socket.is_input else info.outputs).get(socket.pin.port)
+
+    def anchor(self, socket: Socket) -> QPointF:
+        return self.blocks[socket.pin.block].anchor(socket)
+
+    def socket_at(self, point: QPointF, reach: float = _REACH) -> Socket | None:
+        distances = {
+            socket: (item.pos() + centre - point).manhattanLength()
+            for item in self.items(
+                QRectF(point.x() - reach, point.y() - reach, 2 * reach, 2 * reach)
+            )
+            if isinstance(item, BlockItem)
+            for socket, centre in item.sockets().items()
+        }
+        near = [socket for socket, distance in distances.items() if distance <= 1.4 * reach]
+        return min(near, key=distances.__getitem__, default=None)
+
+    def wire_at(self, point: QPointF) -> WireItem | None:
+        items = self.items(QRectF(point.x() - 8, point.y() - 8, 16, 16))
+        return next((i for i in items if isinstance(i, WireItem) and i.connection), None)
+
+    def free_spot(self, centre: QPointF) -> QPointF:
+        """The first place to the right where a new block covers no other."""
+        room = QRectF(centre.x() - COLUMN / 2, centre.y() - 50, COLUMN, _USUAL_HEIGHT)
+        while any(isinstance(item, BlockItem) for item in self.items(room)):
+            room.translate(30, 0)
+        return QPointF(room.center().x(), centre.y())
+
+    def refusal(self, start: Socket, end: Socket) -> str | None:
+        """Why two ports cannot be joined."""
+        if start.is_input == end.is_input:
+            return f"Both are {'inputs' if start.is_input else 'outputs'}."
+        source, target = (end, start) if start.is_input else (start, end)
+        output, input_ = self.port(source), self.port(target)
+        signal = self.document.analysis.signals.get(source.pin)
+        cause = output and input_ and edits.refusal(output, signal, input_)
+        return f"{target.pin} {cause}." if cause else None
+
+    def fitting_port(self, info: BlockInfo, socket: Socket) -> str | None:
+        """The port by which a new block could join a socket."""
+        if not (port := self.port(socket)):
+            return None
+        if socket.is_input:
+            return edits.fitting_output(info, port)
+        return edits.fitting_input(info, port, self.document.analysis.signals.get(socket.pin))
+
+    def splice(self, info: BlockInfo, wire: Connection) -> tuple[str, str] | None:
+        """The input and output by which a block could be put into a wire."""
+        source, target = edits.in_full(wire, self.document.infos)
+        into = self.fitting_port(info, Socket(source, False))
+        out_of = self.fitting_port(info, Socket(target, True))
+        return (into, out_of) if into and out_of else None
+
+    # The selection
+
+    def selected_blocks(self) -> list[str]:
+        return [name for name, item in self.blocks.items() if item.isSelected()]
+
+    def selected_wires(self) -> list[Connection]:
+        return [connection for connection, item in self.wires.items() if item.isSelected()]
+
+    def selected_notes(self) -> dict[int, edits.Note]:
+        return {
+            index: edits.Note(item.toPlainText(), item.x(), item.y())
+            for index, item in self.notes.items()
+            if item.isSelected()
+        }
+
+    def select(self, names: Iterable[str]) -> None:
+        self._busy = True
+        self.clearSelection()
+        for name in self.blocks.keys() & set(names):
+            self.blocks[name].setSelected(True)
+        self._busy = False
+        self._selection_changed()
+
+    def select_all(self) -> None:
+        self.select(self.blocks)
+        for note in self.notes.values():
+            note.setSelected(True)
+
+    # Edits
+
+    def placed(self) -> Graph:
+        """The graph with everything where it stands now."""
+        places = {name: snapped(item.x(), item.y()) for name, item in self.blocks.items()}
+        graph = self.document.graph
+        changed = {name: at for name, at in places.items() if self.blocks[name].isSelected()}
+        graph = graph.with_places(places | dict(graph.layout) | changed)
+        return edits.with_notes(graph, notes) if (notes := self.selected_notes()) else graph
+
+    def joined(self, graph: Graph, a: Socket, b: Socket) -> Graph:
+        source, target = (b, a) if a.is_input else (a, b)
+        document = self.document
+        known = document.library.catalogue.blocks
+        infos = {n: document.infos.get(n) or known[e.type] for n, e in graph.blocks.items()}
+        switched = {name for name in document.analysis.dropped if not graph.blocks[name].bypass}
+        return edits.connected(graph, infos, source.pin, target.pin, switched)
+
+    def spliced(self, graph: Graph, name: str, info: BlockInfo, wire: Connection) -> Graph:
+        """Put a block into a wire, and move what follows aside if there is no room."""
+        if not (ports := self.splice(info, wire)):
+            return graph
+        source, target = edits.in_full(wire, self.document.infos)
+        graph = graph.without_connections([wire])
+        graph = self.joined(graph, Socket(source, False), Socket(Pin(name, ports[0]), True))
+        graph = self.joined(graph, Socket(Pin(name, ports[1]), False), Socket(target, True))
+        left, right = graph.layout[source.block][0], graph.layout[target.block][0]
+        if 0 < right - left < 2 * COLUMN:
+            shift = left + 2 * COLUMN - right
+            places = {n: (x + shift, y) for n, (x, y) in graph.layout.items() if x >= right}
+            graph = graph.with_places(places | {name: (left + COLUMN, graph.layout[name][1])})
+        return graph
+
+    def add_block(
+        self,
+        kind: str,
+        centre: QPointF,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        socket: Socket | None = None,
+        wire: Connection | None = None,
+    ) -> None:
+        """Add a block, joined to a socket or put into a wire where it fits."""
+        graph, info = self.placed(), self.document.library.catalogue.blocks[kind]
+        name = graph.free_name(kind)
+        left = centre.x() - WIDTH * (0.5 if socket is None else socket.is_input)
+        graph = graph.with_block(name, Entry(kind, parameters or {}))
+        graph = graph.with_places({name: snapped(left, centre.y() - 47)})
+        if socket and (port := self.fitting_port(info, socket)):
+            graph = self.joined(graph, socket, Socket(Pin(name, port), not socket.is_input))
+        elif wire:
+            graph = self.spliced(graph, name, info, wire)
+        self.document.edit(f"Add {name}", graph)
+        self.select([name])
+
+    def add_file(self, path: Path, centre: QPointF) -> bool:
+        """Add the source block that reads a file, if there is one."""
+        if kind := self.document.library.catalogue.readers.get(path.suffix.lower()):
+            self.add_block(kind, centre, {"path": edits.path_text(self.document.graph, path)})
+        return bool(kind)
+
+    def add_subgraph(self, path: Path, centre: QPointF) -> None:
+        graph = self.placed()
+        name = graph.free_name(re.sub(r"\W|^(?=\d)", "_", path.stem))
+        kind = Path(os.path.relpath(path, graph.folder)).as_posix()
+        graph = graph.with_block(name, Entry(kind))
+        graph = graph.with_places({name: snapped(centre.x() - WIDTH / 2, centre.y() - 47)})
+        self.document.edit(f"Add {name}", graph)
+        self.select([name])
+
+    def add_note(self, at: QPointF) -> None:
+        note = edits.Note("Note", at.x(), at.y())
+        self.document.edit("Add note", edits.with_notes(self.placed(), {}, note))
+        self.notes[max(self.notes)].begin_editing()
+
+    def delete(self) -> None:
+        graph = self.placed().without_blocks(self.selected_blocks())
+        graph = graph.without_connections(self.selected_wires())
+        graph = edits.with_notes(graph, dict.fromkeys(self.selected_notes()))
+        if self.selectedItems():
+            self.clearSelection()
+            self.document.edit("Delete", graph)
+
+    def toggle(self, switch: str) -> None:
+        """Flip `enabled` or `bypass`, alike for all selected blocks."""
+        graph, names = self.document.graph, self.selected_blocks()
+        change: Any = {switch: not all(getattr(graph.blocks[name], switch) for name in names)}
+        for name in names:
+            graph = graph.with_block(name, replace(graph.blocks[name], **change))
+        self.document.edit("Bypass" if switch == "bypass" else "Enable or disable", graph)
+
+    def copy(self) -> str:
+        names, notes = self.selected_blocks(), self.selected_notes().values()
+        return graph_text(edits.excerpt(self.placed(), names, notes)) if names or notes else ""
+
+    def paste(self, text: str, at: QPointF) -> None:
+        """Raises `InputError` if the text is no flowgraph."""
+        part = parse_graph(text)[0]
+        if part.blocks.keys() - part.layout.keys():
+            part = part.with_places(arrange(part, dict.fromkeys(part.blocks, _USUAL_HEIGHT)))
+        graph, names = edits.merged(self.placed(), part, at.x(), at.y())
+        self.document.edit("Paste", graph)
+        self.select(names)
+
+    def duplicate(self) -> None:
+        if text := self.copy():
+            chosen = [item for item in self.selectedItems() if not isinstance(item, WireItem)]
+            bottom = max(item.sceneBoundingRect().bottom() for item in chosen)
+            self.paste(text, QPointF(min(item.x() for item in chosen), bottom + 15))
+
+    def rearrange(self) -> None:
+        heights = {name: item.face.height for name, item in self.blocks.items()}
+        graph = self.document.graph
+        self.document.edit("Arrange", graph.with_places(arrange(graph, heights)))

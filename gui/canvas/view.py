@@ -1,0 +1,311 @@
+"""The canvas: mouse, keys, drops, zoom and pan."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, pyqtSignal
+from PyQt6.QtGui import (
+    QColor,
+    QCursor,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPen,
+    QPolygonF,
+    QTransform,
+    QWheelEvent,
+)
+from PyQt6.QtWidgets import QGraphicsView, QToolTip
+
+from corrflow.runtime.graph import Connection
+
+from .. import theme
+from ..arrange import GRID
+from ..document import Document
+from ..panels.palette import BLOCK_MIME, Picker
+from ..widgets import label, say, tip
+from ..wording import describe_signal
+from .block_item import BlockItem, Socket
+from .gestures import Gesture, Move, Wiring
+from .items import NoteItem, WireItem
+from .scene import Scene
+
+_LEAST_ZOOM, _MOST_ZOOM = 0.1, 3.0
+_DOT_SPACING = 30
+_ARROWS: dict[int, tuple[int, int]] = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+_INVITATION = "Double-click and type to add a block,\nor drag one in, or drop a data file here."
+
+
+class Canvas(QGraphicsView):
+    wire_clicked = pyqtSignal(object)
+    block_opened = pyqtSignal(str)
+    file_dropped = pyqtSignal(object)
+    """One that no source block reads."""
+
+    def __init__(self, document: Document):
+        super().__init__()
+        self.document, self.board = document, Scene(document)
+        self.setScene(self.board)
+        self.gesture: Gesture | None = None
+        self.picker: Picker | None = None
+        self._grip: QPointF | None = None
+        self._space = False
+        self.fitting = bool(document.graph.blocks)
+        """Keep everything in view, until the user takes over."""
+        self.remark = label(role="card", wrap=False)
+        self.remark.setParent(self)
+        self.remark.setMargin(6)
+        self.remark.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.remark.hide()
+        self.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+        self.setDragMode(QGraphicsView.DragMode.RubberBandDrag)
+        self.setTransformationAnchor(QGraphicsView.ViewportAnchor.NoAnchor)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setAcceptDrops(True)
+        self.setMouseTracking(True)
+        document.library.changed.connect(self._keep_fitted)
+        document.changed.connect(self.viewport().update)
+
+    # Zoom and pan
+
+    @property
+    def zoom(self) -> float:
+        return self.transform().m11()
+
+    def zoom_by(self, factor: float, about: QPoint | None = None) -> None:
+        about = self.rect().center() if about is None else about
+        fixed, self.fitting = self.mapToScene(about), False
+        scale = min(max(self.zoom * factor, _LEAST_ZOOM), _MOST_ZOOM)
+        self.setTransform(QTransform.fromScale(scale, scale))
+        self._pan(about - self.mapFromScene(fixed))
+
+    def _pan(self, shift: QPoint) -> None:
+        for bar, step in (
+            (self.horizontalScrollBar(), shift.x()),
+            (self.verticalScrollBar(), shift.y()),
+        ):
+            bar.setValue(bar.value() - step)
+
+    def fit(self) -> None:
+        bounds = self.board.itemsBoundingRect().adjusted(-12, -8, 12, 12)
+        scale = min(self.width() / bounds.width(), self.height() / bounds.height(), 1.1)
+        self.zoom_by(scale / self.zoom)
+        self.centerOn(bounds.center())
+        self.fitting = True
+
+    def _keep_fitted(self) -> None:
+        if self.fitting:
+            self.fit()
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._keep_fitted()
+
+    def reveal(self, name: str) -> None:
+        if item := self.board.blocks.get(name):
+            self.board.select([name])
+            self.ensureVisible(item, 10, 10)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """A wheel zooms; a touchpad pans, and zooms with Ctrl."""
+        control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        if event.phase() != Qt.ScrollPhase.NoScrollPhase and not control:
+            self.fitting = False
+            self._pan(event.pixelDelta())
+        else:
+            self.zoom_by(1.0015 ** event.angleDelta().y(), event.position().toPoint())
+
+    def spot(self) -> QPointF:
+        """Where to put something new: under the mouse, or else in the middle."""
+        mouse = self.mapFromGlobal(QCursor.pos())
+        return self.mapToScene(mouse if self.rect().contains(mouse) else self.rect().center())
+
+    # Adding blocks
+
+    def offer(
+        self, point: QPointF, socket: Socket | None = None, wire: Connection | None = None
+    ) -> None:
+        """Let the user search for a block: one that fits the socket or the wire, if given."""
+        board = self.board
+        infos = [
+            info
+            for info in self.document.library.catalogue.blocks.values()
+            if not socket or board.fitting_port(info, socket)
+            if not wire or board.splice(info, wire)
+        ]
+        self.picker = Picker(self, infos)
+        self.picker.chosen.connect(
+            lambda kind: board.add_block(kind, point, socket=socket, wire=wire)
+        )
+        self.picker.open_at(self.mapToGlobal(self.mapFromScene(point)))
+
+    def dragEnterEvent(self, event: Any) -> None:
+        event.setAccepted(event.mimeData().hasFormat(BLOCK_MIME) or event.mimeData().hasUrls())
+
+    def dragMoveEvent(self, event: Any) -> None:
+        self.dragEnterEvent(event)
+        under = self.board.wire_at(self.mapToScene(event.position().toPoint()))
+        info = self.document.library.catalogue.blocks.get(_dragged_type(event))
+        for connection, wire in self.board.wires.items():
+            wire.light(bool(wire is under and info and self.board.splice(info, connection)))
+
+    def dragLeaveEvent(self, event: Any) -> None:
+        for wire in self.board.wires.values():
+            wire.light(False)
+
+    def dropEvent(self, event: Any) -> None:
+        point, self.fitting = self.mapToScene(event.position().toPoint()), False
+        if (kind := _dragged_type(event)) in self.document.library.catalogue.blocks:
+            wire = self.board.wire_at(point)
+            self.board.add_block(kind, point, wire=wire and wire.connection)
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        for index, path in enumerate(paths):
+            if not self.board.add_file(path, point + QPointF(0, 100 * index)):
+                self.file_dropped.emit(path)
+        event.acceptProposedAction()
+        self.setFocus()
+
+    # Mouse and keys
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        board, point, button = self.board, self.mapToScene(event.pos()), event.button()
+        item, self.fitting = self.itemAt(event.pos()), False
+        self._end_gesture()
+        if button == Qt.MouseButton.MiddleButton or self._space:
+            self._grip = event.position()
+            self.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
+        elif button == Qt.MouseButton.LeftButton and (socket := board.socket_at(point)):
+            self.gesture = Wiring(board, socket, self.offer)
+        elif item is None or item.hasFocus():
+            if button == Qt.MouseButton.LeftButton:
+                super().mousePressEvent(event)
+        else:
+            board.setFocusItem(None)
+            adding = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+            if event.modifiers() & adding:
+                item.setSelected(not item.isSelected())
+            elif not item.isSelected():
+                board.clearSelection()
+                item.setSelected(True)
+            if button == Qt.MouseButton.LeftButton and isinstance(item, WireItem):
+                self.wire_clicked.emit(item.connection)
+            elif button == Qt.MouseButton.LeftButton:
+                self.gesture = Move(board, point)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = self.mapToScene(event.pos())
+        if self._grip is not None:
+            self._pan((event.position() - self._grip).toPoint())
+            self._grip = event.position()
+        elif self.gesture:
+            say(self.remark, self.gesture.move(point))
+            self.remark.adjustSize()
+            left = max(min(event.pos().x() + 14, self.width() - self.remark.width()), 0)
+            self.remark.move(left, min(event.pos().y() + 16, self.height() - self.remark.height()))
+        else:
+            on_port = not event.buttons() and self.board.socket_at(point)
+            shape = Qt.CursorShape.CrossCursor if on_port else Qt.CursorShape.ArrowCursor
+            self.viewport().setCursor(shape)
+            super().mouseMoveEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._grip = None
+        self.viewport().unsetCursor()
+        if self.gesture:
+            self.gesture.finish(self.mapToScene(event.pos()))
+            self._end_gesture()
+        elif (
+            self.rubberBandRect().isValid()
+            or not self.itemAt(event.pos())
+            or self.board.focusItem()
+        ):
+            super().mouseReleaseEvent(event)
+
+    def _end_gesture(self) -> None:
+        gesture, self.gesture = self.gesture, None
+        if gesture:
+            gesture.end()
+            self.remark.hide()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        item, point = self.itemAt(event.pos()), self.mapToScene(event.pos())
+        if event.button() != Qt.MouseButton.LeftButton or self.board.socket_at(point):
+            self.mousePressEvent(event)
+        elif isinstance(item, BlockItem):
+            self.block_opened.emit(item.name)
+        elif isinstance(item, NoteItem):
+            item.begin_editing()
+        else:
+            self.offer(point, wire=item.connection if isinstance(item, WireItem) else None)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        board = self.board
+        if board.focusItem():
+            super().keyPressEvent(event)
+        elif event.key() == Qt.Key.Key_Escape and self.gesture:
+            self._end_gesture()
+        elif event.key() == Qt.Key.Key_Escape:
+            board.clearSelection()
+        elif event.key() == Qt.Key.Key_Space:
+            self._space = True
+        elif event.key() in _ARROWS and (board.selected_blocks() or board.selected_notes()):
+            for item in board.selectedItems():
+                if not isinstance(item, WireItem):
+                    item.setPos(item.pos() + QPointF(*_ARROWS[event.key()]) * GRID)
+            self.document.edit("Move", board.placed(), merge=("nudge", *board.selected_blocks()))
+        else:
+            super().keyPressEvent(event)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        self._space &= event.key() != Qt.Key.Key_Space or event.isAutoRepeat()
+
+    def focusOutEvent(self, event: Any) -> None:
+        self._space = False
+        super().focusOutEvent(event)
+
+    def event(self, event: Any) -> bool:
+        if event.type() == QEvent.Type.ShortcutOverride and self.gesture:
+            event.accept()  # an edit must not take a block from under the mouse
+            return True
+        return super().event(event)
+
+    def viewportEvent(self, event: Any) -> bool:
+        if event.type() == QEvent.Type.ToolTip:
+            socket = self.board.socket_at(self.mapToScene(event.pos()))
+            if socket and (declared := self.board.port(socket)):
+                signal = self.document.analysis.signals.get(socket.pin)
+                about = describe_signal(signal) if signal else str(declared.port)
+                optional = " (optional)" * declared.port.optional
+                QToolTip.showText(event.globalPos(), tip(f"{socket.pin}{optional}\n{about}"), self)
+                return True
+        return super().viewportEvent(event)
+
+    def drawBackground(self, painter: QPainter, rect: QRectF) -> None:
+        colours = theme.current()
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        painter.fillRect(rect.adjusted(-2, -2, 2, 2), QColor(colours.canvas))
+        step = _DOT_SPACING * 2 ** max(math.ceil(-math.log2(self.zoom) - 0.3), 0)
+        xs = range(int(rect.left() // step) * step, int(rect.right()) + step, step)
+        ys = range(int(rect.top() // step) * step, int(rect.bottom()) + step, step)
+        pen = QPen(theme.faded(colours.muted, 0.2), 2)
+        pen.setCosmetic(True)
+        painter.setPen(pen)
+        painter.drawPoints(QPolygonF([QPointF(x, y) for x in xs for y in ys]))
+        if not (self.board.blocks or self.board.notes):
+            painter.resetTransform()
+            painter.setPen(QColor(colours.muted))
+            painter.setFont(theme.font(15))
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, _INVITATION)
+        painter.restore()
+
+
+def _dragged_type(event: Any) -> str:
+    return bytes(event.mimeData().data(BLOCK_MIME)).decode()

@@ -1,0 +1,312 @@
+"""The menus, the tool bar and the shortcuts, and what they do."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PyQt6.QtCore import QProcess, QSize, Qt, QUrl
+from PyQt6.QtGui import QAction, QDesktopServices, QKeySequence
+from PyQt6.QtWidgets import QApplication, QFileDialog, QInputDialog, QMenu
+
+from corrflow.runtime.errors import CorrflowError
+from corrflow.runtime.graph_file import write_graph
+
+from . import theme
+from .bench import Bench
+from .canvas.view import Canvas
+from .panels.inspector import BlockForm
+from .widgets import message, reporting_errors
+
+if TYPE_CHECKING:
+    from .window import Window
+
+
+class Commands:
+    def __init__(self, window: "Window"):
+        self.window = window
+        self.actions: dict[str, QAction] = {}
+        """By their text, without the dots."""
+        self._conditions: dict[QAction, Callable[[Bench], object]] = {}
+        self._on_canvas: list[QAction] = []
+        self._menu = QMenu()
+        self._file_menu()
+        self._edit_menu()
+        self._block_menu()
+        self._view_menu()
+        self._run_menu()
+        self._tool_bar()
+
+    def _begin(self, title: str) -> QMenu:
+        menu = self.window.menuBar().addMenu(title)
+        assert menu
+        self._menu = menu
+        return menu
+
+    def _plain(self, text: str, keys: str, act: Callable[[], object], icon: str = "") -> QAction:
+        action = self.actions[text.removesuffix("…")] = QAction(text, self.window)
+        action.setShortcuts(QKeySequence.listFromString(keys) if keys else [])
+        action.setToolTip(text + f" ({keys.partition(';')[0]})" * bool(keys))
+        if icon:
+            action.setIcon(theme.icon(icon, {"run": "#22a55b", "stop": "#e5534b"}.get(icon, "")))
+        action.triggered.connect(lambda: act())
+        self._menu.addAction(action)
+        return action
+
+    def _add(
+        self,
+        text: str,
+        keys: str,
+        act: Callable[[Bench], object],
+        icon: str = "",
+        when: Callable[[Bench], object] = bool,
+    ) -> QAction:
+        """A command for the current tab."""
+
+        def perform() -> None:
+            with reporting_errors(self.window):
+                if bench := self.window.bench:
+                    act(bench)
+
+        action = self._plain(text, keys, perform, icon)
+        self._conditions[action] = when
+        return action
+
+    def _local(self, *arguments: Any, **options: Any) -> None:
+        """One whose keys mean something else outside the canvas."""
+        action = self._add(*arguments, **options)
+        action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        self._on_canvas.append(action)
+
+    def _file_menu(self) -> None:
+        window, menu = self.window, self._begin("&File")
+        self._plain("New", "Ctrl+N", window.new, "new")
+        self._plain("Open…", "Ctrl+O", window.choose_file, "open")
+        recent = QMenu("Open recent", menu)
+        recent.aboutToShow.connect(lambda: self._list_recent(recent))
+        menu.addMenu(recent)
+        self._add("Save", "Ctrl+S", window.save, "save")
+        self._add("Save as…", "Ctrl+Shift+S", lambda b: window.save(b, choose=True))
+        menu.addSeparator()
+        self._add("Close", "Ctrl+W", window.close_tab)
+        self._plain("Quit", "Ctrl+Q", window.close)
+
+    def _edit_menu(self) -> None:
+        menu, histories = self._begin("&Edit"), self.window.histories
+        for name, keys, action in (
+            ("Undo", "Ctrl+Z", histories.createUndoAction(menu)),
+            ("Redo", "Ctrl+Shift+Z; Ctrl+Y", histories.createRedoAction(menu)),
+        ):
+            assert action
+            action.setShortcuts(QKeySequence.listFromString(keys))
+            action.setIcon(theme.icon(name.lower()))
+            menu.addAction(self.actions.setdefault(name, action))
+        menu.addSeparator()
+        self._local("Cut", "Ctrl+X", self._cut, when=_anything)
+        self._local("Copy", "Ctrl+C", self._copy, when=_anything)
+        self._local("Paste", "Ctrl+V", self._paste)
+        self._local("Duplicate", "Ctrl+D", lambda b: b.scene.duplicate(), when=_anything)
+        self._local("Delete", "Del; Backspace", lambda b: b.scene.delete(), when=_anything)
+        self._local("Select all", "Ctrl+A", lambda b: b.scene.select_all())
+        menu.addSeparator()
+        self._local("Add block…", "A", lambda b: b.canvas.offer(b.canvas.spot()))
+        self._local("Add note", "N", lambda b: b.scene.add_note(b.canvas.spot()))
+        self._add("Search blocks", "Ctrl+F", self._search)
+
+    def _block_menu(self) -> None:
+        menu = self._begin("&Block")
+        self._local("Rename", "F2", self._rename, when=_one_block)
+        self._local("Enable or disable", "D", lambda b: b.scene.toggle("enabled"), when=_blocks)
+        self._local("Bypass", "B", lambda b: b.scene.toggle("bypass"), when=_blocks)
+        self._local("Group into a subgraph…", "Ctrl+G", self._group, when=_blocks)
+        self._local("Open source", "Ctrl+E", self._open_source, when=_one_block)
+        menu.addSeparator()
+        self._add("Add subgraph…", "", self._add_subgraph)
+        self._plain("New block…", "", self._new_block)
+        self._plain("Reload plugins", "", self.window.library.poll)
+
+    def _view_menu(self) -> None:
+        window, menu = self.window, self._begin("&View")
+        self._add("Zoom in", "Ctrl++; Ctrl+=", lambda b: b.canvas.zoom_by(1.25))
+        self._add("Zoom out", "Ctrl+-", lambda b: b.canvas.zoom_by(0.8))
+        self._add("Actual size", "Ctrl+1", lambda b: b.canvas.zoom_by(1 / b.canvas.zoom))
+        self._add("Fit", "Ctrl+0", lambda b: b.canvas.fit(), "fit")
+        self._add("Arrange", "Ctrl+L", lambda b: (b.scene.rearrange(), b.canvas.fit()), "arrange")
+        menu.addSeparator()
+        self._plain(
+            "Switch theme", "", lambda: window.set_dark(theme.current() is theme.LIGHT), "theme"
+        )
+        menu.addActions(filter(None, (dock.toggleViewAction() for dock in window.docks.values())))
+        self._add("Reset panels", "", lambda b: window.reset_docks())
+
+    def _run_menu(self) -> None:
+        self._begin("&Run")
+        self._add("Run", "F5; Ctrl+R", Bench.run, "run")
+        pause = self._add("Pause", "F6", lambda b: b.pause(not b.paused), "pause", _running)
+        self._add("Stop", "F7; Shift+F5", Bench.stop, "stop", _running)
+        rerun = self._add(
+            "Run after each edit", "", lambda b: b.set_rerunning(not b.rerunning), "rerun"
+        )
+        self._plain("Output folder…", "", self._choose_out)
+        pause.setCheckable(True)
+        rerun.setCheckable(True)
+
+    def _tool_bar(self) -> None:
+        bar = self.window.addToolBar("Tools")
+        bar.setObjectName("Tools")
+        bar.setMovable(False)
+        bar.setIconSize(QSize(18, 18))
+        running = "Run", "Pause", "Stop", "Run after each edit"
+        for group in (
+            ("New", "Open", "Save"),
+            ("Undo", "Redo"),
+            running,
+            ("Fit", "Arrange", "Switch theme"),
+        ):
+            bar.addActions([self.actions[name] for name in group])
+            bar.addSeparator()
+        for name in running:
+            button: Any = bar.widgetForAction(self.actions[name])
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+
+    def attach(self, canvas: Canvas) -> None:
+        """Give a canvas its shortcuts and its context menu."""
+
+        def pop_up(point: Any) -> None:
+            menu = QMenu(canvas)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addActions([action for action in self._on_canvas if action.isEnabled()])
+            menu.popup(canvas.mapToGlobal(point))
+
+        canvas.addActions(self._on_canvas)
+        canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        canvas.customContextMenuRequested.connect(pop_up)
+
+    def update_state(self) -> None:
+        bench = self.window.bench
+        for action, condition in self._conditions.items():
+            action.setEnabled(bool(bench and condition(bench)))
+        self.actions["Pause"].setChecked(bool(bench and bench.paused))
+        self.actions["Run after each edit"].setChecked(bool(bench and bench.rerunning))
+
+    def add_block(self, kind: str) -> None:
+        if bench := self.window.bench:
+            bench.scene.add_block(kind, bench.scene.free_spot(bench.canvas.spot()))
+            bench.canvas.reveal(bench.scene.selected_blocks()[0])
+
+    def open_block(self, name: str) -> None:
+        """A subgraph opens in a tab; any other block, at its first parameter."""
+        bench = self.window.bench
+        assert bench
+        document, form = bench.document, bench.inspector.form
+        if (kind := document.graph.blocks[name].type) in document.analysis.subgraphs:
+            self.window.open(document.graph.folder / Path(kind).expanduser())
+        elif isinstance(form, BlockForm):
+            self._focus("inspector", next((f.line for f in form.fields.values()), form.name))
+
+    def _focus(self, dock: str, line: Any) -> None:
+        self.window.docks[dock].show()
+        line.setFocus()
+        line.selectAll()
+
+    def _search(self, bench: Bench) -> None:
+        self._focus("blocks", self.window.blocks.search)
+
+    def _rename(self, bench: Bench) -> None:
+        self._focus("inspector", bench.inspector.form.name)
+
+    def _list_recent(self, menu: QMenu) -> None:
+        menu.clear()
+        for path in self.window.recent():
+            menu.addAction(str(path).replace("&", "&&"), lambda path=path: self.window.open(path))
+
+    def _copy(self, bench: Bench) -> None:
+        if text := bench.scene.copy():
+            QApplication.clipboard().setText(text)
+
+    def _cut(self, bench: Bench) -> None:
+        self._copy(bench)
+        bench.scene.delete()
+
+    def _paste(self, bench: Bench) -> None:
+        bench.scene.paste(QApplication.clipboard().text(), bench.canvas.spot())
+
+    def _choose_out(self) -> None:
+        window = self.window
+        if name := QFileDialog.getExistingDirectory(
+            window, "Output folder", str(window.library.out)
+        ):
+            window.library.out = Path(name)
+            window.library.changed.emit()
+
+    def _ask(self, question: str, *arguments: Any) -> Any:
+        if isinstance(
+            answer := self.window.library.checker.wait_for(question, *arguments), CorrflowError
+        ):
+            raise answer
+        return answer
+
+    def _group(self, bench: Bench) -> None:
+        document = bench.document
+        folder = document.path.parent if document.path else Path.cwd()
+        if path := self.window.ask_path("Save the subgraph", folder / "subgraph.yaml"):
+            outer, inner, name = self._ask(
+                "gather", bench.scene.placed(), bench.scene.selected_blocks(), path
+            )
+            write_graph(inner, path)
+            document.edit("Group", outer)
+            bench.scene.select([name])
+
+    def _add_subgraph(self, bench: Bench) -> None:
+        folder = str(bench.document.graph.folder)
+        if name := QFileDialog.getOpenFileName(self.window, "Add subgraph", folder, "*.yaml *.yml")[
+            0
+        ]:
+            bench.scene.add_subgraph(Path(name), bench.scene.free_spot(bench.canvas.spot()))
+
+    def _open_source(self, bench: Bench) -> None:
+        graph, name = bench.document.graph, bench.scene.selected_blocks()[0]
+        path = self._ask("source", graph.blocks[name].type, graph.folder)
+        if path.suffix == ".py":
+            self._edit_file(path)
+        else:
+            self.window.open(path)
+
+    def _new_block(self) -> None:
+        name, accepted = QInputDialog.getText(
+            self.window, "New block", "Its name, such as soft_clip:"
+        )
+        with reporting_errors(self.window):
+            if accepted:
+                path = self._ask("create", name.strip())
+                self.window.library.poll()
+                self.window.blocks.search.setText(path.stem)
+                self._edit_file(path)
+
+    def _edit_file(self, path: Path) -> None:
+        """In the user's own editor. Each save there takes effect here within a second."""
+        if bench := self.window.bench:
+            bench.status = f"Editing {path}"
+            self.window.update_state()
+        if sys.platform == "win32":  # there, opening a script would run it
+            opened = QProcess.startDetached("notepad", [str(path)])[0]
+        else:
+            opened = QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+        if not opened:
+            message(self.window, f"No program is set to open Python files. Edit this one:\n{path}")
+
+
+def _anything(bench: Bench) -> bool:
+    return bool(bench.scene.selectedItems())
+
+
+def _blocks(bench: Bench) -> bool:
+    return bool(bench.scene.selected_blocks())
+
+
+def _one_block(bench: Bench) -> bool:
+    return len(bench.scene.selected_blocks()) == 1
+
+
+def _running(bench: Bench) -> bool:
+    return bench.running

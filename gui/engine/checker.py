@@ -1,0 +1,154 @@
+"""The process that answers questions about blocks, graphs and files."""
+
+import contextlib
+import os
+import queue
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from corrflow.blocks.files import formats
+from corrflow.runtime.block import Block
+from corrflow.runtime.errors import BlockError, CorrflowError, explain
+from corrflow.runtime.expressions import Variables
+from corrflow.runtime.graph import Graph, Pin
+from corrflow.runtime.grouping import group
+from corrflow.runtime.parameters import Parameter
+from corrflow.runtime.planner import plan
+from corrflow.runtime.ports import Port, event_fields
+from corrflow.runtime.registry import default_registry, source_of, user_folder
+from corrflow.runtime.resolve import Options, moved_to
+from corrflow.runtime.run import Run
+from corrflow.runtime.scaffold import new_block
+from corrflow.runtime.subgraphs import is_subgraph, is_subgraph_type
+
+from ..wording import describe_signal, written
+from .child import listen
+from .messages import Analysis, BlockInfo, Catalogue, FilePreview, ParameterInfo, PortInfo
+from .probe import Probe, probe_graph, runs_forever, thinned
+
+_PREVIEW_VALUES = 2**20
+_WORD = re.compile(r"[A-Z\d]+(?![a-z])|[A-Z][a-z\d]*")
+
+
+def serve(pipe: Any) -> None:
+    questions: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    listen(pipe, questions.put)
+    while True:
+        name, arguments = questions.get()
+        try:
+            pipe.send(_ANSWERS[name](*arguments))
+        except Exception as error:
+            pipe.send(CorrflowError(explain(error)))
+
+
+def catalogue(known: object) -> Catalogue | bool:
+    """False if the `known` version is still the latest."""
+    registry = default_registry()
+    if (version := (os.getpid(), registry.reload())) == known:
+        return False
+    blocks = {name: block_info(cls) for name, cls in registry.all().items()}
+    readers = dict.fromkeys(formats.WITH_EVENTS, "event_source")
+    readers |= dict.fromkeys(formats.READABLE, "file_source")
+    return Catalogue(blocks, tuple(registry.problems), readers, version)
+
+
+def block_info(cls: type[Block]) -> BlockInfo:
+    def parameter(p: Parameter) -> ParameterInfo:
+        default = "" if p.required else written(p.default)
+        kinds = frozenset(p.kinds)
+        return ParameterInfo(p.name, p.param, kinds, p.choices, default, p.required, p.expectation)
+
+    def ports(ports: Mapping[str, Port]) -> dict[str, PortInfo]:
+        return {
+            name: PortInfo(replace(port, record=None), tuple(event_fields(port)))
+            for name, port in ports.items()
+        }
+
+    spec = cls.spec
+    first, *rest = _WORD.findall(cls.__name__) or [cls.__name__]
+    title = " ".join([first, *(word if word.isupper() else word.lower() for word in rest)])
+    return BlockInfo(
+        spec.name,
+        f"Subgraph {spec.name}" if is_subgraph(cls) else title,
+        spec.family,
+        spec.summary,
+        spec.doc,
+        {name: parameter(p) for name, p in spec.parameters.items()},
+        ports(spec.inputs),
+        ports(spec.outputs),
+    )
+
+
+def analyse(graph: Graph, out: Path) -> Analysis:
+    planned = plan(graph, Options(out=out, overwrite=True))  # the editor asks when it is run
+    planned.services.abandon()
+    resolved, variables = planned.resolved, Variables(graph.variables)
+
+    def value_of(name: str) -> str:
+        try:
+            return written(variables.value(name))
+        except BlockError as error:
+            return str(error)
+
+    subgraphs = {}
+    for kind in filter(is_subgraph_type, {entry.type for entry in graph.blocks.values()}):
+        with contextlib.suppress(BlockError):  # the plan has said why
+            subgraphs[kind] = block_info(default_registry().at(graph.folder).get(kind))
+    exits = {
+        pin: planned.signals[inner]
+        for pin, inner in resolved.exits.items()
+        if inner in planned.signals
+    }
+    return Analysis(
+        tuple(planned.problems),
+        tuple(dict.fromkeys(planned.warnings)),
+        planned.signals | exits,
+        resolved.feeds,
+        frozenset(resolved.dropped),
+        {
+            name: {k: v for k, v in block.parameters.items() if isinstance(v, int | float | Path)}
+            for name, block in resolved.blocks.items()
+        },
+        {name: value_of(name) for name in graph.variables},
+        subgraphs,
+        runs_forever(planned),
+    )
+
+
+def preview(graph: Graph, block: str) -> FilePreview:
+    """What a file source makes of its file, with all its settings, and how the file begins."""
+    pin = Pin(block, "y")
+    planned = plan(probe_graph(graph, pin, default_registry()))
+    run, signal = Run(planned), planned.signals[pin]
+    probe = Probe(pin, signal, most_values=_PREVIEW_VALUES)
+    run.network.listen(pin, probe)
+    run.execute(lambda run: run.stop() if probe.is_full else None, figures=False)
+    text = "\n".join([describe_signal(signal), *dict.fromkeys(planned.warnings)])
+    return FilePreview(text, thinned(probe.panel()))
+
+
+def move(graph: Graph, folder: Path) -> Graph:
+    return moved_to(graph, folder, default_registry())
+
+
+def source(kind: str, folder: Path) -> Path:
+    if not (found := source_of(default_registry().at(folder).get(kind))):
+        raise BlockError(f"The block '{kind}' has no source file.")
+    return found[0]
+
+
+def create(name: str) -> Path:
+    return new_block(name, user_folder(), registry=default_registry())[0]
+
+
+def gather(graph: Graph, names: list[str], path: Path) -> tuple[Graph, Graph, str]:
+    return group(graph, names, path, default_registry())
+
+
+_ANSWERS: dict[str, Any] = {
+    answer.__name__: answer
+    for answer in (catalogue, analyse, preview, move, source, create, gather)
+}

@@ -1,0 +1,47 @@
+"""The installed blocks, kept up to date while their authors edit them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PyQt6.QtCore import QObject, QTimer, pyqtSignal
+
+from corrflow.runtime.errors import CorrflowError
+
+from .engine.child import Child
+from .engine.clients import Checker, Runner
+from .engine.messages import Catalogue
+
+_POLL_MS = 1000
+
+
+class Library(QObject):
+    changed = pyqtSignal()
+
+    def __init__(self, checker: Child, worker: Child, out: Path):
+        super().__init__()
+        self.out = out
+        """The folder for the outputs of runs."""
+        self.catalogue = Catalogue()
+        self.loaded = False
+        self.checker, self.runner = Checker(checker), Runner(worker)
+        self._polling = QTimer(self)
+        self._polling.timeout.connect(self.poll)
+        self.poll()
+
+    def poll(self) -> None:
+        self._polling.start(_POLL_MS)
+        if not self.checker.is_asking(self):
+            self.checker.ask(self, "catalogue", self.catalogue.version, then=self._accept)
+
+    def _accept(self, answer: Catalogue | CorrflowError | bool) -> None:
+        if isinstance(answer, CorrflowError):
+            self._polling.stop()  # a plugin that crashes on import would do so every second
+            answer = replace(self.catalogue, problems=(f"{answer} Mend it, then reload plugins.",))
+        if isinstance(answer, Catalogue):
+            self.catalogue, self.loaded = answer, True
+            self.changed.emit()
+
+    def close(self) -> None:
+        self._polling.stop()
+        self.checker.close()
+        self.runner.close()

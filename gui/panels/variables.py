@@ -1,0 +1,84 @@
+"""A flowgraph's variables."""
+
+from dataclasses import replace
+
+from PyQt6.QtWidgets import QGridLayout, QLineEdit, QWidget
+
+from corrflow.runtime.errors import InputError
+
+from ..document import Document
+from ..widgets import label, say, tip, tool
+from ..wording import typed, written
+
+
+class Variables(QWidget):
+    def __init__(self, document: Document):
+        super().__init__()
+        self.document = document
+        self.lines: dict[str, QLineEdit] = {}
+        self._rows: list[QWidget] = []
+        self._outcomes = {"": label()}
+        self.new = QLineEdit()
+        self.new.setPlaceholderText("Add one: name = value")
+        self.new.returnPressed.connect(self._add)
+        self.problem = label(role="error")
+        self.grid = QGridLayout(self)
+        self.grid.setContentsMargins(0, 0, 0, 0)
+        self.grid.setSpacing(4)
+        self.grid.setColumnStretch(1, 1)
+        self.grid.addWidget(label("Variables", "heading"), 0, 0, 1, 3)
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        for widget in self._rows:
+            widget.hide()
+            widget.deleteLater()
+        self.lines, self._outcomes, self._rows = {}, {}, []
+        for index, name in enumerate(self.document.graph.variables):
+            line = self.lines[name] = QLineEdit()
+            line.textEdited.connect(lambda text, name=name: self._set(name, text))
+            remove = tool("close", "Remove", lambda name=name: self._remove(name))  # type: ignore[misc]
+            caption = label(name, wrap=False)
+            caption.setFixedWidth(100)
+            caption.setToolTip(tip(name))
+            outcome = self._outcomes[name] = label(role="chosen")
+            for column, widget in enumerate((caption, line, remove)):
+                self.grid.addWidget(widget, 1 + 2 * index, column)
+            self.grid.addWidget(outcome, 2 + 2 * index, 1, 1, 2)
+            self._rows += caption, line, remove, outcome
+        for row, last in enumerate((self.new, self.problem), 1 + 2 * len(self.lines)):
+            self.grid.removeWidget(last)
+            self.grid.addWidget(last, row, 0, 1, 3)
+        say(self.problem, "")
+
+    def refresh(self) -> None:
+        variables = self.document.graph.variables
+        if list(variables) != list(self.lines):
+            self._rebuild()
+        for name, line in self.lines.items():
+            if typed(line.text().strip()) != variables[name] or not line.hasFocus():
+                line.setText(written(variables[name]))
+                line.setCursorPosition(0)
+            value = self.document.analysis.variables.get(name, "")
+            is_expression = isinstance(variables[name], str) and value != variables[name]
+            say(self._outcomes[name], f"= {value}" if value and is_expression else "")
+
+    def _set(self, name: str, text: str) -> None:
+        graph = self.document.graph
+        graph = replace(graph, variables={**graph.variables, name: typed(text.strip())})
+        self.document.edit(f"Set {name}", graph, merge=self.lines[name])
+
+    def _add(self) -> None:
+        name, _, text = (part.strip() for part in self.new.text().partition("="))
+        try:
+            self.document.edit(f"Set {name}", self.document.graph.with_variable(name, typed(text)))
+        except InputError as error:
+            say(self.problem, str(error))
+        else:
+            say(self.problem, "")
+            self.new.clear()
+
+    def _remove(self, name: str) -> None:
+        graph = self.document.graph
+        kept = {key: value for key, value in graph.variables.items() if key != name}
+        self.document.edit(f"Remove {name}", replace(graph, variables=kept))

@@ -1,0 +1,179 @@
+"""One plot in its frame: the heading, the legend, and what can be done with it."""
+
+import html
+import math
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QAbstractTableModel, Qt, pyqtSignal
+from PyQt6.QtGui import QCursor
+from PyQt6.QtWidgets import (
+    QFileDialog,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QMenu,
+    QSizePolicy,
+    QTableView,
+    QVBoxLayout,
+)
+
+from corrflow.runtime.figures import Image, Panel, Table
+from corrflow.runtime.parameters import Span
+
+from .. import edits, theme
+from ..document import Document
+from ..widgets import label, packed, reporting_errors, say, tip, tool, with_ending
+from ..wording import written
+from .chart import Chart, colours, structure
+from .export import FORMATS, export
+
+_TIME_AXES = ("Time (s)", "Sample")
+_MOST_IN_LEGEND = 8
+_GLYPHS = {"dot": "●", "ring": "○", "tick": "|", "": "━"}
+
+
+class _Rows(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = Table((), ())
+
+    def take(self, table: Table) -> None:
+        self.beginResetModel()
+        self.table = table
+        self.endResetModel()
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.table.rows)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(self.table.columns)
+
+    def headerData(self, section: int, orientation: Any, role: int = 0) -> Any:
+        across = orientation == Qt.Orientation.Horizontal
+        return (
+            self.table.columns[section] if across and role == Qt.ItemDataRole.DisplayRole else None
+        )
+
+    def data(self, index: Any, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return Qt.AlignmentFlag.AlignCenter
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = self.table.rows[index.row()][index.column()]
+        return f"{value:.6g}" if isinstance(value, float | complex) else str(value)
+
+
+class Card(QFrame):
+    enlarged = pyqtSignal()
+
+    def __init__(self, document: Document, panel: Panel):
+        super().__init__()
+        self.setObjectName("card")
+        self.document, self.panel = document, panel
+        self.chart: Chart | None = None
+        self.body: Any = None
+        self.rows = _Rows()
+        self.menu: QMenu | None = None
+        self._built: object = None
+        self.title = label(role="heading", wrap=False)
+        self.legend, self.readout = label(role="hint", wrap=False), label(role="hint", wrap=False)
+        self.legend.setTextFormat(Qt.TextFormat.RichText)
+        self.span = tool("span", "Mark a span by dragging (or hold Shift)")
+        self.span.setCheckable(True)
+        self.span.toggled.connect(self._arm)
+        self.reset = tool("fit", "Show everything (or double-click)", lambda: self.chart.reset())
+        self.buttons = packed(
+            QHBoxLayout(),
+            self.span,
+            self.reset,
+            tool("export", "Export as PNG, SVG, PDF or CSV", self.export),
+            tool("enlarge", "Enlarge or shrink", self.enlarged.emit),
+            spacing=0,
+        )
+        heading = packed(QHBoxLayout(), self.title, None, self.legend, self.readout, self.buttons)
+        heading.setContentsMargins(6, 0, 0, 0)
+        self.column = packed(QVBoxLayout(self), heading, margin=4, spacing=0)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.take(panel)
+
+    def take(self, panel: Panel) -> None:
+        self.panel = panel
+        if panel.title != self.title.text():
+            self.title.setText(panel.title)
+            self.title.setToolTip(tip(panel.title))
+        table = next((layer for layer in panel.layers if isinstance(layer, Table)), None)
+        if self._built != (structure(panel), theme.current()):
+            self._built = structure(panel), theme.current()
+            self._build(is_table=table is not None)
+        elif self.chart:
+            self.chart.take(panel)
+        if table:
+            self.rows.take(table)
+
+    def _build(self, *, is_table: bool) -> None:
+        if self.body:
+            self.column.removeWidget(self.body)
+            self.body.hide()
+            self.body.deleteLater()
+        if is_table:
+            self.chart, self.body = None, QTableView()
+            self.body.setModel(self.rows)
+            self.body.verticalHeader().hide()
+            self.body.verticalHeader().setDefaultSectionSize(20)
+            self.body.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        else:
+            self.chart = self.body = Chart(self.panel)
+            self.chart.pointed.connect(self._show_readout)
+            self.chart.span_marked.connect(self._offer_uses)
+        self.column.addWidget(self.body, 1)
+        self.span.setVisible(not is_table and not self.panel.square)
+        self.reset.setVisible(not is_table)
+        self._arm(self.span.isChecked())
+        entries = []
+        for layer, colour in zip(self.panel.layers, colours(self.panel), strict=True):
+            if not isinstance(layer, Table) and layer.label:
+                glyph = "" if isinstance(layer, Image) else _GLYPHS[getattr(layer, "marker", "")]
+                entries.append(f'<b style="color:{colour}">{glyph}</b> {html.escape(layer.label)}')
+        self.legend.setText(" &nbsp;".join(entries[:_MOST_IN_LEGEND]))
+        self.legend.setToolTip("<br>".join(entries))
+        self._show_readout("")
+
+    def _arm(self, armed: bool) -> None:
+        if self.chart:
+            self.chart.box.spanning = armed
+
+    def _show_readout(self, text: str) -> None:
+        say(self.readout, text)
+        self.legend.setVisible(not text)
+
+    def _offer_uses(self, left: float, right: float) -> None:
+        assert self.chart
+        chart, document = self.chart, self.document
+        self.span.setChecked(False)
+        self.menu = QMenu(self)
+        self.menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        digits = 3 - math.floor(math.log10(right - left))
+        span = written(Span(round(left, digits), round(right, digits)))
+        for block, info in document.infos.items() if self.panel.x_label in _TIME_AXES else ():
+            for key, parameter in info.parameters.items():
+                if {"span", "array"} <= parameter.kinds:
+                    self.menu.addAction(
+                        f"Use {span} as the {key} of {block}",
+                        lambda block=block, key=key: document.edit(
+                            f"Set {key}", edits.with_value(document.graph, block, key, span)
+                        ),
+                    )
+        self.menu.addAction("Zoom to the span", lambda: chart.zoom_to(left, right))
+        self.menu.addAction("Clear the span", chart.region.hide)
+        self.menu.popup(QCursor.pos())
+
+    def export(self) -> None:
+        kinds = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in FORMATS}
+        start = str(self.document.library.out / "plot")
+        name, kind = QFileDialog.getSaveFileName(self, "Export", start, ";;".join(kinds))
+        if name:
+            zoomed = self.chart.visible() if self.chart and self.chart.box.free[0] else ()
+            with reporting_errors(self):
+                if path := with_ending(self, Path(name), kinds.get(kind, ".png")):
+                    export(self.panel, path, *zoomed)

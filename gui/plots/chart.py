@@ -1,0 +1,219 @@
+"""A panel's axes, with zoom, pan, a cursor and a span."""
+
+import html
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import pyqtgraph as pg
+from PyQt6.QtCore import QPointF, Qt, pyqtSignal
+from PyQt6.QtGui import QPainter
+
+from corrflow.runtime.figures import Image, Panel, Table
+
+from .. import theme
+from .layers import Drawn, DrawnImage, Range, colour_map, drawn
+
+
+def structure(panel: Panel) -> object:
+    """What must stay the same for a chart to take a panel's data in place."""
+    layers = [(type(a), getattr(a, "label", ""), getattr(a, "marker", "")) for a in panel.layers]
+    return layers, panel.x_label, panel.y_label, panel.log_x, panel.log_y, panel.square
+
+
+def colours(panel: Panel) -> list[str]:
+    series = theme.current().series
+    return [series[index % len(series)] for index in range(len(panel.layers))]
+
+
+class _Axis(pg.AxisItem):
+    def __init__(self, side: str, title: str, log: bool):
+        super().__init__(side)
+        colours = theme.current()
+        self.enableAutoSIPrefix(False)  # the unit is in the title
+        self.setStyle(tickFont=theme.font(10), tickLength=3, maxTickLevel=1, maxTextLevel=1)
+        self.setPen(colours.border)
+        self.setTextPen(colours.muted)
+        self.setLogMode(log)
+        if title:
+            self.setLabel(html.escape(title), color=colours.muted, **{"font-size": "10px"})
+        self.setTickDensity(0.6 if side == "bottom" else 0.8)
+
+    def logTickStrings(self, values: list[float], *_: Any) -> list[str]:
+        return [f"{10**value:.3g}" if abs(value) < 300 else "" for value in values]
+
+
+class _Box(pg.ViewBox):
+    """The wheel zooms along x, or with Ctrl along y. Dragging pans, or with Shift marks a span."""
+
+    spanned = pyqtSignal(float, float, bool)
+
+    def __init__(self, square: bool):
+        super().__init__(enableMenu=False, lockAspect=square, defaultPadding=0)
+        self.square = square
+        self.spanning = False
+        self.free = [False, False]
+        """The axes that the user has taken over."""
+        self.disableAutoRange()
+
+    def _take(self, axis: int | None) -> None:
+        self.free = [self.free[each] or axis in (each, None) or self.square for each in (0, 1)]
+
+    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
+        if axis is None and not self.square:
+            axis = int(bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
+        self._take(axis)
+        super().wheelEvent(event, axis)
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        left = event.button() == Qt.MouseButton.LeftButton
+        if left and (self.spanning or event.modifiers() & Qt.KeyboardModifier.ShiftModifier):
+            event.accept()
+            ends = (
+                self.mapSceneToView(p).x() for p in (event.buttonDownScenePos(), event.scenePos())
+            )
+            self.spanned.emit(*sorted(ends), event.isFinish())
+            return
+        if axis is None and left and not self.free[1] and not self.square:
+            axis = 0
+        self._take(axis)
+        super().mouseDragEvent(event, axis)
+
+
+class Chart(pg.GraphicsView):
+    pointed = pyqtSignal(str)
+    """The values under the cursor, or the span's."""
+    span_marked = pyqtSignal(float, float)
+
+    def __init__(self, panel: Panel):
+        super().__init__(background=theme.current().surface)
+        self.panel, self.box = panel, _Box(panel.square)
+        self._drawing = False
+        axes = {
+            "bottom": _Axis("bottom", panel.x_label, panel.log_x),
+            "left": _Axis("left", panel.y_label, panel.log_y),
+        }
+        axes["left"].setWidth(54 if panel.y_label else 42)
+        self.plot = pg.PlotItem(viewBox=self.box, axisItems=axes, enableMenu=False)
+        self.plot.hideButtons()
+        self.plot.layout.setContentsMargins(0, 4, 8, 0)
+        self.setCentralItem(self.plot)
+        self.setRenderHint(QPainter.RenderHint.TextAntialiasing)
+        self.layers: list[Drawn] = [
+            drawn(layer, colour)
+            for layer, colour in zip(panel.layers, colours(panel), strict=True)
+            if not isinstance(layer, Table)
+        ]
+        self.bar = self._colour_bar()
+        muted, accent = theme.current().muted, theme.current().accent
+        self.hair = pg.InfiniteLine(pen=pg.mkPen(muted, style=Qt.PenStyle.DashLine))
+        self.region = pg.LinearRegionItem(brush=theme.faded(accent, 0.18), pen=pg.mkPen(accent))
+        for item in *(layer.item for layer in self.layers), self.hair, self.region:
+            self.box.addItem(item, ignoreBounds=True)
+        self.hair.hide()
+        self.region.hide()
+        self.take(panel)
+        self.box.sigXRangeChanged.connect(self._redraw)
+        self.box.sigResized.connect(self._redraw)
+        self.box.spanned.connect(self._span)
+        self.region.sigRegionChangeFinished.connect(self._span_adjusted)
+        self.scene().sigMouseMoved.connect(self._point)
+
+    def _colour_bar(self) -> Any:
+        for layer in self.panel.layers:
+            if isinstance(layer, Image):
+                bar = pg.ColorBarItem(colorMap=colour_map(), interactive=False, width=8)
+                bar.axis.setStyle(tickFont=theme.font(10))
+                bar.axis.setTextPen(theme.current().muted)
+                bar.axis.setPen(theme.current().border)
+                bar.axis.setWidth(40)
+                bar.getAxis("left").setWidth(6)
+                self.plot.layout.addItem(bar, 2, 5)
+                return bar
+        return None
+
+    def take(self, panel: Panel) -> None:
+        self.panel = panel
+        for target, layer in zip(self.layers, panel.layers, strict=False):
+            target.take(layer, panel)
+            if isinstance(target, DrawnImage):
+                self.bar.setLevels(target.levels)
+        self._redraw()
+
+    def reset(self) -> None:
+        self.box.free = [False, False]
+        self.region.hide()
+        self._redraw()
+
+    def zoom_to(self, left: float, right: float) -> None:
+        self.box.free[0] = True
+        self.region.hide()
+        self.box.setXRange(left, right)
+
+    def visible(self) -> Range:
+        """The range of x, in the data's own units."""
+        left, right = self.box.viewRange()[0]
+        return self._value(left, self.panel.log_x), self._value(right, self.panel.log_x)
+
+    def _redraw(self) -> None:
+        if self._drawing:
+            return
+        self._drawing, panel, box = True, self.panel, self.box
+        across = _union((layer.x_extent for layer in self.layers), 0.04 * panel.square)
+        left, right = box.viewRange()[0] if box.free[0] else across
+        columns = max(round(box.width() * self.devicePixelRatioF()), 100)
+        heights = [layer.show(left, right, columns) for layer in self.layers]
+        upright = _union(heights, 0 if self.bar else 0.06)
+        if panel.y_range and not panel.log_y:
+            upright = panel.y_range
+        elif panel.y_range and min(panel.y_range) > 0:
+            upright = math.log10(panel.y_range[0]), math.log10(panel.y_range[1])
+        if not all(box.free):
+            box.setRange(xRange=(left, right), yRange=None if box.free[1] else upright, padding=0)
+        self._drawing = False
+
+    @staticmethod
+    def _value(position: float, log: bool) -> float:
+        return float(10 ** min(position, 300)) if log else position
+
+    def _point(self, position: QPointF) -> None:
+        inside = self.box.sceneBoundingRect().contains(position)
+        self.hair.setVisible(inside)
+        if self.region.isVisible() or not inside:
+            return
+        at, panel = self.box.mapSceneToView(position), self.panel
+        self.hair.setPos(at.x())
+        values = [v for layer in self.layers if (v := layer.value_at(at.x(), at.y())) is not None]
+        values = [at.y(), *values] if self.bar or not values else values[:4]
+        heights = ", ".join(f"{self._value(value, panel.log_y):.5g}" for value in values)
+        self.pointed.emit(f"{self._value(at.x(), panel.log_x):.7g}:  {heights}")
+
+    def _span(self, left: float, right: float, finished: bool) -> None:
+        self.region.blockSignals(True)
+        self.region.setRegion((left, right))
+        self.region.blockSignals(False)
+        self.region.show()
+        start, stop = (self._value(end, self.panel.log_x) for end in (left, right))
+        self.pointed.emit(f"{start:.6g} to {stop:.6g}, Δ {stop - start:.5g}")
+        if finished and right > left:
+            self.span_marked.emit(left, right)
+
+    def _span_adjusted(self) -> None:
+        left, right = self.region.getRegion()
+        self._span(left, right, True)
+
+    def leaveEvent(self, event: Any) -> None:
+        super().leaveEvent(event)
+        self.hair.hide()
+        if not self.region.isVisible():
+            self.pointed.emit("")
+
+    def mouseDoubleClickEvent(self, event: Any) -> None:
+        self.reset()
+
+
+def _union(ranges: Iterable[Range | None], margin: float) -> Range:
+    ends = [end for each in ranges if each for end in each] or [0, 1]
+    low, high = min(ends), max(ends)
+    room = (high - low) * margin if high > low else abs(low) / 10 or 1
+    return low - room, high + room

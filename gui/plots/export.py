@@ -1,0 +1,90 @@
+"""A panel's numbers as CSV, and its picture as PNG, SVG or PDF."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corrflow.runtime.context import Context, Services
+from corrflow.runtime.errors import InputError
+from corrflow.runtime.figures import (
+    FIGURE_FORMATS,
+    Image,
+    Line,
+    Panel,
+    Points,
+    Table,
+    write_figures,
+)
+
+from .outline import Outline
+
+FORMATS = (*FIGURE_FORMATS, ".csv")
+_FIGURE_COLUMNS = 2000
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@])")
+
+
+def export(panel: Panel, path: Path, left: float = -np.inf, right: float = np.inf) -> None:
+    """Write the lines and points between two values of x; an image or a table, whole."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"'{path.name}' must end in one of: {', '.join(FORMATS)}.")
+    panel = replace(panel, layers=[_between(layer, left, right) for layer in panel.layers])
+    context = Context("", Services())
+    try:
+        if path.suffix.lower() == ".csv":
+            with context.draft(path).open("w", newline="", encoding="utf-8") as file:
+                csv.writer(file).writerows(map(_inert, row) for row in _rows(panel))
+        else:
+            layers = [
+                _outlined(a) if isinstance(a, Line) and not panel.log_x else a for a in panel.layers
+            ]
+            write_figures([(path, replace(panel, layers=layers))], "", context)
+        context.services.commit()
+    finally:
+        context.services.abandon()
+
+
+def _between(layer: Any, left: float, right: float) -> Any:
+    if not isinstance(layer, Line | Points):
+        return layer
+    kept = (layer.x >= left) & (layer.x <= right)
+    return replace(
+        layer, **{k: v[kept] for k, v in vars(layer).items() if isinstance(v, np.ndarray)}
+    )
+
+
+def _outlined(line: Line) -> Line:
+    x, y = Outline(line.x, line.y, indexed=False).within(-np.inf, np.inf, _FIGURE_COLUMNS)
+    return replace(line, x=x, y=y)
+
+
+def _rows(panel: Panel) -> Iterator[Iterable[Any]]:
+    """Each layer has its own columns, since layers need not share their x."""
+    x_name, y_name = panel.x_label or "x", panel.y_label or "y"
+    columns: list[Iterable[Any]] = []
+    for layer in panel.layers:
+        if isinstance(layer, Table):
+            columns += zip(layer.columns, *layer.rows, strict=True)
+            continue
+        if isinstance(layer, Image):
+            edges = map(
+                np.linspace,
+                *zip(layer.x_range, layer.y_range, strict=True),
+                np.add(layer.values.shape, 1),
+            )
+            x, y = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
+            named = [(x_name, x), (y_name, y), (layer.label or "value", layer.values)]
+        else:
+            named = [(x_name, layer.x), (layer.label or y_name, layer.y)]
+        columns += [itertools.chain([name], values.flat) for name, values in named]
+    return itertools.zip_longest(*columns, fillvalue="")
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell

@@ -1,0 +1,44 @@
+"""A long line reduced to what a screen can show, with every spike."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FANOUT = 32
+
+
+class Outline:
+    """`indexed` keeps the extremes of ever longer stretches, so any view costs the same."""
+
+    def __init__(self, x: NDArray[Any], y: NDArray[Any], *, indexed: bool = True):
+        self.x, self.y = x, y
+        self.ordered = len(x) > 1 and bool((x[1:] >= x[:-1]).all())
+        self.levels = [(y, y)]
+        while indexed and self.ordered and len(self.levels[-1][0]) > 1000 * _FANOUT:
+            low, high = self.levels[-1]
+            starts = np.arange(0, len(low), _FANOUT)
+            self.levels.append((np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)))
+
+    def within(self, left: float, right: float, columns: int) -> tuple[Any, Any]:
+        """The points to draw: the samples, or each column's least and greatest."""
+        if not self.ordered:
+            return self.x, self.y
+        first = max(int(np.searchsorted(self.x, left)) - 1, 0)
+        stop = min(int(np.searchsorted(self.x, right, "right")) + 1, len(self.x))
+        if stop - first <= 2 * columns:
+            return self.x[first:stop], self.y[first:stop]
+        borders = np.linspace(max(left, self.x[first]), min(right, self.x[stop - 1]), columns + 1)
+        starts = np.searchsorted(self.x, borders[:-1].astype(self.x.dtype))
+        starts[0] = first
+        level, narrowest = 0, np.diff(starts).min()
+        while level + 1 < len(self.levels) and _FANOUT ** (level + 1) <= narrowest:
+            level += 1
+        size, (low, high) = _FANOUT**level, self.levels[level]
+        starts, end = np.unique(starts // size), -(-stop // size)
+        y = np.empty((len(starts), 2), self.y.dtype)
+        y[:, 0], y[:, 1] = np.fmin.reduceat(low[:end], starts), np.fmax.reduceat(high[:end], starts)
+        y[1::2] = y[1::2, ::-1]  # joining like extremes halves the ink that a frame takes
+        x = np.repeat(self.x[starts * size], 2)
+        x[-1] = self.x[stop - 1]
+        return x, y.reshape(-1)

@@ -1,0 +1,81 @@
+"""Copies of unsaved work, which outlive an editor that is killed."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from PyQt6.QtCore import QIODevice, QLockFile, QObject, QSaveFile, QTimer
+
+from corrflow.runtime.graph_file import graph_text, parse_graph
+
+from .document import Document
+from .library import Library
+
+_DELAY_MS = 400
+
+
+class Backup(QObject):
+    """Follows one document. Its lock tells other editors that the copy is not abandoned."""
+
+    def __init__(self, document: Document, file: Path, lock: QLockFile):
+        super().__init__(document)
+        self.document, self.file, self.lock = document, file, lock
+        self.timer = QTimer(self)
+        self.timer.setSingleShot(True)
+        self.timer.timeout.connect(self.write)
+        document.history.indexChanged.connect(self._schedule)
+        document.history.cleanChanged.connect(self._schedule)
+
+    def _schedule(self) -> None:
+        if self.lock.isLocked() and not self.timer.isActive():
+            self.timer.start(_DELAY_MS)
+
+    def write(self) -> None:
+        document = self.document
+        if not document.modified:
+            self.file.unlink(missing_ok=True)
+            return
+        content = {
+            "path": document.path and str(document.path),
+            "base": str(document.graph.path),
+            "on_disk": document.on_disk,
+            "text": graph_text(document.graph),
+        }
+        file = QSaveFile(str(self.file))
+        file.open(QIODevice.OpenModeFlag.WriteOnly)
+        file.write(json.dumps(content).encode())
+        file.commit()
+
+    def discard(self) -> None:
+        self.timer.stop()
+        self.file.unlink(missing_ok=True)
+        self.lock.unlock()
+
+
+def _lock(file: Path) -> QLockFile:
+    lock = QLockFile(str(file.with_suffix(".lock")))
+    lock.setStaleLockTime(0)  # stale only when its process has gone
+    lock.tryLock(0)
+    return lock
+
+
+def follow(document: Document, folder: Path) -> Backup:
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"{uuid.uuid4().hex}.json"
+    return Backup(document, file, _lock(file))
+
+
+def abandoned(library: Library, folder: Path) -> Iterator[Backup]:
+    for file in sorted(folder.glob("*.json")):
+        if not (lock := _lock(file)).isLocked():
+            continue
+        try:
+            content = json.loads(file.read_text(encoding="utf-8"))
+            graph, unread = parse_graph(content["text"], Path(content["base"]))
+        except (OSError, ValueError, KeyError):
+            continue  # it stays where it is
+        document = Document(library, graph, content["path"] and Path(content["path"]), unread)
+        document.on_disk = content["on_disk"]
+        document.history.resetClean()
+        yield Backup(document, file, lock)

@@ -1,0 +1,107 @@
+"""Small parts that many panels use."""
+
+import contextlib
+import html
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtWidgets import (
+    QBoxLayout,
+    QLabel,
+    QLayout,
+    QMessageBox,
+    QScrollArea,
+    QToolButton,
+    QWidget,
+)
+
+from corrflow.runtime.errors import CorrflowError, explain
+
+from . import theme
+
+Box = TypeVar("Box", bound=QBoxLayout)
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
+    """Always plain text: much of it comes from users' files."""
+    result = QLabel()
+    result.setTextFormat(Qt.TextFormat.PlainText)
+    result.setObjectName(role)
+    result.setWordWrap(wrap)
+    result.setMinimumWidth(1)
+    result.setText(text)
+    return result
+
+
+def say(target: QLabel, text: str) -> None:
+    """Show a label only while it has something to say."""
+    target.setText(text)
+    target.setVisible(bool(text))
+
+
+def tip(text: str) -> str:
+    """Plain text for a tool tip, which would otherwise be read as HTML."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def tool(icon: str, hint: str, action: Callable[[], object] | None = None) -> QToolButton:
+    button = QToolButton()
+    button.setIcon(theme.icon(icon))
+    button.setIconSize(QSize(14, 14))
+    button.setToolTip(hint)
+    button.setAccessibleName(hint)
+    if action:
+        button.clicked.connect(lambda: action())
+    return button
+
+
+def packed(box: Box, *parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 4) -> Box:
+    """Fill a layout. None is a stretch."""
+    box.setContentsMargins(margin, margin, margin, margin)
+    box.setSpacing(spacing)
+    for part in parts:
+        if isinstance(part, QWidget):
+            box.addWidget(part)
+        elif part is None:
+            box.addStretch(1)
+        else:
+            box.addLayout(part)
+    return box
+
+
+def scrolling(area: QScrollArea, content: QWidget) -> None:
+    area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    if old := area.takeWidget():
+        old.deleteLater()  # it may be in the middle of one of its own signals
+    area.setWidget(content)
+
+
+def message(parent: QWidget, text: str, buttons: Any = QMessageBox.StandardButton.Ok) -> Any:
+    """Say something, and return the button that was pressed."""
+    box = QMessageBox(QMessageBox.Icon.NoIcon, "corrflow", "", buttons, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(text)
+    return QMessageBox.StandardButton(box.exec())
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    return bool(message(parent, question, buttons.Yes | buttons.Cancel) == buttons.Yes)
+
+
+def with_ending(parent: QWidget, path: Path, suffix: str) -> Path | None:
+    """Complete a name from a save dialog, which has only asked about replacing it as typed."""
+    full = path if path.suffix else path.with_suffix(suffix)
+    allowed = full == path or not full.exists() or confirm(parent, f"Replace {full}?")
+    return full if allowed else None
+
+
+@contextlib.contextmanager
+def reporting_errors(parent: QWidget) -> Iterator[None]:
+    try:
+        yield
+    except (CorrflowError, OSError) as error:
+        message(parent, explain(error))

@@ -1,0 +1,277 @@
+"""The main window: tabs, docks and files."""
+
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt
+from PyQt6.QtGui import QCloseEvent, QGuiApplication, QUndoGroup
+from PyQt6.QtWidgets import (
+    QDockWidget,
+    QFileDialog,
+    QMainWindow,
+    QMessageBox,
+    QProgressBar,
+    QStackedWidget,
+    QTabBar,
+    QTabWidget,
+    QWidget,
+)
+
+from corrflow.flowgraphs import examples
+from corrflow.runtime.graph import Graph
+from corrflow.runtime.graph_file import read_graph
+
+from . import recovery, theme
+from .bench import Bench
+from .commands import Commands
+from .document import Document
+from .library import Library
+from .panels.palette import Palette
+from .panels.start_page import StartPage
+from .widgets import confirm, label, message, reporting_errors, tip, tool, with_ending
+
+FLOWGRAPHS = "Flowgraphs (*.yaml *.yml)"
+_MOST_RECENT = 10
+_Area = Qt.DockWidgetArea
+
+
+class Window(QMainWindow):
+    """`state` is the folder for the settings and for the copies of unsaved work."""
+
+    def __init__(self, library: Library, state: Path):
+        super().__init__()
+        self.library, self.backups = library, state / "unsaved"
+        self.settings = QSettings(str(state / "editor.ini"), QSettings.Format.IniFormat)
+        system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        theme.apply(theme.DARK if self.settings.value("dark", system_dark, bool) else theme.LIGHT)
+        self.setWindowIcon(theme.icon("logo", theme.LIGHT.accent))
+        self.benches: dict[QWidget, Bench] = {}
+        self.histories = QUndoGroup(self)
+        self.start, self.blocks, self.tabs = StartPage(), Palette(), QTabWidget()
+        self.tabs.setDocumentMode(True)
+        self.tabs.setMovable(True)
+        self.tabs.addTab(self.start, "Start")
+        self.setCentralWidget(self.tabs)
+        self.stacks = {name: QStackedWidget() for name in ("inspector", "findings", "plots")}
+        self.docks = {
+            "blocks": self._dock("Blocks", self.blocks, _Area.LeftDockWidgetArea),
+            "inspector": self._dock(
+                "Inspector", self.stacks["inspector"], _Area.RightDockWidgetArea
+            ),
+            "findings": self._dock("Run", self.stacks["findings"], _Area.RightDockWidgetArea),
+            "plots": self._dock("Plots", self.stacks["plots"], _Area.BottomDockWidgetArea),
+        }
+        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        self.status, self.progress = label(wrap=False), QProgressBar()
+        self.status.setContentsMargins(6, 0, 0, 0)
+        self.progress.setFixedWidth(140)
+        self.progress.setTextVisible(False)
+        self.statusBar().addWidget(self.status, 1)
+        self.statusBar().addPermanentWidget(self.progress)
+        self.commands = Commands(self)
+        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
+        self.restoreGeometry(self.settings.value("geometry", QByteArray()))
+        self._docks: Any = self.settings.value("docks")
+        """How the docks stood, while the start page hides them."""
+        self._docked = True
+        self._connect()
+        self._switch()
+        for backup in recovery.abandoned(library, self.backups):
+            self._add(backup).status = "Recovered: these changes had not been saved."
+            self.update_state()
+
+    def _dock(self, title: str, content: QWidget, area: Any) -> QDockWidget:
+        dock = QDockWidget(title, self)
+        dock.setObjectName(title)
+        dock.setWidget(content)
+        self.addDockWidget(area, dock)
+        return dock
+
+    def _connect(self) -> None:
+        self.library.changed.connect(self._list_blocks)
+        self.tabs.currentChanged.connect(self._switch)
+        self.blocks.chosen.connect(self.commands.add_block)
+        self.start.new.clicked.connect(self.new)
+        self.start.open.clicked.connect(self.choose_file)
+        self.start.file_chosen.connect(self.open)
+        self.start.example_chosen.connect(self._run_example)
+        self.start.list_recent(self.recent())
+        if self.library.loaded:
+            self._list_blocks()
+
+    def _list_blocks(self) -> None:
+        self.blocks.offer(self.library.catalogue.blocks.values())
+
+    @property
+    def bench(self) -> Bench | None:
+        return self.benches.get(self.tabs.currentWidget() or self.start)
+
+    def _switch(self) -> None:
+        bench = self.bench
+        self.histories.setActiveStack(bench.document.history if bench else None)
+        if bench:
+            for name, stack in self.stacks.items():
+                stack.setCurrentWidget(getattr(bench, name))
+            bench.canvas.setFocus()
+        if self._docked and not bench:
+            self._docks = self.saveState() if self.isVisible() else self._docks
+            for dock in self.docks.values():
+                dock.hide()
+        elif bench and not self._docked and not (self._docks and self.restoreState(self._docks)):
+            self.reset_docks()
+        self._docked = bool(bench)
+        self.update_state()
+
+    def reset_docks(self) -> None:
+        docks, height = self.docks, self.height()
+        for dock in docks.values():
+            dock.setFloating(False)
+            dock.show()
+        self.resizeDocks(
+            [docks["blocks"], docks["inspector"]], [200, 310], Qt.Orientation.Horizontal
+        )
+        stacked = [docks[name] for name in ("inspector", "findings", "plots")]
+        heights = [round(height * part) for part in (0.6, 0.3, 0.37)]
+        self.resizeDocks(stacked, heights, Qt.Orientation.Vertical)
+
+    def update_state(self) -> None:
+        bench = self.bench
+        for canvas, each in self.benches.items():
+            text = each.document.name.replace("&", "&&") + " •" * each.document.modified
+            if self.tabs.tabText(index := self.tabs.indexOf(canvas)) != text:
+                self.tabs.setTabText(index, text)
+                self.tabs.setTabToolTip(index, tip(str(each.document.path or "Not saved yet")))
+        self.setWindowTitle(f"{bench.document.name}[*] - corrflow" if bench else "corrflow")
+        self.setWindowModified(bool(bench and bench.document.modified))
+        self.status.setText(bench.status.partition("\n")[0] if bench else "")
+        progress = bench.progress if bench and bench.running else None
+        self.progress.setVisible(progress is not None)
+        self.progress.setValue(round(100 * (progress or 0)))
+        self.commands.update_state()
+
+    def set_dark(self, dark: bool) -> None:
+        self.settings.setValue("dark", dark)
+        theme.apply(theme.DARK if dark else theme.LIGHT)
+        self.blocks.fill()
+        for bench in self.benches.values():
+            bench.document.refresh()
+            bench.document.reported.emit()
+            bench.plots.restyle()
+
+    # Files
+
+    def _add(self, backup: recovery.Backup) -> Bench:
+        bench = Bench(backup)
+        self.benches[bench.canvas] = bench
+        for name, stack in self.stacks.items():
+            stack.addWidget(getattr(bench, name))
+        self.histories.addStack(bench.document.history)
+        for signal in bench.state_changed, bench.scene.picked, bench.document.history.cleanChanged:
+            signal.connect(self.update_state)
+        bench.canvas.file_dropped.connect(self._dropped)
+        bench.canvas.block_opened.connect(self.commands.open_block)
+        self.commands.attach(bench.canvas)
+        index = self.tabs.addTab(bench.canvas, "")
+        close = tool("close", "Close", lambda: self.close_tab(bench))
+        self.tabs.tabBar().setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
+        self.tabs.setCurrentIndex(index)
+        return bench
+
+    def new(self) -> Bench:
+        return self._add(recovery.follow(Document(self.library, Graph()), self.backups))
+
+    def choose_file(self) -> None:
+        folder = next((str(path.parent) for path in self.recent()), "")
+        for name in QFileDialog.getOpenFileNames(self, "Open", folder, FLOWGRAPHS)[0]:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> Bench | None:
+        """An example opens as a copy, to be saved elsewhere."""
+        path = path.resolve()
+        for canvas, bench in self.benches.items():
+            if path == (bench.document.path or bench.document.graph.path):
+                self.tabs.setCurrentWidget(canvas)
+                return bench
+        with reporting_errors(self):
+            graph, unread = read_graph(path)
+            own = None if path in map(Path.resolve, examples().values()) else path
+            self._remember(own)
+            return self._add(
+                recovery.follow(Document(self.library, graph, own, unread), self.backups)
+            )
+        return None
+
+    def _run_example(self, path: Path) -> None:
+        if bench := self.open(path):
+            bench.run()
+
+    def _dropped(self, path: Path) -> None:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            self.open(path)
+        else:
+            known = ", ".join(sorted(self.library.catalogue.readers))
+            message(self, f"No source block reads {path.name}. They read: {known}.")
+
+    def ask_path(self, title: str, start: Path) -> Path | None:
+        name = QFileDialog.getSaveFileName(self, title, str(start), FLOWGRAPHS)[0]
+        return with_ending(self, Path(name).resolve(), ".yaml") if name else None
+
+    def save(self, bench: Bench, *, choose: bool = False) -> bool:
+        document, path = bench.document, bench.document.path
+        with reporting_errors(self):
+            if choose or not path:
+                path = self.ask_path("Save", path or Path.cwd() / document.name)
+            elif document.changed_on_disk():
+                question = f"{path.name} has been changed outside the editor. Save over it?"
+                path = path if confirm(self, question) else None
+            if path:
+                document.save(path)
+                bench.backup.write()
+                self._remember(path)
+                bench.status = f"Saved {path}"
+                for other in self.benches.values():  # it may be a subgraph of theirs
+                    other.document.refresh()
+                self.update_state()
+                return True
+        return False
+
+    def recent(self) -> list[Path]:
+        return [
+            Path(name) for name in self.settings.value("recent", [], list) if Path(name).exists()
+        ]
+
+    def _remember(self, path: Path | None) -> None:
+        if path:
+            paths = list(dict.fromkeys([path, *self.recent()]))[:_MOST_RECENT]
+            self.settings.setValue("recent", [str(each) for each in paths])
+            self.start.list_recent(paths)
+
+    def _may_close(self, bench: Bench) -> bool:
+        if not bench.document.modified:
+            return True
+        self.tabs.setCurrentWidget(bench.canvas)
+        button = QMessageBox.StandardButton
+        buttons = button.Save | button.Discard | button.Cancel
+        answer = message(self, f"Save the changes to {bench.document.name}?", buttons)
+        return bool(answer == button.Discard or (answer == button.Save and self.save(bench)))
+
+    def close_tab(self, bench: Bench) -> None:
+        if self._may_close(bench):
+            self._remove(bench)
+
+    def _remove(self, bench: Bench) -> None:
+        del self.benches[bench.canvas]
+        self.histories.removeStack(bench.document.history)
+        self.tabs.removeTab(self.tabs.indexOf(bench.canvas))
+        bench.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not all(self._may_close(bench) for bench in list(self.benches.values())):
+            event.ignore()
+            return
+        self.settings.setValue("geometry", self.saveGeometry())
+        for bench in list(self.benches.values()):
+            self._remove(bench)
+        self.settings.setValue("docks", self._docks)
+        self.settings.sync()
+        self.library.runner.wait()  # a recording's files are still being closed
