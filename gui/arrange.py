@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from corrflow.runtime.graph import Graph
 from corrflow.runtime.loops import in_order
 
-COLUMN, GAP, GRID = 240, 20, 10
+COLUMN, GAP, GRID = 260, 30, 10
 _SWEEPS = 6
 
 

@@ -131,7 +131,7 @@ class Commands:
         self._add("Zoom out", "Ctrl+-", lambda b: b.canvas.zoom_by(0.8))
         self._add("Actual size", "Ctrl+1", lambda b: b.canvas.zoom_by(1 / b.canvas.zoom))
         self._add("Fit", "Ctrl+0", lambda b: b.canvas.fit(), "fit")
-        self._add("Arrange", "Ctrl+L", lambda b: (b.scene.rearrange(), b.canvas.fit()), "arrange")
+        self._add("Arrange", "Ctrl+L", self._arrange, "arrange")
         menu.addSeparator()
         self._plain(
             "Switch theme", "", lambda: window.set_dark(theme.current() is theme.LIGHT), "theme"
@@ -163,8 +163,9 @@ class Commands:
             running,
             ("Fit", "Arrange", "Switch theme"),
         ):
+            if bar.actions():
+                bar.addSeparator()
             bar.addActions([self.actions[name] for name in group])
-            bar.addSeparator()
         for name in running:
             button: Any = bar.widgetForAction(self.actions[name])
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -208,6 +209,10 @@ class Commands:
         self.window.docks[dock].show()
         line.setFocus()
         line.selectAll()
+
+    def _arrange(self, bench: Bench) -> None:
+        bench.scene.rearrange()
+        bench.canvas.fit()
 
     def _search(self, bench: Bench) -> None:
         self._focus("blocks", self.window.blocks.search)

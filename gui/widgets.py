@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtGui import QPainter
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QLabel,
@@ -33,6 +34,23 @@ def label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
     result.setMinimumWidth(1)
     result.setText(text)
     return result
+
+
+class Elided(QLabel):
+    """One line of plain text, which ends in dots where it has no room."""
+
+    def __init__(self, role: str = ""):
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setObjectName(role)
+        self.setMinimumWidth(1)
+
+    def paintEvent(self, event: Any) -> None:
+        box = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, box.width())
+        painter = QPainter(self)
+        painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, text)
+        painter.end()
 
 
 def say(target: QLabel, text: str) -> None:

@@ -28,7 +28,7 @@ from .document import Document
 from .library import Library
 from .panels.palette import Palette
 from .panels.start_page import StartPage
-from .widgets import confirm, label, message, reporting_errors, tip, tool, with_ending
+from .widgets import Elided, confirm, message, reporting_errors, tip, tool, with_ending
 
 FLOWGRAPHS = "Flowgraphs (*.yaml *.yml)"
 _MOST_RECENT = 10
@@ -62,7 +62,7 @@ class Window(QMainWindow):
             "plots": self._dock("Plots", self.stacks["plots"], _Area.BottomDockWidgetArea),
         }
         self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
-        self.status, self.progress = label(wrap=False), QProgressBar()
+        self.status, self.progress = Elided(), QProgressBar()
         self.status.setContentsMargins(6, 0, 0, 0)
         self.progress.setFixedWidth(140)
         self.progress.setTextVisible(False)

@@ -56,9 +56,9 @@ def words(name: str) -> str:
 def wire_label(signal: Signal) -> str:
     if signal.is_events:
         return ""
-    shape = "×".join(map(str, signal.shape)) + " ch" * (len(signal.shape) == 1)
+    shape = "×".join(map(str, signal.shape)) + "ch" * (len(signal.shape) == 1)
     rate = hertz(float(f"{signal.rate:.4g}")) if signal.rate else ""
-    return "\n".join(filter(None, (rate, shape)))
+    return " ".join(filter(None, (shape, rate)))
 
 
 def describe_signal(signal: Signal) -> str:

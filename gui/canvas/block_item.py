@@ -1,6 +1,6 @@
 """A block on the canvas."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,11 +15,11 @@ from .. import theme
 from ..document import Document
 from ..engine.messages import BlockInfo
 from ..widgets import tip
-from ..wording import brief
+from ..wording import brief, wire_label
 
 WIDTH = 170
 _HEADER, _PORT_ROW, _VALUE_ROW, _PADDING = 36, 15, 14, 10
-_MOST_VALUES = 3
+_MOST_VALUES, _LABEL_WIDTH = 3, 68
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -34,6 +34,8 @@ class PortLook(NamedTuple):
     kind: str
     several: bool
     optional: bool
+    label: str
+    """The rate and shape, on the wires that leave it."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Face:
         return _HEADER + rows * _PORT_ROW + len(self.values) * _VALUE_ROW + _PADDING
 
 
-def face_of(document: Document, name: str) -> Face:
+def face_of(document: Document, name: str, wired: Collection[Pin]) -> Face:
     info, entry, analysis = document.infos[name], document.graph.blocks[name], document.analysis
 
     def looks(side: str) -> Iterator[PortLook]:
@@ -65,7 +67,9 @@ def face_of(document: Document, name: str) -> Face:
             pin, port = Pin(name, key), declared.port
             signal = analysis.signals.get(analysis.feeds.get(pin, pin))
             kind = kind_of(signal.dtype) if signal else port.kind.replace("number", "real")
-            yield PortLook(key, kind, bool(signal.shape if signal else port.rank), port.optional)
+            several = bool(signal.shape if signal else port.rank)
+            label = wire_label(signal) if signal and pin in wired else ""
+            yield PortLook(key, kind, several, port.optional, label)
 
     problems = tuple(
         f"{p.parameter}: {p.message}" if p.parameter else p.message
@@ -102,7 +106,7 @@ def _key_values(
         declared = info.parameters.get(key)
         value = resolved.get(key, given.get(key, declared.default if declared else ""))
         unit = declared.param.unit if declared and isinstance(value, int | float) else ""
-        values.append((key.replace("_", " "), f"{brief(value)} {unit}".strip() or "?"))
+        values.append((key.replace("_", " "), f"{brief(value)} {unit}".strip() or "–"))
     return tuple(values)
 
 
@@ -144,7 +148,7 @@ class BlockItem(QGraphicsItem):
         return QRectF(0, 0, WIDTH, self.face.height)
 
     def boundingRect(self) -> QRectF:
-        return self.body().adjusted(-11, -10, 11, 6)
+        return self.body().adjusted(-11, -10, 8 + _LABEL_WIDTH, 6)
 
     def shape(self) -> QPainterPath:
         path = QPainterPath()
@@ -175,6 +179,8 @@ class BlockItem(QGraphicsItem):
             painter.setPen(QPen(QColor(colours.warning), 2))
             painter.drawLine(start, start + QPointF(WIDTH, 0))
         for (socket, centre), port in zip(centres.items(), face.inputs + face.outputs, strict=True):
+            if port.label:
+                self._paint_label(painter, centre, port)
             self._paint_port(painter, socket, centre, port)
         if face.problems:
             painter.setPen(Qt.PenStyle.NoPen)
@@ -213,6 +219,17 @@ class BlockItem(QGraphicsItem):
             write(value, top + 1 + row * _VALUE_ROW, colours.text, room - taken - 6, _RIGHT)
         painter.setFont(theme.font(12, bold=True))
         write(self.name, 4, colours.text, room - used)
+
+    def _paint_label(self, painter: QPainter, at: QPointF, port: PortLook) -> None:
+        colours = self.face.colours
+        painter.setFont(theme.font(8))
+        width = min(painter.fontMetrics().horizontalAdvance(port.label) + 6, _LABEL_WIDTH)
+        box = QRectF(at.x() + 6, at.y() - 6, width, 12)
+        painter.setPen(QPen(theme.faded(colours.of_kind(port.kind), 0.5), 0.8))
+        painter.setBrush(QColor(colours.canvas))
+        painter.drawRoundedRect(box, 4, 4)
+        painter.setPen(QColor(colours.muted))
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, port.label)
 
     def _paint_port(self, painter: QPainter, socket: Socket, at: QPointF, port: PortLook) -> None:
         """Round for samples, square for channels, a diamond for events; hollow if optional."""

@@ -11,6 +11,7 @@ from .. import edits, theme
 from ..arrange import snapped
 from .block_item import BlockItem, Socket
 from .items import WireItem
+from .routing import wire_path
 from .scene import Scene
 
 _MAGNET = 16
@@ -112,7 +113,8 @@ class Wiring(Gesture):
         refusal = scene.refusal(self.start, aim) if aim and aim != self.start else None
         ends = [scene.anchor(self.start), scene.anchor(aim) if aim and not refusal else point]
         self.wire.colour = QColor(colours.error if refusal else colours.accent)
-        self.wire.join(*(ends[::-1] if self.start.is_input else ends))
+        start, end = ends[::-1] if self.start.is_input else ends
+        self.wire.follow(wire_path(start, end))
         return refusal or ""
 
     def finish(self, point: QPointF) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QColor, QFocusEvent, QPainter, QPainterPath, QPainterPathStroker, QPen
 from PyQt6.QtWidgets import QGraphicsItem, QGraphicsPathItem, QGraphicsTextItem, QStyle
 
@@ -11,25 +11,7 @@ from corrflow.runtime.graph import Connection
 
 from .. import theme
 
-_LABEL_WIDTH, _LABEL_HEIGHT = 62, 24
 _SELECTABLE = QGraphicsItem.GraphicsItemFlag.ItemIsSelectable
-
-
-def curve(start: QPointF, end: QPointF) -> QPainterPath:
-    """From an output to an input. One that leads back swings round underneath."""
-    path, ahead = QPainterPath(start), end.x() - start.x()
-    if ahead > -20:
-        pull = QPointF(min(max(ahead / 2, 35), 140), 0)
-        path.cubicTo(start + pull, end - pull, end)
-        return path
-    level = (start.y() + end.y()) / 2
-    if abs(start.y() - end.y()) < 150:
-        level = max(start.y(), end.y()) + 80
-    pull, turn, back = QPointF(45, 0), QPointF(start.x(), level), QPointF(end.x(), level)
-    path.cubicTo(start + pull, turn + pull, turn)
-    path.lineTo(back)
-    path.cubicTo(back - pull, end - pull, end)
-    return path
 
 
 class WireItem(QGraphicsPathItem):
@@ -37,23 +19,16 @@ class WireItem(QGraphicsPathItem):
         super().__init__()
         self.connection = connection
         self.colour = QColor()
-        self.text = ""
         self.events = self.dim = self.lit = False
         self._shape: QPainterPath | None = None
         self._bounds = QRectF()
-        self._label = QRectF()
         self.setFlag(_SELECTABLE, connection is not None)
         self.setZValue(-1)
 
-    def join(self, start: QPointF, end: QPointF) -> None:
-        path = curve(start, end)
+    def follow(self, path: QPainterPath) -> None:
         if path != self.path():
             self.prepareGeometryChange()
-            self._shape = None
-            self._label = QRectF(
-                start.x() + 8, start.y() - _LABEL_HEIGHT - 2, _LABEL_WIDTH, _LABEL_HEIGHT
-            )
-            self._bounds = path.boundingRect().adjusted(-6, -6, 6, 6).united(self._label)
+            self._shape, self._bounds = None, path.boundingRect().adjusted(-6, -6, 6, 6)
             self.setPath(path)
 
     def boundingRect(self) -> QRectF:
@@ -82,10 +57,6 @@ class WireItem(QGraphicsPathItem):
         # Qt draws a hairline many times faster, and from far away nobody can tell.
         pen = QPen(theme.faded(self.colour, opacity), width if width * scale > 0.9 else 0)
         painter.strokePath(self.path(), pen)
-        if self.text and scale > 0.45:
-            painter.setFont(theme.font(9))
-            painter.setPen(QColor(colours.muted))
-            painter.drawText(self._label, Qt.AlignmentFlag.AlignBottom, self.text)
 
 
 class NoteItem(QGraphicsTextItem):

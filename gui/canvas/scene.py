@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,9 +21,10 @@ from ..arrange import COLUMN, arrange, snapped
 from ..document import Document
 from ..engine.messages import BlockInfo, PortInfo
 from ..widgets import tip
-from ..wording import describe_signal, wire_label
+from ..wording import describe_signal
 from .block_item import WIDTH, BlockItem, Socket, face_of
 from .items import NoteItem, WireItem
+from .routing import wire_path
 
 _REACH = 10
 _USUAL_HEIGHT = 110
@@ -40,6 +42,7 @@ class Scene(QGraphicsScene):
         self.wires: dict[Connection, WireItem] = {}
         self.notes: dict[int, NoteItem] = {}
         self._arranged: tuple[Any, dict[str, tuple[float, float]]] = None, {}
+        self._ends: dict[Connection, Connection] = {}
         self._busy = False
         document.changed.connect(self.mirror)
         document.analysed.connect(self.mirror)
@@ -56,8 +59,9 @@ class Scene(QGraphicsScene):
         for items, wanted in groups:
             for key in [key for key in items if key not in wanted]:
                 self.removeItem(items.pop(key))
+        wired = {edits.in_full(connection, document.infos).source for connection in drawable}
         for name in graph.blocks:
-            face = face_of(document, name)
+            face = face_of(document, name, wired)
             if name not in self.blocks:
                 self.addItem(self.blocks.setdefault(name, BlockItem(name, face)))
             self.blocks[name].show_face(face)
@@ -78,31 +82,32 @@ class Scene(QGraphicsScene):
             self._selection_changed()
 
     def _mirror_wires(self, connections: Iterable[Connection]) -> None:
-        document, labelled = self.document, set()
+        document = self.document
         for connection in connections:
             if connection not in self.wires:
                 self.addItem(self.wires.setdefault(connection, WireItem(connection)))
             wire, signal = self.wires[connection], document.signal(connection)
-            source, target = edits.in_full(connection, document.infos)
+            source, target = self._ends[connection] = edits.in_full(connection, document.infos)
             declared = self.port(Socket(source, False))
             kind = kind_of(signal.dtype) if signal else declared.port.kind if declared else ""
-            text = wire_label(signal) if signal and source not in labelled else ""
-            labelled.add(source)
             faces = [self.blocks[pin.block].face for pin in connection]
             dim = any(face.off and not face.bypassed for face in faces)
-            look = theme.current().of_kind(kind), text, kind == "events", dim
-            if look != (wire.colour, wire.text, wire.events, wire.dim):
-                wire.colour, wire.text, wire.events, wire.dim = look
+            look = theme.current().of_kind(kind), kind == "events", dim
+            if look != (wire.colour, wire.events, wire.dim):
+                wire.colour, wire.events, wire.dim = look
                 wire.update()
             about = describe_signal(signal) if signal else ""
             wire.setToolTip(tip(f"{source} → {target}\n{about}".strip()))
         self.route(self.blocks)
 
     def route(self, moved: Collection[str]) -> None:
+        boxes = [item.body().translated(item.pos()) for item in self.blocks.values()]
         for connection, wire in self.wires.items():
             if connection.source.block in moved or connection.target.block in moved:
-                source, target = edits.in_full(connection, self.document.infos)
-                wire.join(self.anchor(Socket(source, False)), self.anchor(Socket(target, True)))
+                source, target = self._ends[connection]
+                start, end = self.anchor(Socket(source, False)), self.anchor(Socket(target, True))
+                lane = 4 * (zlib.crc32(str(source).encode()) % 4)
+                wire.follow(wire_path(start, end, boxes, lane))
 
     def _places(self) -> dict[str, tuple[float, float]]:
         """The file's places, and below them automatic ones for the blocks that have none."""

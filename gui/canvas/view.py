@@ -164,7 +164,7 @@ class Canvas(QGraphicsView):
         point, self.fitting = self.mapToScene(event.position().toPoint()), False
         if (kind := _dragged_type(event)) in self.document.library.catalogue.blocks:
             wire = self.board.wire_at(point)
-            self.board.add_block(kind, point, wire=wire and wire.connection)
+            self.board.add_block(kind, point, wire=wire.connection if wire else None)
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         for index, path in enumerate(paths):
             if not self.board.add_file(path, point + QPointF(0, 100 * index)):

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from corrflow.blocks.files import formats
 from corrflow.runtime.block import Block
 from corrflow.runtime.errors import BlockError, CorrflowError, explain
@@ -109,13 +111,19 @@ def analyse(graph: Graph, out: Path) -> Analysis:
         resolved.feeds,
         frozenset(resolved.dropped),
         {
-            name: {k: v for k, v in block.parameters.items() if isinstance(v, int | float | Path)}
+            name: {key: _short(value) for key, value in block.parameters.items()}
             for name, block in resolved.blocks.items()
         },
         {name: value_of(name) for name in graph.variables},
         subgraphs,
         runs_forever(planned),
     )
+
+
+def _short(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist() if value.size <= 4 else f"{'×'.join(map(str, value.shape))} values"
+    return value
 
 
 def preview(graph: Graph, block: str) -> FilePreview:

@@ -70,7 +70,7 @@ class Analysis:
     feeds: Mapping[Pin, Pin] = field(default_factory=dict)
     dropped: frozenset[str] = frozenset()
     values: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Each block's numbers and paths, with expressions worked out."""
+    """Each block's parameters, with expressions worked out."""
     variables: Mapping[str, str] = field(default_factory=dict)
     subgraphs: Mapping[str, BlockInfo] = field(default_factory=dict)
     """By type. They are no part of the catalogue, as their files lie beside the graph."""

@@ -45,7 +45,7 @@ def serve(pipe: Any) -> None:
             command, *arguments = message
             getattr(latest[0], command)(*arguments)
 
-    listen(pipe, handle, last=lambda: [session.salvage() for session in latest])
+    listen(pipe, handle, last=lambda: handle(("salvage",)))
     default_registry().all()
     if sessions.empty():
         _warm_up()
@@ -210,7 +210,9 @@ class Session:
             if now - max(told, self.last_frame) > _SILENCE_SECONDS:
                 told = now
                 doing = "Compiling" if compiler.depth else "Running" if run else "Preparing"
-                self.send(Activity(f"{doing} {busy or ''}".strip() + "…", run and run.progress))
+                self.send(
+                    Activity(f"{doing} {busy or ''}".strip() + "…", run.progress if run else None)
+                )
 
 
 def _blame(block: str | None, message: str) -> Problem:

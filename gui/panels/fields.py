@@ -100,7 +100,7 @@ class Field(QWidget):
         self.slider.valueChanged.connect(self._slid)
         self.slider.sliderReleased.connect(self._end_session)
         self.outcome, self.problem = label(role="chosen"), label(role="error")
-        self.help = label(info.param.help, "hint")
+        self.help = label(info.param.help.replace("`", ""), "hint")
         parts = row, self.slider, self.outcome, self.problem, self.help
         packed(QVBoxLayout(self), *parts, spacing=2)
         self.help.setVisible(bool(info.param.help))
@@ -122,7 +122,7 @@ class Field(QWidget):
             self.line.style().polish(self.line)
         value = document.analysis.values.get(self.block, {}).get(key)
         chosen = document.report(self.block).get(key)
-        if chosen is not None and value is None and "auto" in self.info.choices:
+        if chosen is not None and value == "auto":
             say(self.outcome, f"auto chose {brief(chosen)}")
         else:
             worked_out = isinstance(given, str) and value is not None and brief(value) not in given

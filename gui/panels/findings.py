@@ -86,7 +86,6 @@ class Findings(QTabWidget):
                 row.setForeground(0, QColor(theme.current().muted))
                 row.setToolTip(1, tip(str(value)[:400]))
         self.results.expandAll()
-        self.results.doItemsLayout()
         self.results.verticalScrollBar().setValue(scrolled)
         if groups and not self.document.problems:
             self.setCurrentIndex(0)

@@ -88,7 +88,10 @@ class BlockForm(Form):
         self.problems, self.results = label(role="error"), label(role="chosen")
         self.add(self.name, label(self.info.title, "muted"), self.problems)
         if self.info.summary:
-            self.add(label(self.info.summary))
+            self.add(label(self.info.summary.replace("`", "")))
+        prose = [_prose(paragraph) for paragraph in re.split(r"\n\s*\n", self.info.doc)[1:]]
+        equations = [part for part in prose if part.objectName() == "equation"][:1]
+        self.add(*equations)
         self.preview = None
         if self.info.type == "file_source":
             self.add(preview := Preview(scene, block))
@@ -109,8 +112,7 @@ class BlockForm(Form):
         self.note.textEdited.connect(lambda text: self._set("note", text))
         self.column.addLayout(packed(QHBoxLayout(), *self.switches.values(), None, spacing=12))
         self.add(self.condition, self.note)
-        for paragraph in re.split(r"\n\s*\n", self.info.doc)[1:]:
-            self.add(_prose(paragraph))
+        self.add(*(part for part in prose if part not in equations))
         self.column.addStretch(1)
 
     def _rename(self) -> None:
@@ -197,11 +199,14 @@ def _undeclared(name: str) -> ParameterInfo:
 def _prose(paragraph: str) -> QWidget:
     """An indented paragraph of a docstring is an equation or an example, and keeps its lines."""
     if paragraph.startswith((" ", ">>>")):
-        text = label("\n".join(line.strip() for line in paragraph.splitlines()), "equation")
+        text = label(
+            "\n".join(line.strip() for line in paragraph.splitlines()),
+            "equation" if paragraph[0] == " " else "muted",
+        )
         family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
         text.setStyleSheet(f"font-family: '{family}'; font-size: 11px")
     else:
-        text = label(re.sub(r"\n(?!- )\s*", " ", paragraph), "muted")
+        text = label(re.sub(r"\n(?!- )\s*", " ", paragraph).replace("`", ""), "muted")
     text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return text
 

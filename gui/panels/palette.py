@@ -79,7 +79,7 @@ class Palette(QFrame):
         self.search.installEventFilter(self)
         self.tree = _Tree()
         self.tree.setHeaderHidden(True)
-        self.tree.setIndentation(12)
+        self.tree.setIndentation(10)
         self.tree.setDragEnabled(True)
         self.tree.setExpandsOnDoubleClick(False)
         self.about = label("Loading blocks…", "hint")

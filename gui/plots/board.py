@@ -16,7 +16,7 @@ from ..widgets import label, scrolling, tool
 if TYPE_CHECKING:
     from .card import Card
 
-_LEAST_WIDTH, _LEAST_HEIGHT, _BEST_ASPECT = 330, 150, 2.8
+_LEAST_WIDTH, _LEAST_HEIGHT, _BEST_ASPECT = 300, 150, 2.8
 _EMPTY = "Run the flowgraph to see its plots, or click a wire to see its signal."
 
 
@@ -78,7 +78,8 @@ class Board(QScrollArea):
             rows = math.ceil(count / columns)
             hidden = max(rows - max(self.height() // _LEAST_HEIGHT, 1), 0)
             aspect = self.width() / columns / max(self.height() / rows, _LEAST_HEIGHT)
-            return hidden, abs(math.log(max(aspect, 1e-3) / _BEST_ASPECT))
+            ragged = bool(count % columns)
+            return hidden, abs(math.log(max(aspect, 1e-3) / _BEST_ASPECT)) + ragged / 2
 
         return min(range(1, max(min(self.width() // _LEAST_WIDTH, count), 1) + 1), key=badness)
 

@@ -23,7 +23,7 @@ from corrflow.runtime.parameters import Span
 
 from .. import edits, theme
 from ..document import Document
-from ..widgets import label, packed, reporting_errors, say, tip, tool, with_ending
+from ..widgets import Elided, label, packed, reporting_errors, say, tip, tool, with_ending
 from ..wording import written
 from .chart import Chart, colours, structure
 from .export import FORMATS, export
@@ -76,7 +76,7 @@ class Card(QFrame):
         self.rows = _Rows()
         self.menu: QMenu | None = None
         self._built: object = None
-        self.title = label(role="heading", wrap=False)
+        self.title = Elided("heading")
         self.legend, self.readout = label(role="hint", wrap=False), label(role="hint", wrap=False)
         self.legend.setTextFormat(Qt.TextFormat.RichText)
         self.span = tool("span", "Mark a span by dragging (or hold Shift)")
@@ -91,7 +91,10 @@ class Card(QFrame):
             tool("enlarge", "Enlarge or shrink", self.enlarged.emit),
             spacing=0,
         )
-        heading = packed(QHBoxLayout(), self.title, None, self.legend, self.readout, self.buttons)
+        heading = self.heading = packed(
+            QHBoxLayout(), self.title, self.legend, self.readout, self.buttons
+        )
+        heading.setStretch(0, 1)
         heading.setContentsMargins(6, 0, 0, 0)
         self.column = packed(QVBoxLayout(self), heading, margin=4, spacing=0)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -145,7 +148,20 @@ class Card(QFrame):
 
     def _show_readout(self, text: str) -> None:
         say(self.readout, text)
-        self.legend.setVisible(not text)
+        self._fit_legend()
+
+    def resizeEvent(self, event: Any) -> None:
+        self._fit_legend()
+
+    def _fit_legend(self) -> None:
+        """It stands beside the title where there is room, and otherwise under it."""
+        room = self.width() - self.buttons.sizeHint().width() - self.title.sizeHint().width() - 30
+        beside = self.legend.sizeHint().width() <= room
+        if beside != (self.heading.indexOf(self.legend) >= 0):
+            (self.column if beside else self.heading).removeWidget(self.legend)
+            (self.heading if beside else self.column).insertWidget(1, self.legend)
+        self.legend.setIndent(0 if beside else 6)
+        self.legend.setVisible(bool(self.legend.text()) and not (beside and self.readout.text()))
 
     def _offer_uses(self, left: float, right: float) -> None:
         assert self.chart

@@ -94,9 +94,10 @@ class Chart(pg.GraphicsView):
             "left": _Axis("left", panel.y_label, panel.log_y),
         }
         axes["left"].setWidth(54 if panel.y_label else 42)
+        axes["bottom"].setHeight(31 if panel.x_label else 18)
         self.plot = pg.PlotItem(viewBox=self.box, axisItems=axes, enableMenu=False)
         self.plot.hideButtons()
-        self.plot.layout.setContentsMargins(0, 4, 8, 0)
+        self.plot.layout.setContentsMargins(0, 6, 8, 2)
         self.setCentralItem(self.plot)
         self.setRenderHint(QPainter.RenderHint.TextAntialiasing)
         self.layers: list[Drawn] = [

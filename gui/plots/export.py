@@ -53,9 +53,8 @@ def _between(layer: Any, left: float, right: float) -> Any:
     if not isinstance(layer, Line | Points):
         return layer
     kept = (layer.x >= left) & (layer.x <= right)
-    return replace(
-        layer, **{k: v[kept] for k, v in vars(layer).items() if isinstance(v, np.ndarray)}
-    )
+    cut: Any = {k: v[kept] for k, v in vars(layer).items() if isinstance(v, np.ndarray)}
+    return replace(layer, **cut)
 
 
 def _outlined(line: Line) -> Line:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PyQt6.QtCore import QRectF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPen
+from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from corrflow.runtime.figures import Image, Line, Panel, Points
 
@@ -17,6 +17,8 @@ from .outline import Outline
 Range = tuple[float, float]
 _MOST_SYMBOLS = 3000
 _MOST_PIXELS = 2048
+_TICK = QPainterPath(QPointF(0, -0.5))
+_TICK.lineTo(0, 0.5)
 
 
 def extent(values: NDArray[Any]) -> Range | None:
@@ -118,7 +120,7 @@ class DrawnPoints(Drawn):
         elif layer.marker == "dot":
             self.item = _Dots(colour)
         else:
-            symbol = "o" if layer.marker == "ring" else "|"
+            symbol = "o" if layer.marker == "ring" else _TICK
             pen, clear = pg.mkPen(colour, width=1.4), QColor(0, 0, 0, 0)
             self.item = pg.ScatterPlotItem(
                 symbol=symbol, size=9, pen=pen, brush=clear, antialias=True
