@@ -1,0 +1,17 @@
+from .correntropy import Correntropy as Correntropy
+from .correntropy import CorrentropyCoefficient as CorrentropyCoefficient
+from .correntropy import CorrentropyInducedMetric as CorrentropyInducedMetric
+from .density import KernelSize as KernelSize
+from .density import ParzenDensity as ParzenDensity
+from .divergence import Divergence as Divergence
+from .divergence import QuadraticMutualInformation as QuadraticMutualInformation
+from .entropy import InformationForces as InformationForces
+from .entropy import InformationPotential as InformationPotential
+from .entropy import RenyiEntropy as RenyiEntropy
+from .entropy import ShannonEntropy as ShannonEntropy
+from .lags import Autocorrentropy as Autocorrentropy
+from .lags import CorrelationDelayEstimator as CorrelationDelayEstimator
+from .lags import CorrentropyMatrix as CorrentropyMatrix
+from .lags import CrossCorrentropy as CrossCorrentropy
+from .lags import DelayEstimator as DelayEstimator
+from .spectrum import CorrentropySpectrum as CorrentropySpectrum
