@@ -21,19 +21,19 @@ def mackey_glass(samples):
     return (x + 0.02 * random.standard_normal(len(x))) / 0.6
 
 
-def compare(job, x, kind, settings, function, *arguments, goal=5):
+def compare(job, x, kind, settings, function, *arguments, goal=5, numpy_dtype=None):
     block = getattr(blocks, f"{kind}Predictor")(order=ORDER, kernel_size=1, offset=0, **settings)
-    points, targets = in_numpy.embed(x, ORDER)
+    points, targets = in_numpy.embed(x.astype(numpy_dtype or x.dtype), ORDER)
     gap = block(x).prediction[ORDER:] - function(points, targets, *arguments)
     assert np.median(abs(gap)) < 1e-4, f"{job}: the two do not compute the same"
     times = race(lambda: block(x), lambda: function(points, targets, *arguments), repeats=2)
-    row(f"{job}, {len(targets):,} {x.dtype}", times[0], f"NumPy, {x.dtype}", times[1], goal)
+    row(f"{job}, {len(targets):,} {x.dtype}", times[0], f"NumPy, {points.dtype}", times[1], goal)
 
 
 def unpruned(x):
-    for dtype, goal in ("float64", 5), ("float32", 10):
-        settings = {"quantisation": 0, "budget": len(x)}
-        compare("KLMS, no pruning", x.astype(dtype), "KLMS", settings, in_numpy.klms, goal=goal)
+    klms = "KLMS", {"quantisation": 0, "budget": len(x)}, in_numpy.klms
+    for ours, theirs, goal in ("d", "d", 5), ("f", "d", 10), ("f", "f", 10):
+        compare("KLMS, no pruning", x.astype(ours), *klms, goal=goal, numpy_dtype=theirs)
 
 
 def every_kind(x):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import In, Out, Param, Real, Vector, kernel, state
-from corrflow.runtime.simd import LANES, load, store
+from corrflow.runtime.simd import LANES, load, store, zeros
 
 from .basis import LeastSquaresModel, insert, project
 from .dictionary import Dictionary, evaluate, padded
@@ -36,33 +36,35 @@ class Tracker(NamedTuple):
 
 
 @kernel(inline=False)
-def _forget(
-    mean: NDArray[Any], covariance: NDArray[Any], prior: NDArray[Any], keep: float, used: int
+def _forget_and_multiply(
+    covariance: NDArray[Any], prior: NDArray[Any], keep: float, scratch: NDArray[Any], used: int
 ) -> None:
-    root = math.sqrt(keep)
-    for j in range(used):
-        mean[j] *= root
-        line = covariance[j]
-        for first in range(0, used, LANES):
-            store(line, first, load(line, first) * keep + load(prior[j], first) * (1 - keep))
+    """Move Σ towards the prior, and set `scratch[1]` to Σ · `scratch[0]`, in one sweep."""
+    for first in range(0, used, LANES):
+        sums = zeros(scratch)
+        for j in range(used):
+            values = load(covariance[j], first) * keep + load(prior[j], first) * (1 - keep)
+            store(covariance[j], first, values)
+            sums += values * scratch[0, j]
+        store(scratch[1], first, sums)
 
 
 @kernel
-def _uncertainty(model: Tracker) -> tuple[float, float]:
-    """The novelty of the point last evaluated, and the variance of f there.
+def _uncertainty(model: Tracker, keep: float) -> tuple[float, float]:
+    """Forget, then give the novelty of the point last evaluated and the variance of f there.
 
     `scratch` gets its projection, and its covariance with the centres.
     """
     projection, shared, used = model.scratch[0], model.scratch[1], model.dictionary.used[0]
     novelty = max(1 + JITTER - project(model.dictionary, model.inverse, projection), 0.0)
-    multiply(model.covariance, projection, shared, used)
+    _forget_and_multiply(model.covariance, model.prior, keep, model.scratch, used)
     return novelty, max(novelty + dot(projection, shared, used), 0.0)
 
 
 @kernel
 def _variance(model: Tracker) -> float:
     power = model.power[0] / model.power[1] if model.power[1] > 0 else 0.0
-    return power * (model.noise + _uncertainty(model)[1])
+    return power * (model.noise + _uncertainty(model, 1.0)[1])
 
 
 @kernel(inline=False)
@@ -87,10 +89,8 @@ def _least_missed(
 def _learn(model: Tracker, lesson: Lesson) -> None:
     dictionary, forgetting, noise, inverse, prior, mean, covariance, power, scratch = model
     projection, shared, used = scratch[0], scratch[1], dictionary.used[0]
-    if forgetting < 1:
-        _forget(mean, covariance, prior, forgetting, used)
-
-    novelty, variance = _uncertainty(model)
+    add_scaled(mean, math.sqrt(forgetting) - 1, mean, used)
+    novelty, variance = _uncertainty(model, forgetting)
     expected, spread = dot(projection, mean, used), variance + noise / lesson.trust
     surprise = (lesson.target - expected) / spread
     add_scaled(mean, surprise, shared, used)

@@ -12,12 +12,14 @@ from corrflow.runtime import Auto, BlockError, Learner, Param, state
 
 from .calibration import SAMPLE, STILL_ASTRAY, WarmUp, extent, steps_in_reach, thinned
 from .loop import Batch, Judge
+from .matrices import aligned
 
 MAX_POINT = 4096
 """The most numbers in one input point."""
 FEWEST_LESSONS = 8
 _FAR = 1e15  # beyond every kernel, and its square still fits single precision
 _WORK_AT_A_TIME = 2**27  # multiplications between two chances to stop the run
+_SMALL_ARRAY = 128
 _NONE = np.empty(0)
 
 Criterion = Annotated[
@@ -136,6 +138,13 @@ class OnlineModel(Learner):
             raise BlockError("differs from the loaded model's.", parameter="kernel_size")
         elif self.offset not in ("auto", self.level):
             raise BlockError("differs from the loaded model's.", parameter="offset")
+        else:
+            self._align()
+
+    def _align(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray) and value.size > _SMALL_ARRAY:
+                setattr(self, name, aligned(value))
 
     def advance(
         self,
@@ -221,6 +230,7 @@ class OnlineModel(Learner):
         if self.offset == "auto":
             self.level = float(np.median(targets))
         self.forget()
+        self._align()
         targets = targets - self.level
         for magnitude in abs(targets[-WINDOW:]) if self.is_robust() else ():
             running_scale(self.recent_errors, magnitude)
