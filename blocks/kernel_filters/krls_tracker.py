@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import In, Out, Param, Real, Vector, kernel, state
+from corrflow.runtime import In, Inlet, Out, Outlet, Param, Real, Vector, kernel, state
 from corrflow.runtime.simd import LANES, load, store, zeros
 
 from .basis import LeastSquaresModel, insert, project
@@ -136,6 +136,11 @@ class _Tracker(LeastSquaresModel):
         return Tracker(self.dictionary(), self.forgetting, self.regularisation, *arrays)
 
 
+def _label(variance: Outlet | None, unit: str) -> None:
+    if variance and unit:
+        variance.unit = f"{unit}²"
+
+
 _REMEDY = "Raise regularisation, or lower kernel_size or budget."
 
 
@@ -158,6 +163,12 @@ class KRLSTFilter(
     Van Vaerenbergh, Lázaro-Gredilla and Santamaría (2012). It is the slowest kernel filter.
     """
 
+    def setup(  # type: ignore[override]
+        self, x: Inlet, desired: Inlet, output: Outlet, error: Outlet, variance: Outlet | None
+    ) -> None:
+        super().setup(x, desired, output, error)
+        _label(variance, output.unit)
+
     def work(  # type: ignore[override]
         self,
         x: In[Vector[Real]],
@@ -178,6 +189,12 @@ class KRLSTPredictor(
     This is `KRLSTFilter` from the `order` samples up to x[n − horizon] to x[n]. `variance` is the
     expected squared error of each prediction.
     """
+
+    def setup(  # type: ignore[override]
+        self, x: Inlet, forecast: Outlet | None, variance: Outlet | None
+    ) -> None:
+        super().setup(x, forecast)
+        _label(variance, x.signal.unit)
 
     def work(  # type: ignore[override]
         self,

@@ -18,7 +18,7 @@ MAX_POINT = 4096
 """The most numbers in one input point."""
 FEWEST_LESSONS = 8
 _FAR = 1e15  # beyond every kernel, and its square still fits single precision
-_WORK_AT_A_TIME = 2**27  # multiplications between two chances to stop the run
+_WORK_AT_A_TIME = 2**27  # multiplications
 _SMALL_ARRAY = 128
 _NONE = np.empty(0)
 
@@ -105,6 +105,11 @@ class OnlineModel(Learner):
         return self.window * self.channels
 
     @property
+    def piece(self) -> int:
+        """Steps between two chances to stop the run."""
+        return max(_WORK_AT_A_TIME // self.cost(), 1)
+
+    @property
     def warm(self) -> bool:
         return bool(self.unit[0])
 
@@ -154,9 +159,9 @@ class OnlineModel(Learner):
         variance: NDArray[Any] | None = None,
     ) -> None:
         """Give output n from the window at `signal[n + lag]`, then learn the one at `signal[n]`."""
-        done, piece = 0, max(_WORK_AT_A_TIME // self.cost(), 1)
+        done = 0
         while done < len(output):
-            step, count = self.position + done, min(len(output) - done, piece)
+            step, count = self.position + done, min(len(output) - done, self.piece)
             learning = not self.frozen and (self.train_for is None or step < self.train_for)
             if not learning:
                 self.end_warm_up("frozen" if self.frozen else "train_for")
@@ -206,6 +211,8 @@ class OnlineModel(Learner):
         collected, self.collected = self.collected, None
         if collected and not self.warm:
             self._demand_training(self.counted + self.lag, cause)
+            if len(collected.points) == 1 and cause in ("train_for", "frozen"):
+                self.context.warn("was frozen after seeing only a constant. Train for longer.")
             self._start_from(collected.points, collected.targets)
 
     def _demand_training(self, samples: int, cause: str) -> None:
@@ -235,7 +242,10 @@ class OnlineModel(Learner):
         for magnitude in abs(targets[-WINDOW:]) if self.is_robust() else ():
             running_scale(self.recent_errors, magnitude)
         signal, size = self._scaled(points.reshape(-1, self.channels)), self.point_size
-        self._call(0, Batch(signal, size, size, 0, targets, np.empty(len(targets)), _NONE))
+        for first in range(0, len(targets), self.piece):
+            some = targets[first : first + self.piece]
+            self._call(0, Batch(signal[first * size :], size, size, 0, some, some.copy(), _NONE))
+            self.context.progress((first + len(some)) / len(targets))
 
     def _give_mean(
         self, step: int, targets: NDArray[Any], output: NDArray[Any], variance: NDArray[Any]

@@ -1,11 +1,14 @@
 """What a user of the kernel filters relies on: causality, no tuning, budgets, models, messages."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from corrflow import blocks
 from corrflow.blocks import KLMSFilter, KLMSPredictor, KRLSPredictor, KRLSTPredictor
-from corrflow.runtime import CorrflowError
+from corrflow.flowgraphs import examples
+from corrflow.runtime import CorrflowError, Flowgraph
 
 KERNEL_KINDS = ["KLMS", "KNLMS", "KAP", "RandomFeature", "KRLS", "SlidingKRLS", "KRLST"]
 
@@ -247,3 +250,24 @@ def test_divergence_names_the_setting(series):
 def test_oversized_dictionary_is_refused():
     with pytest.raises(CorrflowError, match="budget: can be at most"):
         KLMSPredictor(order=4000, budget=10**6)(np.zeros(10))
+
+
+def test_freezing_in_a_silent_lead_in_is_pointed_out(series):
+    with pytest.warns(UserWarning, match="only a constant"):
+        KLMSPredictor(train_for=200)(np.r_[np.zeros(300), series])
+
+
+def test_each_channel_has_a_predictor_of_its_own(series):
+    channels, ports = np.column_stack([series, 5 * series[::-1]]), ["prediction", "forecast"]
+    together = KLMSPredictor()(channels, outputs=ports)
+    for ours, alone in zip(together, KLMSPredictor()(channels[:, 1], outputs=ports), strict=True):
+        np.testing.assert_array_equal(ours[:, 1], alone)
+
+
+def test_forecasting_example_on_the_santa_fe_laser(data, tmp_path):
+    graph = Flowgraph.load(examples()["forecast"])
+    graph.set("recording", str(data / "series" / "santafe.dat"))
+    results = graph.run(out=tmp_path).results
+    errors = [results[f"{name}_score"]["mse"] for name in ("krls", "klms", "linear", "last_value")]
+    assert all(2 * better < worse for better, worse in itertools.pairwise(errors))
+    assert len((tmp_path / "forecast.csv").read_text().splitlines()) == 101
