@@ -136,7 +136,9 @@ class _Affine(_Normalised):
 _REMEDY = "Lower step_size, or raise regularisation."
 
 
-class KNLMSFilter(Filter, _Normalised, remedy=_REMEDY, examples=[{"budget": 40, "warm_up": 50}]):
+class KNLMSFilter(
+    Filter, _Normalised, remedy=_REMEDY, examples=[{"budget": 40, "length": 2, "warm_up": 50}]
+):
     """Learn a nonlinear system by normalised kernel LMS, with the coherence criterion.
 
     With h the kernels between the centres and the last `length` samples of x:
@@ -158,7 +160,10 @@ class KNLMSPredictor(
 
 
 class KAPFilter(
-    Filter, _Affine, remedy=_REMEDY, examples=[{"budget": 40, "warm_up": 50, "criterion": "mcc"}]
+    Filter,
+    _Affine,
+    remedy=_REMEDY,
+    examples=[{"budget": 40, "length": 2, "warm_up": 50, "criterion": "mcc"}],
 ):
     """Learn a nonlinear system by kernel affine projection, with the coherence criterion.
 

@@ -120,7 +120,7 @@ class KLMSFilter(
     Filter,
     _KLMS,
     remedy=_REMEDY,
-    examples=[{"budget": 40, "warm_up": 50, "criterion": "mee", "length": 2}],
+    examples=[{"budget": 40, "length": 2, "warm_up": 50, "criterion": "mee"}],
 ):
     """Learn a nonlinear system by kernel LMS (also QKLMS, KMCC and kernel MEE).
 

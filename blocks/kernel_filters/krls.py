@@ -71,7 +71,10 @@ _REMEDY = "Raise threshold, or lower kernel_size."
 
 
 class KRLSFilter(
-    Filter, _KRLS, remedy=_REMEDY, examples=[{"budget": 20, "warm_up": 50, "criterion": "mcc"}]
+    Filter,
+    _KRLS,
+    remedy=_REMEDY,
+    examples=[{"budget": 20, "length": 2, "warm_up": 50, "criterion": "mcc"}],
 ):
     """Learn a nonlinear system by kernel recursive least squares (ALD-KRLS).
 

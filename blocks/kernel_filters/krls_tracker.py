@@ -148,7 +148,7 @@ class KRLSTFilter(
     Filter,
     _Tracker,
     remedy=_REMEDY,
-    examples=[{"budget": 20, "warm_up": 50, "criterion": "mcc"}],
+    examples=[{"budget": 20, "length": 2, "warm_up": 50, "criterion": "mcc"}],
 ):
     """Track a nonlinear system, with error bars, by the kernel RLS tracker (KRLS-T).
 

@@ -296,7 +296,7 @@ class OnlineModel(Learner):
             return  # a constant signal has no scale to learn
         if self.save_to:
             self.end_warm_up("save_to")
-        elif self.position:
+        elif self.position > 1:
             self.context.warn(
                 f"the signal ended within the warm-up of {self.warm_up} samples, so the output is "
                 "only the running mean. Lower warm_up, or give a longer signal."

@@ -111,7 +111,7 @@ class RandomFeatureFilter(
     Filter,
     _RandomFeatures,
     remedy=_REMEDY,
-    examples=[{"budget": 40, "warm_up": 50, "criterion": "mcc"}],
+    examples=[{"budget": 40, "length": 2, "warm_up": 50, "criterion": "mcc"}],
 ):
     """Learn a nonlinear system by kernel LMS on random Fourier features (RFF-KLMS).
 

@@ -56,7 +56,7 @@ class SlidingKRLSFilter(
     Filter,
     _SlidingKRLS,
     remedy=_REMEDY,
-    examples=[{"budget": 20, "warm_up": 50, "criterion": "mcc"}],
+    examples=[{"budget": 20, "length": 2, "warm_up": 50, "criterion": "mcc"}],
 ):
     """Follow a changing nonlinear system by sliding-window kernel RLS.
 
