@@ -42,6 +42,16 @@ class Envelope(Block):
             step = abs(x[n]) - self.level
             self.level += step * (self.attack if step > 0 else self.release)
             y[n] = self.level
+
+class TunedEnvelope(Envelope):
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        level, attack, release = self.level, self.attack, self.release
+        for n in range(len(x)):
+            step = abs(x[n]) - level
+            level += step * (attack if step > 0 else release)
+            y[n] = level
+        self.level = level
 """
 
 GNURADIO_ENVELOPE = """
@@ -100,12 +110,16 @@ def against_built_in(folder, samples=100_000_003):
         row(f"Five gains {job}, 10⁸ samples", seconds, "The built-in block", built_in, goal)
 
 
-def against_gnuradio(samples=30_000_000, theirs=1_000_000):
-    (ours,) = race(chain(samples, "envelope").run, repeats=3)
-    for style, body, goal in ("the same loop", AS_WRITTEN, 50), ("tuned with lists", TUNED, None):
+def against_gnuradio(samples=20_000_000, theirs=1_000_000):
+    cases = [
+        ("the same plain loop", "envelope", AS_WRITTEN),
+        ("both tuned by hand", "tuned_envelope", TUNED),
+    ]
+    for style, kind, body in cases:
+        (ours,) = race(chain(samples, kind).run, repeats=3)
         seconds = gnuradio_seconds("[Envelope()]", theirs, setup=GNURADIO_ENVELOPE.format(body))
-        job = "A recursive envelope follower, per 10⁶ samples"
-        row(job, ours * theirs / samples, f"GNU Radio Python block, {style}", seconds, goal)
+        job = f"A recursive envelope follower, {style}, per 10⁶ samples"
+        row(job, ours * theirs / samples, "GNU Radio Python block", seconds, 50)
 
 
 def formulas():

@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -59,6 +60,8 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 def disable_jit(wanted: bool) -> None:
     if wanted:  # numba reads this when it is imported, here and in worker processes
         os.environ["NUMBA_DISABLE_JIT"] = "1"
+        # The library's kernels compute with infinities, which only NumPy's scalars remark on.
+        warnings.filterwarnings("ignore", category=RuntimeWarning, module=r"corrflow\.")
 
 
 def load_plugins(folders: list[Path] | None, *, thorough: bool = False) -> None:

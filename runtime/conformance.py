@@ -19,7 +19,7 @@ from .faults import explain_fault
 from .figures import PlotSink
 from .flowgraph import Flowgraph
 from .geometry import END, Outlet
-from .instrument import as_python, with_bounds_checks
+from .instrument import as_python, with_bounds_checks, with_end
 from .parameters import state
 from .ports import Anything, Event, Events, Out, Port, event_fields
 from .stream import Stream
@@ -137,6 +137,8 @@ class _Trial:
                 given[name] = folder / value
         if not cls.spec.inputs and "length" in cls.spec.parameters:
             given.setdefault("length", LENGTH)
+        elif not cls.spec.inputs:
+            cls = with_end(cls, LENGTH)
         try:
             self.block = cls(**given)
         except InputError as error:

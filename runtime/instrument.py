@@ -1,14 +1,16 @@
-"""A copy of a block's class whose kernels check their indices, or run as Python.
+"""Copies of a block's class for the jig: with indices checked, as Python, or with an end.
 
 numba's own switches hold for a whole process and only for what is not compiled yet, so they are of
 no use in a test that shares its process with others.
 """
 
+import inspect
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from .block import Block
+from .native.fingerprint import _names_in
 from .native.jit import is_kernel, kernel
 
 
@@ -25,9 +27,28 @@ def as_python(cls: type[Block]) -> type[Block]:
     return _Copier(lambda function, original: function).block(cls)
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(item) for item in code.co_consts if isinstance(item, CodeType))
-    return set(code.co_names).union(*inner)
+def with_end(cls: type[Block], length: int) -> type[Block]:
+    """A source that stops after `length` items if it has no end of its own."""
+    names = ["self", *cls.spec.ports]
+
+    def setup(self: Block, *outlets: Any) -> None:
+        ports = dict(zip(names[1:], outlets, strict=True))
+        if original := getattr(cls, "setup", None):
+            original(self, *map(ports.get, list(inspect.signature(original).parameters)[1:]))
+        for outlet in filter(None, outlets):
+            if outlet.endless:
+                outlet.endless, outlet.length = False, length
+
+    arguments = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
+    vars(setup)["__signature__"] = inspect.Signature(arguments)
+    return _subclass(cls, {"setup": setup})
+
+
+def _subclass(cls: type[Block], members: dict[str, Any]) -> type[Block]:
+    members |= {"__module__": cls.__module__, "__doc__": cls.__doc__}
+    return type(
+        cls.__name__, (cls,), members, name=cls.spec.name, examples=cls.spec.traits.examples
+    )
 
 
 class _Copier:
@@ -45,9 +66,7 @@ class _Copier:
             for name, value in members.items()
             if is_kernel(value) or isinstance(value, FunctionType)
         }
-        copies |= {"__module__": cls.__module__, "__doc__": cls.__doc__}
-        examples = cls.spec.traits.examples
-        return type(cls.__name__, (cls,), copies, name=cls.spec.name, examples=examples)
+        return _subclass(cls, copies)
 
     def kernel(self, original: Any) -> Any:
         if original not in self.kernels:
@@ -56,7 +75,7 @@ class _Copier:
         return self.kernels[original]
 
     def function(self, original: FunctionType) -> FunctionType:
-        names, before = _names_in(original.__code__), original.__globals__
+        names, before = set(_names_in(original.__code__)), original.__globals__
         scope = self.scopes.setdefault(id(before), dict(before))
         for name in names & before.keys():
             scope[name] = self.value(scope[name], before[name], names)

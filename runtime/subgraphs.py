@@ -78,7 +78,7 @@ def _read(path: Path) -> Graph:
 
 
 class _IncludesItself(BlockError):
-    """Refused even where the block is switched off."""
+    """A fault of every file on the way, and not of one block in the innermost."""
 
 
 class _Loader:

@@ -50,9 +50,10 @@ class Expression(
     width: int = state(1)
 
     def setup(self, x: Inlet, a: Inlet | None, b: Inlet | None, c: Inlet | None, y: Outlet) -> None:
-        signals = {i.name: i.signal.dtype.kind == "c" for i in (x, a, b, c) if i}
+        kinds = {inlet.name: inlet.signal.dtype.kind for inlet in (x, a, b, c) if inlet}
+        complex_ones = tuple(name for name, kind in kinds.items() if kind == "c")
         try:
-            program, result = translate(self.formula, signals | {"n": False, "t": False})
+            program, result = translate(self.formula, (*kinds, "n", "t"), complex_ones)
         except BlockError as error:
             raise BlockError(str(error), parameter="formula") from None
         parts = [result.real, result.imag] if isinstance(result, Pair) else [result, result]
@@ -65,7 +66,8 @@ class Expression(
         # Single precision cannot count a recording's samples, nor hold a carrier's phase.
         precision = np.dtype(np.float64) if counts or timed else x.real_dtype
         self.registers = np.zeros((len(program.registers), ROW), precision)
-        self.registers[[*program.constants]] = np.c_[[*program.constants.values()]]
+        for index, value in program.constants.items():
+            self.registers[index] = value
         self.circle, self.width = circle_constants(precision), math.prod(x.shape)
         y.dtype = np.result_type(x.real_dtype, 1j if isinstance(result, Pair) else 1.0)
         y.unit = ""

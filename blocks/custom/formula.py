@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -251,8 +251,11 @@ _OPERATORS: dict[type, Callable[..., Number]] = {
 }
 
 
-def translate(text: str, signals: Mapping[str, bool]) -> tuple[Program, Number]:
-    """The program, and where its result is. `signals` tells of each name if it is complex."""
+@functools.lru_cache(256)
+def translate(
+    text: str, signals: tuple[str, ...], complex_ones: tuple[str, ...]
+) -> tuple[Program, Number]:
+    """The program, and where its result is. `signals` are the names that it may use."""
     program = Program()
 
     def operation(op: ast.AST, *operands: Number) -> Number:
@@ -283,7 +286,7 @@ def translate(text: str, signals: Mapping[str, bool]) -> tuple[Program, Number]:
         match node:
             case ast.Name(name) if name in signals:
                 real = program.register((name, 0))
-                return Pair(real, program.register((name, 1))) if signals[name] else real
+                return Pair(real, program.register((name, 1))) if name in complex_ones else real
             case ast.Name(name):
                 known = ", ".join(signals)
                 raise BlockError(

@@ -32,7 +32,7 @@ ROW = 256
 class Op(enum.IntEnum):
     """An instruction is (operation, result, a, b, c); all but the first are registers."""
 
-    ADD, SUBTRACT, MULTIPLY, DIVIDE, MIN, MAX, LESS, AT_MOST, EQUAL, WHERE = range(10)
+    ADD, SUBTRACT, MULTIPLY, WHERE, DIVIDE, MIN, MAX, LESS, AT_MOST, EQUAL = range(10)
     ABS, SQRT, EXP2, LOG2, TANH, SIN, COS = range(10, 17)
     # These have no lanes.
     FLOOR, MODULO, POWER, ATAN2 = range(17, 21)
@@ -53,7 +53,7 @@ _SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0,
 
 
 @kernel
-def _sine(angle: Any, quarter: float, circle: NDArray[Any]) -> Any:
+def _sine(angle: Any, quarter: float, circle: Any) -> Any:
     """sin(angle + quarter·π), for a `quarter` of 0 or ½."""
     rounder = circle[0]
     turns = angle * (1 / math.pi) + quarter + rounder - rounder
@@ -78,14 +78,7 @@ def _tanh(value: Any) -> Any:
 
 
 @kernel
-def _lanewise(op: int, a: Any, b: Any, c: Any, n: int, circle: NDArray[Any]) -> Any:
-    left, right = load(a, n), load(b, n)
-    if op == Op.ADD:
-        return left + right
-    if op == Op.MULTIPLY:
-        return left * right
-    if op == Op.SUBTRACT:
-        return left - right
+def _lanewise(op: int, left: Any, right: Any, circle: Any) -> Any:
     if op == Op.DIVIDE:
         return left / right
     if op == Op.MIN:
@@ -93,13 +86,11 @@ def _lanewise(op: int, a: Any, b: Any, c: Any, n: int, circle: NDArray[Any]) -> 
     if op == Op.MAX:
         return where(right == right, maximum(left, right), right)
     if op == Op.LESS:
-        return where(left < right, 1.0, zeros(a))
+        return where(left < right, 1.0, zeros(left))
     if op == Op.AT_MOST:
-        return where(left <= right, 1.0, zeros(a))
+        return where(left <= right, 1.0, zeros(left))
     if op == Op.EQUAL:
-        return where(left == right, 1.0, zeros(a))
-    if op == Op.WHERE:
-        return where(left == 0, load(c, n), right)
+        return where(left == right, 1.0, zeros(left))
     if op == Op.ABS:
         return abs(left)
     if op == Op.SQRT:
@@ -139,11 +130,26 @@ def _exceeds(values: NDArray[Any], limit: float) -> bool:
 @kernel(inline=False)
 def execute(program: NDArray[Any], registers: NDArray[Any], count: int, circle: Any) -> None:
     """Run a program on the first `count` numbers of each register."""
+    constants = circle[0], circle[1], circle[2], circle[3], circle[4]
     for step in range(len(program)):
         op, result = program[step, 0], registers[program[step, 1]]
         a, b = registers[program[step, 2]], registers[program[step, 3]]
         c = registers[program[step, 4]]
-        for n in range(0, count if op < Op.FLOOR else 0, LANES):
-            store(result, n, _lanewise(op, a, b, c, n, circle))
+        # The commonest operations have loops of their own, as choosing costs more than they do.
+        if op == Op.ADD:
+            for n in range(0, count, LANES):
+                store(result, n, load(a, n) + load(b, n))
+        elif op == Op.SUBTRACT:
+            for n in range(0, count, LANES):
+                store(result, n, load(a, n) - load(b, n))
+        elif op == Op.MULTIPLY:
+            for n in range(0, count, LANES):
+                store(result, n, load(a, n) * load(b, n))
+        elif op == Op.WHERE:
+            for n in range(0, count, LANES):
+                store(result, n, where(load(a, n) == 0, load(c, n), load(b, n)))
+        elif op < Op.FLOOR:
+            for n in range(0, count, LANES):
+                store(result, n, _lanewise(op, load(a, n), load(b, n), constants))
         if op >= Op.FLOOR or (op >= Op.SIN and _exceeds(a[:count], circle[1])):
             _one_by_one(op, a, b, result[:count], circle[1])

@@ -159,3 +159,15 @@ def test_a_source_that_ends_early_loses_its_tail():
 
     with pytest.raises(ConformanceError, match="loses its tail"):
         check_block(Mine)
+
+
+def test_an_endless_source_is_checked_too():
+    class Mine(Block):
+        def setup(self, y):
+            y.endless = True
+
+        def work(self, y: Out[Real]):
+            y[:] = np.arange(len(y))
+
+    with pytest.raises(ConformanceError, match="depends on chunking"):
+        check_block(Mine)
