@@ -3,14 +3,16 @@
 import dataclasses
 import datetime
 import io
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
+from ruamel.yaml.tokens import CommentToken
 
 from .context import Context, Services
 from .errors import InputError, Problem, explain, suggestion
@@ -232,7 +234,7 @@ def _connection_lines(lines: Any, connections: tuple[Connection, ...]) -> Any:
 
 def _update(node: CommentedMap, wanted: Mapping[str, Any]) -> None:
     for key in [key for key in node.keys() if str(key) not in wanted]:  # noqa: SIM118
-        del node[key]
+        _delete(node, key)
     for key, value in wanted.items():
         before = node.get(key)
         if isinstance(value, Mapping) and value is not before:
@@ -243,6 +245,32 @@ def _update(node: CommentedMap, wanted: Mapping[str, Any]) -> None:
                 _update(before, value)
         elif value is not before and (key not in node or not _same(before, _written(value))):
             node[key] = _written(value)
+
+
+def _delete(node: CommentedMap, key: Any) -> None:
+    """ruamel keeps the comments above a key with the value before it, so pass those on."""
+    keys = list(node)
+    index, (holder, last, slot) = keys.index(key), _end_of(node, key)
+    token = holder.ca.items.get(last, [None] * 4)[slot]
+    below = token.value.partition("\n")[2] if token else ""
+    del node[key]
+    if "#" in below and index:
+        holder, last, slot = _end_of(node, keys[index - 1])
+        slots = holder.ca.items.setdefault(last, [None] * 4)
+        if slots[slot]:
+            slots[slot].value += below
+        else:
+            slots[slot] = CommentToken(f"\n{below}", CommentMark(0))
+    elif "#" in below:
+        node.yaml_set_start_comment(textwrap.dedent(below).strip(), below.strip("\n").index("#"))
+
+
+def _end_of(node: Any, key: Any) -> tuple[Any, Any, int]:
+    """The collection, key and slot that hold the comments after a value."""
+    value = node[key]
+    if isinstance(value, CommentedMap | CommentedSeq) and value and not value.fa.flow_style():
+        return _end_of(value, list(value)[-1] if isinstance(value, dict) else len(value) - 1)
+    return node, key, 2 if isinstance(node, dict) else 0
 
 
 def _same(before: Any, value: Any) -> bool:

@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -8,6 +9,16 @@ import numpy as np
 import pytest
 
 from corrflow.runtime import Flowgraph
+
+
+def pytest_addoption(pluginmanager):
+    """pytest-qt would abort the whole run where Qt's system libraries are missing."""
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    os.environ.setdefault("PYTEST_QT_API", "pyqt6")
+    try:
+        importlib.import_module("PyQt6.QtWidgets")
+    except ImportError:
+        pluginmanager.set_blocked("pytest-qt")
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ class Canvas(QGraphicsView):
         self.picker: Picker | None = None
         self._grip: QPointF | None = None
         self._space = False
-        self.fitting = bool(document.graph.blocks)
+        self.fitting = True
         """Keep everything in view, until the user takes over."""
         self.remark = label(role="card", wrap=False)
         self.remark.setParent(self)
@@ -95,7 +95,7 @@ class Canvas(QGraphicsView):
 
     def fit(self) -> None:
         bounds = self.board.itemsBoundingRect().adjusted(-12, -8, 12, 12)
-        scale = min(self.width() / bounds.width(), self.height() / bounds.height(), 1.1)
+        scale = min(self.width() / bounds.width(), self.height() / bounds.height(), 1.0)
         self.zoom_by(scale / self.zoom)
         self.centerOn(bounds.center())
         self.fitting = True

@@ -110,7 +110,7 @@ class Field(QWidget):
     def refresh(self) -> None:
         document, key = self.document, self.info.name
         given = document.graph.blocks[self.block].parameters.get(key)
-        if self._parsed(self.line.text()) != given or not self.line.hasFocus():
+        if self._parsed(self.line.text()) != given and self.line.text() != written(given):
             self.line.setText(written(given))
             self.line.setCursorPosition(0)
         problems = [

@@ -146,7 +146,7 @@ class BlockForm(Form):
         for key, box in self.switches.items():
             box.setChecked(bool(getattr(entry, key)))
         condition = "" if isinstance(entry.enabled, bool) else written(entry.enabled)
-        if not self.condition.hasFocus():
+        if typed(self.condition.text() or "true") != entry.enabled:
             self.condition.setText(condition)
         if self.note.text() != entry.note:
             self.note.setText(entry.note)

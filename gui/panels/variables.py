@@ -56,7 +56,7 @@ class Variables(QWidget):
         if list(variables) != list(self.lines):
             self._rebuild()
         for name, line in self.lines.items():
-            if typed(line.text().strip()) != variables[name] or not line.hasFocus():
+            if typed(line.text().strip()) != variables[name]:
                 line.setText(written(variables[name]))
                 line.setCursorPosition(0)
             value = self.document.analysis.variables.get(name, "")

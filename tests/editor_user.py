@@ -1,0 +1,167 @@
+"""Works the editor with mouse and key events. Without Qt, importing this skips the tests."""
+
+import time
+
+import pytest
+
+try:
+    from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+    from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
+    from PyQt6.QtTest import QTest
+    from PyQt6.QtWidgets import QApplication, QFileDialog, QMessageBox
+except ImportError as error:
+    pytest.skip(f"Qt's system libraries are missing: {error}", allow_module_level=True)
+
+from corrflow.gui.canvas.block_item import Socket
+from corrflow.runtime.graph import Pin
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+SHIFT = Qt.KeyboardModifier.ShiftModifier
+
+
+class User:
+    def __init__(self, window, qtbot, monkeypatch):
+        self.window, self.qtbot, self.monkeypatch = window, qtbot, monkeypatch
+        self.told = []
+        self.answers("Discard")
+
+    bench = property(lambda self: self.window.bench)
+    canvas = property(lambda self: self.bench.canvas)
+    scene = property(lambda self: self.bench.scene)
+    document = property(lambda self: self.bench.document)
+    graph = property(lambda self: self.document.graph)
+    form = property(lambda self: self.bench.inspector.form)
+    wires = property(lambda self: [str(c) for c in self.graph.connections])
+    clipboard = property(lambda self: QApplication.clipboard())
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
+
+    def settle(self):
+        self.until(lambda: self.document.is_checked)
+
+    def open(self, path):
+        self.window.open(path)
+        self.settle()
+        self.canvas.fit()
+
+    def answers(self, button):
+        """The button to press in message boxes from now on."""
+
+        def press(box):
+            self.told.append(box.text())
+            return getattr(QMessageBox.StandardButton, button).value
+
+        self.monkeypatch.setattr(QMessageBox, "exec", press)
+
+    def picks(self, path):
+        """The file to choose in dialogs from now on."""
+        for dialog in "getSaveFileName", "getOpenFileName":
+            self.monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
+
+    def press(self, keys, widget=None):
+        self.window.activateWindow()
+        self.until(self.window.isActiveWindow)
+        widget = widget or self.canvas
+        widget.setFocus()
+        QTest.keySequence(widget, QKeySequence(keys))
+
+    def type(self, line, text):
+        line.setFocus()
+        line.selectAll()
+        QTest.keyClick(line, Qt.Key.Key_Delete)
+        QTest.keyClicks(line, text)
+
+    def at(self, place):
+        """A block's name, `block.port`, a wire as `a -> b`, or scene coordinates."""
+        if isinstance(place, tuple):
+            return self.canvas.mapFromScene(QPointF(*place))
+        if "->" in place:
+            wire = next(w for c, w in self.scene.wires.items() if str(c) == place)
+            return self.canvas.mapFromScene(wire.path().pointAtPercent(0.6))
+        pin = Pin.parse(place)
+        if not pin.port:
+            return self.canvas.mapFromScene(self.scene.blocks[place].pos() + QPointF(80, 15))
+        is_input = pin.port in self.document.infos[pin.block].inputs
+        return self.canvas.mapFromScene(self.scene.anchor(Socket(pin, is_input)))
+
+    def click(self, place, keys=PLAIN):
+        if isinstance(place, str | tuple):
+            QTest.mouseClick(self.canvas.viewport(), LEFT, keys, self.at(place))
+        else:
+            QTest.mouseClick(place, LEFT)
+
+    def double_click(self, place):
+        view, point = self.canvas.viewport(), self.at(place)
+        self.click(place)
+        for step in QTest.mouseDClick, QTest.mouseRelease:
+            step(view, LEFT, PLAIN, point)
+
+    def drag(self, start, end, meanwhile=None):
+        self.sweep(self.canvas.viewport(), self.at(start), self.at(end), meanwhile=meanwhile)
+        self.settle()
+
+    def sweep(self, widget, start, end, keys=PLAIN, meanwhile=None):
+        start, end = (p if isinstance(p, QPoint) else QPoint(*p) for p in (start, end))
+        top = widget.window()  # through the window, moves carry the buttons and the keys
+        handle, start, end = top.windowHandle(), widget.mapTo(top, start), widget.mapTo(top, end)
+        QTest.mouseMove(handle, start)
+        QTest.mousePress(handle, LEFT, keys, start)
+        for point in (start + end) / 2, end:
+            time.sleep(0.02)  # pyqtgraph drops moves that come faster
+            QTest.mouseMove(handle, point)
+        if meanwhile:
+            meanwhile()
+        QTest.mouseRelease(handle, LEFT, keys, end)
+
+    def wheel(self, widget, point, notches):
+        point, turn = QPointF(point), QPoint(0, 120 * notches)
+        phase = Qt.ScrollPhase.NoScrollPhase
+        event = QWheelEvent(
+            point,
+            widget.mapToGlobal(point),
+            QPoint(),
+            turn,
+            Qt.MouseButton.NoButton,
+            PLAIN,
+            phase,
+            False,
+        )
+        QApplication.sendEvent(widget, event)
+
+    def pick(self, text):
+        """Type into the picker that has opened, and take its best match."""
+        QTest.keyClicks(self.canvas.picker.search, text)
+        QTest.keyClick(self.canvas.picker.search, Qt.Key.Key_Return)
+        self.settle()
+
+    def add(self, text, place):
+        self.double_click(place)
+        self.pick(text)
+
+    def set(self, block, **values):
+        self.click(block)
+        for key, text in values.items():
+            self.type(self.form.fields[key].line, str(text))
+        self.settle()
+
+    def drop(self, data, place):
+        if not isinstance(data, QMimeData):
+            path, data = data, QMimeData()
+            data.setUrls([QUrl.fromLocalFile(str(path))])
+        point, rest = self.at(place), (Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+        QApplication.sendEvent(self.canvas.viewport(), QDragEnterEvent(point, *rest))
+        QApplication.sendEvent(self.canvas.viewport(), QDropEvent(QPointF(point), *rest))
+        self.settle()
+
+    def run(self):
+        self.press("F5")
+        assert self.bench.running
+        self.finish()
+
+    def finish(self):
+        self.until(lambda: not self.bench.running)
+
+    def curve(self, plot, layer=0):
+        """The points that are drawn."""
+        return self.bench.plots.cards[plot].chart.layers[layer].item.getData()

@@ -1,0 +1,204 @@
+import csv
+
+import numpy as np
+import pytest
+from editor_user import QPointF
+
+from corrflow.gui.engine.messages import PROBE
+
+UNRULY = '''
+import os, time
+from typing import Literal
+from corrflow.runtime import Block, In, Out, Real
+
+class Unruly(Block):
+    """Misbehaves."""
+    vice: Literal["none", "raise", "crash", "hang", "dawdle"] = "none"
+
+    def work(self, x: In[Real], y: Out[Real]) -> None:
+        if self.vice == "crash":
+            os._exit(9)
+        time.sleep({"hang": 1000, "dawdle": 0.3}.get(self.vice, 0))
+        y[:] = FACTOR * x / (self.vice != "raise" or 1 // 0)
+
+FACTOR = 1
+'''
+
+
+@pytest.fixture
+def unruly(user, chain, plugins):
+    (plugins / "unruly.py").write_text(UNRULY)
+    user.until(lambda: "unruly" in user.window.library.catalogue.blocks)
+    user.add("unruly", "amp -> plot")
+    user.canvas.fit()
+
+
+def test_one_click_runs_an_example_and_a_span_becomes_the_template(user):
+    user.click(user.window.start.examples["ecg-beats"])
+    user.finish()
+    user.settle()
+    assert user.document.report("score")["f1"] > 0.95
+    user.click("detect")
+    assert user.form.fields["kernel_size"].outcome.text().startswith("auto chose 0.")
+    card = user.bench.plots.cards["close_up"]
+    user.until(lambda: card.chart.box.width() > 200)
+    beat = card.panel.layers[1].x[1]
+    card.chart.zoom_to(beat - 0.5, beat + 0.5)
+    ends = [card.chart.box.mapViewToScene(QPointF(beat + t, 0)) for t in (-0.05, 0.05)]
+    user.click(card.span)
+    user.sweep(card.chart.viewport(), *map(card.chart.mapFromScene, ends))
+    card.menu.actions()[0].trigger()
+    card.menu.close()
+    span = [float(end) for end in user.graph.variables["template"].split("..")]
+    assert span == pytest.approx([beat - 0.05, beat + 0.05], abs=0.01)
+    user.run()
+    assert user.document.report("score")["f1"] > 0.9
+
+
+def test_a_clicked_wire_shows_its_signal_and_writes_nothing(user, chain, tmp_path):
+    user.add("file sink", (500, 190))
+    user.set("file_sink", path="y.npy")
+    user.drag("amp.y", "file_sink")
+    graph = user.graph
+    user.click("amp -> plot")
+    user.finish()
+    line = user.bench.plots.cards[PROBE].panel.layers[0]
+    np.testing.assert_allclose(line.y, 2 * np.sin(2 * np.pi * 5 * line.x), atol=1e-9)
+    assert len(line.y) == 2000 and user.graph == graph and not (tmp_path / "out").exists()
+
+
+def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file):
+    user.open(
+        graph_file("""
+        variables: {level: 2}
+        blocks:
+          one: {type: constant_source, value: 1}
+          amp: {type: gain, gain: level}
+          show: {type: number_display}
+        connections: [one -> amp -> show]
+        """)
+    )
+    cards = user.bench.plots.cards
+    user.press("F5")
+    user.until(lambda: "show" in cards and cards["show"].panel.layers[0].rows)
+    assert cards["show"].panel.layers[0].rows[0][1] == 2
+    user.click("amp")
+    user.press("End", user.form.fields["gain"].slider)
+    assert user.graph.variables["level"] == 8
+    user.until(lambda: cards["show"].panel.layers[0].rows[0][1] == 8)
+    user.click("one -> amp")
+    user.until(lambda: PROBE in cards)
+    user.press("F6")
+    user.qtbot.wait(500)
+    frame = user.document.frame
+    user.qtbot.wait(200)
+    assert user.document.frame is frame and user.bench.status == "Paused"
+    user.press("F7")
+    user.finish()
+    assert user.bench.status == "Stopped."
+
+
+def test_a_finite_graph_runs_again_after_each_edit(user, chain):
+    user.window.commands.actions["Run after each edit"].trigger()
+    user.finish()
+    user.set("amp", gain=7)
+    user.until(lambda: user.curve("plot")[1].max() == pytest.approx(7))
+
+
+@pytest.mark.usefixtures("unruly")
+def test_the_editor_outlives_a_block_that_raises_crashes_or_hangs(user):
+    user.set("unruly", vice="raise")
+    user.run()
+    assert "ZeroDivisionError" in user.scene.blocks["unruly"].face.problems[0]
+    user.set("unruly", vice="crash")
+    assert not user.document.problems
+    user.run()
+    assert "crashed" in user.bench.status
+    user.set("unruly", vice="hang")
+    user.press("F5")
+    user.until(lambda: user.bench.status == "Running unruly…")
+    user.set("unruly", vice="dawdle")
+    user.press("F7")
+    user.finish()
+    user.run()
+    assert user.curve("plot")[1].max() == pytest.approx(2)
+    assert user.scene.blocks["unruly"].share > 50
+
+
+@pytest.mark.usefixtures("unruly")
+def test_an_edited_plugin_is_taken_in_without_a_restart(user, plugins):
+    user.run()
+    (plugins / "unruly.py").write_text(UNRULY.replace("= 1\n", "= 5\n").replace("Misb", "B"))
+    user.until(lambda: user.document.infos["unruly"].summary == "Behaves.")
+    user.run()
+    assert user.curve("plot")[1].max() == pytest.approx(10)
+
+
+def test_a_new_block_is_written_opened_and_offered(user, chain, monkeypatch):
+    from corrflow.gui import commands
+
+    opened = []
+    monkeypatch.setattr(commands.QInputDialog, "getText", lambda *_: ("squash", True))
+    monkeypatch.setattr(commands.QDesktopServices, "openUrl", lambda url: not opened.append(url))
+    user.window.commands.actions["New block"].trigger()
+    user.until(lambda: "squash" in user.window.blocks.infos)
+    user.add("squash", "amp -> plot")
+    user.press("Ctrl+E")
+    assert [url.fileName() for url in opened] == ["squash.py"] * 2
+
+
+def test_a_file_outside_the_output_folder_is_replaced_only_when_confirmed(user, chain, tmp_path):
+    (precious := tmp_path / "precious.csv").write_text("mine")
+    user.drag("amp.y", (500, 190))
+    user.pick("file sink")
+    user.set("file_sink", path="../precious.csv")
+    user.answers("Cancel")
+    user.run()
+    assert "would replace" in user.told[-1] and precious.read_text() == "mine"
+    user.answers("Yes")
+    user.run()
+    assert precious.read_text().startswith("time")
+
+
+def test_a_plot_zooms_measures_and_exports(user, chain, tmp_path):
+    user.set("tone", length=200_000)
+    user.run()
+    card = user.bench.plots.cards["plot"]
+    user.until(lambda: card.chart.box.width() > 600)
+    view = card.chart.viewport()
+    assert card.chart.visible() == pytest.approx((0, 199.999))
+    user.wheel(view, view.rect().center(), 5)
+    left, right = card.chart.visible()
+    user.sweep(view, (400, 60), (300, 60))
+    assert card.chart.visible()[0] > left > 0
+    assert np.diff(card.chart.visible()) == pytest.approx(right - left)
+    for suffix, start in (".png", b"\x89PNG"), (".svg", b"<?xml"), (".csv", b"Time (s),y"):
+        user.picks(path := tmp_path / f"plot{suffix}")
+        card.export()
+        assert path.read_bytes().startswith(start)
+    time, value = np.array(list(csv.reader(path.read_text().splitlines()))[1:], float).T
+    assert len(time) == pytest.approx(1000 * (right - left), abs=1)
+    np.testing.assert_allclose(value, 2 * np.sin(2 * np.pi * 5 * time), atol=1e-8)
+
+
+def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
+    kinds = ["time", "spectrum", "spectrogram", "constellation", "histogram", "learning_curve"]
+    user.open(
+        graph_file(
+            "blocks:\n  x: {type: sine_source, frequency: 50, rate: 1000, length: 8000}\n"
+            + "".join(f"  {kind}: {{type: {kind}_plot}}\n" for kind in kinds)
+            + f"connections: [{', '.join(f'x -> {kind}' for kind in kinds)}]\n"
+        )
+    )
+    user.run()
+    assert list(user.bench.plots.cards) == kinds, user.bench.status
+    frequency, level = user.curve("spectrum")
+    assert frequency[level.argmax()] == pytest.approx(50, abs=2)
+    for dark in True, False:
+        user.window.set_dark(dark)
+        user.qtbot.wait(20)
+        for card in user.bench.plots.cards.values():
+            image = card.chart.grab().toImage()
+            assert (image.pixelColor(1, 1).lightness() < 128) == dark
+            pixels = np.frombuffer(image.bits().asstring(image.sizeInBytes()), np.uint8)
+            assert np.ptp(pixels.reshape(-1, 4)[:, :3], axis=1).max() > 80, "nothing has colour"

@@ -1,0 +1,62 @@
+"""The editor's parts that need no window."""
+
+import csv
+import os
+
+import numpy as np
+import pytest
+
+from corrflow.gui.arrange import arrange
+from corrflow.gui.plots.export import export
+from corrflow.gui.plots.outline import Outline
+from corrflow.gui.wording import typed, written
+from corrflow.runtime.figures import Image, Panel, Table
+from corrflow.runtime.graph import Graph, parse_connections
+
+
+def test_an_outline_never_hides_a_spike(rng):
+    x, y = np.arange(3_000_000) / 48_000, np.zeros(3_000_000, np.float32)
+    spikes = np.array([0, 31, 1_234_567, 2_999_999])
+    y[spikes], y[1_234_568] = [1, -2, 3, -4], np.nan
+    outline = Outline(x, y)
+    for spike in spikes:
+        for width in 10 ** rng.uniform(-3, 2, 40):
+            left = x[spike] - width * rng.random()
+            times, values = outline.within(left, left + width, 800)
+            near = values[abs(times - x[spike]) <= 3 * width / 800]
+            assert len(times) <= 1600
+            assert np.nanmax(np.sign(y[spike]) * near) >= abs(y[spike])
+
+
+@pytest.mark.parametrize(
+    "value", [3, 1e-6, 0.1 + 0.2, True, "risk / 10", "$name", "0..10", [1, -2.5], ["a, b", "it's"]]
+)
+def test_a_value_is_read_as_it_is_written(value):
+    assert repr(typed(written(value))) == repr(value)
+
+
+def test_a_loop_is_arranged_along_its_flow():
+    wires = parse_connections("source -> add -> gain -> delay -> add") + parse_connections(
+        "gain -> sink"
+    )
+    heights = dict.fromkeys(["sink", "delay", "gain", "add", "source"], 80)
+    places = arrange(Graph(connections=tuple(wires)), heights)
+    assert places["source"][0] < places["add"][0] < places["gain"][0] < places["sink"][0]
+    assert len(set(places.values())) == 5
+
+
+def test_exported_text_stays_text_and_pixels_keep_their_places(tmp_path):
+    def exported(layer):
+        export(Panel("", [layer]), path := tmp_path / "plot.csv")
+        return list(csv.reader(path.read_text().splitlines()))
+
+    assert exported(Table(["=1+1", "n"], [["@x", -1]])) == [["'=1+1", "n"], ["'@x", "-1"]]
+    rows = exported(Image(np.array([[1, 2, 3], [4, 5, 6]]), (0, 2), (0, 30)))
+    assert rows[2] == ["0.5", "15.0", "2"] and len(rows) == 7
+
+
+def test_the_command_refuses_what_it_cannot_open(corrflow):
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    bare = {key: value for key, value in os.environ.items() if key not in hidden}
+    result = corrflow("gui", "ecg-beets", env=bare)
+    assert result.returncode == 2 and "Did you mean 'ecg-beats'?" in result.stderr
