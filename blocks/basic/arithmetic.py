@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import numpy as np
+
 from corrflow.runtime import Block, In, Inlet, Number, Out, Outlet, Param, kernel
 
 
@@ -49,6 +51,23 @@ class Subtract(Block, elementwise=True, accepts_nan=True):
     def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
         for n in range(len(y)):
             y[n] = a[n] - b[n]
+
+
+class Divide(
+    Block,
+    elementwise=True,
+    example_inputs=lambda n: {"a": np.arange(n) * 1j, "b": np.arange(n) - 0.5},
+    remedy="Its divisor was 0; add an offset to 'b'.",
+):
+    """Divide one signal by another: y = a / b."""
+
+    def setup(self, a: Inlet, b: Inlet, y: Outlet) -> None:
+        over, under = a.signal.unit, b.signal.unit
+        y.unit = "" if over == under else f"{over or 1}/{under}" if under else over
+
+    def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
+        with np.errstate(all="ignore"):  # the runtime reports it
+            np.divide(a, b, out=y)
 
 
 class Multiply(Block, elementwise=True, accepts_nan=True):

@@ -1,4 +1,15 @@
-from .fir import FIRFilter as FIRFilter
+from .analytic import AnalyticSignal as AnalyticSignal
+from .analytic import Envelope as Envelope
+from .designed import BandPass as BandPass
+from .designed import BandStop as BandStop
+from .designed import HighPass as HighPass
+from .designed import LowPass as LowPass
+from .designed import Notch as Notch
+from .frequency_shift import FrequencyShift as FrequencyShift
+from .given import FIRFilter as FIRFilter
+from .given import IIRFilter as IIRFilter
 from .limiters import Blanker as Blanker
 from .limiters import Clipper as Clipper
+from .resample import Decimate as Decimate
+from .resample import Resample as Resample
 from .running_median import RunningMedian as RunningMedian

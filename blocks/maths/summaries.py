@@ -14,6 +14,12 @@ _BATCH_NUMBERS = 2**15
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / φ, whose multiples spread most evenly
 
 
+def items_within(signal: Signal, span: Span) -> tuple[int, int]:
+    """The first item in a span, and the first after it."""
+    first, stop = (min(max((t - signal.start) / signal.period, 0), 2**62) for t in span)
+    return math.ceil(first - 1e-6), math.ceil(stop - 1e-6)
+
+
 class Summary(Protocol):
     def add(self, items: NDArray[Any]) -> None: ...
 
@@ -29,8 +35,7 @@ class Feed(Generic[Kept]):
     ):
         self.signal, self.summary, self.overlap = signal, summary, overlap
         self.batch = batch or max(_BATCH_NUMBERS // math.prod(signal.shape), 1)
-        ends = (min(max((t - signal.start) / signal.period, 0), 2**62) for t in span)
-        self.first, self.stop = (math.ceil(end - 1e-6) for end in ends)
+        self.first, self.stop = items_within(signal, span)
         self._seen = self._held = 0
         self._waiting: list[NDArray[Any]] = []
 

@@ -22,10 +22,9 @@ from corrflow.runtime import (
 )
 
 from ..maths.summaries import Feed, Means
-from ..spectra.windows import Window, densities, frequencies, taper
+from ..spectra.windows import Taper, Window, densities, frames_of, frequencies, taper
 from .common import Overlay, Shown, decibels, drawable, frequency_label, time_label
 
-Taper = Annotated[Window, Param("Taper of each frame")]
 Highest = Annotated[float | None, Param("The highest frequency to show", unit="Hz", gt=0)]
 _BATCH_SAMPLES, _PIXELS = 2**15, 2**20
 
@@ -44,7 +43,8 @@ class _Periodograms:
             self.length = self.hop = len(items)
             self.taper = taper(self.window, self.length)
         if len(items) >= self.length:
-            self.means.add(densities(items, self.taper, self.hop, self.rate))
+            frames = frames_of(items, self.length, self.hop)
+            self.means.add(densities(frames, self.taper, self.rate))
 
     def band(self, highest: float | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """The frequencies to show, and which bins they are."""

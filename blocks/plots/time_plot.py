@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import (
-    BlockError,
     Event,
     In,
     Inlet,
@@ -22,9 +21,10 @@ from corrflow.runtime import (
     state,
 )
 
+from ..maths.summaries import items_within
+from .common import Shown, drawable, time_label
 from .trace import Trace
 
-MAX_LINES = 64
 MAX_MARKS = 100_000
 _BUCKETS, _INTERACTIVE_BUCKETS = 2**13, 2**24
 
@@ -32,7 +32,7 @@ _BUCKETS, _INTERACTIVE_BUCKETS = 2**13, 2**24
 class TimePlot(PlotSink):
     """Signals against time, with events and the true events marked on the first."""
 
-    span: Annotated[Span, Param("The time to show", unit="s")] = Span()
+    span: Shown = Span()
     limit: Annotated[float | None, Param("Show only values within ± this", gt=0)] = None
     labels: Annotated[tuple[str, ...], Param("Names of the inputs, for the legend")] = ()
 
@@ -42,13 +42,9 @@ class TimePlot(PlotSink):
     marks: dict[str, collections.deque[float]] = state({})
 
     def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
-        for inlet in filter(None, (x, second, third)):
+        for inlet in drawable(x, second, third):
             inlet.free = True
             self.signals[inlet.name] = inlet.signal
-            if inlet.shape[0] > MAX_LINES:
-                raise BlockError(
-                    f"can draw {MAX_LINES} channels, and '{inlet.name}' has {inlet.shape[0]}."
-                )
 
     def work(
         self,
@@ -70,10 +66,7 @@ class TimePlot(PlotSink):
                 )
 
     def _shown(self, name: str) -> tuple[int, int]:
-        """The items of an input that lie in the span."""
-        signal = self.signals[name]
-        first, stop = (min(max((t - signal.start) / signal.period, 0), 2**62) for t in self.span)
-        return math.ceil(first), math.ceil(stop)
+        return items_within(self.signals[name], self.span)
 
     def _add(self, name: str, samples: NDArray[Any]) -> None:
         first, stop = (max(index - self.seen[name], 0) for index in self._shown(name))
@@ -113,6 +106,5 @@ class TimePlot(PlotSink):
                     low, high = np.fmin.reduce(layers[0].y), np.fmax.reduce(layers[0].y)
                     floor = max(low - (high - low) / 12, -0.92 * limit)
                     layers.append(Points(times, np.full(len(times), floor), "true", "tick"))
-        x_label = "Time (s)" if signal.rate else "Sample"
         y_range = (-limit, limit) if self.limit else None
-        return Panel(self.title or self.context.name, layers, x_label, signal.unit, y_range=y_range)
+        return Panel(self.heading, layers, time_label(signal), signal.unit, y_range=y_range)

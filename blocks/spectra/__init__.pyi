@@ -1,0 +1,4 @@
+from .framing import DelayEmbedding as DelayEmbedding
+from .framing import Frames as Frames
+from .short_time import STFT as STFT
+from .short_time import WelchSpectrum as WelchSpectrum

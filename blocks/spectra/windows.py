@@ -1,11 +1,14 @@
 """Tapers and periodograms, for the spectra and for their plots."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime import Param
+
 Window: TypeAlias = Literal["hann", "hamming", "blackman", "blackmanharris", "flattop", "boxcar"]
+Taper = Annotated[Window, Param("Taper of each frame")]
 
 _COSINES = {
     "hann": (0.5, 0.5),
@@ -30,16 +33,25 @@ def frequencies(length: int, rate: float, two_sided: bool) -> NDArray[Any]:
     )
 
 
-def densities(x: NDArray[Any], window: NDArray[Any], hop: int, rate: float) -> NDArray[Any]:
-    """The power spectral density of each whole frame, indexed [frame, …, frequency]."""
+def frames_of(x: NDArray[Any], length: int, hop: int) -> NDArray[Any]:
+    """A view of the whole frames, indexed [frame, …, sample]."""
+    return np.lib.stride_tricks.sliding_window_view(x, length, axis=0)[::hop]
+
+
+def spectra(frames: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    """Of tapered frames, at `frequencies`."""
     from scipy import fft
 
-    length, two_sided = len(window), x.dtype.kind == "c"
-    frames = np.lib.stride_tricks.sliding_window_view(x, length, axis=0)[::hop]
-    scaled = (window / np.sqrt(rate * (window @ window))).astype(x.real.dtype)
-    spectra = (fft.fft if two_sided else fft.rfft)(frames * scaled, overwrite_x=True)
-    power: NDArray[Any] = np.square(spectra.real) + np.square(spectra.imag)
-    if two_sided:
-        return np.fft.fftshift(power, axes=-1)
-    power[..., 1 : (length + 1) // 2] *= 2
+    tapered = frames * weights.astype(frames.real.dtype)
+    if frames.dtype.kind == "c":
+        return np.fft.fftshift(fft.fft(tapered, overwrite_x=True), axes=-1)
+    return np.asarray(fft.rfft(tapered))
+
+
+def densities(frames: NDArray[Any], weights: NDArray[Any], rate: float) -> NDArray[Any]:
+    """The power spectral density of each frame."""
+    bins = spectra(frames, weights / np.sqrt(rate * (weights @ weights)))
+    power: NDArray[Any] = np.square(bins.real) + np.square(bins.imag)
+    if frames.dtype.kind != "c":
+        power[..., 1 : (len(weights) + 1) // 2] *= 2
     return power

@@ -1,0 +1,170 @@
+"""Taking channels apart, and putting them together."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    AnyShape,
+    Array,
+    Axis,
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    Vector,
+    kernel,
+    state,
+)
+from corrflow.runtime.simd import LANES, load, store, zeros
+
+_ROWS = 8 * LANES
+
+
+def _index(x: Inlet, channel: int | str) -> int:
+    names = x.signal.channel_names
+    if channel in names:
+        return names.index(str(channel))
+    if isinstance(channel, int) and 0 <= channel < len(names):
+        return channel
+    raise BlockError(
+        f"there is no channel {channel!r}. The input has {len(names)}, counted from 0: "
+        f"{', '.join(names):.200}.",
+        parameter="channels",
+    )
+
+
+class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}]):
+    """Keep some channels, in the order given. One channel gives plain samples.
+
+    >>> SelectChannels(channels=[1])([[1, 2], [3, 4]])
+    array([2., 4.])
+    """
+
+    channels: Annotated[tuple[int | str, ...], Param("Names, or indices from 0")] = (0,)
+
+    indices: Sequence[int] = state()
+
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        if not self.channels:
+            raise BlockError("must name a channel.", parameter="channels")
+        self.indices = [_index(x, channel) for channel in self.channels]
+        axis = x.signal.axes[0] if x.signal.axes else Axis("channel")
+        values: Any = tuple(axis.values[index] for index in self.indices if len(axis.values))
+        several = len(self.indices) > 1
+        y.shape, y.axes = (len(self.indices),) * several, (axis._replace(values=values),) * several
+
+    def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:
+        y[:] = x[:, self.indices].reshape(y.shape)
+
+
+def _four_channels(length: int) -> dict[str, Any]:
+    return {"x": np.arange(4.0 * length).reshape(length, 4)}
+
+
+class SplitChannels(Block, accepts_nan=True, example_inputs=_four_channels):
+    """The first channels, each on a wire of its own. For others, select them."""
+
+    def setup(self, x: Inlet, third: Outlet | None, fourth: Outlet | None) -> None:
+        if x.shape[0] < (needed := 4 if fourth else 3 if third else 2):
+            raise BlockError(f"needs {needed} channels, but gets {x.signal}.", parameter="x")
+
+    def work(
+        self,
+        x: In[Vector[Number]],
+        first: Out[Number],
+        second: Out[Number],
+        third: Out[Number] | None,
+        fourth: Out[Number] | None,
+    ) -> None:
+        for index, channel in enumerate((first, second, third, fourth)):
+            if channel is not None:
+                channel[:] = x[:, index]
+
+
+class MergeChannels(Block, accepts_nan=True):
+    """Put the channels of several signals side by side.
+
+    >>> MergeChannels()([1, 2], [[3, 5], [4, 6]])
+    array([[1., 3., 5.],
+           [2., 4., 6.]])
+    """
+
+    names: Annotated[tuple[str, ...], Param("Of all the channels; by default the inputs' own")] = ()
+
+    def setup(self, a: Inlet, b: Inlet, c: Inlet | None, d: Inlet | None, y: Outlet) -> None:
+        inlets = list(filter(None, (a, b, c, d)))
+        own = [
+            name if inlet.signal.axes else inlet.name + name * bool(inlet.signal.shape)
+            for inlet in inlets
+            for name in inlet.signal.channel_names
+        ]
+        if self.names and len(self.names) != len(own):
+            raise BlockError(f"must have {len(own)}, one for each channel.", parameter="names")
+        distinct = tuple(own) if len(set(own)) == len(own) else ()
+        y.shape, y.axes = (len(own),), (Axis("channel", self.names or distinct),)
+        y.unit = y.unit * all(inlet.signal.unit == y.unit for inlet in inlets)
+
+    def work(
+        self,
+        a: In[Vector[Number]],
+        b: In[Vector[Number]],
+        c: In[Vector[Number]] | None,
+        d: In[Vector[Number]] | None,
+        y: Out[Vector[Number]],
+    ) -> None:
+        np.concatenate([x for x in (a, b, c, d) if x is not None], axis=1, out=y)
+
+
+class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
+    """Weighted sums of the channels: y = weights · x. By default, their mean.
+
+    >>> MixChannels(weights=[1, -1])([[5, 2], [7, 3]])
+    array([3., 4.])
+    """
+
+    weights: Annotated[
+        Array | None, Param("One for each channel, or a row of them for each output channel")
+    ] = None
+
+    rows: NDArray[Any] = state()
+    columns: NDArray[Any] = state()
+    """A stretch of the input with time innermost, and after it one of an output."""
+
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        (count,) = x.shape
+        weights = np.full(count, 1 / count, x.real_dtype) if self.weights is None else self.weights
+        if weights.ndim > 2 or weights.shape[-1] != count:
+            raise BlockError(
+                f"must have {count} in a row, one for each channel.", parameter="weights"
+            )
+        self.rows, self.columns = np.atleast_2d(weights), np.zeros((count + 1) * _ROWS, x.dtype)
+        y.shape, y.axes = weights.shape[:-1], ()
+
+    def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:
+        _mix(x, self.rows, self.columns, y.reshape(len(y), -1))
+
+
+@kernel
+def _mix(x: NDArray[Any], rows: NDArray[Any], columns: NDArray[Any], y: NDArray[Any]) -> None:
+    """A matrix product whose rounding, unlike that of BLAS, does not depend on the length."""
+    channels = x.shape[1]
+    for first in range(0, len(x), _ROWS):
+        count = min(len(x) - first, _ROWS)
+        for channel in range(channels):
+            for n in range(count):
+                columns[channel * _ROWS + n] = x[first + n, channel]
+        for row in range(len(rows)):
+            for n in range(0, count, LANES):
+                sums = zeros(columns)
+                for channel in range(channels):
+                    sums += load(columns, channel * _ROWS + n) * rows[row, channel]
+                store(columns, channels * _ROWS + n, sums)
+            for n in range(count):
+                y[first + n, row] = columns[channels * _ROWS + n]

@@ -1,0 +1,44 @@
+"""A level that is given, or chosen above the noise."""
+
+from typing import Annotated, Any
+
+from corrflow.runtime import Auto, Block, In, Inlet, Param, Real, state
+
+from ..maths.robust import centre_and_scale
+
+_RECORD, _ENDLESS = 2**20, 2**13
+
+
+class AboveLevel(Block):
+    level: Annotated[
+        float | Auto, Param("`auto` is factor × the robust scale above the median", live=True)
+    ] = "auto"
+    factor: Annotated[
+        float, Param("The automatic level, in robust standard deviations", ge=0, live=True)
+    ] = 6.0
+
+    period: float = state(1.0)
+    centre: float = state(0.0)
+    scale: float = state(0.0)
+    threshold: float = state(0.0)
+    found: int = state(0)
+
+    def setup(self, x: Inlet) -> None:
+        self.period = x.signal.period
+        if self.level == "auto":
+            x.preview = _ENDLESS if x.signal.endless else _RECORD
+
+    def samples(self, duration: float) -> int:
+        return round(min(duration / self.period, 2**60))
+
+    def begin(self, x: In[Real]) -> None:
+        if len(x):
+            self.centre, self.scale = map(float, centre_and_scale(x))
+        self.retune()
+
+    def retune(self) -> None:
+        automatic = self.centre + self.factor * self.scale
+        self.threshold = automatic if self.level == "auto" else self.level
+
+    def report(self) -> dict[str, Any]:
+        return {"level": float(self.threshold), "found": self.found}

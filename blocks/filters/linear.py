@@ -1,0 +1,133 @@
+"""The three ways to run a linear filter: tap by tap, through the FFT, and in biquads."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Param, kernel, state
+from corrflow.runtime.simd import LANES, is_complex, load, store, times, zeros
+
+from .overlap_save import convolve, response, transform_size, twiddles, workspace
+
+MAX_TAPS = 2**22
+Method = Annotated[
+    Literal["auto", "direct", "fft"],
+    Param("How to convolve; `fft` works in frames, so loops need `direct`"),
+]
+_SHORT = 128
+_LIVE_PRODUCTS = 5e8  # in a second: a few percent of a core
+_PIECE = 256
+
+
+class LinearFilter(Block, remedy="Lower the filter's gain, or use double precision."):
+    """A subclass's `setup` calls `use_taps` or `use_sections`."""
+
+    oldest_first: NDArray[Any] = state()
+
+    impulse_response: NDArray[Any] = state()
+    step: int = state(0)
+    planes: NDArray[Any] = state()
+    pairs: NDArray[Any] = state()
+    roots: NDArray[Any] = state()
+    spectrum: NDArray[Any] = state()
+
+    biquads: NDArray[np.float64] = state()
+    """An even number of rows of b₀, b₁, b₂, 1, a₁, a₂."""
+    memory: NDArray[Any] = state()
+    """For each two biquads, the last two samples before, between and after them."""
+    piece: NDArray[Any] = state()
+
+    def use_taps(self, x: Inlet, taps: NDArray[Any], method: str, centred: bool = False) -> None:
+        """`centred` removes the delay of half the taps, by looking ahead."""
+        if len(taps) > MAX_TAPS:
+            raise BlockError(f"would need {len(taps):,} taps; the limit is {MAX_TAPS:,}.")
+        x.lookahead = len(taps) // 2 * centred
+        x.history = len(taps) - 1 - x.lookahead
+        taps = taps.astype(x.dtype if taps.dtype.kind == "c" else x.real_dtype)
+        rate = x.signal.rate if x.signal.endless else None
+        live = rate and rate * len(taps) < _LIVE_PRODUCTS  # frames would hold its output back
+        automatic = "direct" if len(taps) <= _SHORT or live else "fft"
+        if (automatic if method == "auto" else method) == "direct":
+            self.oldest_first = taps[::-1]
+        else:
+            self.impulse_response = taps
+            self.step = (transform_size(len(taps)) - x.overlap) // LANES * LANES
+            x.frame = self.step * (1 if x.is_complex else 2)
+
+    def use_sections(self, x: Inlet, sections: NDArray[Any]) -> None:
+        self.biquads = np.vstack([sections, *[[1.0, 0, 0, 1, 0, 0]] * (len(sections) % 2)])
+        # Poles near 1 need double precision, whatever the signal's.
+        self.piece = np.empty(_PIECE, np.result_type(x.dtype, float))
+        self.memory = np.zeros((len(self.biquads) // 2, 6), self.piece.dtype)
+
+    def begin(self, x: In[Number]) -> None:
+        if self.step:
+            size, precision = transform_size(len(self.impulse_response)), x.real.dtype
+            self.planes = workspace(size, precision)
+            self.pairs = self.planes.view(np.result_type(precision, 1j))
+            self.roots = twiddles(size, precision)
+            self.spectrum = response(self.impulse_response, self.planes, self.roots)
+
+    @kernel
+    def work(self, x: In[Number], y: Out[Number]) -> None:
+        # The arrays of the other two ways are None, and their code is then never compiled.
+        _convolve(x, y, self.oldest_first)
+        convolve(x, y, self.step, self.planes, self.pairs, self.roots, self.spectrum)
+        _recurse(x, y, self.position, self.biquads, self.memory, self.piece)
+
+
+@kernel
+def _convolve(x: NDArray[Any], y: NDArray[Any], taps: NDArray[Any] | None) -> None:
+    if taps is None:
+        return
+    # Real taps see a complex signal as two real ones, interleaved.
+    inputs, outputs = x.view(taps.dtype), y.view(taps.dtype)
+    parts = 2 if is_complex(x) and not is_complex(taps) else 1
+    for n in range(0, len(outputs), LANES):
+        sums = zeros(outputs)
+        for k in range(len(taps)):
+            sums += load(inputs, n + parts * k) * taps[k]
+        store(outputs, n, sums)
+
+
+@kernel
+def _recurse(
+    x: NDArray[Any],
+    y: NDArray[Any],
+    position: int,
+    biquads: NDArray[Any],
+    memory: NDArray[Any],
+    piece: NDArray[Any] | None,
+) -> None:
+    if piece is None:
+        return
+    while len(y):
+        count = min(len(y), _PIECE - position % _PIECE)
+        position += count
+        for n in range(count):
+            piece[n] = x[n]
+        _cascade(piece[:count], biquads, memory, position % _PIECE == 0)
+        for n in range(count):
+            y[n] = piece[n]
+        x, y = x[count:], y[count:]
+
+
+@kernel(inline=False, reorder=True)
+def _cascade(piece: NDArray[Any], biquads: NDArray[Any], memory: NDArray[Any], flush: bool) -> None:
+    """Direct form I, which waits least for its last output. Two biquads fill each other's waits."""
+    for pair in range(len(memory)):
+        p, q, last = biquads[2 * pair], biquads[2 * pair + 1], memory[pair]
+        b0, b1, b2, a1, a2 = p[0], p[1], p[2], p[4], p[5]
+        d0, d1, d2, c1, c2 = q[0], q[1], q[2], q[4], q[5]
+        x1, x2, u1, u2, y1, y2 = last[0], last[1], last[2], last[3], last[4], last[5]
+        for n in range(len(piece)):
+            x = piece[n]
+            u = times(x, b0) + times(x1, b1) + times(x2, b2) - times(u2, a2) - times(u1, a1)
+            y = times(u, d0) + times(u1, d1) + times(u2, d2) - times(y2, c2) - times(y1, c1)
+            x1, x2, u1, u2, y1, y2 = x, x1, u, u1, y, y1
+            piece[n] = y
+        last[0], last[1], last[2], last[3], last[4], last[5] = x1, x2, u1, u2, y1, y2
+        for k in range(6 * flush):  # silence would else decay into subnormals, which are slow
+            if abs(last[k].real) + abs(last[k].imag) < 1e-250:
+                last[k] = 0

@@ -1,0 +1,102 @@
+"""The spectra of overlapping frames, each by itself or all averaged."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    Auto,
+    Axis,
+    Block,
+    BlockError,
+    Complex,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    Real,
+    Vector,
+    state,
+)
+
+from .windows import Taper, densities, frames_of, frequencies, spectra, taper
+
+_SIMD_FRAMES = 16  # the FFT treats so many at once, and may round the rest differently
+_PATIENCE = 0.01  # seconds
+_BATCH_SAMPLES = 2**15
+
+
+class _ShortTime(Block):
+    length: Annotated[int, Param("Of a frame", unit="samples", ge=2, le=2**22)] = 1024
+    hop: Annotated[
+        int | Auto, Param("From frame to frame; `auto` is half the length", unit="samples", ge=1)
+    ] = "auto"
+    window: Taper = "hann"
+
+    step: int = state()
+    weights: NDArray[Any] = state()
+    bins: NDArray[Any] = state()
+
+    def prepare(self, x: Inlet, y: Outlet) -> None:
+        self.step = x.hop = self.length - self.length // 2 if self.hop == "auto" else self.hop
+        if x.hop > self.length:
+            raise BlockError("must be at most the length, or samples are lost.", parameter="hop")
+        self.weights = taper(self.window, self.length)
+        self.bins = frequencies(self.length, 1 / x.signal.period, x.is_complex)
+        unit = "Hz" if x.signal.rate else "cycles/sample"
+        y.shape, y.axes = self.bins.shape, (Axis("frequency", tuple(self.bins.tolist()), unit),)
+
+
+class STFT(_ShortTime, examples=[{}, {"length": 25, "hop": 20}]):
+    """The short-time Fourier transform: y[k] is the FFT of a tapered frame centred at k · hop.
+
+    It is not scaled. A real signal gives the bins from 0 up; a complex one all, from the most
+    negative. Beyond the ends lie zeros.
+    """
+
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        self.prepare(x, y)
+        x.history = self.length // 2
+        x.lookahead = max(self.length - x.history - x.hop, 0)
+        slow_and_live = x.signal.endless and _SIMD_FRAMES * x.hop * x.signal.period > _PATIENCE
+        x.frame, x.batch = (1, False) if slow_and_live else (_SIMD_FRAMES, True)
+
+    def work(self, x: In[Number], y: Out[Vector[Complex]]) -> None:
+        y[:] = spectra(frames_of(x, self.length, self.step)[: len(y)], self.weights)
+
+
+class WelchSpectrum(_ShortTime, examples=[{}, {"length": 25, "hop": 20, "remove_mean": False}]):
+    """Power spectral density, averaged over the whole frames, as scipy.signal.welch gives it.
+
+    The one vector comes when the signal ends. A complex signal's starts at the most negative bin.
+    """
+
+    remove_mean: Annotated[bool, Param("Subtract each frame's mean first")] = True
+
+    rate: float = state()
+    total: NDArray[np.float64] = state()
+
+    def setup(self, x: Inlet, density: Outlet) -> None:
+        self.prepare(x, density)
+        x.lookahead, x.pad = self.length - x.hop, None
+        x.frame = max(_BATCH_SAMPLES // self.length, 1)
+        density.per_step, density.length = 0, 1
+        density.unit = density.unit and f"{density.unit}²{'/Hz' * bool(x.signal.rate)}"
+        self.rate, self.total = 1 / x.signal.period, np.zeros(density.shape)
+
+    def work(self, x: In[Number], density: Out[Vector[Real]]) -> None:
+        frames = frames_of(x, self.length, self.step)
+        if self.remove_mean:
+            frames = frames - frames.mean(axis=1, keepdims=True)
+        self.total += densities(frames, self.weights, self.rate).sum(axis=0)
+
+    def finish(self, density: Out[Vector[Real]]) -> None:
+        if not self.position:
+            raise BlockError("is longer than the signal.", parameter="length")
+        density[0] = self.total / self.position
+
+    def report(self) -> dict[str, Any]:
+        return {"peak_frequency": float(self.bins[self.total.argmax()])} if self.position else {}

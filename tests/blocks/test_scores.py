@@ -1,0 +1,59 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from corrflow import blocks
+from corrflow.runtime import RunError
+
+
+def events(times):
+    return np.array([(round(t), t) for t in times], [("start", int), ("time", float)])
+
+
+def test_error_score_after_a_warm_up(rng):
+    truth = rng.standard_normal((5000, 2)) * (1 + 1j)
+    error = rng.standard_normal((5000, 2)) / 10
+    error[:100] = 99
+    mse, power = np.mean(error[100:] ** 2), np.mean(abs(truth[100:]) ** 2)
+    expected = {"mse": mse, "nmse": mse / power, "snr_db": 10 * math.log10(power / mse)}
+    assert blocks.ErrorScore(skip=100)(truth + error, truth) == pytest.approx(expected)
+    assert blocks.ErrorScore()(truth, truth)["snr_db"] == math.inf
+    with pytest.raises(RunError, match="no samples to score"):
+        blocks.ErrorScore(skip=5000)(truth, truth)
+
+
+def test_detection_score_pairs_as_many_as_can_be(rng):
+    found, true = np.sort(rng.uniform(0, 300, 90)), np.sort(rng.uniform(0, 300, 70))
+    near = abs(found[:, None] - true) <= 2
+    hits = near[optimize.linear_sum_assignment(near, maximize=True)].sum()
+    expected = {"hits": hits, "misses": 70 - hits, "false_alarms": 90 - hits, "f1": hits / 80}
+    assert blocks.DetectionScore()(events(found), events(true)) == pytest.approx(expected)
+    with pytest.raises(RunError, match="not in order"):
+        blocks.DetectionScore()(events(found[::-1]), events(true))
+
+
+def mann_whitney(true, false):
+    return stats.mannwhitneyu(true, false).statistic / len(true) / len(false)
+
+
+def test_auc_counts_ties_by_half(rng):
+    truth = rng.random(5000) < 0.2
+    score = rng.normal(truth).round()
+    expected = mann_whitney(score[truth], score[~truth])
+    assert blocks.ROCScore()(score, truth)["auc"] == pytest.approx(expected)
+
+
+def test_an_event_takes_the_best_score_near_it(rng):
+    score, places = rng.standard_normal(5000), np.arange(2, 5000, 50)
+    near = places[:, None] + np.arange(-2, 3)
+    expected = mann_whitney(score[near].max(axis=1), np.delete(score, near.ravel()))
+    assert blocks.ROCScore()(score, events(places))["auc"] == pytest.approx(expected)
+
+
+def test_roc_of_a_long_record_follows_theory(rng):
+    truth = np.arange(2_500_000) % 16 == 0
+    report = blocks.ROCScore(false_alarm=0.01)(rng.normal(2.0 * truth), truth)
+    assert report["auc"] == pytest.approx(stats.norm.cdf(2 / math.sqrt(2)), abs=0.002)
+    assert report["detection"] == pytest.approx(stats.norm.sf(stats.norm.isf(0.01) - 2), abs=0.008)
