@@ -1,0 +1,200 @@
+from fractions import Fraction
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    Auto,
+    Axis,
+    BlockError,
+    In,
+    Inlet,
+    Matrix,
+    Out,
+    Outlet,
+    Param,
+    Real,
+    Vector,
+    kernel,
+    state,
+)
+from corrflow.runtime.simd import LANES, store
+
+from ..maths.robust import median, robust_scale
+from .cochlea import Cochlear
+from .framing import Overlap, set_hop
+from .lags import GAUSSIAN, SQUARE, likeness, spread_over
+
+_LONGEST = 2**16  # samples in a window, a lag or a filter's delay
+_RUN = 4096  # samples filtered at a time, however long the hop
+
+
+@kernel(inline=False)
+def _correlate(
+    frame: NDArray[Any], origin: int, midpoints: NDArray[Any], robust: bool, out: NDArray[Any]
+) -> None:
+    """(V − V̄) / (V[0] − V̄) for up to `LANES` channels, whose samples are rows of `frame`."""
+    channels, lags = out.shape
+    sums = np.empty(LANES, frame.dtype)
+    for lag in range(lags):
+        lanes = (
+            likeness(frame, LANES, origin * LANES, midpoints, lag, GAUSSIAN)
+            if robust
+            else likeness(frame, LANES, origin * LANES, midpoints, lag, SQUARE)
+        )
+        store(sums, 0, lanes)
+        for c in range(channels):
+            out[c, lag] = sums[c]
+    for row in out:
+        top, drop = row[0], 0.0
+        for lag in range(lags):
+            drop += (top - row[lag]) / lags
+        for lag in range(lags):
+            row[lag] = 1 - (top - row[lag]) / drop if drop > 0 else 0
+
+
+@kernel(inline=False)
+def _measure(
+    rows: NDArray[Any], starts: NDArray[Any], midpoints: NDArray[Any], scales: NDArray[Any]
+) -> None:
+    """Each channel's robust scale at the midpoints."""
+    values, scratch = np.empty(len(midpoints), rows.dtype), np.empty(len(midpoints), rows.dtype)
+    for c in range(len(starts)):
+        for n in range(len(midpoints)):
+            values[n] = rows[starts[c] + midpoints[n], c]
+        scales[c] = robust_scale(values, median(values), scratch)
+
+
+@kernel(inline=False)
+def _gather(
+    rows: NDArray[Any],
+    starts: NDArray[Any],
+    sizes: NDArray[Any],
+    first: int,
+    rectify: bool,
+    frame: NDArray[Any],
+) -> None:
+    """Copy the channels from `first` on, each from its own start and in units of its size."""
+    for c in range(first, min(first + LANES, len(starts))):
+        gain = 1 / sizes[c] if sizes[c] > np.finfo(rows.dtype).tiny else 0.0
+        least = 0 if rectify else -1e9
+        for n in range(len(frame) // LANES):
+            frame[n * LANES + c - first] = min(max(rows[starts[c] + n, c] * gain, least), 1e9)
+
+
+class _Correlogram(Cochlear):
+    robust: ClassVar[bool]
+
+    hop: Annotated[float, Param("Time from one item to the next", unit="s", gt=0)] = 0.01
+    window: Annotated[float, Param("Time that an item averages over", unit="s", gt=0)] = 0.032
+    max_lag: Annotated[float, Param("The longest lag", unit="s", gt=0)] = 0.017
+    pairs: Annotated[
+        int, Param("The most pairs of samples for a lag; more is smoother", ge=8, le=_LONGEST)
+    ] = 256
+
+    spacing: Fraction = state()
+    midpoints: NDArray[Any] = state()
+    reach: int = state(0)
+    """How far an item's samples lie to each side of it."""
+    history: int = state(0)
+    rows: Overlap = state()
+    filtered: int = state(0)
+    offset: float = state(0.0)
+    """The first sample, which is taken off so that an offset does not begin with a bang."""
+    frame: NDArray[Any] = state()
+    sizes: NDArray[Any] = state()
+
+    def setup(self, x: Inlet, correlogram: Outlet, summary: Outlet) -> None:
+        window, longest = (self._samples(name, x.rate) for name in ("window", "max_lag"))
+        self.spacing = set_hop(self.hop, x, correlogram, summary)
+        lags = Axis("lag", (np.arange(longest + 1) / x.rate).tolist(), "s")
+        correlogram.shape, summary.shape = (self.channels, longest + 1), (longest + 1,)
+        correlogram.axes, summary.axes = (self.build_cochlea(x), lags), (lags,)
+        if self.bank.delays.max() > _LONGEST:
+            raise BlockError("is too low for this sample rate. Decimate first.", parameter="low")
+        self.midpoints = spread_over(window, min(window, self.pairs)) - window // 2
+        self.reach = (window + longest) // 2 + 1
+        x.history = self.history = int(self.spacing) + 1
+        x.lookahead, x.pad = self.reach + int(self.bank.delays.max()) + 1, "edge"
+        self.rows = Overlap(self.reach + x.lookahead, (self.channels,), x.dtype)
+        self.frame = np.zeros((2 * self.reach + 1) * LANES, x.dtype)
+        self.sizes = np.zeros(self.channels)
+
+    def _samples(self, name: str, rate: float) -> int:
+        samples: int = round(min(getattr(self, name) * rate, 2 * _LONGEST))
+        if not 2 <= samples <= _LONGEST:
+            limits = f"{2 / rate:.3g} to {_LONGEST / rate:.3g} s"
+            raise BlockError(f"must be from {limits} at this sample rate.", parameter=name)
+        return samples
+
+    def work(self, x: In[Real], correlogram: Out[Matrix[Real]], summary: Out[Vector[Real]]) -> None:
+        origin = self.position * self.spacing.numerator - self.history
+        if not self.position:
+            self.offset = x[0]
+        x = x - self.offset
+        for n, item in enumerate(correlogram):
+            centre = round((self.position * self.spacing.denominator + n) * self.spacing)
+            stop = centre - self.reach + self.rows.kept
+            for first in range(self.filtered, stop, _RUN):
+                run = x[first - origin : min(first + _RUN, stop) - origin]
+                self.bank.filter(run, self.rows.advance(len(run))[self.rows.kept :])
+            self.filtered = stop
+            self._correlate(self.rows.advance(0), item)
+            item.mean(axis=0, out=summary[n])
+
+    def _correlate(self, rows: NDArray[Any], item: NDArray[Any]) -> None:
+        starts = self.bank.delays  # so that all channels tell of the same moment
+        _measure(rows, starts + self.reach, self.midpoints, self.sizes)
+        self.choose_sizes()
+        for first in range(0, self.channels, LANES):
+            _gather(rows, starts, self.sizes, first, not self.robust, self.frame)
+            _correlate(self.frame, self.reach, self.midpoints, self.robust, item[first:][:LANES])
+
+    def choose_sizes(self) -> None:
+        """Turn `sizes` from the channels' scales into the units of their differences."""
+
+
+class AutocorrelationCorrelogram(_Correlogram):
+    """The classic correlogram: the autocorrelation of each half-wave rectified cochlear channel.
+
+    It is `CorrentropyCorrelogram` with −u² in place of the kernel, on max(y, 0).
+    """
+
+    robust = False
+
+
+class CorrentropyCorrelogram(
+    _Correlogram,
+    baseline=AutocorrelationCorrelogram,
+    examples=[{}, {"channels": 33, "hop": 0.0503125, "kernel_size": 0.3}],
+):
+    """Show the periods in each band of a cochlea, with sharper peaks than autocorrelation's.
+
+    V[m] = mean of exp(−(y[n − m/2] − y[n + m/2])² / 2σ²) over a window, for each gammatone channel
+    y and each lag m from 0, in samples. The output is (V − V̄) / (1 − V̄), with V̄ the mean over the
+    lags: 1 where the channel repeats exactly, and 0 in silence. `summary` is its mean over the
+    channels. Item k is centred at sample round(k · hop · rate). After Principe's 2007 slides.
+
+    The filters smear impulses, so put a `Clipper` first where there are any. The sharp peaks
+    also fade sooner than autocorrelation's when the pitch moves within a window.
+
+    >>> buzz = np.arange(4000) % 160 / 160
+    >>> summary = CorrentropyCorrelogram()(buzz, rate=16000).summary
+    >>> 40 + int(summary[12, 40:].argmax())
+    160
+    """
+
+    robust = True
+
+    kernel_size: Annotated[
+        float | Auto, Param("σ; `auto` is factor × each channel's robust scale in the window", gt=0)
+    ] = "auto"
+    factor: Annotated[float, Param("For the automatic kernel size", gt=0, live=True)] = 0.25
+
+    def choose_sizes(self) -> None:
+        self.sizes[:] = self.factor * self.sizes if self.kernel_size == "auto" else self.kernel_size
+
+    def report(self) -> dict[str, Any]:
+        """The kernel size is that of the median channel in the last item."""
+        return {"kernel_size": float(np.median(self.sizes))}

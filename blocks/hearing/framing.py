@@ -1,0 +1,58 @@
+"""Time-keeping for blocks that filter with memory and give an item every `hop` seconds."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from corrflow.runtime import BlockError, Inlet, Outlet
+
+_MOST_PER_STEP = 4096
+_LONGEST_HOP = 2**22
+
+
+def set_hop(hop: float, x: Inlet, *outlets: Outlet | None) -> Fraction:
+    """Make the outputs give an item each `hop` seconds, and return that in samples.
+
+    A hop of 220.5 samples becomes two items for every 441, so the items do not drift.
+    """
+    if not 1 - 1e-9 <= hop * x.rate <= _LONGEST_HOP:
+        limits = f"{1 / x.rate:.3g} to {_LONGEST_HOP / x.rate:.3g} s"
+        raise BlockError(f"must be from {limits} at this sample rate.", parameter="hop")
+    most = min(_MOST_PER_STEP, round(_LONGEST_HOP / (hop * x.rate)))
+    samples = Fraction(hop * x.rate).limit_denominator(most)
+    x.hop = samples.numerator
+    for outlet in filter(None, outlets):
+        outlet.per_step, outlet.unit = samples.denominator, ""
+    return samples
+
+
+class Overlap:
+    """A buffer between two stages, which keeps the last `kept` items ahead of the new ones."""
+
+    def __init__(self, kept: int, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32):
+        self.kept = kept
+        self._buffer = self._used = np.zeros((kept, *shape), dtype)
+
+    def advance(self, count: int) -> NDArray[Any]:
+        """The kept items, then room for `count` more, which the caller fills."""
+        tail = self._used[len(self._used) - self.kept :]
+        if len(self._buffer) < self.kept + count:
+            self._buffer = _aligned((self.kept + count, *tail.shape[1:]), tail.dtype)
+        self._buffer[: self.kept] = tail
+        self._used = self._buffer[: self.kept + count]
+        return self._used
+
+    def join(self, items: NDArray[Any]) -> NDArray[Any]:
+        joined = self.advance(len(items))
+        joined[self.kept :] = items
+        return joined
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no row of lanes straddles two."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.empty(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -1,0 +1,48 @@
+"""How alike a signal is to itself a lag later: the sum under correlograms and pitch."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import load, maximum, zeros
+
+from ..maths.kernels import gaussian
+
+GAUSSIAN, BIWEIGHT, SQUARE = range(3)
+"""Measures of a difference u: exp(−u²/2); max(1 − u², 0)², at a fifth of the cost; and −u²."""
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@kernel
+def likeness(
+    samples: NDArray[Any], width: int, origin: int, midpoints: NDArray[Any], lag: int, measure: int
+) -> Any:
+    """Σ measure(s[n − lag/2] − s[n + lag/2]) over n = origin + midpoints, as lanes.
+
+    `samples` is flat, with `width` numbers at each time. Pairs lie about their midpoint, so that
+    every lag describes the same moment.
+    """
+    sums = zeros(samples)
+    early = origin - lag // 2 * width
+    late = early + lag * width
+    for n in midpoints:
+        u = load(samples, early + n * width) - load(samples, late + n * width)
+        if measure == BIWEIGHT:
+            root = maximum(1 - u * u, 1e-9)  # a limit of 0 would take two instructions
+            sums += root * root
+        elif measure == GAUSSIAN:
+            sums += gaussian(u, 1.0)
+        else:
+            sums -= u * u
+    return sums
+
+
+def spread_over(length: int, count: int) -> NDArray[np.int64]:
+    """One index from each of `count` equal parts of a length; unevenly, so that no tone aliases."""
+    edges = np.arange(count + 1) * length // count
+    places = (0.5 + _GOLDEN * np.arange(count)) % 1
+    return np.array(edges[:-1] + np.diff(edges) * places, np.int64)
