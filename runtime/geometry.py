@@ -27,8 +27,9 @@ class Inlet:
     lookahead: int = 0
     skip: int = 0
     """Items before the first step."""
-    pad: Literal["zero", "edge", "reflect"] | None = "zero"
-    """What lies beyond the ends. With None, history is zeros and no step passes the end."""
+    pad: Literal["zero", "edge", "reflect", "nan"] | None = "zero"
+    """What lies beyond the ends; "nan" lets a block see where they are. With None, history is
+    zeros and no step passes the end."""
     frame: int = 0
     """Steps in each call, counted from the first; only the last call can have fewer."""
     batch: bool = False

@@ -175,7 +175,11 @@ class Reader(Struct):
         elif start >= 0 and stop <= length:
             items = wire.buffer[start - wire.base : stop - wire.base]
         else:
-            items = np.zeros((stop - start, *wire.signal.shape), wire.signal.dtype)
+            shape = stop - start, *wire.signal.shape
+            nan = inlet.pad == "nan"
+            items = (
+                np.full(shape, np.nan, inlet.dtype) if nan else np.zeros(shape, wire.signal.dtype)
+            )
             low, high = min(max(start, 0), stop), max(min(stop, length), start)
             if low < high:
                 items[low - start : high - start] = wire.buffer[low - wire.base : high - wire.base]

@@ -104,6 +104,17 @@ def test_framing_pads_like_numpy(pad, mode, length):
     np.testing.assert_array_equal(s.Frames(pad=pad)(x), windows[::4])
 
 
+def test_nan_padding_shows_a_block_where_the_signal_ends():
+    class Remaining(Block):
+        def setup(self, x):
+            x.lookahead, x.pad = 2, "nan"
+
+        def work(self, x: In[Real], y: Out[Real]):
+            y[:] = np.convolve(np.isfinite(x), [1, 1, 1], "valid")
+
+    assert Remaining()([5, 0, 0, 0]).tolist() == [3, 3, 2, 1]
+
+
 def test_events_carry_sample_and_time():
     events = s.Above()([0, 5, 0, 0, 7], rate=10)
     assert events.tolist() == [(1, 0.1, 5), (4, 0.4, 7)]
