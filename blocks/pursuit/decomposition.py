@@ -1,0 +1,244 @@
+"""Matching pursuit, by least squares or by generalized correntropy."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    Auto,
+    BlockError,
+    Events,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Param,
+    state,
+)
+
+from ..maths.robust import centre_and_scale
+from .atoms import Atom, AtomBlock
+from .core import Pursuit, pick_dtype, rounding_floor, synthesise
+from .dictionaries import make_dictionary
+from .screening import all_medians, cell_size
+from .tables import Criterion
+
+MAX_RECORD = 2**26
+"""Samples that `max_atoms` can be shared out over."""
+_FRAME = 2**14
+_SETTLED, _AHEAD = 2, 5
+"""In atom lengths past a frame: the starts that are decided with it, and all that it sees."""
+_SPARSE = 4
+"""With no rule given, a frame gets at most one atom for so many samples."""
+_SINUSOID = 0.6
+"""Its median magnitude over its peak, at the least."""
+
+
+class _Decomposer(AtomBlock):
+    max_atoms: Annotated[
+        int | None, Param("Stop at this many in all; waits for the whole record", ge=0, le=2**26)
+    ] = None
+    atoms_per_second: Annotated[float | None, Param("Stop at this density", unit="1/s", gt=0)] = (
+        None
+    )
+    residual_level: Annotated[
+        float | None, Param("Stop wherever the residual's rms has fallen to this", gt=0)
+    ] = None
+    offset: Annotated[
+        float | Auto, Param("A constant beside the atoms; `auto` is the median, if it stands out")
+    ] = "auto"
+
+    length: int = state()
+    density: float = state()
+    centre: Any = state(0.0)
+    ahead: NDArray[Any] = state()
+    """What the atoms so far add up to, from the next frame's first sample on."""
+    held: NDArray[Any] = state()
+    """Atoms that start in the next frame."""
+    settled: int = state(0)
+    """The samples that have had their share of atoms."""
+    count: int = state(0)
+    fell_short: bool = state(False)
+
+    def criterion(self) -> Criterion:
+        raise NotImplementedError
+
+    def setup(self, x: Inlet) -> None:
+        self.table = make_dictionary(self.dictionary, self.atom_length, x.dtype)
+        self.length, self.period = self.table.atoms.shape[1], x.signal.period
+        self._require_length(x.length)
+        ruled = self.max_atoms is not None or self.residual_level is not None
+        self.density = 1.0 if ruled else 1 / _SPARSE
+        if self.atoms_per_second is not None:
+            self.density = self.atoms_per_second / x.rate
+            if self.density > 1:
+                raise BlockError(
+                    f"must be at most the sample rate, {x.rate:g}.", parameter="atoms_per_second"
+                )
+        if self.max_atoms is None:
+            x.frame = x.preview = max(_FRAME, 16 * self.length)
+            x.lookahead, x.pad = _AHEAD * self.length, "nan"
+        else:
+            x.whole = True
+
+    def _require_length(self, samples: int | None) -> None:
+        if samples and samples < self.length:
+            raise BlockError(
+                f"the atoms are longer than the signal: {self.length:,} samples, not {samples:,}.",
+                parameter="atom_length" if isinstance(self.dictionary, str) else "dictionary",
+            )
+        if samples and samples > MAX_RECORD and self.max_atoms is not None:
+            raise BlockError(
+                f"takes up to {MAX_RECORD:,} samples. Use atoms_per_second, which streams.",
+                parameter="max_atoms",
+            )
+
+    def begin(self, x: In[Number]) -> None:
+        self._require_length(len(x))
+        self.ahead, self.held = np.empty(0, x.dtype), np.empty(0, pick_dtype(x.dtype))
+        if self.offset != "auto":
+            self.centre = self.offset
+        elif len(x) >= 4 * self.length:
+            centre, scale = centre_and_scale(x)
+            self.centre = centre if abs(centre) > scale else 0.0
+
+    def work(
+        self, x: In[Number], reconstruction: Out[Number], residual: Out[Number], atoms: Events[Atom]
+    ) -> None:
+        frame, padded = len(residual), len(x)
+        x = x[: padded - np.count_nonzero(np.isnan(x[frame:]))]
+        at_end = len(x) < frame + _AHEAD * self.length
+        boundary = len(x) if at_end else frame + _SETTLED * self.length
+        model = np.zeros(len(x), x.dtype)
+        model[: len(self.ahead)] = self.ahead
+        picks = self.held
+        if self.position + boundary > self.settled:
+            new = self._decompose(
+                x - self.centre - model, boundary, rounding_floor((abs(self.ahead) ** 2).sum())
+            )
+            synthesise(new, self.table.atoms, model)
+            picks = np.concatenate([picks, new], dtype=new.dtype)
+        reconstruction[:] = model[:frame] + self.centre
+        residual[:] = x[:frame] - reconstruction
+
+        picks = picks[np.argsort(picks["start"], kind="stable")]
+        due, self.held = np.split(picks, [np.searchsorted(picks["start"], frame)])
+        self.held["start"] -= frame
+        self.ahead = model[frame:]
+        self.count += len(due)
+        self.announce(due, atoms)
+
+    def _decompose(self, x: NDArray[Any], boundary: int, floor: float) -> NDArray[Any]:
+        """The atoms that start before `boundary`.
+
+        Those after it are found too, so that these are not bent to make up for them, but are
+        left for the next frame to find again.
+        """
+        before, self.settled = self.settled, self.position + boundary
+        budget = round(self.density * self.settled) - round(self.density * before)
+        if self.max_atoms is not None:
+            budget = min(budget, self.max_atoms) if self.atoms_per_second else self.max_atoms
+        spare = len(x) - boundary + 1
+        criterion = self.criterion()._replace(level=self.residual_level or 0.0)
+        # Where even the best atom is slight beside the level, the dictionary cannot reach it.
+        floor = max(floor, criterion.level**2 / 4)
+        pursuit = Pursuit(x, self.table, criterion, self.context)
+        counted = self.max_atoms is not None or self.atoms_per_second is not None
+        to_noise = not counted and self.residual_level is None
+        while budget > 0 and spare > 0:
+            found = pursuit.run(budget, max(pursuit.noise_floor(), floor) if to_noise else floor)
+            if not len(found):
+                break
+            kept = int(np.count_nonzero(found["start"] < boundary))
+            budget, spare = budget - kept, spare - (len(found) - kept)
+        if self.residual_level and not (budget or counted or self.fell_short):
+            self.fell_short = True
+            self.context.warn(
+                f"one atom for each sample did not reach residual_level {self.residual_level:g}. "
+                "Raise it, or use another dictionary."
+            )
+        picks = pursuit.picks
+        return picks[picks["start"] < boundary]
+
+    def report(self) -> dict[str, Any]:
+        return {"atoms": self.count} | ({"offset": self.centre} if self.centre else {})
+
+
+_SMALL = {"atom_length": 16, "max_atoms": 40}
+
+
+class MatchingPursuit(_Decomposer, examples=[_SMALL, {"atom_length": 16, "residual_level": 2}]):
+    """Write a signal as a sum of a few shifted atoms, by least squares (Mallat and Zhang, 1993).
+
+    Each step takes from the residual r the atom φ and start with the largest |⟨r, φ⟩|. With no
+    stopping rule it goes on until what is left looks like white noise. It is the better choice
+    in Gaussian noise, but spends its atoms on any impulses.
+    """
+
+    def criterion(self) -> Criterion:
+        return Criterion()
+
+
+class GCMP(
+    _Decomposer,
+    baseline=MatchingPursuit,
+    examples=[_SMALL, {"dictionary": "gabor", "atom_length": 32, "atoms_per_second": 50}],
+):
+    """Write a signal as a sum of a few shifted atoms, and leave its impulses in the residual.
+
+    Each step takes from the residual r the atom φ, start and signed amplitude c that gain most in
+
+        Σ [w(r − c·φ) − w(r)],  w(e) = exp(−|e/β|^α)
+
+    after Loza and Principe, "Generalized Correntropy Matching Pursuit". With no stopping rule it
+    goes on until what is left, impulses aside, looks like white noise.
+
+    To it, whatever is shorter than half of `median_width` is an impulse. In Gaussian noise it
+    gains nothing over `MatchingPursuit`, and takes longer.
+
+    >>> x = np.zeros(400)
+    >>> x[100:164] = np.cos(np.pi * 20 * (np.arange(64) + 0.5) / 64)
+    >>> x[::17] += 50
+    >>> atom = GCMP(atom_length=64, max_atoms=1)(x).atoms[0]
+    >>> print(atom["start"], atom["atom"], atom["amplitude"].round(3))
+    100 20 5.657
+    """
+
+    alpha: Annotated[float, Param("Shape of the kernel; 2 is Gaussian", ge=0.1, le=32)] = 2.0
+    beta: Annotated[
+        float | Auto,
+        Param("Width of the kernel; `auto` follows the signal", ge=1e-30, le=math.inf),
+    ] = "auto"
+    median_width: Annotated[
+        int | Auto,
+        Param("Of the medians behind an `auto` beta", unit="samples", ge=3, le=1023),
+    ] = "auto"
+    factor: Annotated[
+        float, Param("An `auto` beta, in local medians of the magnitude", ge=1, le=1000)
+    ] = 4.0
+
+    width: int = state(1)
+    headroom: float = state(1.0)
+
+    def begin(self, x: In[Number]) -> None:
+        super().begin(x)
+        # Atoms that are short or peaky must not look like impulses themselves.
+        sizes = abs(self.table.atoms)
+        peaks = sizes.max(axis=1)
+        duration = int(np.median((sizes > 0.1 * peaks[:, None]).sum(axis=1)))
+        width = min(max(duration - 1, 3), 21) if self.median_width == "auto" else self.median_width
+        self.width = width | 1
+        medians = all_medians(sizes.ravel(), self.width)
+        envelopes = medians.repeat(cell_size(self.width))[: sizes.size].reshape(sizes.shape)
+        flatness = np.sort(envelopes.max(axis=1) / peaks)[len(peaks) // 10]
+        self.headroom = max(_SINUSOID / max(float(flatness), 0.1), 1.0)
+
+    def criterion(self) -> Criterion:
+        if self.beta == "auto":
+            return Criterion(self.alpha, 0.0, self.factor, self.headroom, self.width, candidates=8)
+        return Criterion(self.alpha, self.beta, candidates=8)
+
+    def report(self) -> dict[str, Any]:
+        return super().report() | ({"median_width": self.width} if self.beta == "auto" else {})

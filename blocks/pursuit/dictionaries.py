@@ -1,0 +1,134 @@
+"""The atoms that a pursuit chooses from."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import BlockError
+from corrflow.runtime.simd import LANES
+
+MAX_ATOM_LENGTH = 2**15
+MAX_VALUES = 2**22
+_WIDTHS = 1, 1 / 2, 1 / 4
+"""The durations of Gabor and damped atoms, beside the longest that fits."""
+
+
+class Dictionary(NamedTuple):
+    """Atoms of unit norm in rows, and what it takes to slide them along a signal."""
+
+    atoms: NDArray[Any]
+    norms: NDArray[Any]
+    """Of the rows as they were given."""
+    frequencies: NDArray[Any]
+    """In cycles per sample."""
+    supports: NDArray[Any]
+    """For each atom, the range of samples outside which it is 0."""
+    poles: NDArray[Any]
+    """If atom[m]* = g₀·Re zᵐ + g₁·Im zᵐ for all: the rows Re z, Im z, Re zᴹ and Im zᴹ, filled
+    up with zeros to whole `LANES`. Otherwise empty."""
+    gains: NDArray[Any]
+    """g₀ and g₁, laid out likewise."""
+
+
+def make_dictionary(kind: str | NDArray[Any], length: int, dtype: np.dtype[Any]) -> Dictionary:
+    """A named dictionary of atoms of `length` samples, or the user's own rows."""
+    if not isinstance(kind, str):
+        return _from_rows(kind, dtype)
+    if kind == "dct":
+        frequencies = np.arange(length) / (2 * length)
+        return _from_poles(np.zeros(length), frequencies, np.pi * frequencies, length, dtype, True)
+    is_complex = dtype.kind == "c"
+    if kind == "damped":
+        decays, frequencies, phases = _grid(length / 4, 1.0, is_complex)
+        return _from_poles(1 / decays, frequencies, phases, length, dtype, not is_complex)
+    sigmas, frequencies, phases = _grid(length / 6, 1.25, is_complex)
+    _require_room(len(sigmas), length, "atom_length")
+    time = np.arange(length) - length // 2
+    spread = abs(time / sigmas[:, None])
+    angles = math.tau * frequencies[:, None] * time + phases[:, None]
+    waves = np.exp(1j * angles) if is_complex else np.cos(angles)
+    return _assemble(np.exp(-(spread**2) / 2) * (spread <= 4) * waves, frequencies, dtype)
+
+
+def _grid(longest: float, spacing: float, is_complex: bool) -> NDArray[Any]:
+    """Rows of durations, frequencies and phases. Frequencies lie `spacing` bandwidths apart."""
+    atoms: list[tuple[float, float, float]] = []
+    for duration in (longest * width for width in _WIDTHS):
+        steps = math.ceil(math.pi * duration / spacing)
+        for step in range(-steps, steps) if is_complex else range(steps + 1):
+            # A complex amplitude carries the phase; a real signal needs a sine beside the cosine.
+            phases = (0.0,) if is_complex or step in (0, steps) else (0.0, -math.pi / 2)
+            atoms += [(duration, step / (2 * steps), phase) for phase in phases]
+    return np.array(atoms).T
+
+
+def _from_poles(
+    damping: NDArray[Any],
+    frequencies: NDArray[Any],
+    phases: NDArray[Any],
+    length: int,
+    dtype: np.dtype[Any],
+    real_atoms: bool,
+) -> Dictionary:
+    """Atoms exp(j·phase)·zᵐ, or their real parts, with z = exp(−damping + j·2π·frequency)."""
+    _require_room(len(frequencies), length, "atom_length")
+    exponents, turns = 1j * math.tau * frequencies - damping, np.exp(1j * phases)
+    rows = turns[:, None] * np.exp(exponents[:, None] * np.arange(length))
+    rows = rows.real if real_atoms else rows
+    gains = np.array([turns.real, -turns.imag] if real_atoms else [1 / turns, -1j / turns])
+    first, last = np.exp(exponents), np.exp(exponents * length)
+    poles = np.array([first.real, first.imag, last.real, last.imag])
+    return _assemble(rows, frequencies, dtype)._replace(
+        poles=_padded(poles, np.finfo(dtype).dtype),
+        gains=_padded(gains / np.linalg.norm(rows, axis=1), dtype),
+    )
+
+
+def _padded(rows: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    padded = np.zeros((len(rows), -(-rows.shape[1] // LANES) * LANES), dtype)
+    padded[:, : rows.shape[1]] = rows
+    return padded
+
+
+def _from_rows(rows: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
+    rows = np.atleast_2d(rows).astype(np.result_type(dtype, float))
+    if rows.ndim != 2 or not 2 <= rows.shape[1] <= MAX_ATOM_LENGTH:
+        raise BlockError(
+            f"must have one atom of 2 to {MAX_ATOM_LENGTH:,} samples in each row, "
+            f"not the shape {rows.shape}.",
+            parameter="dictionary",
+        )
+    _require_room(len(rows), rows.shape[1], "dictionary")
+    empty = np.flatnonzero(~rows.any(axis=1))
+    if len(empty):
+        which = "is" if len(empty) == len(rows) else f"has an atom, row {empty[0]}, that is"
+        raise BlockError(f"{which} all zeros: it cannot explain anything.", parameter="dictionary")
+    size = 4 * rows.shape[1]
+    if rows.imag.any():
+        frequencies = np.fft.fftfreq(size)[abs(np.fft.fft(rows, size)).argmax(axis=1)]
+    else:
+        frequencies = abs(np.fft.rfft(rows.real, size)).argmax(axis=1) / size
+    return _assemble(rows, frequencies, dtype)._replace(norms=np.linalg.norm(rows, axis=1))
+
+
+def _assemble(rows: NDArray[Any], frequencies: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
+    used = rows != 0
+    supports = used.argmax(axis=1), rows.shape[1] - used[:, ::-1].argmax(axis=1)
+    return Dictionary(
+        np.ascontiguousarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype),
+        np.ones(len(rows)),
+        np.ascontiguousarray(frequencies),
+        np.column_stack(supports),
+        np.empty((0, 0), np.finfo(dtype).dtype),
+        np.empty((0, 0), dtype),
+    )
+
+
+def _require_room(count: int, length: int, parameter: str) -> None:
+    if count * length > MAX_VALUES:
+        raise BlockError(
+            f"gives {count:,} atoms of {length:,} samples; the limit is {MAX_VALUES:,} values.",
+            parameter=parameter,
+        )

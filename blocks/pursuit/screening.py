@@ -1,0 +1,135 @@
+"""The screen: which atom fits best at each start, once outliers have been weighted down."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    conj,
+    from_parts,
+    is_complex,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    store,
+    times,
+    where,
+    zeros,
+)
+
+REACH = 2
+"""A cell's envelope is the largest of the medians of this many cells on each side, and its own."""
+
+
+@kernel
+def cell_size(width: int) -> int:
+    """Medians of `width` samples are taken once in so many."""
+    return max(width // 3, 1)
+
+
+@kernel(inline=False)
+def cell_medians(power: NDArray[Any], width: int, cells: range, medians: NDArray[Any]) -> None:
+    """The median of the `width` values around each of some cells, by ranking."""
+    size = cell_size(width)
+    for cell in cells:
+        low = max(min(cell * size + size // 2 - width // 2, len(power) - width), 0)
+        lower_half = zeros(power)
+        for n in range(0, width, LANES):
+            values, smaller = load(power, low + n), zeros(power)
+            for k in range(width):
+                smaller += where(values > power[low + k], 1.0, zeros(power))
+            counts = (smaller <= width // 2) & (lane_numbers(power) < width - n)
+            lower_half = maximum(lower_half, where(counts, values, 0.0))
+        medians[cell] = largest(lower_half)
+
+
+@kernel(inline=False)
+def all_medians(values: NDArray[Any], width: int) -> NDArray[Any]:
+    medians = np.empty(-(-len(values) // cell_size(width)), values.dtype)
+    cell_medians(values, width, range(len(medians)), medians)
+    return medians
+
+
+@kernel
+def envelope(medians: NDArray[Any], first: int, stop: int) -> float:
+    """The largest median of a range of cells, which may pass the ends."""
+    level = 0.0
+    for cell in range(max(first, 0), min(stop, len(medians))):
+        level = max(level, medians[cell])
+    return level
+
+
+@kernel(inline=False)
+def correlate(
+    x: NDArray[Any],
+    atoms: NDArray[Any],
+    supports: NDArray[Any],
+    score: NDArray[Any],
+    choice: NDArray[Any],
+) -> None:
+    """The largest |Σ x[t + m]·atom[m]*|² at each start t, and its atom."""
+    # Parts that lie apart load faster than interleaved ones.
+    count = len(score) + atoms.shape[1] - 1
+    real, imag = np.empty(count, score.dtype), np.empty(count, score.dtype)
+    for n in range(count):
+        real[n], imag[n] = x[n].real, x[n].imag
+    paired = x.dtype == np.dtype(np.float32)  # then registers allow two atoms to share a load
+    for t in range(0, len(score), LANES):
+        best, chosen = zeros(score), zeros(score)
+        for q in range(0, len(atoms), 1 + paired):
+            other = min(q + paired, len(atoms) - 1)
+            one, two = zeros(x), zeros(x)
+            first = min(supports[q, 0], supports[other, 0])
+            for m in range(first, max(supports[q, 1], supports[other, 1])):
+                samples, tap = load(real, t + m), atoms[q, np.uintp(m)]
+                one += samples * conj(tap)
+                if is_complex(x):
+                    one += load(imag, t + m) * from_parts(x, tap.imag, tap.real)
+                if paired:
+                    two += samples * conj(atoms[other, np.uintp(m)])
+            chosen, best = where(abs2(one) > best, q, chosen), maximum(best, abs2(one))
+            if paired:
+                chosen, best = where(abs2(two) > best, other, chosen), maximum(best, abs2(two))
+        store(score, t, best)
+        store(choice, t, chosen)
+
+
+@kernel(inline=False, reorder=True)
+def resonate(
+    x: NDArray[Any],
+    length: int,
+    poles: NDArray[Any],
+    gains: NDArray[Any],
+    score: NDArray[Any],
+    choice: NDArray[Any],
+) -> None:
+    """`correlate` for sinusoidal atoms, at a cost free of their length M.
+
+    S[t] = Σ x[t + m]·zᵐ obeys S[t] = x[t] + z·S[t + 1] − zᴹ·x[t + M]. Rounding errors add up
+    along the way, so keep `score` to a few thousand starts.
+    """
+    count, nothing = poles.shape[1], x.dtype.type(0)
+    cosines, sines = np.zeros(count, x.dtype), np.zeros(count, x.dtype)
+    energies = np.empty(count, score.dtype)
+    for t in range(len(score) + length - 2, -1, -1):
+        entering, leaving = x[t], x[t + length] if t + 1 < len(score) else nothing
+        for q in range(count):
+            cosine = entering - times(leaving, poles[2, q])
+            cosine += times(cosines[q], poles[0, q]) - times(sines[q], poles[1, q])
+            sine = times(cosines[q], poles[1, q]) - times(leaving, poles[3, q])
+            sine += times(sines[q], poles[0, q])
+            cosines[q], sines[q] = cosine, sine
+            energies[q] = abs2(cosine * gains[0, q] + sine * gains[1, q])
+        if t < len(score):
+            best = load(energies, 0)
+            for q in range(LANES, count, LANES):
+                best = maximum(best, load(energies, q))
+            top, chosen = largest(best), np.int32(count)
+            for q in range(count):
+                chosen = min(chosen, np.int32(count if energies[q] < top else q))
+            score[t], choice[t] = top, chosen

@@ -1,0 +1,139 @@
+"""What the pursuit knows about every start, and how that is kept up to date."""
+
+import math
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, store
+
+from ..maths.kernels import LOG2_E
+from .dictionaries import Dictionary
+from .screening import REACH, cell_medians, cell_size, correlate, envelope, resonate
+
+_SCREENED_AT_A_TIME = 2048
+
+
+class Criterion(NamedTuple):
+    """How the fit of an atom is judged. The defaults are least squares."""
+
+    alpha: float = 2.0
+    beta: float = math.inf
+    """0 for `factor` times the local envelope."""
+    factor: float = 4.0
+    headroom: float = 1.0
+    """A further factor until an atom has been fitted, to let its peaks through."""
+    width: int = 1
+    """Of the medians that make the envelope; odd."""
+    candidates: int = 1
+    """Starts that are fitted for each pick."""
+    level: float = 0.0
+    """A window whose rms, outliers aside, is no more than this gets no atom."""
+
+
+class Tables(NamedTuple):
+    residual: NDArray[Any]
+    power: NDArray[Any]
+    medians: NDArray[Any]
+    """Of `power`, for each cell."""
+    weights: NDArray[Any]
+    weighted: NDArray[Any]
+    """weights · residual"""
+    score: NDArray[Any]
+    choice: NDArray[Any]
+    tree: NDArray[Any]
+    """Node k is the larger of 2k and 2k + 1; each leaf is the largest of `LANES` scores."""
+
+
+@kernel
+def _reweigh(tables: Tables, criterion: Criterion, first: int, stop: int) -> tuple[int, int]:
+    """Follow a change in a range of the residual, and give the range where weights changed."""
+    residual, power, weights, medians = (
+        tables.residual,
+        tables.power,
+        tables.weights,
+        tables.medians,
+    )
+    for n in range(first, stop, LANES):
+        store(power, n, abs2(load(residual, n)))
+    if criterion.beta < math.inf:
+        size, half = cell_size(criterion.width), criterion.width // 2
+        low, high = first // size, (stop - 1) // size + 1
+        if criterion.beta == 0:
+            # The medians at the ends do not shrink, so they see up to a whole width inwards.
+            low = 0 if first < 2 * half + 1 else (first - half) // size
+            high = len(medians) if stop + 2 * half >= len(power) else (stop + half) // size + 1
+            cell_medians(power, criterion.width, range(low, high), medians)
+            low, high = max(low - REACH, 0), min(high + REACH, len(medians))
+        first, stop = low * size, min(high * size, len(power))
+        widening = (criterion.factor * criterion.headroom) ** 2
+        for cell in range(low, high):
+            square = widening * envelope(medians, cell - REACH, cell + REACH + 1)
+            decay = -LOG2_E / max(square if criterion.beta == 0 else criterion.beta**2, 1e-300)
+            for n in range(cell * size, min((cell + 1) * size, stop)):
+                weights[n] = decay * power[n]
+        changed = weights[first:stop]
+        for n in range(0, len(changed), LANES):
+            store(changed, n, exp2(load(changed, n)))
+    for n in range(first, stop, LANES):
+        store(tables.weighted, n, load(residual, n) * load(weights, n))
+    return first, stop
+
+
+@kernel
+def _rescale(tables: Tables, level: float, length: int, first: int, stop: int) -> None:
+    """Make up for the weight that each window has lost, and close those that are at `level`."""
+    weights, power, score = tables.weights, tables.power, tables.score
+    mass = excess = 0.0
+    for n in range(first, stop + length - 1):
+        mass += weights[n]
+        excess += power[n] - level**2 if level > 0 and weights[n] > 1 / math.e else 0.0
+        t = n - length + 1
+        if t >= first:
+            score[t] *= length / (mass + 1e-6) if level == 0 or excess > 0 else 0.0
+            mass -= weights[t]
+            excess -= power[t] - level**2 if level > 0 and weights[t] > 1 / math.e else 0.0
+
+
+@kernel
+def update_tree(tree: NDArray[Any], score: NDArray[Any], first: int, stop: int) -> None:
+    leaves = len(tree) // 2
+    low, high = leaves + first // LANES, leaves + (stop - 1) // LANES
+    for node in range(low, high + 1):
+        tree[node] = largest(load(score, (node - leaves) * LANES))
+    while low > 1:
+        low, high = low // 2, high // 2
+        for node in range(low, high + 1):
+            tree[node] = max(tree[2 * node], tree[2 * node + 1])
+
+
+@kernel
+def best_start(tree: NDArray[Any], score: NDArray[Any]) -> int:
+    node, leaves = 1, len(tree) // 2
+    while node < leaves:
+        node = 2 * node + (tree[2 * node + 1] > tree[2 * node])
+    best = first = (node - leaves) * LANES
+    for t in range(first, min(first + LANES, len(score))):
+        best = t if score[t] > score[best] else best
+    return best
+
+
+@kernel(inline=False)
+def refresh(
+    tables: Tables, dictionary: Dictionary, criterion: Criterion, first: int, stop: int
+) -> None:
+    """Screen every start that a range of the residual bears on."""
+    length = dictionary.atoms.shape[1]
+    first, stop = _reweigh(tables, criterion, first, stop)
+    first, stop = max(first - length + 1, 0), min(stop, len(tables.score))
+    piece = max(_SCREENED_AT_A_TIME, 4 * length)
+    for low in range(first, stop, piece):
+        high = min(low + piece, stop)
+        x, score, choice = tables.weighted[low:], tables.score[low:high], tables.choice[low:high]
+        if len(dictionary.poles):
+            resonate(x, length, dictionary.poles, dictionary.gains, score, choice)
+        else:
+            correlate(x, dictionary.atoms, dictionary.supports, score, choice)
+        _rescale(tables, criterion.level, length, low, high)
+    update_tree(tables.tree, tables.score, first, stop)
