@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import BlockError, Inlet, Outlet
 
-_MOST_PER_STEP = 4096
+_MOST_PER_STEP = 1024
 _LONGEST_HOP = 2**22
 
 

@@ -76,6 +76,7 @@ class _Tracker(Block):
     first_track: Overlap = state()
     track: Overlap = state()
     delay: int = state(0)
+    latency: float = state(0.0)
     history: int = state(0)
     fed: int = state(0)
     """Steps of the grid that the voices have heard."""
@@ -93,14 +94,16 @@ class _Tracker(Block):
         grid = self.grid = Grid.choose(self.fmin, self.fmax, x.rate)
         patience = self._patience(grid.step / x.rate)
         self.chain = [Voice(grid, patience, x.dtype, self.robust, alone=self.voices == 1)]
+        self.delay = self.chain[0].delay
         if self.voices == 2:
             inner = dataclasses.replace(grid, step=grid.inner_step)
             self.chain.append(Voice(inner, patience, np.float32, self.robust, alone=True))
-            self.first_track = Overlap(self.chain[1].delay, (len(COLUMNS),), float)
+            self.first_track = Overlap(1 + self.chain[1].delay, (len(COLUMNS),), float)
+            self.delay += self.first_track.kept
         self.track = Overlap(2, (self.voices, len(COLUMNS)), float)
-        self.delay = sum(voice.delay for voice in self.chain)
         x.history = self.history = math.ceil(self.spacing)
         x.lookahead, x.pad = (self.delay + 2) * grid.step, "edge"
+        self.latency = float(x.lookahead + x.hop - self.spacing) / x.rate
 
     def _check_range(self, rate: float) -> None:
         if self.fmax <= self.fmin:
@@ -146,8 +149,7 @@ class _Tracker(Block):
             contour[:] = f0 * voiced
 
     def report(self) -> dict[str, Any]:
-        step = self.grid.inner_step / self.grid.inner_rate
-        return {"latency_seconds": round((self.delay + 2) * step, 6)}
+        return {"latency_seconds": round(self.latency, 6)}
 
     def _is_voiced(self, found: NDArray[Any]) -> NDArray[Any]:
         least: Any = self.threshold

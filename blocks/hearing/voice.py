@@ -89,6 +89,7 @@ class Voice:
         self.delay = Standardiser.DELAY + Resampler.DELAY + wait
         self._waveform = Overlap((wait + _MARGIN) * step)
         self._levels = Overlap(self.delay - Standardiser.LEVEL_DELAY, (), float)
+        self._cancelled = Overlap(1, (), float)
         self._loudest = self._strongest = 0.0
         runs = 3 * step // LANES
         self._midpoints = LANES * np.arange(runs) - LANES * runs // 2
@@ -109,8 +110,8 @@ class Voice:
         return track.T
 
     def remainder(self) -> NDArray[Any]:
-        """The last call's steps without this voice, standardised and at the inner rate."""
+        """The last call's steps without this voice, at the inner rate and one more step late."""
         step = self._grid.inner_step
         out = np.empty((len(self._periods), step), np.float32)
-        cancel(self._heard, _MARGIN * step, self._periods, out)
+        cancel(self._heard, (_MARGIN - 1) * step, self._cancelled.join(self._periods), out)
         return out.reshape(-1)

@@ -135,10 +135,10 @@ def _between(x: NDArray[Any], position: float) -> float:
 def cancel(x: NDArray[Any], first: int, periods: NDArray[Any], out: NDArray[Any]) -> None:
     """x[n + T/2] − x[n − T/2], which removes all harmonics of the period T (de Cheveigné).
 
-    Row k of `out` is the step about x[first + k · step], where the period is `periods[k]`.
+    Row k of `out` is the step from x[first + k · step], between `periods` k and k + 1.
     """
     step = out.shape[1]
     for k in range(len(out)):
         for n in range(step):
-            middle = first + k * step + n - step // 2
-            out[k, n] = _between(x, middle + periods[k] / 2) - _between(x, middle - periods[k] / 2)
+            middle, half = first + k * step + n, periods[k + 2 * n // step] / 2
+            out[k, n] = _between(x, middle + half) - _between(x, middle - half)

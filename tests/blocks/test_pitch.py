@@ -146,6 +146,14 @@ def test_two_voices(second, gain):
     assert right > 0.97 and both_voiced > 0.75
 
 
+def test_the_second_voice_keeps_time():
+    times = np.arange(32000) / 16000
+    x = sawtooth(100 * times, range(1, 9)) + sawtooth(215 * times + 15 * times**2, range(1, 5)) / 2
+    f0 = PitchTracker(voices=2)(x, rate=16000).f0[10:-10]
+    late = (215 - f0[:, 1]) / 30 + 0.01 * np.arange(10, 190)
+    assert abs(np.median(late)) < 0.002
+
+
 def test_one_speaker_is_not_taken_for_two(data):
     for x, rate, _ in reference.speech(data, 600):
         first, second = PitchTracker(voices=2)(x, rate=rate).voiced.mean(axis=0)
