@@ -44,6 +44,9 @@ blocks:
     path: pulses.png
     span: $shown
     title: Correntropy matched filter
+sweep:
+  vary: {amplitude: 'lin:0.5:3:6'}
+  trials: 4
 connections:
   - pulses -> received.a
   - noise -> received.b

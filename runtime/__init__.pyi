@@ -5,6 +5,8 @@ from .errors import BlockError as BlockError
 from .errors import CorrflowError as CorrflowError
 from .errors import InputError as InputError
 from .errors import RunError as RunError
+from .experiments.comparison import compare as compare
+from .experiments.sweep import sweep as sweep
 from .figures import Image as Image
 from .figures import Line as Line
 from .figures import Panel as Panel

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import secrets
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +24,7 @@ class Services:
     """What all blocks of one run share."""
 
     seed: int = 0
+    seed_used: bool = False
     warn: Callable[[str], None] = warnings.warn
     interactive: bool = False
     """Someone is watching, so plots keep enough detail to zoom into."""
@@ -56,6 +57,17 @@ class Services:
         self.drafts.clear()
 
 
+@contextlib.contextmanager
+def drafts() -> Iterator["Context"]:
+    """For writing files outside a run: all of them get their real names, or none."""
+    services = Services()
+    try:
+        yield Context("", services)
+        services.commit()
+    finally:
+        services.abandon()
+
+
 @dataclass
 class Context:
     name: str
@@ -63,6 +75,7 @@ class Context:
 
     def random(self, *stream: int) -> np.random.Generator:
         """A generator that depends only on the run's seed, the block's name and `stream`."""
+        self.services.seed_used = True
         name = int.from_bytes(hashlib.sha256(self.name.encode()).digest()[:16])
         return np.random.Generator(np.random.SFC64([self.services.seed, name, *stream]))
 

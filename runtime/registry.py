@@ -86,6 +86,16 @@ class Registry:
         """Add a class from the running program. It takes the place of any other of its name."""
         self._own[cls.spec.name] = cls
 
+    def include(self, cls: type[Block]) -> None:
+        """`register` a class, unless a search finds it."""
+        if cls not in self._plugins.named(cls.spec.name):
+            self.register(cls)
+
+    def additions(self) -> tuple[tuple[Path, ...], tuple[type[Block], ...]]:
+        """The plugin folders and classes that another process must be given to find the same."""
+        own = [cls for cls in self._own.values() if cls not in self._plugins.named(cls.spec.name)]
+        return (*self._plugins.folders, *map(Path.absolute, named_folders())), tuple(own)
+
     def reload(self) -> int:
         """Take in plugin files that were edited, added or removed, and return their version.
 

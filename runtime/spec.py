@@ -29,6 +29,10 @@ class Traits:
     """What to change when the block's own output is not finite."""
     baseline: type | None = None
     """The second-order block that does the same job."""
+    score: str = ""
+    """Which of its results judges a graph, such as "highest f1" or "lowest mse"."""
+    smears: bool = False
+    """It spreads an impulse over many samples, and so belongs behind a robust block."""
     examples: Sequence[Mapping[str, Any]] = ({},)
     """Parameters with which the conformance jig tries the block."""
     example_inputs: Callable[[int], Mapping[str, Any]] | None = None

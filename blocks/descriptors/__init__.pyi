@@ -3,6 +3,7 @@ from .correntropy import CorrentropyCoefficient as CorrentropyCoefficient
 from .correntropy import CorrentropyInducedMetric as CorrentropyInducedMetric
 from .density import KernelSize as KernelSize
 from .density import ParzenDensity as ParzenDensity
+from .diagnosis import NoiseDiagnosis as NoiseDiagnosis
 from .divergence import Divergence as Divergence
 from .divergence import QuadraticMutualInformation as QuadraticMutualInformation
 from .entropy import InformationForces as InformationForces

@@ -6,7 +6,7 @@ import numpy as np
 from corrflow.runtime import Auto, Block, BlockError, Event, In, Inlet, Param, state
 
 
-class DetectionScore(Block):
+class DetectionScore(Block, score="highest f1"):
     """Count hits, misses and false alarms. A detection can account for one true event only.
 
     F1 = 2·hits / (2·hits + misses + false alarms).

@@ -1,0 +1,156 @@
+"""`corrflow sweep` and `corrflow compare`."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..arguments import AsJson, GraphName, Out, Seed, Settings, load_flowgraph, parse_settings
+from ..summary import print_json, print_table
+from .run import INTERRUPTED
+
+Workers = Annotated[
+    int | None, typer.Option(min=1, max=1024, help="Processes; by default one for each core.")
+]
+_SHOWN_POINTS = 40
+
+
+@contextlib.contextmanager
+def _watched(on_interrupt: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    try:
+        with Progress(
+            *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+        ) as bar:
+            task = bar.add_task("Running", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+    except KeyboardInterrupt:
+        print(on_interrupt, file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def sweep(
+    graph: GraphName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUES",
+            help="A,B,C or lin:FIRST:LAST:COUNT or log:… or '*.wav'. May be repeated.",
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Runs at each point, each with its own seed.")
+    ] = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    figures: Annotated[
+        bool, typer.Option("--figures", help="Draw each run's own figures too.")
+    ] = False,
+) -> None:
+    """Run a flowgraph over a grid of values, trials and files. The same command resumes."""
+    from corrflow import runtime
+    from corrflow.runtime.experiments.report import with_margin
+
+    flowgraph, grid, fixed = load_flowgraph(graph), parse_settings(vary), parse_settings(settings)
+    with _watched("Stopped. The same command goes on from here.") as progress:
+        result = runtime.sweep(
+            flowgraph,
+            grid,
+            out=out,
+            trials=trials,
+            settings=fixed,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            figures=figures,
+            progress=progress,
+        )
+    names = list(dict.fromkeys(name for tallies in result.summary for name in tallies))
+    if result.score:
+        names = [
+            name
+            for name in names
+            if name.endswith(result.score.name[result.score.name.rfind(".") :])
+        ]
+    rows = [
+        [
+            *map(str, point.values()),
+            *(with_margin(tallies[n]) if n in tallies else "" for n in names[:6]),
+        ]
+        for point, tallies in zip(result.points[:_SHOWN_POINTS], result.summary, strict=False)
+    ]
+    if names:
+        print_table([[*result.points[0], *names[:6]], *rows])
+        print()
+    print(*(f"Wrote {path}" for path in result.files), sep="\n")
+    print(
+        f"{result.runs:,} runs"
+        + f", {result.reused:,} of them from before" * bool(result.reused)
+        + "."
+    )
+    if result.failures:
+        print(
+            f"error: {result.failures:,} failed. The first: {result.first_failure}", file=sys.stderr
+        )
+        raise typer.Exit(1)
+
+
+def compare(
+    graph: GraphName,
+    settings: Settings = None,
+    out: Out = Path(),
+    trials: Annotated[
+        int, typer.Option(min=1, help="Runs of each method, if the graph is random.")
+    ] = 10,
+    seed: Seed = 0,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """See whether a graph's robust blocks beat their baselines, a clipper and a blanker."""
+    from corrflow import runtime
+    from corrflow.runtime.experiments.report import score_table
+
+    with _watched("Stopped.") as progress:
+        found = runtime.compare(
+            load_flowgraph(graph),
+            out=out,
+            trials=trials,
+            settings=parse_settings(settings),
+            seed=seed,
+            workers=workers,
+            progress=progress,
+        )
+    for method in found.methods:
+        if method.failure:
+            print(f"warning: {method.name} failed: {method.failure}", file=sys.stderr)
+    if as_json:
+        methods = [
+            {"name": m.name, "failure": m.failure}
+            | ({"score": m.score.mean, "margin": m.score.margin} if m.score.count else {})
+            for m in found.methods
+        ]
+        facts = {
+            "score": found.score and str(found.score),
+            "winner": found.winner,
+            "verdict": found.verdict,
+        }
+        print_json(facts | {"methods": methods, "report": found.report})
+    else:
+        print_table(score_table(found))
+        print(f"\n{found.verdict}\nWrote {found.report}")
+
+
+COMMANDS = sweep, compare

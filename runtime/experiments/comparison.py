@@ -1,0 +1,214 @@
+"""Does the robust method help? The graph as it is, beside its second-order rivals."""
+
+import contextlib
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, RunError, suggestion
+from ..flowgraph import Flowgraph, Location
+from ..graph import Connection, Entry, Graph, Pin
+from ..planner import Plan, plan
+from ..resolve import Options
+from .pool import outcomes
+from .scores import Score, Tally, downstream, robust_blocks, score_of
+from .sweep import require_repeatable, without_plots
+from .trials import Outcome, Trial, surroundings_of
+
+AS_IT_IS = "robust (as it is)"
+GUARDS = {
+    "clipper at 1σ": Entry("clipper", {"factor": 1}),
+    "clipper at 3σ": Entry("clipper", {"factor": 3}),
+    "blanker at 3σ": Entry("blanker", {"factor": 3}),
+}
+MAX_TRIALS = 10_000
+
+
+@dataclass
+class Method:
+    name: str
+    graph: Graph
+    folder: Path
+    outcomes: list[Outcome] = field(default_factory=list)
+    failure: str = ""
+    score: Tally = field(default_factory=Tally)
+    lead: Tally = field(default_factory=Tally)
+    """By how much the robust method is better, trial by trial."""
+
+
+@dataclass
+class Comparison:
+    title: str
+    replaced: dict[str, str]
+    """Each robust block, and its baseline's type."""
+    score: Score | None
+    methods: list[Method]
+    """The graph as it is comes first."""
+    winner: str | None = None
+    """None without a score, or if the difference is within the noise."""
+    verdict: str = ""
+    report: Path | None = None
+
+
+def compare(
+    flowgraph: Flowgraph,
+    *,
+    out: Location = ".",
+    trials: int = 10,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Comparison:
+    """Run every method on the same noise, and write `comparison.html` into `out`."""
+    from .report import write_report
+
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"a comparison may have 1 to {MAX_TRIALS:,} trials, not {trials:,}.")
+    out, given = Path(out).absolute(), dict(settings or {})
+    planned = plan(flowgraph.graph, Options(given, out / "comparison", registry=flowgraph.registry))
+    planned.require_valid()
+    require_repeatable(planned, out / "comparison")
+    score = score_of(planned)
+    robust = [name for name in robust_blocks(planned) if name in flowgraph.graph.blocks]
+    if score:  # the others cannot change it
+        robust = [
+            name for name in robust if score.name.rpartition(".")[0] in downstream(planned, [name])
+        ]
+    if not robust:
+        raise InputError(
+            "there is nothing to compare: no block ahead of the score declares a baseline. "
+            "Those inside subgraphs do not count."
+        )
+    baselines: dict[str, Any] = {n: planned.resolved.blocks[n].spec.traits.baseline for n in robust}
+    for cls in baselines.values():
+        flowgraph.registry.include(cls)
+    linear = _with_baselines(flowgraph.graph, planned, baselines)
+    graphs = {AS_IT_IS: flowgraph.graph, "baseline": linear}
+    graphs |= {
+        f"{name} + baseline": _guarded(linear, planned, robust, g) for name, g in GUARDS.items()
+    }
+    methods = [
+        Method(n, g, out / "comparison" / "-".join(re.findall(r"[a-z0-9]+", n)))
+        for n, g in graphs.items()
+    ]
+
+    def trial(method: Method, index: int) -> Trial:
+        own = {k: v for k, v in given.items() if method.name == AS_IT_IS or _applies(k, baselines)}
+        graph = without_plots(method.graph, planned) if index else method.graph
+        return Trial(graph, own, seed + index, method.folder / str(index), index == 0)
+
+    jobs = [(method, index) for index in range(trials if score else 1) for method in methods]
+    work = outcomes(
+        surroundings_of(flowgraph.registry), (trial(*job) for job in jobs), workers, None
+    )
+    with contextlib.closing(work):
+        for done, ((method, _), outcome) in enumerate(zip(jobs, work, strict=True), 1):
+            method.outcomes.append(outcome)
+            progress(done, len(jobs))
+            if done == len(methods) and not methods[0].outcomes[0].random:
+                # More trials would only repeat this one.
+                break
+    comparison = Comparison(
+        flowgraph.graph.title, {n: c.spec.name for n, c in baselines.items()}, score, methods
+    )
+    _judge(comparison)
+    comparison.report = write_report(comparison, out / "comparison.html")
+    return comparison
+
+
+def _applies(setting: str, baselines: Mapping[str, Any]) -> bool:
+    block, parameter = Pin.parse(setting)
+    return block not in baselines or parameter in baselines[block].spec.parameters
+
+
+def _with_baselines(graph: Graph, planned: Plan, baselines: Mapping[str, Any]) -> Graph:
+    """A baseline gets the parameters that it shares, and what reads a port it lacks drops out."""
+    for name, cls in baselines.items():
+        entry = graph.blocks[name]
+        shared = {
+            k: v
+            for k, v in entry.parameters.items()
+            if k in cls.spec.parameters and k != "load_from"
+        }
+        graph = graph.with_block(
+            name, dataclasses.replace(entry, type=cls.spec.name, parameters=shared)
+        )
+        for target, source in planned.resolved.feeds.items():
+            if (
+                source.block == name
+                and source.port not in cls.spec.outputs
+                and target.block in graph.blocks
+            ):
+                gone = planned.resolved.written_as[target]
+                graph = dataclasses.replace(
+                    graph, connections=tuple(c for c in graph.connections if c != gone)
+                )
+                if not planned.resolved.blocks[target.block].spec.inputs[target.port].optional:
+                    graph = graph.with_block(
+                        target.block, dataclasses.replace(graph.blocks[target.block], enabled=False)
+                    )
+    return graph
+
+
+def _guarded(graph: Graph, planned: Plan, robust: list[str], guard: Entry) -> Graph:
+    """With a guard ahead of each block's first input, or of `desired`, where the noise then is."""
+    for name in robust:
+        inputs = list(planned.bindings[name].inlets)
+        ports = ["desired"] if "desired" in inputs else [p for p in inputs if p in (inputs[0], "y")]
+        for port in ports:
+            added = f"{name}-{port}-guard"
+            pins = {Pin(name, port), *([Pin(name)] if port == inputs[0] else [])}
+            wires = [
+                Connection(c.source, Pin(added)) if c.target in pins else c
+                for c in graph.connections
+            ]
+            wires.append(Connection(Pin(added), Pin(name, port)))
+            graph = dataclasses.replace(graph.with_block(added, guard), connections=tuple(wires))
+    return graph
+
+
+def _judge(comparison: Comparison) -> None:
+    robust, *rivals = comparison.methods
+    for method in comparison.methods:
+        method.failure = next((o.message for o in method.outcomes if o.status != "ok"), "")
+    if robust.failure:
+        raise RunError(robust.failure)
+    if (score := comparison.score) is None:
+        comparison.verdict = (
+            "The graph has no score, so there is no winner: see the outputs side by side."
+        )
+        return
+    if score.name not in robust.outcomes[0].results:
+        hint = suggestion(score.name, robust.outcomes[0].results)
+        raise InputError(f"the score '{score.name}' is not among the results. {hint}")
+    sign = 1 if score.highest else -1
+    for method in comparison.methods:
+        for own, other in (
+            [] if method.failure else zip(method.outcomes, robust.outcomes, strict=True)
+        ):
+            value, theirs = (o.results.get(score.name, math.nan) for o in (own, other))
+            method.score.add(value)
+            method.lead.add(0 if value == theirs else sign * (theirs - value))
+    if not (finished := [m for m in rivals if not (m.failure or math.isnan(m.lead.mean))]):
+        comparison.verdict = "No rival gave a score, so there is no winner."
+        return
+    best = min(finished, key=lambda method: method.lead.mean)
+    lead, margin = best.lead.mean, best.lead.margin
+    by = f"{abs(lead):.3g}" + ("" if math.isnan(margin) else f" ± {margin:.2g}")
+    if lead == 0 or abs(lead) <= margin:
+        how = "scores the same" if lead == 0 else f"is within the noise of it ({by})"
+        comparison.verdict = f"The robust method does not clearly help: {best.name} {how}."
+    else:
+        comparison.winner = AS_IT_IS if lead > 0 else best.name
+        comparison.verdict = (
+            f"The robust method wins: it beats the best rival, {best.name}, by {by}."
+            if lead > 0
+            else f"The robust method loses: {best.name} beats it by {by}."
+        )
+    if best.lead.count == 1:
+        comparison.verdict += " That is one run, with no measure of chance."

@@ -1,0 +1,117 @@
+"""Trials on all cores or on a Dask cluster, with their outcomes in order."""
+
+import collections
+import contextlib
+import functools
+import itertools
+import signal
+from collections.abc import Generator, Iterable
+from concurrent.futures import BrokenExecutor, Future
+from typing import Any
+
+from ..errors import InputError
+from .trials import Outcome, Surroundings, Trial, run_trials
+
+_BATCH_SECONDS = 0.15
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_CRASHED = Outcome("crashed", "Its worker process died, twice: it may be out of memory.", {}, [])
+Batch = Future[tuple[list[Outcome], float]]
+
+
+class LocalPool:
+    """Worker processes, which loky starts afresh without running the user's script again."""
+
+    crashes: tuple[type[Exception], ...] = (BrokenExecutor,)
+
+    def __init__(self, workers: int | None):
+        import loky
+
+        self.size: int = workers or loky.cpu_count()
+        self.start = lambda: loky.ProcessPoolExecutor(
+            self.size, timeout=10, env=_ONE_THREAD, initializer=_ignore_ctrl_c
+        )
+        self.executor = self.start()
+
+    def submit(self, *arguments: Any) -> Batch:
+        try:
+            future: Batch = self.executor.submit(run_trials, *arguments)
+        except BrokenExecutor as error:
+            future = Future()
+            future.set_exception(error)
+        return future
+
+    def recover(self) -> None:
+        self.close()
+        self.executor = self.start()
+
+    def close(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what stops
+
+
+class DaskPool:
+    def __init__(self, address: str):
+        try:
+            import distributed
+        except ImportError:
+            raise InputError(
+                '--scheduler needs Dask. In corrflow\'s folder, run: pip install ".[dask]"'
+            ) from None
+        try:
+            self.client = distributed.Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self.size: int = max(sum(self.client.nthreads().values()), 2)
+        self.crashes: tuple[type[Exception], ...] = (distributed.KilledWorker,)
+
+    def submit(self, *arguments: Any) -> Batch:
+        # As one opaque call, or Dask would look for tasks inside the arguments.
+        future: Batch = self.client.submit(functools.partial(run_trials, *arguments), pure=False)
+        return future
+
+    def recover(self) -> None:
+        """The cluster replaces its own workers."""
+
+    def close(self) -> None:
+        self.client.close()
+
+
+def outcomes(
+    surroundings: Surroundings, trials: Iterable[Trial], workers: int | None, scheduler: str | None
+) -> Generator[Outcome, None, None]:
+    """Only a few batches are under way at a time, so memory does not grow with the trials."""
+    remaining, batch_size = iter(trials), 1
+    pending: collections.deque[tuple[list[Trial], Batch]] = collections.deque()
+    with contextlib.closing(DaskPool(scheduler) if scheduler else LocalPool(workers)) as pool:
+        while True:
+            while len(pending) < 3 * pool.size and (
+                batch := [*itertools.islice(remaining, batch_size)]
+            ):
+                pending.append((batch, pool.submit(surroundings, batch)))
+            if not pending:
+                return
+            batch, future = pending.popleft()
+            try:
+                done, seconds = future.result()
+            except pool.crashes:
+                # Any trial under way may be to blame, so these go again one at a time.
+                pool.recover()
+                yield from (_alone(pool, surroundings, trial) for trial in batch)
+                if isinstance(pool, LocalPool):
+                    pending = collections.deque(
+                        (b, pool.submit(surroundings, b)) for b, _ in pending
+                    )
+                continue
+            batch_size = min(int(_BATCH_SECONDS * len(done) / seconds) + 1, 4 * len(done))
+            yield from done
+
+
+def _alone(pool: LocalPool | DaskPool, surroundings: Surroundings, trial: Trial) -> Outcome:
+    try:
+        return pool.submit(surroundings, [trial]).result()[0][0]
+    except pool.crashes:
+        pool.recover()
+        return _CRASHED

@@ -1,0 +1,82 @@
+"""Which result judges a graph, and confidence intervals."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..planner import Plan
+
+
+class Score(NamedTuple):
+    name: str
+    """As `block.result`."""
+    highest: bool
+
+    def __str__(self) -> str:
+        return f"{'highest' if self.highest else 'lowest'} {self.name}"
+
+
+def parse_score(text: object) -> Score:
+    match str(text).split():
+        case ["highest" | "lowest" as best, name]:
+            return Score(name, best == "highest")
+    raise InputError(
+        f"write a score as 'highest block.result' or 'lowest block.result', not {text!r:.60}."
+    )
+
+
+def downstream(plan: Plan, blocks: Iterable[str]) -> set[str]:
+    reached = set(blocks)
+    while more := {t.block for t, s in plan.resolved.feeds.items() if s.block in reached} - reached:
+        reached |= more
+    return reached
+
+
+def robust_blocks(plan: Plan) -> list[str]:
+    return [name for name, block in plan.resolved.blocks.items() if block.spec.traits.baseline]
+
+
+def score_of(plan: Plan) -> Score | None:
+    """The graph's `score`; else that of the first scoring block behind a robust one, or of any."""
+    if written := plan.graph.sections.get("score"):
+        score = parse_score(written)
+        return None if score.name.rpartition(".")[0] in plan.resolved.dropped else score
+    scoring = {
+        n: b.spec.traits.score for n, b in plan.resolved.blocks.items() if b.spec.traits.score
+    }
+    judged = downstream(plan, robust_blocks(plan) or scoring)
+    for name in filter(judged.__contains__, scoring):
+        result, highest = parse_score(scoring[name])
+        return Score(f"{name}.{result}", highest)
+    return None
+
+
+@dataclass
+class Tally:
+    """A running mean and variance, by Welford's method."""
+
+    count: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+
+    def add(self, value: float) -> None:
+        self.count += 1
+        if math.isfinite(value) and math.isfinite(self.mean):
+            step = value - self.mean
+            self.mean += step / self.count
+            self.squares += step * (value - self.mean)
+        else:
+            self.mean, self.squares = self.mean + value, math.nan
+
+    @property
+    def margin(self) -> float:
+        """Half the mean's 95% confidence interval, by Student's t; NaN for one value."""
+        from scipy.special import stdtrit
+
+        if self.count < 2:
+            return math.nan
+        return float(
+            stdtrit(self.count - 1, 0.975) * math.sqrt(self.squares / (self.count - 1) / self.count)
+        )

@@ -1,0 +1,76 @@
+"""One run of many, as a worker process does it."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..block import Block
+from ..errors import explain
+from ..flowgraph import Flowgraph
+from ..graph import Graph
+from ..registry import Registry, use_plugins
+
+
+class Trial(NamedTuple):
+    graph: Graph
+    settings: Mapping[str, Any]
+    seed: int
+    folder: Path
+    figures: bool
+
+
+class Outcome(NamedTuple):
+    status: str
+    """`ok`, `failed`, or `crashed` if it took its process down."""
+    message: str
+    """The error, or else any warnings."""
+    results: dict[str, Any]
+    """Each scalar that a block reported, as `block.name`."""
+    files: list[str]
+    random: bool = False
+    """Whether another seed could have given something else."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a worker needs to see the same blocks and files as the process that asked."""
+
+    working_directory: Path
+    plugin_folders: tuple[Path, ...]
+    own_blocks: tuple[type[Block], ...]
+
+
+def run_trials(surroundings: Surroundings, trials: Sequence[Trial]) -> tuple[list[Outcome], float]:
+    """The outcomes, and the seconds that they took."""
+    started = time.perf_counter()
+    if Path.cwd() != surroundings.working_directory:
+        os.chdir(surroundings.working_directory)
+    use_plugins(*surroundings.plugin_folders)
+    flowgraph = Flowgraph()
+    for cls in surroundings.own_blocks:
+        flowgraph.registry.register(cls)
+    return [_run(flowgraph, trial) for trial in trials], time.perf_counter() - started
+
+
+def _run(flowgraph: Flowgraph, trial: Trial) -> Outcome:
+    flowgraph.graph = trial.graph
+    try:
+        run = flowgraph.prepare(trial.settings, out=trial.folder, seed=trial.seed, keep=())
+        result = run.execute(figures=trial.figures)
+    except Exception as error:
+        return Outcome("failed", " ".join(explain(error).splitlines()), {}, [])
+    results = {
+        f"{block}.{name}": str(value) if isinstance(value, complex) else value
+        for block, values in result.results.items()
+        for name, value in values.items()
+        if isinstance(value, int | float | complex | str)
+    }
+    files = [os.path.relpath(path, trial.folder.resolve()) for path in result.files]
+    return Outcome("ok", " ".join(result.warnings), results, files, run.plan.services.seed_used)
+
+
+def surroundings_of(registry: Registry) -> Surroundings:
+    return Surroundings(Path.cwd(), *registry.additions())
