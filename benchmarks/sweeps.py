@@ -33,7 +33,9 @@ def sweep(folder, trials, *options):
     command = [sys.executable, "-m", "corrflow.cli", "sweep", "graph.yaml", "--trials", str(trials)]
     command += ["--out", tempfile.mkdtemp(dir=folder), *options]
     started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
+    _, status, usage = os.wait4(
+        subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0
+    )
     assert status == 0
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
@@ -45,10 +47,24 @@ if __name__ == "__main__":
         sweep(folder, 1)
         loop = None
         if gnuradio_seconds("[blocks.copy(4)]", 1):
-            loop = 1000 * race(lambda: subprocess.check_output([GNURADIO_PYTHON, "-c", GNURADIO]))[0]
-        row("1,000 trials from the shell", sweep(folder, 1000)[0], "1,000 × one GNU Radio script", loop, 20)
+            loop = (
+                1000 * race(lambda: subprocess.check_output([GNURADIO_PYTHON, "-c", GNURADIO]))[0]
+            )
+        row(
+            "1,000 trials from the shell",
+            sweep(folder, 1000)[0],
+            "1,000 × one GNU Radio script",
+            loop,
+            20,
+        )
         heavy = "--set", "samples=2e6", "--workers"
-        row("1,500 trials of 2·10⁶ samples, two workers", sweep(folder, 1500, *heavy, "2")[0], "One worker", sweep(folder, 1500, *heavy, "1")[0], 1.7)
+        row(
+            "1,500 trials of 2·10⁶ samples, two workers",
+            sweep(folder, 1500, *heavy, "2")[0],
+            "One worker",
+            sweep(folder, 1500, *heavy, "1")[0],
+            1.7,
+        )
         (few, _), (many, _) = (sweep(folder, trials, "--workers", "1") for trials in (1000, 5000))
         print(f"\n- Each further trial of three blocks, on one worker: {(many - few) / 4:.2f} ms")
         for trials in (1000, 100_000) if "--long" in sys.argv else ():

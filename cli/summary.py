@@ -37,9 +37,9 @@ def print_json(data: Any) -> None:
     print(json.dumps(_portable(data), indent=2))
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_cell, value[:8]))}{', …' * (len(value) > 8)}]"
+        return f"[{', '.join(map(cell, value[:8]))}{', …' * (len(value) > 8)}]"
     return f"{value:.4g}" if isinstance(value, float | complex) else str(value)
 
 
@@ -55,7 +55,7 @@ def print_summary(summary: Mapping[str, Any]) -> None:
     # Blocks that report the same things are rivals, and share a table.
     tables: dict[tuple[str, ...], list[list[str]]] = {}
     for block, values in summary["results"].items():
-        tables.setdefault(tuple(values), []).append([block, *map(_cell, values.values())])
+        tables.setdefault(tuple(values), []).append([block, *map(cell, values.values())])
     for names, rows in tables.items():
         print_table([["", *(name.replace("_", " ") for name in names)], *rows])
         print()

@@ -12,6 +12,7 @@ from ..maths.robust import REFERENCE, centre_and_scale
 _OUTLIER = 5.0  # robust standard deviations; one Gaussian sample in 1.7 million lies beyond
 _FRAME = 4 * REFERENCE
 _TAIL_SHARE = 0.01
+_RESULTS = "tail_index", "kurtosis", "outliers", "robust_scale", "scale_ratio", "kernel_size"
 
 
 class NoiseDiagnosis(Block):
@@ -46,19 +47,12 @@ class NoiseDiagnosis(Block):
     def report(self) -> dict[str, Any]:
         count, log_scale, second, fourth, outliers, tail, excess = self.sums
         if not count:
-            return {"verdict": "constant"}
+            return dict.fromkeys(_RESULTS, 0.0) | {"verdict": "constant"}
         scale, ratio = math.exp(log_scale / count), math.sqrt(second / count)
-        impulsive = ratio > 1.2 and outliers / count > 5e-4
-        return {
-            "tail_index": tail / excess if excess else math.inf,
-            "kurtosis": count * fourth / second**2,
-            "outliers": outliers / count,
-            "robust_scale": scale,
-            "scale_ratio": ratio,
-            "kernel_size": KERNEL_SCALES * scale,
-            "verdict": "impulsive"
-            if impulsive
-            else "a few impulses"
-            if outliers > 1 + 1e-5 * count
-            else "not impulsive",
+        impulsive = outliers / count > 1e-3
+        some = "a few impulses" if outliers > 1 + 1e-5 * count else "not impulsive"
+        index, kurtosis = tail / excess if excess else math.inf, count * fourth / second**2
+        values = index, kurtosis, outliers / count, scale, ratio, KERNEL_SCALES * scale
+        return dict(zip(_RESULTS, values, strict=True)) | {
+            "verdict": "impulsive" if impulsive else some
         }

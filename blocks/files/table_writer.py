@@ -12,6 +12,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, Signal
+from corrflow.runtime.spreadsheet import as_text
 
 from .recording import Target, Write
 
@@ -20,12 +21,6 @@ def check(target: Target) -> None:
     signal = target.signal
     if len(signal.shape) > 1 or any(signal.dtype[name].shape for name in signal.dtype.names or ()):
         raise BlockError(f"a CSV file cannot hold {signal} like these. Use .npy or .mat.")
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if is_formula else cell
 
 
 def _columns(items: NDArray[Any], signal: Signal, first: int) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -78,12 +73,12 @@ def writer(target: Target) -> Iterator[Write]:
         columns = [column for _, column in _columns(items, signal, count)]
         count += len(items)
         if signal.is_events:
-            cells = [map(_as_text, c) if c.dtype.kind == "U" else c.astype(str) for c in columns]
+            cells = [map(as_text, c) if c.dtype.kind == "U" else c.astype(str) for c in columns]
             file.write(_lines(zip(*cells, strict=True)))
         else:
             batch = pyarrow.RecordBatch.from_arrays([*map(_arrow, columns)], names)
             pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(include_header=False))
 
     with target.draft().open("wb") as file:
-        file.write(_lines([map(_as_text, names)]))
+        file.write(_lines([map(as_text, names)]))
         yield write

@@ -20,7 +20,7 @@ _LIVE_PRODUCTS = 5e8  # in a second: a few percent of a core
 _PIECE = 256
 
 
-class LinearFilter(Block, remedy="Lower the filter's gain, or use double precision."):
+class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use double precision."):
     """A subclass's `setup` calls `use_taps` or `use_sections`."""
 
     oldest_first: NDArray[Any] = state()

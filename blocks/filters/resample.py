@@ -28,7 +28,7 @@ def _phases(up: int, down: int, lobes: int, beta: float) -> tuple[NDArray[Any], 
     return taps[places.clip(max=len(taps) - 1)].ravel(), firsts - firsts[0], int(-firsts[0])
 
 
-class _Polyphase(Block):
+class _Polyphase(Block, smears=True):
     lobes: Annotated[
         int, Param("Of the sinc, on each side; more make the band's edge sharper", ge=2, le=128)
     ] = 10

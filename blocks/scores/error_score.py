@@ -8,7 +8,7 @@ from corrflow.runtime import Block, BlockError, In, Inlet, Number, Param, kernel
 from corrflow.runtime.simd import abs2
 
 
-class ErrorScore(Block, elementwise=True, examples=[{}, {"skip": 100}]):
+class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"skip": 100}]):
     """How far an estimate is from the truth, over all channels.
 
     mse = mean |estimate − truth|², nmse = mse / mean |truth|², and snr_db = −10 log₁₀ nmse.

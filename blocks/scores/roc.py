@@ -134,7 +134,7 @@ def area(false_alarm: NDArray[Any], detection: NDArray[Any]) -> float:
     return float(np.trapezoid(detection, false_alarm))
 
 
-class ROCScore(Ranking):
+class ROCScore(Ranking, score="highest auc"):
     """The area under the ROC: the chance that a true place scores higher than another.
 
     `truth` is events, or a signal that is above 0 at the true samples. Past a million scores of

@@ -12,7 +12,7 @@ import typer
 from corrflow.runtime.errors import BlockError, InputError, Problem
 
 from ..arguments import AsJson, parse_settings
-from ..summary import print_json, print_table
+from ..summary import cell, print_json, print_table
 
 if TYPE_CHECKING:
     from corrflow.blocks.files.options import Options
@@ -31,6 +31,7 @@ def info(
         ),
     ] = None,
     events: Annotated[bool, typer.Option("--events", help="Read a table as annotations.")] = False,
+    noise: Annotated[bool, typer.Option("--noise", help="Tell how impulsive it is.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what is understood of a file: its channels, rate, length and annotations."""
@@ -46,6 +47,8 @@ def info(
     except BlockError as error:
         setting = None if error.parameter == "path" else error.parameter
         raise InputError(Problem(str(error), parameter=setting)) from error
+    if noise:
+        facts["noise"] = _diagnose(file, values)
     for warning in facts["warnings"]:
         print(f"warning: {warning}", file=sys.stderr)
     (print_json if as_json else _print)(facts)
@@ -71,6 +74,17 @@ def _facts(path: Path, options: "Options", as_events: bool) -> dict[str, Any]:
         with contextlib.suppress(BlockError):  # most recordings have none
             facts = annotations() | facts
     return facts
+
+
+def _diagnose(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    from corrflow.blocks import FileSource, NoiseDiagnosis
+    from corrflow.runtime import Flowgraph
+
+    graph = Flowgraph()
+    graph.connect(
+        graph.add(FileSource(path=path, **settings)), graph.add(NoiseDiagnosis(), "noise")
+    )
+    return graph.run(keep=()).results["noise"]
 
 
 def _signal_facts(recording: "Recording") -> dict[str, Any]:
@@ -139,6 +153,9 @@ def _print(facts: dict[str, Any]) -> None:
             print("The levels are magnitudes.")
         if facts["measured"] < facts["length"]:
             print(f"The levels are those of the first {facts['measured']:,} samples.")
+    if "noise" in facts:
+        print()
+        print_table([[key.replace("_", " "), cell(value)] for key, value in facts["noise"].items()])
     if (labels := facts.get("annotations", {})) or "signal" not in facts:
         print(end="\n" * ("signal" in facts))
         rows = [[_shown(label) or "(no label)", f"{count:,}"] for label, count in labels.items()]

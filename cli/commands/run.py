@@ -47,8 +47,10 @@ def run(
 
 def check(graph: GraphName, settings: Settings = None, out: Out = Path()) -> None:
     """Find everything that would keep a flowgraph from running, and show its wires' types."""
+    from corrflow.runtime.advice import advice
+
     plan = load_flowgraph(graph).prepare(parse_settings(settings), out=out, keep=()).plan
-    for warning in dict.fromkeys(plan.warnings):
+    for warning in (*dict.fromkeys(plan.warnings), *advice(plan)):
         print(f"warning: {warning}", file=sys.stderr)
     connected = set(plan.resolved.feeds.values())
     wires = {str(pin): signal for pin, signal in plan.signals.items() if pin in connected}

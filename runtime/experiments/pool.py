@@ -5,7 +5,7 @@ import contextlib
 import functools
 import itertools
 import signal
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
@@ -27,7 +27,7 @@ class LocalPool:
         import loky
 
         self.size: int = workers or loky.cpu_count()
-        self.start = lambda: loky.ProcessPoolExecutor(
+        self.start: Callable[[], Any] = lambda: loky.ProcessPoolExecutor(
             self.size, timeout=10, env=_ONE_THREAD, initializer=_ignore_ctrl_c
         )
         self.executor = self.start()

@@ -79,7 +79,9 @@ def test_rows_intervals_and_any_number_of_workers(graph, tmp_path):
     means = np.array([float(row["mean.mean"]) for row in table]).reshape(2, 6)
     np.testing.assert_allclose(means[1], 2 * means[0])  # the same noise at each point
     assert means[0, 3] == graph.run(seed=int(table[3]["seed"]), out=tmp_path)["mean.mean"]
-    assert np.load(tmp_path / "1" / table[3]["folder"] / "y.npy").mean() == pytest.approx(means[0, 3])
+    assert np.load(tmp_path / "1" / table[3]["folder"] / "y.npy").mean() == pytest.approx(
+        means[0, 3]
+    )
     first = rows(tmp_path / "1/summary.csv")[0]
     interval = stats.t.interval(0.95, 5, means[0].mean(), stats.sem(means[0]))
     assert (float(first["low_95"]), float(first["high_95"])) == pytest.approx(interval)
@@ -88,15 +90,23 @@ def test_rows_intervals_and_any_number_of_workers(graph, tmp_path):
 
 
 def test_failures_and_deaths_are_rows_or_retries(graph, tmp_path):
-    result = sweep(graph, {"trouble": ["once", "=cmd()", "die", "none"]}, trials=1, out=tmp_path, workers=1)
+    result = sweep(
+        graph, {"trouble": ["once", "=cmd()", "die", "none"]}, trials=1, out=tmp_path, workers=1
+    )
     table = rows(tmp_path / "results.csv")
     assert [row["status"] for row in table] == ["ok", "failed", "crashed", "ok"]
-    assert (table[1]["trouble"], table[1]["message"], result.failures) == ("'=cmd()", "mean: no good", 2)
+    assert (table[1]["trouble"], table[1]["message"], result.failures) == (
+        "'=cmd()",
+        "mean: no good",
+        2,
+    )
 
 
 def test_files_and_what_may_be_reused(graph, tmp_path):
     def run():
-        result = sweep(graph, {"recording": f"{tmp_path}/in*.npy"}, trials=1, out=tmp_path / "out", workers=1)
+        result = sweep(
+            graph, {"recording": f"{tmp_path}/in*.npy"}, trials=1, out=tmp_path / "out", workers=1
+        )
         return result.reused, [point["mean.mean"].mean for point in result.summary]
 
     np.save(tmp_path / "in1.npy", [1.0])
@@ -126,10 +136,26 @@ def test_refusals_write_nothing(graph, tmp_path, vary, options, message):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_the_same_command_resumes_after_a_kill(graph, corrflow, tmp_path):
-    arguments = "sweep graph.yaml --plugins plugins --set trouble=slow --trials 40 --workers 1 --out out".split()
+    arguments = [
+        "sweep",
+        "graph.yaml",
+        "--plugins",
+        "plugins",
+        "--set",
+        "trouble=slow",
+        "--trials",
+        "40",
+        "--workers",
+        "1",
+        "--out",
+        "out",
+    ]
     for number, lines in (signal.SIGINT, 3), (signal.SIGKILL, 30):
         process = subprocess.Popen([sys.executable, "-m", "corrflow.cli", *arguments], cwd=tmp_path)
-        while process.poll() is None and sum(p.read_text().count("\n") for p in tmp_path.glob("out/*/*.jsonl")) < lines:
+        while (
+            process.poll() is None
+            and sum(p.read_text().count("\n") for p in tmp_path.glob("out/*/*.jsonl")) < lines
+        ):
             time.sleep(0.01)
         process.send_signal(number)
         assert process.wait(60) in (130, -9)
@@ -139,12 +165,19 @@ def test_the_same_command_resumes_after_a_kill(graph, corrflow, tmp_path):
     assert done.returncode == 0 and "from before" in done.stdout
     means = [float(row["mean.mean"]) for row in rows(tmp_path / "out/results.csv")]
     assert len(set(means)) == 80 and means[40:] == pytest.approx(2 * np.array(means[:40]))
-    assert corrflow(*arguments[:4], "--vary", "sigma=1,-1", "--trials", 1, "--out", "bad").returncode == 1
+    assert (
+        corrflow(*arguments[:4], "--vary", "sigma=1,-1", "--trials", 1, "--out", "bad").returncode
+        == 1
+    )
 
 
 def test_dask_gives_the_same_rows(graph, tmp_path):
     distributed = pytest.importorskip("distributed")
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
         sweep(graph, out=tmp_path / "dask", scheduler=cluster.scheduler_address)
     sweep(graph, out=tmp_path / "local", workers=1)
@@ -153,7 +186,9 @@ def test_dask_gives_the_same_rows(graph, tmp_path):
 
 
 def test_a_block_defined_in_the_calling_script(tmp_path):
-    script = PLUGIN + """
+    script = (
+        PLUGIN
+        + """
 from corrflow.blocks import ConstantSource
 from corrflow.runtime import Flowgraph, Out, kernel, sweep
 
@@ -168,5 +203,9 @@ graph.connect(graph.add(ConstantSource(length=4), "c"), graph.add(Twice()), grap
 result = sweep(graph, {"c.value": [1, 5]}, out="out", workers=1)
 print(result.first_failure or [point["mean.mean"].mean for point in result.summary])
 """
+    )
     (tmp_path / "script.py").write_text(script)
-    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True) == "[2.0, 10.0]\n"
+    assert (
+        subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+        == "[2.0, 10.0]\n"
+    )
