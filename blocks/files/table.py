@@ -1,5 +1,6 @@
 """CSV and other text tables as recordings: which column is time, and what to do about gaps."""
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from corrflow.runtime import BlockError
 from corrflow.runtime.signal import hertz
 
 from . import table_words as words
+from .arrays import along_time
 from .options import Options
 from .recording import Recording, check_size, index_of, spans, version_of
 from .table_body import EMPTY, WORD, cell_at, read_body
@@ -68,8 +70,12 @@ class _Table:
             return np.empty(0, int)
         worst, least = np.max(flaws, axis=0), np.min(flaws, axis=0)
         stop = len(least) - int(np.argmin(least[::-1] > 0))
-        if (footer := np.flatnonzero(worst[stop:] == WORD)).size:
-            self.warn(f"the text from line {self.line(stop + footer[0])} on is left out.")
+        if (footer := stop + np.flatnonzero(worst[stop:] == WORD)).size:
+            line = self.line(footer[0])
+            if words.is_value(cell_at(self.path, self.layout, line, next(iter(self.places)))):
+                stop = int(footer[-1]) + 1  # numbers after all, with the other decimal mark
+            else:
+                self.warn(f"the text from line {line} on is left out.")
         is_short = flaws[-1][-1] and stop > 1 and not flaws[-1][-2]
         if self.body.is_cut and stop == len(least) and is_short:
             stop -= 1
@@ -97,10 +103,11 @@ class _Table:
             if column and column not in self.places:
                 raise BlockError(f"{column} holds no numbers.", parameter="time_column")
             return column
-        if len(self.places) == 1:
+        is_alone = len(self.places) == 1 and all(c.kind != "text" for c in self.layout.columns)
+        if is_alone or self.options.time_axis == "columns":
             return None
-        named = [c for c in self.places if c.kind != "number" or words.is_time(c.name)]
-        named = [column for column in named if column.kind != "empty"]
+        named = [c for c in self.places if c.kind in ("clock", "date") or words.is_time(c.name)]
+        named = [column for column in named if column.kind != "date"] or named
         if len(named) > 1:
             listed = " and ".join(map(str, named))
             raise BlockError(f"{listed} both look like time. Choose one.", parameter="time_column")
@@ -135,8 +142,13 @@ class _Table:
         if words.is_time(column.name) or words.seconds_in(column.unit) or column.kind != "number":
             return False
         start = self.values(column)[:100]
-        steps_by_one = len(start) > 1 and start[0] % 1 == 0 and np.median(np.diff(start)) == 1
+        steps_by_one = len(start) > 1 and start[0].is_integer() and np.median(np.diff(start)) == 1
         return bool(words.COUNTER.fullmatch(column.name) or steps_by_one)
+
+    def numbers_rows(self, column: Column) -> bool:
+        """As spreadsheets and pandas do, ahead of the times."""
+        could = column.index == 0 and (not column.name or words.COUNTER.fullmatch(column.name))
+        return bool(could and (np.diff(self.values(column)) == 1).all())
 
     def checked(self, column: Column, remedy: str) -> NDArray[Any]:
         """A column's values, unless it has a cell without a number and a `remedy` is given."""
@@ -157,10 +169,20 @@ class _Table:
         options, layout = self.options, self.layout
         time = self.find_time()
         self.skip_blank_rows(timed=time is not None)
-        channels = _channels([column for column in self.places if column is not time])
-        if not channels:
-            raise BlockError("leaves no channel. Set it to none.", parameter="time_column")
-        if options.channel is not None and not options.iq:
+        columns = [c for c in self.places if c is not time and c.kind != "date"]
+        if time and len(columns) > 1 and self.numbers_rows(columns[0]):
+            del columns[0]
+        if not (channels := _channels(columns)):
+            raise BlockError(
+                f"{self.path.name} has no column of numbers but its times. To take those for the "
+                "signal, choose none.",
+                parameter="time_column",
+            )
+        has_names = any(columns[0].name for columns in channels.values())
+        # Bare numbers are an array, whose rows may be the channels.
+        is_array = not (has_names or time) and len(channels) > 1
+        if picks := options.channel is not None and not (options.iq or is_array):
+            assert options.channel is not None
             names = list(channels)
             name = names[index_of(without_unit(options.channel, names), names)]
             channels = {name: channels[name]}
@@ -184,7 +206,12 @@ class _Table:
             for span in spans(first, stop, (len(signals),)):
                 yield np.array([signal[span] for signal in signals]).T
 
-        has_names = any(columns[0].name for columns in channels.values())
+        if is_array:
+            array = np.array(signals).T
+            turned = along_time(self.path, array.shape, array.dtype, array.__getitem__, options)
+            return dataclasses.replace(
+                turned, rate=rate, warnings=self.warnings, details=details, memory=array.nbytes
+            )
         return Recording(
             len(signals[0]),
             np.result_type(*{signal.dtype for signal in signals}),
@@ -196,7 +223,7 @@ class _Table:
             [columns[0].unit for columns in channels.values()],
             self.warnings,
             details,
-            picked=not options.iq,
+            picked=picks,
             memory=self.body.values.nbytes,
         )
 

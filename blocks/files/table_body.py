@@ -1,10 +1,13 @@
 """The numbers of a table. Arrow reads them; only lines that it refuses go through Python."""
 
+import collections
 import csv
 import functools
 import io
 import itertools
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,9 +23,12 @@ from . import table_words as words
 from .recording import check_size
 from .table_layout import Column, Layout, is_comment, open_text, split
 
-_BLOCK, _SMALL_BLOCK = 2**23, 2**14  # characters
+_BLOCK, _SMALL_BLOCK, _LONGEST_LINE = 2**20, 2**14, 2**26  # characters
+_THREADS = min(os.cpu_count() or 1, 8)
 _NOT_READ = ("text", "aside")
 EMPTY, WORD = 1, 2
+Part = tuple[NDArray[Any], NDArray[Any]]
+"""The values and the flaws of some lines."""
 
 
 @dataclass(frozen=True)
@@ -47,17 +53,25 @@ def cell_at(path: Path, layout: Layout, line: int, column: Column) -> str:
 @functools.lru_cache(maxsize=1)  # so that trying settings on a large file does not read it again
 def read_body(path: Path, version: object, layout: Layout) -> Body:
     columns = [column for column in layout.columns if column.kind not in _NOT_READ]
-    parts: list[tuple[NDArray[Any], NDArray[Any]]] = []
-    line, is_cut = layout.header_lines + 1, False
-    with open_text(path, layout.encoding) as file:
+    reader, line, is_cut = _Reader(path, layout, columns), layout.header_lines + 1, False
+    parts: list[Part] = []
+    size = path.stat().st_size
+    with open_text(path, layout.encoding) as file, ThreadPoolExecutor(_THREADS) as pool:
         for _ in range(layout.header_lines):
             file.readline()
-        while text := file.read(_BLOCK) + file.readline(_BLOCK):
-            if not parts:
-                check_size(path, len(columns) * text.count("\n") * path.stat().st_size / len(text))
+        texts = iter(lambda: file.read(_BLOCK) + file.readline(_LONGEST_LINE), "")
+        started = ((text, pool.submit(reader.quickly, text)) for text in texts)
+        ahead = collections.deque(itertools.islice(started, 2 * _THREADS))
+        while ahead:
+            text, attempt = ahead.popleft()
+            ahead.extend(itertools.islice(started, 1))
+            for part in reader.mend(text, line, attempt.result()):
+                parts.append(part)
+                line += part[0].shape[1]
             is_cut = not text.endswith("\n")
-            parts += _Reader(path, layout, columns).read(_squeezed(text, layout), line)
-            line = layout.header_lines + 1 + sum(values.shape[1] for values, _ in parts)
+            check_size(path, len(columns) * line * size / file.buffer.tell())
+    if not parts:
+        raise BlockError(f"{path.name} has no rows below its heading.")
     values, flaws = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
     return Body(columns, values, flaws, is_cut)
 
@@ -69,7 +83,7 @@ def _squeezed(text: str, layout: Layout) -> str:
     text = text.replace("\t", " ")
     while "  " in text:
         text = text.replace("  ", " ")
-    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
+    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ") or "\n"
 
 
 @dataclass
@@ -78,48 +92,55 @@ class _Reader:
     layout: Layout
     columns: list[Column]
 
-    def read(self, text: str, line: int) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        try:
-            yield self.quickly(text)
-        except ValueError:
-            middle = text.find("\n", len(text) // 2, -1) + 1
-            if len(text) < _SMALL_BLOCK or not middle or text.count('"', 0, middle) % 2:
-                yield self.slowly(text, line)
-            else:
-                yield from self.read(text[:middle], line)
-                yield from self.read(text[middle:], line + text.count("\n", 0, middle))
+    def mend(self, text: str, line: int, quick: Part | None) -> Iterator[Part]:
+        """Halve a text that Arrow has refused, to leave as little as possible to Python."""
+        middle = text.find("\n", len(text) // 2, -1) + 1
+        if quick:
+            yield quick
+        elif len(text) < _SMALL_BLOCK or not middle or text.count('"', 0, middle) % 2:
+            yield self.slowly(text, line)
+        else:
+            for half in text[:middle], text[middle:]:
+                yield from self.mend(half, line, self.quickly(half))
+                line += half.count("\n")
 
-    def quickly(self, text: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    def quickly(self, text: str) -> Part | None:
+        text = _squeezed(text, self.layout)
         layout, wanted = self.layout, [str(column.index) for column in self.columns]
         types = [
             pyarrow.timestamp("ns") if column.kind == "date" else pyarrow.float64()
             for column in self.columns
         ]
-        width = text.partition("\n")[0].count(layout.delimiter) + 1
+        width = text.count(layout.delimiter, 0, text.find("\n") + 1 or None) + 1
         names = [str(index) for index in range(max(width, int(wanted[0]) + 1))]
         if width > len(layout.columns) or layout.delimiter == layout.mark:
-            raise ValueError
-        table = pyarrow.csv.read_csv(
-            pyarrow.py_buffer(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(wanted, types, strict=True)),
-                null_values=[""],
-                decimal_point=layout.mark,
-                include_columns=wanted,
-                include_missing_columns=True,
-            ),
-        )
+            return None
+        try:
+            table = pyarrow.csv.read_csv(
+                pyarrow.py_buffer(text.encode()),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(text) + 1024, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict(zip(wanted, types, strict=True)),
+                    null_values=[""],
+                    decimal_point=layout.mark,
+                    include_columns=wanted,
+                    include_missing_columns=True,
+                ),
+            )
+        except pyarrow.ArrowInvalid:
+            return None
         if '"' in text and len(table) != text.count("\n") + (not text.endswith("\n")):
-            raise ValueError  # a quotation mark has joined lines
+            return None  # a quotation mark has joined lines
         values = np.empty((len(wanted), len(table)))
         flaws = np.zeros(values.shape, np.uint8)
         for index, column in enumerate(table.columns):
             _copy(column, values[index], flaws[index])
         return values, flaws
 
-    def slowly(self, text: str, line: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def slowly(self, text: str, line: int) -> Part:
         layout, lines = self.layout, text.count("\n") + (not text.endswith("\n"))
         values = np.full((len(self.columns), lines), np.nan)
         flaws = np.full(values.shape, EMPTY, np.uint8)

@@ -18,9 +18,13 @@ from . import table_words as words
 from .options import TextOptions
 
 _DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-_HEAD_LINES, _HEAD_CHARACTERS, _BODY_SAMPLE = 1000, 2**22, 60
+_HEAD_LINES, _HEAD_CHARACTERS, _BODY_SAMPLE = 1000, 2**22, 24
+_MOST_COLUMNS = 2**17
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)|%|//")  # but not #DIV/0!
+_DIGIT = re.compile(r"\d")
 _SPOILT = re.compile(r"[(<>~+-]?[\d.].*|.*\s[+-]?\d*[.,]?\d+")  # a number with something added
+_PLAINLY_SPOILT = re.compile(r"[^\w:/]*\d[\d.,]*[^\w:/]*|[a-z]+ -?\d+[.,]\d+")  # and so no name
 _STATED = re.compile(
     r"sampl\w*[ _]?(?:(?P<rate>rate|freq\w*)|interval|period)\W*?(?:[(\[](?P<before>[\w/]+)[)\]])?"
     r"[\s\"=:,;]+(?P<value>\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[\s\",;]*(?P<after>[\w/]*)",
@@ -84,7 +88,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def is_comment(line: str) -> bool:
-    return bool(re.match(r"#(?![A-Z/0]+[!?]|N/A)|%|//", line))
+    return bool(_COMMENT.match(line))
 
 
 def layout_of(path: Path, options: TextOptions) -> Layout:
@@ -100,9 +104,13 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     lines = head.split("\n", (given or 0) + _HEAD_LINES)
     if len(lines) > (given or 0) + _HEAD_LINES or len(head) == _HEAD_CHARACTERS:
         lines.pop()
+    for n in range(min(len(lines) - 1, 100)):  # a spreadsheet's heading may wrap within its cells
+        if lines[n].count('"') % 2 and not _DIGIT.match(lines[n]) and '"' in lines[n + 1]:
+            lines[n], lines[n + 1] = "", f"{lines[n]} {lines[n + 1]}"
     usable = [n for n in range(given or 0, len(lines)) if not is_comment(lines[n])]
-    inside = [lines[n] for n in usable if re.search(r"\d", lines[n])]
-    inside = inside[-min(max(len(inside) // 3, 3), _BODY_SAMPLE) :]
+    inside = [lines[n] for n in usable if _DIGIT.search(lines[n])]
+    enough = 3 if inside and len(inside[-1]) > 1000 else _BODY_SAMPLE
+    inside = inside[-min(max(len(inside) // 3, 3), enough) :]
     delimiter = _delimiter(path, lines, inside, options)
     sample = [row for line in inside if any(map(words.is_value, row := split(line, delimiter)))]
     if not sample:
@@ -112,11 +120,16 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     numeric = [index for index, cells in enumerate(_columns(sample)) if _mostly_values(cells)]
     numeric = numeric or [next(i for i, cell in enumerate(sample[-1]) if words.is_value(cell))]
     first, doubts = (given, []) if given is not None else _first_row(path, rows, usable, numeric)
-    body = [row for n in usable if first <= n < first + _BODY_SAMPLE and any(row := rows[n])]
+    body = [row for n in usable if first <= n < first + enough and any(row := rows[n])]
     names, units = _heading([rows[n] for n in range(first)], numeric)
-    cells = _columns([names, *body, *sample])
+    if len(cells := _columns([names, *body, *sample])) > _MOST_COLUMNS:
+        raise BlockError(
+            f"{path.name} has over {_MOST_COLUMNS:,} columns. Save a row for each sample."
+        )
+    # Tektronix lists its settings beside the first rows.
+    margin = numeric[0] if body and body[0][0] == "Record Length" else 0
     columns = tuple(
-        _column(index, _cell(names, index), _cell(units, index), column[1:], index in numeric)
+        _column(index, _cell(names, index), _cell(units, index), column[1:], index < margin)
         for index, column in enumerate(cells)
     )
     values = (_cell(rows[n], index) for n in usable if n >= first for index in numeric)
@@ -128,20 +141,18 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     )
 
 
-@dataclass
-class _Rows:
-    """Lines are split only when asked for, as a table may have thousands of columns."""
+class _Rows(dict[int, list[str]]):
+    """The cells of each line, split when first asked for. A comment may hold the names."""
 
-    lines: Sequence[str]
-    delimiter: str
+    def __init__(self, lines: Sequence[str], delimiter: str):
+        self.lines, self.delimiter = lines, delimiter
 
-    def __getitem__(self, number: int) -> list[str]:
-        line = self.lines[number]
-        if is_comment(line):
+    def __missing__(self, number: int) -> list[str]:
+        if is_comment(line := self.lines[number]):
             line = re.sub(r"^(#|%|//)+ *(?=[\w\"'])", "", line)
         if self.delimiter == " ":  # a name keeps its unit
             line = re.sub(r"(?<=[^\W\d]) +(?=[(\[])", "", line)
-        return split(line, self.delimiter)
+        return self.setdefault(number, split(line, self.delimiter))
 
 
 def _cell(row: Row, index: int) -> str:
@@ -171,10 +182,11 @@ def _delimiter(
     # Commas and spaces also occur inside numbers and dates, so they come last.
     signs = [sign for sign in _DELIMITERS.values() if (sign, options.decimal) != (",", "comma")]
     scores = {sign: fitness(sign) * (2 if sign in "\t;|" else 1) for sign in signs}
+    scores[" "] *= scores[" "] >= 0.5  # a sentence has a number in it here and there
     best = max(signs, key=scores.__getitem__)
     if not scores[best]:
         return "\t"  # one column
-    if best != "," or options.decimal != "auto":
+    if best != "," or options.decimal != "auto" or "." in inside[-1]:
         return best
     # Pairs of whole numbers may be one column with decimal commas.
     counted = [line.strip() for line in lines if re.fullmatch(r"[\s\d,.eE+-]*\d\s*", line)]
@@ -233,7 +245,7 @@ def _first_row(
             break  # the second is how pandas heads columns that have no names
         # Dashes across the table underline its names, or say that they have no units.
         is_lost = all(map(words.NO_VALUE.fullmatch, row)) and "".join(row).strip("-")
-        if not (is_lost or any(map(words.is_value, row))):
+        if not (is_lost or any(map(words.is_value, row)) or _PLAINLY_SPOILT.fullmatch(lead)):
             break
         if not (words.is_value(lead) or words.NO_VALUE.fullmatch(lead) or _SPOILT.fullmatch(lead)):
             if words.is_time(lead) or not all(map(words.is_value, others)):
@@ -275,14 +287,15 @@ def _heading(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[Row, Row]:
     return (), units
 
 
-def _column(index: int, heading: str, unit: str, cells: Sequence[str], numeric: bool) -> Column:
+def _column(index: int, heading: str, unit: str, cells: Sequence[str], is_margin: bool) -> Column:
     name, own_unit = words.name_and_unit(heading)
     filled = [cell for cell in cells if not words.NO_VALUE.fullmatch(cell)]
-    if not filled:
+    if is_margin:
+        kind = "aside"
+    elif not filled:
         kind = "empty"
-    elif not (numeric or (heading and _mostly_values(filled))):
-        # Some scopes list their settings beside the first rows, in columns without names.
-        kind = "text" if heading or 2 * len(filled) > len(cells) else "aside"
+    elif not _mostly_values(filled):
+        kind = "text"
     elif 2 * sum(words.moment(cell) is not None for cell in filled) > len(filled):
         kind = "date" if any(map(words.is_date, filled)) else "clock"
     else:

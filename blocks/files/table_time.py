@@ -36,6 +36,10 @@ def seconds_per_unit(
         return words.SECONDS[options.time_unit]
     if seconds := words.seconds_in(column.unit or column.name.removeprefix("in ")):
         return seconds
+    if len(times) and times[0] > 1e11:
+        raise BlockError(
+            f"{column} of {path.name} is too large for seconds.", parameter="time_unit"
+        )
     if column.unit:
         raise BlockError(
             f"{column} of {path.name} is in {column.unit!r}, which is no known unit of time. "

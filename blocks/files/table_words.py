@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import functools
 import re
+import unicodedata
 
 TIME = re.compile(
     r"(?:(?:elapsed|rel\w*|sample) ?_?)?(?:time ?_?(?:stamp)?s?|zeit|temps|tiempo)|date ?[_/]?time"
@@ -20,7 +21,8 @@ _UNIT = re.compile(
     r"|(?i:volts?|amp(?:ere)?s?|watts?|sec(?:ond)?s?|sequence|counts?|units?|deg\w*|rad|rpm)"
 )
 _NAME_AND_UNIT = re.compile(
-    r"(.*?) *[(\[] *(.*?) *[)\]]|(.+?) *(?:/|,| in ) *(\S+)|(t|time\w*?)[ _]([a-zµ]+)",
+    r"(.*?) *[(\[] *(.*?) *[)\]]|(.+?) *(?:/|,| in ) *(\S+)"
+    r"|(t(?=[ _])|time(?:stamp)?)[ _]?([a-zµ]{2,}|(?<=[ _])[sh])",
     re.IGNORECASE,
 )
 _SYMBOLS = {"volt": "V", "ampere": "A", "amp": "A", "watt": "W", "second": "s", "sec": "s"}
@@ -49,7 +51,7 @@ def number(cell: str, mark: str, certain: bool = False) -> float | None:
     """The value of a tidy cell, with `mark` before its decimals; None if it has none."""
     other = "," if mark == "." else "."
     if not cell.isascii():
-        cell = re.sub(r"\s", " ", cell).replace("−", "-")
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     if _grouped(mark, certain).fullmatch(cell):
         cell = re.sub(f"[{other} '’]", "", cell)
     if other in cell or "_" in cell:
@@ -77,7 +79,7 @@ def is_date(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """In any convention."""
-    return (number(cell, "."), number(cell, ","), moment(cell)) != (None, None, None)
+    return not (number(cell, ".") is None and number(cell, ",") is None and moment(cell) is None)
 
 
 def is_unit(cell: str) -> bool:
@@ -98,7 +100,7 @@ def name_and_unit(heading: str) -> tuple[str, str]:
     """From `Voltage (mV)`, `U / mV` or `time_ms`."""
     if found := _NAME_AND_UNIT.fullmatch(heading):
         name, unit = (part for part in found.groups() if part is not None)
-        if found[1] or (name and (is_unit(unit) or seconds_in(unit))):
+        if found[1] or seconds_in(unit) or (found[3] and is_unit(unit)):
             return name, symbol(unit)
     return heading, ""
 

@@ -38,6 +38,8 @@ def _resolution(times: NDArray[Any]) -> float:
     """The last decimal place in use where the times are largest, or their binary precision."""
     far = times[-_SAMPLE:] if abs(times[-1]) >= abs(times[0]) else times[:_SAMPLE]
     largest = np.abs(far).max()
+    if largest < 1e30 and (far.astype(np.float32) == far).all() and (far % 1).any():
+        return float(np.spacing(np.float32(largest)))
     precision = float(np.spacing(largest))
     # With a fixed number of significant digits, only the highest decade is this coarse.
     decade = far[np.abs(far) >= 10.0 ** math.floor(math.log10(largest))].astype(float)

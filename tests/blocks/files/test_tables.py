@@ -48,6 +48,7 @@ SAME = {
     "separator line": "sep=;\n" + EUROPEAN,
     "comments": "# made by a script\n# " + CLEAN.replace("0.002", "# a remark\n0.002"),
     "units row": "time,left,right\ns,V,V\n" + BODY,
+    "wrapped names": '"time\n(s)","left\n(V)",right\n' + BODY,
     "underlined": "time,left,right\n----,----,----\n" + BODY,
     "group names": ",probe,probe\n" + CLEAN,
     "trailing commas": CLEAN.replace("\n", ",,\n"),
@@ -61,6 +62,10 @@ SAME = {
     "time last": "left,right,Time\n"
     + "".join(f"{a},{b},{n}e-3\n" for n, (a, b) in enumerate(VALUES)),
     "milliseconds": "t (ms),left,right\n" + BODY.replace("0.0,", "0,", 1).replace("\n0.00", "\n"),
+    "row numbers": ",time,left,right\n"
+    + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
+    "date and time": "Date,Time,left,right\n"
+    + "".join(f"2024-03-01,00:00:0{line}\n" for line in BODY.split()),
     "clock times": CLEAN.replace("\n0.0", "\n0:00.0"),
     "dates": CLEAN.replace("\n0.0", "\n2024-03-01 10:00:00.0"),
     "dates with a zone": "time,left,right\n"
@@ -135,6 +140,11 @@ def test_rounded_times_give_the_exact_rate(read, rate, style):
     assert read(text)[0].rate == pytest.approx(rate, rel=1e-14)
 
 
+def test_times_that_were_single_precision_give_the_exact_rate(read):
+    times = (np.arange(400_000) / 44100).astype(np.float32)[-20_000:].tolist()
+    assert read("time,a\n" + "".join(f"{time!r},1\n" for time in times))[0].rate == 44100
+
+
 def test_times_to_the_millisecond_give_360_hertz_but_show_a_lost_row(read):
     rows = [f"{n / 360:.3f},1\n" for n in range(3600)]
     assert read("time,a\n" + "".join(rows))[0].rate == 360
@@ -187,6 +197,14 @@ def test_a_doubt_names_the_setting_that_decides(tmp_path, read, text, said, opti
     [
         ("", "is empty"),
         ("time,a\n", "no rows of numbers"),
+        ("X,CH 1 (V),CH 2 (V)\n", "no rows of numbers"),
+        ("(0.5)\n1.5\n2\n3\n", "line 1 "),
+        ("about 0.5\n1.5\n2\n3\n", "line 1 "),
+        ("a\n" + "1\n" * 2000 + "1,5\n", "line 2002 .*`decimal`"),
+        ("time,a,b\n" + "".join(f"{n},1,{'3' * (n > 1500)}\n" for n in range(2000)), "'b'"),
+        ("".join(f"{n % 3}.5,{'' if n % 10 else 3}\n" for n in range(100)), "empty cell"),
+        ("time,a\n0,1.5 V\n0.5,2 V\n", "no column of numbers"),
+        ("time,a\n1700000000000,1\n1700000000010,2\n", "too large for seconds"),
         ("a,b\n" + "1.5,2\n" * 2000 + "1,234.5,2\n", "line 2002 .* 3 cells"),
         ("a,b\n" + "1.5,2\n" * 2000 + "a,b\n1,2\n", "line 2002 .*'a'"),
         ('a,note\n1.5,"open\n2,x\n3,x\n', "swallows rows"),
@@ -207,6 +225,7 @@ def test_no_row_is_dropped(read, text, said):
         (",0,1\n0,1.5,2\n1,3,4\n2,0,0\n", [[1.5, 2], [3, 4], [0, 0]]),
         ("time\n0.5\n1\n1.5\n", [0.5, 1, 1.5]),
         ("7", [7]),
+        ("0.5,3,-1", [0.5, 3, -1]),
         ("a\nnan\n-inf\n1\n", [np.nan, -np.inf, 1]),
     ],
 )
