@@ -59,6 +59,13 @@ class Network:
         """Make room for a chunk and every window. Unequal delays get theirs when they stall."""
         pythonic = {w.address for n in self.active if not is_native(n) for w in n.wires.values()}
         windows: dict[int, int] = {}
+        # What waits for a block that keeps real time is what a live change comes too late for.
+        paced = {
+            r.wire.address: 4 * n.burst
+            for n in self.active
+            for r in n.readers.values()
+            if r.inlet.burst
+        }
         for node in self.active:
             for reader in node.readers.values():
                 inlet, address = reader.inlet, reader.wire.address
@@ -71,6 +78,7 @@ class Network:
             node = self.nodes[pin.block]
             per_step = node.binding.outlets[pin.port].per_step
             items = self._chunk_for(wire, wire.address in pythonic and not wire.signal.is_events)
+            items = min(items, paced.get(wire.address, items))
             items = max(items, (node.binding.frame or 1) * per_step)
             wire.grow(items + wire.leading + min(windows.get(wire.address, 0), 2**24))
 
