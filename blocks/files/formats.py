@@ -6,6 +6,7 @@ Each has `describe(path, options) -> Recording`. One that holds events has
 """
 
 import contextlib
+import functools
 import importlib
 import math
 import threading
@@ -117,7 +118,14 @@ def read_events(path: Path, options: TextOptions | None = None) -> Annotations:
             name = "table_events" if ending in TEXT else _MODULES[ending]
         else:
             raise BlockError(f"'{path.name}' must end in one of: {', '.join(WITH_EVENTS)}.")
-        annotations: Annotations = _module(name).read_events(path, options or TextOptions())
+        settings = (getattr(options or TextOptions(), key) for key in TextOptions.spec.parameters)
+        return _read_events(name, path, version_of(path), *settings)
+
+
+@functools.lru_cache(maxsize=16)
+def _read_events(module: str, path: Path, version: object, *settings: Any) -> Annotations:
+    options = TextOptions(**dict(zip(TextOptions.spec.parameters, settings, strict=True)))
+    annotations: Annotations = _module(module).read_events(path, options)
     return annotations
 
 

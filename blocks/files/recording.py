@@ -114,8 +114,8 @@ def check_size(path: Path, values: float) -> None:
 
 
 def version_of(path: Path) -> tuple[Any, ...]:
-    """A key that changes when a file does, or the file that it is one of a pair with."""
-    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat")
+    """A key that changes when a file does, or one that belongs with it."""
+    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat", ".atr")
     others = path.iterdir() if path.is_dir() else map(path.with_suffix, pair)
     stats = [path.stat(), *(other.stat() for other in others if other.exists())]
     # A file that has just changed can change again within one tick of its clock.

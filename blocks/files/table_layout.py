@@ -104,9 +104,7 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     lines = head.split("\n", (given or 0) + _HEAD_LINES)
     if len(lines) > (given or 0) + _HEAD_LINES or len(head) == _HEAD_CHARACTERS:
         lines.pop()
-    for n in range(min(len(lines) - 1, 100)):  # a spreadsheet's heading may wrap within its cells
-        if lines[n].count('"') % 2 and not _DIGIT.match(lines[n]) and '"' in lines[n + 1]:
-            lines[n], lines[n + 1] = "", f"{lines[n]} {lines[n + 1]}"
+    _unwrap(lines)
     usable = [n for n in range(given or 0, len(lines)) if not is_comment(lines[n])]
     inside = [lines[n] for n in usable if _DIGIT.search(lines[n])]
     enough = 3 if inside and len(inside[-1]) > 1000 else _BODY_SAMPLE
@@ -139,6 +137,14 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     return Layout(
         options.encoding, delimiter, mark, is_given, first, columns, rate, start, tuple(doubts)
     )
+
+
+def _unwrap(lines: list[str]) -> None:
+    """Join the lines of a quoted cell, leaving empty ones, so that all keep their numbers."""
+    odd = [n for n, line in enumerate(lines) if line.count('"') % 2]
+    for first, last in zip(odd[::2], odd[1::2], strict=False):
+        if last - first < 10 and not _DIGIT.match(lines[first + 1]):
+            lines[first : last + 1] = [" ".join(lines[first : last + 1])] + [""] * (last - first)
 
 
 class _Rows(dict[int, list[str]]):

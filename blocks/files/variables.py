@@ -1,6 +1,7 @@
 """Files of named arrays: NPZ, MAT and HDF5. A struct or a group gives names such as `run.x`."""
 
 import dataclasses
+import functools
 import math
 import re
 import zipfile
@@ -16,7 +17,7 @@ from corrflow.runtime import BlockError
 from .arrays import along_time
 from .npy import read_header
 from .options import Options
-from .recording import Recording, check_size, index_of, require
+from .recording import Recording, check_size, index_of, require, version_of
 from .timing import even_rate
 
 _RATE = re.compile(r"(fs|sr|srate|rate|sfreq|sampl(e|ing)_?(rate|freq|frequency))(_?hz)?", re.I)
@@ -117,9 +118,13 @@ def _from_hdf5(path: Path) -> Iterator[tuple[str, _Variable]]:
                 yield f"{label}@{key}", _loaded(value)
 
 
+@functools.lru_cache(maxsize=1)  # so that choosing among them does not load them again
+def _variables(path: Path, version: object) -> dict[str, _Variable]:
+    return dict({".npz": _from_npz, ".mat": _from_mat}.get(path.suffix.lower(), _from_hdf5)(path))
+
+
 def describe(path: Path, options: Options) -> Recording:
-    load = {".npz": _from_npz, ".mat": _from_mat}.get(path.suffix.lower(), _from_hdf5)
-    variables = dict(load(path))
+    variables = _variables(path, version_of(path))
     name = _choose(path, variables, options.variable)
     chosen, near = variables[name], _neighbours(name, variables)
     recording = along_time(path, chosen.shape, chosen.dtype, chosen.take, options)

@@ -307,6 +307,10 @@ def test_images(tmp_path, rng):
         ("Label;Start (ms);End\nx;500,0;750\n", [(0.5, "x", 0.25)]),
         ("sample,symbol\n50,N\n", [(0.5, "N", 0)]),
         ('time,label\n0.5,"two\nlines"\n1,b\n', [(0.5, "two\nlines", 0), (1, "b", 0)]),
+        (
+            'time,label,duration\n1,"a\nb",2\n3,c,1\n4,d,1\n',
+            [(1, "a\nb", 2), (3, "c", 1), (4, "d", 1)],
+        ),
         ("start,time,score\n", []),
     ],
 )

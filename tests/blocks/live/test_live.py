@@ -12,6 +12,7 @@ from stand_ins import SAMPLES
 from corrflow.blocks import (
     ConstantSource,
     FileSink,
+    Gain,
     SoundCardSink,
     SoundCardSource,
     StdinSource,
@@ -99,6 +100,14 @@ def test_the_throttle_lets_a_slow_signal_through_evenly_and_on_time(monkeypatch)
     times, counts = np.transpose(seen)
     np.testing.assert_allclose(times, np.cumsum(counts) / 720, atol=1e-3)
     assert np.diff(times).max() < 0.02
+
+
+def test_a_live_change_ahead_of_the_throttle_is_not_held_up():
+    graph = chain(ConstantSource(value=1, length=2000, rate=1000), Gain(gain=1), Throttle(speed=10))
+    run = graph.prepare()
+    throttled = run.network.nodes["throttle"].worker
+    y = run.execute(lambda run: throttled.position and run.set("gain.gain", 2))["throttle"]
+    assert y[0] == 1 and (y[1000:] == 2).all()
 
 
 def test_stop_does_not_wait_for_the_throttle():
