@@ -25,6 +25,7 @@ def along_time(
         raise OnlyEvents(path)
     if dtype.kind not in "biufc" or not 1 <= len(shape) <= 3:
         raise BlockError(f"{path.name} holds no array of numbers with one to three axes.")
+    shape = shape if any(shape) else (0,)  # MATLAB's empty array is 0×0
     undecided = options.time_axis == "auto" and len(shape) == 2
     across = options.time_axis == "columns" or (undecided and shape[0] == 1)
     if undecided and not across and shape[1] > max(shape[0], 64) * 4:

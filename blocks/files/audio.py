@@ -1,6 +1,7 @@
 """Sound files, through libsndfile."""
 
 import contextlib
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +18,7 @@ from .recording import PIECE, Recording, Target, Write, spans, truncated
 from .samples import narrow, quantize
 
 _SUBTYPES = {"int16": "PCM_16", "int24": "PCM_24", "float32": "FLOAT", "float64": "DOUBLE"}
-_SET_ADD_PEAK_CHUNK, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1210  # commands in sndfile.h
+_SET_ADD_PEAK_CHUNK, _UPDATE_HEADER, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1060, 0x1210  # sndfile.h
 _UNKNOWN_SIZE = 2**31 - 2**16  # recorders that write to a pipe declare this much or more
 
 
@@ -28,6 +29,16 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
+class _Unclosed(io.FileIO):
+    """A WAV file whose sizes were never filled in. libsndfile reads it if the first one is 8."""
+
+    def readinto(self, buffer: Any) -> int:
+        first, count = self.tell(), super().readinto(buffer) or 0
+        for place in range(max(first, 4), min(first + count, 8)):
+            buffer[place - first] = bytes([8 * (place == 4)])
+        return count
+
+
 def describe(path: Path, options: Options) -> Recording:
     try:
         info = soundfile.info(path)
@@ -36,9 +47,16 @@ def describe(path: Path, options: Options) -> Recording:
         raise BlockError(f"cannot read {path.name}: {error.error_string}{hint}") from error
     dtype = "float64" if info.subtype in ("DOUBLE", "PCM_32") else "float32"
     length, warnings = _length(path, info)
+    riff = re.search(r"^RIFF : (\d+)", info.extra_info, re.MULTILINE)
+    source: Any = contextlib.nullcontext
+    if not length and riff and max(int(riff[1]) + 8, 44) < path.stat().st_size:
+        source = _Unclosed
+        with source(path) as stored:
+            length = soundfile.info(stored).frames
+        warnings = [f"{path.name} was never closed: it declares 0 samples, and holds {length:,}."]
 
     def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-        with _Sequential(path) as file:
+        with source(path) as stored, _Sequential(stored) as file:
             # Lossy decoders give the same samples only from the start.
             if info.format in ("MP3", "OGG"):
                 for span in spans(0, first, ()):
@@ -46,7 +64,11 @@ def describe(path: Path, options: Options) -> Recording:
             elif first:
                 file.seek(first)
             for span in spans(first, stop, (info.channels,)):
-                yield file.read(span.stop - span.start, dtype, always_2d=True)
+                if info.subtype == "PCM_16":  # NumPy scales these faster than libsndfile does
+                    codes = file.read(span.stop - span.start, "int16", always_2d=True)
+                    yield codes * np.float32(2**-15)
+                else:
+                    yield file.read(span.stop - span.start, dtype, always_2d=True)
 
     return Recording(
         length,
@@ -152,4 +174,6 @@ def writer(target: Target) -> Iterator[Write]:
         if kind == "WAV":
             command(_SET_ADD_PEAK_CHUNK, False)  # it holds the time of day
         command(_RF64_AUTO_DOWNGRADE, True)  # to plain WAV, if it stays under 4 GiB
+        if kind == "FLAC":
+            command(_UPDATE_HEADER, False)  # or a file with no samples would have no header
         yield write

@@ -38,7 +38,10 @@ def writer(target: Target) -> Iterator[Write]:
 
     yield write
     array = np.frombuffer(held, signal.dtype).reshape(-1, *signal.shape)
-    variables: dict[str, Any] = {name: array[name] for name in signal.dtype.names or ()}
+    variables: dict[str, Any] = {
+        name: array[name].astype(object) if array[name].dtype.kind == "U" else array[name]
+        for name in signal.dtype.names or ()
+    }
     if not signal.is_events:
         labels = {"fs": signal.rate, "start_time": signal.start, "unit": signal.unit}
         variables = {"y": array} | {name: value for name, value in labels.items() if value}

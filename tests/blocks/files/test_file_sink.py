@@ -81,6 +81,12 @@ def test_nothing_clips_silently(tmp_path, name, sample_type):
     np.testing.assert_allclose(FileSource(path=sink.path)(), [0.5, 1, -1], atol=2**-15)
 
 
+@pytest.mark.parametrize("ending", sorted({*READERS} - {"csv"}))
+def test_an_empty_signal_gives_a_valid_file(tmp_path, ending):
+    FileSink(path=tmp_path / f"y.{ending}")(np.empty(0), rate=8000)
+    assert FileSource(path=tmp_path / f"y.{ending}")().shape == (0,)
+
+
 def test_wav_keeps_large_values(tmp_path):
     FileSink(path=tmp_path / "y.wav")([1e6, -3.0], rate=8000)
     assert READERS["wav"](tmp_path / "y.wav").tolist() == [1e6, -3]
@@ -108,6 +114,13 @@ def test_events_read_back(tmp_path, ending, count):
     FileSink(path=tmp_path / f"e.{ending}")(events)
     found = EventSource(path=tmp_path / f"e.{ending}", rate=10)()
     assert found[["start", "time", "label"]].tolist() == events.tolist()
+
+
+def test_events_in_a_mat_file(tmp_path):
+    events = np.array([(0.5, "a"), (1.5, "bc")], [("time", float), ("label", "U9")])
+    FileSink(path=tmp_path / "e.mat")(events)
+    found = scipy.io.loadmat(tmp_path / "e.mat", squeeze_me=True)
+    assert (found["time"].tolist(), found["label"].tolist()) == ([0.5, 1.5], ["a", "bc"])
 
 
 def test_neither_half_of_a_sigmf_input_is_written_over(tmp_path):

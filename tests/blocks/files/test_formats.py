@@ -64,6 +64,13 @@ def test_a_truncated_file_gives_what_it_holds(tmp_path, x, ending):
     assert ending == "ogg" or "150,000" in str(caught[0].message)
 
 
+def test_a_recorder_that_crashed_leaves_its_samples(tmp_path, x):
+    soundfile.write(path := tmp_path / "a.wav", x[:0], 16000)
+    path.write_bytes(path.read_bytes() + (x * 2**15).astype("<i2").tobytes())
+    with pytest.warns(UserWarning, match="declares 0 samples, and holds 150,000"):
+        np.testing.assert_array_equal(FileSource(path=path)(), x)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_real_wav_variants(data):
     for path in (data / "wav").glob("*.wav"):
