@@ -17,7 +17,7 @@ variables:
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, enabled: recording and not microphone}
   live: {type: sound_card_source, length: round(48000 * seconds), enabled: microphone}
-  annotated: {type: file_source, path: $annotations, enabled: annotations}
+  annotated: {type: file_source, path: $annotations, time_column: 0, enabled: annotations}
 
   singer:
     type: vowel_source
@@ -82,5 +82,6 @@ connections:
   - track.contour -> save
   - track.contour -> pitch
   - singer.pitch -> pitch.second
+  - annotated -> pitch.second
   - linear.contour -> baseline
   - clipped.contour -> baseline.second

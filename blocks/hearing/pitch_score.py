@@ -26,8 +26,7 @@ class PitchScore(Block, accepts_nan=True):
     The gross error is the share of truly voiced items that are off by more than `tolerance`,
     whatever `voiced` says; the fine error is the median distance of the rest. The voicing error
     is the share of all items at which `voiced` is wrong. Each item is held against the truth
-    nearest in time, so their rates may differ; a truth without a rate may be rows of time and
-    pitch. Each true voice takes the nearest estimate.
+    nearest in time, so their rates may differ. Each true voice takes the nearest estimate.
 
     >>> PitchScore()([100, 201, 50, 80], [100, 200, 100, 0])["gross_error_percent"]
     33.33
@@ -37,7 +36,6 @@ class PitchScore(Block, accepts_nan=True):
 
     signals: dict[str, Signal] = state({})
     waiting: dict[str, NDArray[Any]] = state({})
-    timed_rows: bool = state(False)
     scored: int = state(0)
     dropped: int = state(0)
     """Items of the truth that have been let go."""
@@ -45,8 +43,7 @@ class PitchScore(Block, accepts_nan=True):
     cents: NDArray[Any] = state()
 
     def setup(self, f0: Inlet, truth: Inlet, voiced: Inlet | None) -> None:
-        self.timed_rows = bool(f0.signal.rate and not truth.signal.rate and truth.shape[0] > 1)
-        if bool(f0.signal.rate) != bool(truth.signal.rate or self.timed_rows):
+        if bool(f0.signal.rate) != bool(truth.signal.rate):
             raise BlockError("needs the rate of both 'f0' and 'truth'. Give `rate` to the source.")
         if voiced and voiced.signal.period != f0.signal.period:
             raise BlockError("'voiced' must have the rate of 'f0'.")
@@ -65,13 +62,13 @@ class PitchScore(Block, accepts_nan=True):
                 waiting[name] = np.concatenate([waiting[name], items])
         estimates = [name for name in waiting if name != "truth"]
         times = self._times("f0", self.scored, min(len(waiting[name]) for name in estimates) + 1)
-        true_times, pitches = self._truth()
+        true_times = self._times("truth", self.dropped, len(waiting["truth"]))
         if not len(true_times):
             return
         nearest = np.searchsorted((true_times[:-1] + true_times[1:]) / 2, times)
         ready = int(np.searchsorted(times[:-1], true_times[-1], "right"))
         known = np.flatnonzero(times[:ready] >= true_times[0])
-        self._score(pitches[nearest[known]], *(waiting[name][known] for name in estimates))
+        self._score(waiting["truth"][nearest[known]], *(waiting[name][known] for name in estimates))
         for name in estimates:
             waiting[name] = waiting[name][ready:]
         passed = max(int(nearest[ready]) - 1, 0)
@@ -81,15 +78,6 @@ class PitchScore(Block, accepts_nan=True):
     def _times(self, name: str, first: int, count: int) -> NDArray[Any]:
         signal = self.signals[name]
         return signal.start + (first + np.arange(count)) * signal.period
-
-    def _truth(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The times and pitches of the truth at hand."""
-        rows = self.waiting["truth"]
-        if not self.timed_rows:
-            return self._times("truth", self.dropped, len(rows)), rows
-        if not (np.diff(rows[:, 0]) > 0).all():
-            raise BlockError("'truth' has no rate, and its first column is not a rising time.")
-        return rows[:, 0], rows[:, 1:]
 
     def _score(
         self, truth: NDArray[Any], f0: NDArray[Any], voiced: NDArray[Any] | None = None
