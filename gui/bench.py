@@ -150,7 +150,7 @@ class Bench(QObject):
         if isinstance(news, Frame):
             panels = {n: panel for n, panel in news.panels.items() if n != PROBE or self.probed}
             self._shown |= panels.keys()
-            self.plots.show_panels(panels)
+            self.plots.show_panels(panels, news.streaming)
             if not self._job.probe_only:
                 self.document.frame = news
                 if time.monotonic() - self._reported > _REPORT_SECONDS:

@@ -114,6 +114,7 @@ class BlockItem(QGraphicsItem):
     def __init__(self, name: str, face: Face):
         super().__init__()
         self.name, self.face = name, face
+        self.sockets = self._sockets()
         self.share: int | None = None
         """Per cent of the last run's time."""
         self.legal: set[Socket] | None = None
@@ -126,10 +127,11 @@ class BlockItem(QGraphicsItem):
         if face != self.face:
             self.prepareGeometryChange()
             self.face = face
+            self.sockets = self._sockets()
             self.setToolTip(tip(face.hint))
             self.update()
 
-    def sockets(self) -> dict[Socket, QPointF]:
+    def _sockets(self) -> dict[Socket, QPointF]:
         """Each port's centre, in the block's own coordinates."""
         return {
             Socket(Pin(self.name, port.name), is_input): QPointF(
@@ -142,7 +144,7 @@ class BlockItem(QGraphicsItem):
     def anchor(self, socket: Socket) -> QPointF:
         """Where a wire ends in the scene. One to a port that does not exist ends at the heading."""
         fallback = QPointF(0 if socket.is_input else WIDTH, _HEADER / 2)
-        return self.pos() + self.sockets().get(socket, fallback)
+        return self.pos() + self.sockets.get(socket, fallback)
 
     def body(self) -> QRectF:
         return QRectF(0, 0, WIDTH, self.face.height)
@@ -173,7 +175,7 @@ class BlockItem(QGraphicsItem):
         pen = QPen(QColor(edge), 2) if edge else QPen(theme.faded(family, 0.55), 1)
         pen.setStyle(Qt.PenStyle.DashLine if face.off else Qt.PenStyle.SolidLine)
         painter.strokePath(outline, pen)
-        centres = self.sockets()
+        centres = self.sockets
         if face.bypassed and face.inputs and face.outputs:
             start = next(iter(centres.values()))
             painter.setPen(QPen(QColor(colours.warning), 2))

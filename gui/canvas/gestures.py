@@ -36,11 +36,14 @@ class Move(Gesture):
         self.scene, self.start = scene, start
         self.names = set(scene.selected_blocks())
         self.origins = {i: i.pos() for i in scene.selectedItems() if not isinstance(i, WireItem)}
+        carried = {c: sum(pin.block in self.names for pin in c) for c in scene.wires}
+        self.origins |= {scene.wires[c]: QPointF() for c, ends in carried.items() if ends == 2}
+        self.stretched = [c for c, ends in carried.items() if ends == 1]
         wired = {pin.block for connection in scene.wires for pin in connection}
         self.loose = min(self.names) if len(self.names) == 1 and not self.names & wired else None
         self.target: WireItem | None = None
         self.moved = False
-        scene.setProperty("dragging", True)
+        scene.dragging = True
 
     def move(self, point: QPointF) -> str:
         scene, shift = self.scene, point - self.start
@@ -48,8 +51,8 @@ class Move(Gesture):
         if not self.moved:
             return ""
         for item, origin in self.origins.items():
-            item.setPos(*snapped(origin.x() + shift.x(), origin.y() + shift.y()))
-        scene.route(self.names)
+            item.setPos(origin + QPointF(*snapped(shift.x(), shift.y())))
+        scene.route(self.stretched)
         if self.target:
             self.target.light(False)
         self.target = None
@@ -65,13 +68,12 @@ class Move(Gesture):
         if self.loose and self.target and self.target.connection:
             info = scene.document.infos[self.loose]
             graph = scene.spliced(graph, self.loose, info, self.target.connection)
-        scene.setProperty("dragging", False)
         if self.moved:
             scene.document.edit("Move", graph)
 
     def end(self) -> None:
-        if self.scene.property("dragging"):
-            self.scene.setProperty("dragging", False)
+        self.scene.dragging = False
+        if self.moved:
             self.scene.mirror()
 
 
@@ -92,7 +94,7 @@ class Wiring(Gesture):
         self.wire.setZValue(1)
         scene.addItem(self.wire)
         for item in scene.blocks.values():
-            item.legal = {s for s in item.sockets() if not scene.refusal(self.start, s)}
+            item.legal = {s for s in item.sockets if not scene.refusal(self.start, s)}
             item.update()
         self.move(scene.anchor(socket))
 
@@ -103,7 +105,7 @@ class Wiring(Gesture):
         for item in self.scene.items(point):
             if isinstance(item, BlockItem) and item.name != self.start.pin.block:
                 fed = self.scene.document.analysis.feeds
-                sockets = [s for s in item.sockets() if s.is_input != self.start.is_input]
+                sockets = [s for s in item.sockets if s.is_input != self.start.is_input]
                 legal = item.legal or set()
                 return min(sockets, key=lambda s: (s not in legal, s.pin in fed), default=None)
         return None

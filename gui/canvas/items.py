@@ -26,6 +26,7 @@ class WireItem(QGraphicsPathItem):
         self.setZValue(-1)
 
     def follow(self, path: QPainterPath) -> None:
+        self.setPos(0, 0)
         if path != self.path():
             self.prepareGeometryChange()
             self._shape, self._bounds = None, path.boundingRect().adjusted(-6, -6, 6, 6)

@@ -43,7 +43,7 @@ class Scene(QGraphicsScene):
         self.notes: dict[int, NoteItem] = {}
         self._arranged: tuple[Any, dict[str, tuple[float, float]]] = None, {}
         self._ends: dict[Connection, Connection] = {}
-        self._busy = False
+        self._busy = self.dragging = False
         document.changed.connect(self.mirror)
         document.analysed.connect(self.mirror)
         document.reported.connect(self._show_shares)
@@ -65,7 +65,7 @@ class Scene(QGraphicsScene):
             if name not in self.blocks:
                 self.addItem(self.blocks.setdefault(name, BlockItem(name, face)))
             self.blocks[name].show_face(face)
-        if not self.property("dragging"):
+        if not self.dragging:
             for name, place in self._places().items():
                 self.blocks[name].setPos(*place)
         self._mirror_wires(drawable)
@@ -98,16 +98,15 @@ class Scene(QGraphicsScene):
                 wire.update()
             about = describe_signal(signal) if signal else ""
             wire.setToolTip(tip(f"{source} → {target}\n{about}".strip()))
-        self.route(self.blocks)
+        self.route(self.wires)
 
-    def route(self, moved: Collection[str]) -> None:
+    def route(self, connections: Iterable[Connection]) -> None:
         boxes = [item.body().translated(item.pos()) for item in self.blocks.values()]
-        for connection, wire in self.wires.items():
-            if connection.source.block in moved or connection.target.block in moved:
-                source, target = self._ends[connection]
-                start, end = self.anchor(Socket(source, False)), self.anchor(Socket(target, True))
-                lane = 4 * (zlib.crc32(str(source).encode()) % 4)
-                wire.follow(wire_path(start, end, boxes, lane))
+        for connection in connections:
+            source, target = self._ends[connection]
+            start, end = self.anchor(Socket(source, False)), self.anchor(Socket(target, True))
+            lane = 4 * (zlib.crc32(str(source).encode()) % 4)
+            self.wires[connection].follow(wire_path(start, end, boxes, lane))
 
     def _places(self) -> dict[str, tuple[float, float]]:
         """The file's places, and below them automatic ones for the blocks that have none."""
@@ -158,7 +157,7 @@ class Scene(QGraphicsScene):
                 QRectF(point.x() - reach, point.y() - reach, 2 * reach, 2 * reach)
             )
             if isinstance(item, BlockItem)
-            for socket, centre in item.sockets().items()
+            for socket, centre in item.sockets.items()
         }
         near = [socket for socket, distance in distances.items() if distance <= 1.4 * reach]
         return min(near, key=distances.__getitem__, default=None)

@@ -27,7 +27,7 @@ from corrflow.runtime.scaffold import new_block
 from corrflow.runtime.subgraphs import is_subgraph, is_subgraph_type
 
 from ..wording import describe_signal, written
-from .child import listen
+from .child import listen, send_large
 from .messages import Analysis, BlockInfo, Catalogue, FilePreview, ParameterInfo, PortInfo
 from .probe import Probe, probe_graph, runs_forever, thinned
 
@@ -41,9 +41,9 @@ def serve(pipe: Any) -> None:
     while True:
         name, arguments = questions.get()
         try:
-            pipe.send(_ANSWERS[name](*arguments))
+            send_large(pipe, _ANSWERS[name](*arguments))
         except Exception as error:
-            pipe.send(CorrflowError(explain(error)))
+            send_large(pipe, CorrflowError(explain(error)))
 
 
 def catalogue(known: object) -> Catalogue | bool:

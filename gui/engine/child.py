@@ -3,10 +3,13 @@
 import importlib
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable
 from typing import Any
+
+_PIECE = 2**18
 
 
 class Child:
@@ -24,6 +27,33 @@ class Child:
 def _enter(module: str, pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C in the terminal is for the editor
     importlib.import_module(f"{__package__}.{module}").serve(pipe)
+
+
+def send_large(pipe: Any, message: object) -> None:
+    """Arrays go in pieces, straight from their memory: `pipe.send` would copy each four times."""
+    arrays: list[pickle.PickleBuffer] = []
+
+    def stays_inside(array: pickle.PickleBuffer) -> bool:
+        if not (small := array.raw().nbytes < _PIECE):
+            arrays.append(array)
+        return small
+
+    rest = pickle.dumps(message, 5, buffer_callback=stays_inside)
+    pipe.send((rest, [array.raw().nbytes for array in arrays]))
+    for memory in map(pickle.PickleBuffer.raw, arrays):
+        for start in range(0, len(memory), _PIECE):
+            pipe.send_bytes(memory[start : start + _PIECE])
+
+
+def receive_large(pipe: Any) -> Any:
+    import numpy as np  # its large allocations are the fastest to fill
+
+    rest, sizes = pipe.recv()
+    arrays = [np.empty(size, np.uint8).data for size in sizes]
+    for memory in arrays:
+        for start in range(0, len(memory), _PIECE):
+            pipe.recv_bytes_into(memory, start)
+    return pickle.loads(rest, buffers=arrays)
 
 
 def listen(pipe: Any, handle: Callable[[Any], None], last: Callable[[], object] = bool) -> None:

@@ -11,7 +11,7 @@ from PyQt6.QtCore import QEventLoop, QObject, QTimer, pyqtSignal
 
 from corrflow.runtime.errors import CorrflowError, Problem
 
-from .child import Child
+from .child import Child, receive_large
 from .messages import Ended, Frame, Job
 
 _STUCK_SECONDS = 5
@@ -38,7 +38,7 @@ class Link(QObject):
     def _read(self, child: Child) -> None:
         with contextlib.suppress(Exception):  # whatever broke the pipe, the process is lost
             while True:
-                self._arrived.emit(child, child.pipe.recv())
+                self._arrived.emit(child, receive_large(child.pipe))
         self._arrived.emit(child, None)
 
     def _dispatch(self, child: Child, message: object) -> None:

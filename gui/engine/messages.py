@@ -101,6 +101,8 @@ class Frame:
     reports: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     shares: Mapping[str, float] = field(default_factory=dict)
     progress: float | None = None
+    streaming: bool = False
+    """More will follow at once, and long lines are only outlined."""
 
 
 @dataclass(frozen=True)

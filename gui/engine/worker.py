@@ -18,14 +18,14 @@ from corrflow.runtime.resolve import Options, resolve
 from corrflow.runtime.run import Run
 from corrflow.runtime.subgraphs import outermost
 
-from .child import listen
+from .child import listen, send_large
 from .messages import PROBE, Activity, Ended, Frame, Job
 from .probe import Probe, probe_graph, runs_forever, thinned
 
-_FRAME_SECONDS = 1 / 40
-_PLOT_SHARE = 0.1
+_FRAME_SECONDS, _LONGEST_REST = 1 / 45, 5
+_PLOT_SHARE = 0.05
 """The most of a run's time that making frames may take."""
-_SAMPLE_SECONDS, _SILENCE_SECONDS = 0.002, 0.3
+_SILENCE_SECONDS = 0.3
 
 
 def serve(pipe: Any) -> None:
@@ -35,7 +35,7 @@ def serve(pipe: Any) -> None:
 
     def send(message: object) -> None:
         with lock:
-            pipe.send(message)
+            send_large(pipe, message)
 
     def handle(message: Any) -> None:
         if isinstance(message, Job):
@@ -144,7 +144,7 @@ class Session:
             graph = probe_graph(graph, job.probe, self.options.registry)
         planned = plan(graph, self.options)
         self.forever = runs_forever(planned)
-        planned.services.interactive = not self.forever
+        planned.services.interactive = True
         self.live = _live_values(planned.resolved.blocks)
         run = self.run = Run(planned)
         self._move_probe(run)
@@ -192,16 +192,17 @@ class Session:
         seconds = dict(self.seconds)
         shares = {name: part / sum(seconds.values()) for name, part in seconds.items()}
         self.awaiting = True
-        self.send(Frame(panels, reports, shares, self.run.progress))
+        self.send(Frame(panels, reports, shares, self.run.progress, not whole))
         cost += time.thread_time()
         self.last_frame = time.perf_counter()
         # An endless run has no end to hurry to, so there the picture comes first.
-        self.due = started + max(_FRAME_SECONDS, cost / (0.5 if self.forever else _PLOT_SHARE))
+        rest = min(cost / (0.5 if self.forever else _PLOT_SHARE), max(2 * cost, _LONGEST_REST))
+        self.due = started + max(_FRAME_SECONDS, rest)
 
     def _sample(self, compiler: _Compiler) -> None:
-        before = told = time.perf_counter()
+        started = before = told = time.perf_counter()
         while not self.over:
-            time.sleep(_SAMPLE_SECONDS)
+            time.sleep(min(max((before - started) / 50, 0.001), 0.02))  # some 50 looks will do
             run, now = self.run, time.perf_counter()
             busy = run and run.busy
             if busy and not compiler.depth:

@@ -38,13 +38,13 @@ class Board(QScrollArea):
         self.grid.addWidget(self.empty)
         scrolling(self, self.sheet)
 
-    def show_panels(self, panels: Mapping[str, Panel]) -> None:
+    def show_panels(self, panels: Mapping[str, Panel], streaming: bool = False) -> None:
         """Add or update plots. Those that are not named stay as they are."""
         from .card import Card  # pyqtgraph takes a while to import
 
         for name, panel in panels.items():
             if name in self.cards:
-                self.cards[name].take(panel)
+                self.cards[name].take(panel, streaming)
                 continue
             card = self.cards[name] = Card(self.document, panel)
             card.enlarged.connect(lambda name=name: self.enlarge(name))

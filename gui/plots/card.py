@@ -100,7 +100,7 @@ class Card(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.take(panel)
 
-    def take(self, panel: Panel) -> None:
+    def take(self, panel: Panel, streaming: bool = False) -> None:
         self.panel = panel
         if panel.title != self.title.text():
             self.title.setText(panel.title)
@@ -110,7 +110,7 @@ class Card(QFrame):
             self._built = structure(panel), theme.current()
             self._build(is_table=table is not None)
         elif self.chart:
-            self.chart.take(panel)
+            self.chart.take(panel, streaming)
         if table:
             self.rows.take(table)
 

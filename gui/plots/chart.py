@@ -7,7 +7,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
-from PyQt6.QtGui import QPainter
+from PyQt6.QtGui import QFontMetrics, QPainter
 
 from corrflow.runtime.figures import Image, Panel, Table
 
@@ -28,7 +28,9 @@ def colours(panel: Panel) -> list[str]:
 
 class _Axis(pg.AxisItem):
     def __init__(self, side: str, title: str, log: bool):
+        self.title = ""
         super().__init__(side)
+        self.title = title
         colours = theme.current()
         self.enableAutoSIPrefix(False)  # the unit is in the title
         self.setStyle(tickFont=theme.font(10), tickLength=3, maxTickLevel=1, maxTextLevel=1)
@@ -38,6 +40,15 @@ class _Axis(pg.AxisItem):
         if title:
             self.setLabel(html.escape(title), color=colours.muted, **{"font-size": "10px"})
         self.setTickDensity(0.6 if side == "bottom" else 0.8)
+
+    def resizeEvent(self, event: Any = None) -> None:
+        """A title that is longer than its axis keeps its unit."""
+        if self.title and self.orientation == "left" and self.label:
+            metrics, room = QFontMetrics(theme.font(10)), int(self.height()) + 20
+            text = metrics.elidedText(self.title, Qt.TextElideMode.ElideMiddle, room)
+            self.labelText = html.escape(text)
+            self.label.setHtml(self.labelString())
+        super().resizeEvent(event)
 
     def logTickStrings(self, values: list[float], *_: Any) -> list[str]:
         return [f"{10**value:.3g}" if abs(value) < 300 else "" for value in values]
@@ -93,7 +104,7 @@ class Chart(pg.GraphicsView):
             "bottom": _Axis("bottom", panel.x_label, panel.log_x),
             "left": _Axis("left", panel.y_label, panel.log_y),
         }
-        axes["left"].setWidth(54 if panel.y_label else 42)
+        axes["left"].setWidth(58 if panel.y_label else 44)
         axes["bottom"].setHeight(31 if panel.x_label else 18)
         self.plot = pg.PlotItem(viewBox=self.box, axisItems=axes, enableMenu=False)
         self.plot.hideButtons()
@@ -133,13 +144,22 @@ class Chart(pg.GraphicsView):
                 return bar
         return None
 
-    def take(self, panel: Panel) -> None:
-        self.panel = panel
+    def take(self, panel: Panel, streaming: bool = False) -> None:
+        self.panel, self.streaming = panel, streaming
         for target, layer in zip(self.layers, panel.layers, strict=False):
             target.take(layer, panel)
             if isinstance(target, DrawnImage):
-                self.bar.setLevels(target.levels)
+                target.levels = self._steady(self.bar.levels(), target.levels)
+                if target.levels != self.bar.levels():
+                    self.bar.setLevels(target.levels)
         self._redraw()
+
+    def _steady(self, old: Range, new: Range) -> Range:
+        """While data streams in, a scale moves only when it must: that is calmer, and cheaper."""
+        if not self.streaming:
+            return new
+        fits = old[0] <= new[0] and new[1] <= old[1] and new[1] - new[0] > 0.7 * (old[1] - old[0])
+        return (old[0], old[1]) if fits else _union([new], 0.05)
 
     def reset(self) -> None:
         self.box.free = [False, False]
@@ -165,12 +185,15 @@ class Chart(pg.GraphicsView):
         columns = max(round(box.width() * self.devicePixelRatioF()), 100)
         heights = [layer.show(left, right, columns) for layer in self.layers]
         upright = _union(heights, 0 if self.bar else 0.06)
+        if not self.bar:
+            upright = self._steady(box.viewRange()[1], upright)
         if panel.y_range and not panel.log_y:
             upright = panel.y_range
         elif panel.y_range and min(panel.y_range) > 0:
             upright = math.log10(panel.y_range[0]), math.log10(panel.y_range[1])
         if not all(box.free):
             box.setRange(xRange=(left, right), yRange=None if box.free[1] else upright, padding=0)
+        box.prepareForPaint()  # left to the paint, it would ask for a second one
         self._drawing = False
 
     @staticmethod

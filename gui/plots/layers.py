@@ -176,8 +176,11 @@ class DrawnImage(Drawn):
         part = values[first:stop]
         self.item.setVisible(bool(part.size))
         if len(part) > min(2 * columns, _MOST_PIXELS):  # the greatest, so a brief burst still shows
-            starts = np.linspace(0, len(part), min(columns, _MOST_PIXELS), endpoint=False)
-            part = np.fmax.reduceat(part, starts.astype(int))
+            step = -(-len(part) // min(2 * columns, _MOST_PIXELS))
+            whole = len(part) // step * step
+            rest = [np.fmax.reduce(part[whole:], keepdims=True)] if whole < len(part) else []
+            part = np.concatenate([np.fmax.reduce(part[:whole].reshape(-1, step, part.shape[1]), 1), *rest])
+            stop = first + len(part) * step
         if part.size:
             self.item.setImage(part.astype(np.float32), levels=self.levels)
             self.item.setRect(

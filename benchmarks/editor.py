@@ -1,0 +1,200 @@
+"""The editor's responsiveness. Without a display, Qt paints the same frames off screen."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+LIVE = """corrflow: 1
+blocks:
+  tone: {type: sine_source, frequency: 440, rate: 48000, dtype: float32}
+  noise: {type: gaussian_noise, sigma: 0.2, dtype: float32}
+  sum: {type: add}
+  pace: {type: throttle}
+  time: {type: time_plot}
+  spectrum: {type: spectrum_plot}
+  spectrogram: {type: spectrogram_plot}
+  histogram: {type: histogram_plot}
+connections: [tone -> sum.a, noise -> sum.b, sum -> pace -> time, pace -> spectrum,
+              pace -> spectrogram, pace -> histogram]
+"""
+LONG = f"""corrflow: 1
+blocks:
+  noise: {{type: alpha_stable_noise, alpha: 1.5, length: 10000000, rate: 48000, dtype: float32}}
+  detect: {{type: correntropy_matched_filter, template: {[1, -1, 1, 1] * 16}}}
+  plot: {{type: time_plot}}
+connections: [noise -> detect -> plot, detect.detections -> plot.events]
+"""
+
+
+def start(folder, path=None):
+    """As `corrflow gui` does."""
+    from corrflow.gui.engine.child import Child
+
+    children = Child("checker"), Child("worker")
+    from PyQt6.QtWidgets import QApplication
+
+    from corrflow.gui.app import open_window
+
+    application = QApplication([])
+    window = open_window(*children, path, folder, folder)
+    window.resize(1500, 940)
+    until(lambda: window.library.loaded)
+    return application, window
+
+
+def until(condition):
+    from PyQt6.QtCore import QEventLoop, QTimer
+
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.start(5)
+    loop.exec()
+
+
+def row(job, figure, goal, met):
+    print(f"| {job} | {figure} | {goal}{'' if met else ' **missed**'} |", flush=True)
+
+
+def rate_row(job, rate):
+    row(job, f"{rate:.0f} frames/s", "30", rate >= 30)
+
+
+def frame_rate(application, step, frames=40):
+    started = time.perf_counter()
+    for frame in range(frames):
+        step(frame)
+        for _ in range(3):  # a change asks for an update, and that for a paint
+            application.processEvents()
+    return frames / (time.perf_counter() - started)
+
+
+def opened(window, folder, name, text):
+    (path := folder / f"{name}.yaml").write_text(text)
+    bench = window.open(path)
+    until(lambda: bench.document.is_checked)
+    assert not bench.document.problems, bench.document.problems
+    return bench
+
+
+def run_seconds(bench):
+    started = time.perf_counter()
+    bench.run()
+    until(lambda: not bench.running)
+    return time.perf_counter() - started
+
+
+def start_up():
+    times = []
+    for _ in range(2):
+        started = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, __file__, "start"], stdout=subprocess.PIPE
+        ) as editor:
+            editor.stdout.readline()
+            times.append(time.perf_counter() - started)
+    row("Start, until the palette has every block", f"{min(times):.2f} s", "2 s", min(times) <= 2)
+
+
+def first_plot(window):
+    from corrflow.flowgraphs import examples
+
+    bench, times = window.open(examples()["pulses-in-noise"]), []
+    run_seconds(bench)
+    for _ in range(3):
+        bench.plots.drop(set(bench.plots.cards))
+        started = time.perf_counter()
+        bench.run()
+        until(lambda: any(card.panel.layers for card in bench.plots.cards.values()))
+        window.repaint()
+        times.append(time.perf_counter() - started)
+        until(lambda: not bench.running)
+    median = statistics.median(times)
+    row("From Run to the first plot (pulses-in-noise)", f"{median:.2f} s", "0.5 s", median <= 0.5)
+
+
+def dragging(application, window, folder):
+    from PyQt6.QtCore import QPoint, Qt
+    from PyQt6.QtTest import QTest
+
+    text = "corrflow: 1\nblocks:\n" + "".join(
+        f"  b{n}: {{type: {'gain' if n % 14 else 'sine_source'}}}\n" for n in range(200)
+    )
+    text += "connections:\n" + "".join(f"  - b{n - 1} -> b{n}\n" for n in range(200) if n % 14)
+    bench = opened(window, folder, "large", text)
+    canvas, left = bench.canvas, Qt.MouseButton.LeftButton
+    for job, names in ("one", ["b105"]), ("all", bench.scene.blocks):
+        bench.scene.select(names)
+        grip = canvas.mapFromScene(bench.scene.blocks["b105"].sceneBoundingRect().center())
+        QTest.mousePress(canvas.viewport(), left, pos=grip)
+
+        def move(frame, grip=grip):
+            QTest.mouseMove(canvas.viewport(), grip + QPoint(3 * frame, frame % 7))
+
+        rate_row(f"Dragging {job} of 200 blocks, all in view", frame_rate(application, move))
+        QTest.mouseRelease(canvas.viewport(), left, pos=grip)
+        assert bench.document.modified
+        bench.document.history.undo()
+
+
+def live_plots(window, folder):
+    bench, painted = opened(window, folder, "live", LIVE), []
+    bench.run()
+    until(lambda: len(bench.plots.cards) == 4 and bench.plots.cards["time"].panel.layers)
+    settled = time.perf_counter() + 1
+    until(lambda: time.perf_counter() > settled)
+    bench.plots.cards["time"].chart.scene().sigPrepareForPaint.connect(
+        lambda: painted.append(id(bench.document.frame))
+    )
+    until(lambda: time.perf_counter() > settled + 3)
+    changes = sum(a != b for a, b in zip(painted, painted[1:], strict=False))  # noqa: RUF007
+    rate_row("Four live plots at 48 kHz", changes / (time.perf_counter() - settled))
+    bench.stop()
+    until(lambda: not bench.running)
+
+
+def long_trace(application, window, folder):
+    from corrflow.runtime import Flowgraph
+
+    bench = opened(window, folder, "long", LONG)
+    headless, running, complete = [], [], []
+    for _ in range(3):
+        run = Flowgraph.load(bench.document.path).prepare({}, out=folder, keep=())
+        headless.append(run.execute(figures=False).seconds)
+        complete.append(run_seconds(bench))
+        running.append(bench.document.ended.seconds)
+    for job, times in ("while it runs", running), ("until every sample can be zoomed", complete):
+        loss = 1 - min(headless) / min(times)
+        figure = f"{loss:.0%} ({min(times):.2f} s, headless {min(headless):.2f} s)"
+        row(f"Throughput lost to plotting 10⁷ scores, {job}", figure, "20%", loss <= 0.2)
+    chart = bench.plots.cards["plot"].chart
+    assert len(chart.panel.layers[0].y) > 9_999_000
+    rate = frame_rate(application, lambda frame: chart.zoom_to(frame / 2, 180 + frame / 2))
+    rate_row("Panning a trace of 10⁷ samples", rate)
+
+
+def main():
+    if not os.environ.get("DISPLAY"):
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    only_start = sys.argv[1:] == ["start"]
+    if not only_start:
+        print("\n### The editor\n\n| Job | Measured | Goal |\n|---|--:|--:|")
+        start_up()
+    with tempfile.TemporaryDirectory() as name:
+        application, window = start(folder := Path(name))
+        if only_start:
+            print("ready", flush=True)
+        else:
+            first_plot(window)
+            dragging(application, window, folder)
+            live_plots(window, folder)
+            long_trace(application, window, folder)
+        window.close()
+        window.library.close()
+
+
+if __name__ == "__main__":
+    main()
