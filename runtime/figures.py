@@ -1,5 +1,6 @@
 """What plot sinks show, as data: lines, points, images and tables. Renderers draw only these."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from .block import Block
 from .context import Context
-from .parameters import OutputPath, Param
+from .parameters import OutputPath, Param, Span
+from .signal import Signal
 
 FIGURE_FORMATS = (".png", ".svg", ".pdf")
+_NOMINAL_RATE = 2000
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,13 @@ class PlotSink(Block, accepts_nan=True):
     @property
     def heading(self) -> str:
         return self.title or self.context.name
+
+    def scrolls(self, signal: Signal, seconds: float) -> int:
+        """How many of the latest items to show of an endless signal that is watched; else 0."""
+        is_open = getattr(self, "span", Span()).stop == math.inf
+        if not (self.context.services.interactive and signal.endless and is_open):
+            return 0
+        return math.ceil(seconds * (signal.rate or _NOMINAL_RATE * signal.pace))
 
     def panel(self) -> Panel:
         """The picture so far. It may be asked for at any time between calls of `work`."""

@@ -126,10 +126,27 @@ class Means:
     def __init__(self, buckets: int):
         self.buckets, self.bucket, self.count = buckets, 1, 0
         self.sums: NDArray[np.float64] = np.empty(0)
+        self.rolling, self.forgotten = False, 0
+
+    def roll(self, items: int, buckets: int) -> None:
+        """Keep only about so many of the latest items. Call it before the first `add`."""
+        self.buckets, self.rolling = min(items, buckets), True
+        self.bucket = -(-items // self.buckets)
+
+    def _forget(self, items: NDArray[Any]) -> NDArray[Any]:
+        """Make room for new items, and return those of them that stay."""
+        spare = max(-(-(self.count + len(items)) // self.bucket) - self.buckets, 0)
+        gone = spare * self.bucket
+        items, self.count = items[max(gone - self.count, 0) :], max(self.count - gone, 0)
+        self.forgotten += gone
+        if self.count and spare:
+            self.sums[:-spare], self.sums[-spare:] = self.sums[spare:], 0
+        return items
 
     def add(self, items: NDArray[Any]) -> None:
         if not len(items):
             return
+        items = self._forget(items) if self.rolling else items
         if not self.count:
             self.sums = np.zeros((self.buckets, *items.shape[1:]))
         while self.count + len(items) > self.bucket * self.buckets:

@@ -48,6 +48,11 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
         columns = min(max(_PIXELS // x.shape[0], 64), 2048) & ~1
         self.feed = Feed(x.signal, Means(columns) if len(x.shape) == 1 else Latest(1), self.span)
 
+    def begin(self) -> None:
+        kept, items = self.feed.summary, self.scrolls(self.feed.signal, seconds=5)
+        if items and isinstance(kept, Means):
+            kept.roll(max(items, 64), buckets=min(kept.buckets, 400))
+
     def work(self, x: In[AnyShape[Number]]) -> None:
         if self.scale == "amplitude_db":
             x = np.square(abs(x))
@@ -62,7 +67,8 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
             return Panel(heading, [], x_label, y_label)
         if isinstance(kept, Means):
             values = kept.values
-            x_range = self.feed.time(-0.5), self.feed.time(len(values) * kept.bucket - 0.5)
+            first = kept.forgotten - 0.5
+            x_range = self.feed.time(first), self.feed.time(first + len(values) * kept.bucket)
         else:
             values, x_range = _evenly_spaced(kept.items[0].T, axes[1])
             when = self.feed.time(kept.count - 1)

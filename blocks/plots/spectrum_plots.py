@@ -75,6 +75,11 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
             frames = _Periodograms(inlet.signal, self.window, self.length, hop, buckets=2)
             self.watch(inlet, frames, *frames.framing)
 
+    def begin(self) -> None:
+        for feed in self.feeds.values():
+            if items := self.scrolls(feed.signal, seconds=0.5):
+                feed.summary.means.roll(max(items // feed.summary.hop, 8), buckets=8)
+
     def work(
         self,
         x: In[Vector[Number]],
@@ -117,6 +122,11 @@ class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span"
         frames = _Periodograms(x.signal, self.window, self.length, hop, columns)
         self.feed = Feed(x.signal, frames, self.span, *frames.framing)
 
+    def begin(self) -> None:
+        frames = self.feed.summary
+        if items := self.scrolls(self.feed.signal, seconds=5):
+            frames.means.roll(max(items // frames.hop, 64), buckets=min(frames.means.buckets, 400))
+
     def work(self, x: In[Vector[Number]]) -> None:
         self.feed.extend(x)
 
@@ -128,7 +138,8 @@ class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span"
             first = (frames.length - frames.hop) / 2
             last = first + len(levels) * frames.means.bucket * frames.hop
             half_bin = frames.rate / frames.length / 2
-            times = self.feed.time(first), self.feed.time(last)
+            gone = frames.means.forgotten * frames.hop
+            times = self.feed.time(gone + first), self.feed.time(gone + last)
             band = bins[0] - half_bin, bins[-1] + half_bin
             layers.append(Image(levels, times, band, _density_label(signal)))
         return Panel(self.heading, layers, time_label(signal), frequency_label(signal))

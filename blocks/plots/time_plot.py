@@ -23,10 +23,11 @@ from corrflow.runtime import (
 
 from ..maths.summaries import items_within
 from .common import Shown, drawable, time_label
-from .trace import Trace
+from .trace import ScrollingTrace, Trace
 
 MAX_MARKS = 100_000
 _BUCKETS, _INTERACTIVE_BUCKETS = 2**13, 2**24
+_MOST_SCROLLING = 2**16
 
 
 class TimePlot(PlotSink):
@@ -78,12 +79,15 @@ class TimePlot(PlotSink):
             buckets = (
                 _INTERACTIVE_BUCKETS // width if self.context.services.interactive else _BUCKETS
             )
-            self.traces[name] = Trace(buckets, width, columns.dtype)
+            latest = min(self.scrolls(self.signals[name], seconds=5), _MOST_SCROLLING)
+            kind = ScrollingTrace if latest else Trace
+            self.traces[name] = kind(latest or buckets, width, columns.dtype)
         self.traces[name].extend(columns)
 
     def _lines(self, name: str, label: str) -> list[Line]:
         signal, (positions, values) = self.signals[name], self.traces[name].outline()
-        times = signal.start + (self._shown(name)[0] + positions) * signal.period
+        first = self._shown(name)[0] + self.traces[name].forgotten
+        times = signal.start + (first + positions) * signal.period
         channels = signal.channel_names if signal.shape else [""]
         parts = ("real", "imaginary") if signal.dtype.kind == "c" else ("",)
         names = [" ".join(filter(None, (label, c, p))) for c in channels for p in parts]
@@ -99,6 +103,9 @@ class TimePlot(PlotSink):
         if (trace := self.traces.get("x")) and trace.count:
             for name, times in ((name, np.array(marks)) for name, marks in self.marks.items()):
                 positions = (times - signal.start) / signal.period - self._shown("x")[0]
+                if trace.forgotten:
+                    positions -= trace.forgotten
+                    times, positions = times[positions >= 0], positions[positions >= 0]
                 if name == "events":
                     heights = trace.extreme_at(positions).clip(-0.92 * limit, 0.92 * limit)
                     layers.append(Points(times, heights, "detected", "ring"))

@@ -179,7 +179,9 @@ class DrawnImage(Drawn):
             step = -(-len(part) // min(2 * columns, _MOST_PIXELS))
             whole = len(part) // step * step
             rest = [np.fmax.reduce(part[whole:], keepdims=True)] if whole < len(part) else []
-            part = np.concatenate([np.fmax.reduce(part[:whole].reshape(-1, step, part.shape[1]), 1), *rest])
+            part = np.concatenate(
+                [np.fmax.reduce(part[:whole].reshape(-1, step, part.shape[1]), 1), *rest]
+            )
             stop = first + len(part) * step
         if part.size:
             self.item.setImage(part.astype(np.float32), levels=self.levels)

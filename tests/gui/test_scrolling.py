@@ -1,0 +1,48 @@
+"""Plots of endless signals show the latest of them while someone is watching."""
+
+import numpy as np
+import pytest
+
+from corrflow.blocks.maths.summaries import Means
+from corrflow.runtime.graph_file import parse_graph
+from corrflow.runtime.planner import plan
+from corrflow.runtime.run import Run
+
+GRAPH = """
+corrflow: 1
+blocks:
+  tone: {type: sine_source, frequency: 50, rate: 1000}
+  amp: {type: gain}
+  time: {type: time_plot}
+  spectrum: {type: spectrum_plot, length: 100}
+  spectrogram: {type: spectrogram_plot, length: 100}
+connections: [tone -> amp -> time, amp -> spectrum, amp -> spectrogram]
+"""
+
+
+def test_plots_forget_what_came_before_a_live_change():
+    planned = plan(parse_graph(GRAPH)[0])
+    planned.services.interactive = True
+    run, turns = Run(planned, chunk=777), iter(range(1000))
+
+    def steer(run):
+        if (turn := next(turns)) == 40:
+            run.set("amp.gain", 0.1)
+        elif turn == 70:
+            run.stop()
+
+    run.execute(steer, figures=False)
+    time, spectrum, spectrogram = (panel.layers[0] for panel in run.panels().values())
+    assert len(time.x) == 5000 and time.x[0] > 30
+    np.testing.assert_allclose(time.y, 0.1 * np.sin(2 * np.pi * 50 * time.x), atol=1e-8)
+    assert np.sum(10 ** (spectrum.y / 10)) * 10 == pytest.approx(0.1**2 / 2, rel=0.01)
+    assert spectrogram.x_range == pytest.approx((time.x[0], time.x[-1]), abs=0.2)
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 100])
+def test_rolling_means_are_those_of_the_latest_buckets(chunk):
+    means = Means(64)
+    means.roll(12, buckets=4)
+    for start in range(0, 100, chunk):
+        means.add(np.arange(100.0)[start : start + chunk])
+    assert means.forgotten == 90 and means.values.tolist() == [91, 94, 97, 99]
