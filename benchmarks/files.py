@@ -28,7 +28,7 @@ def afresh(path):
 
 
 def tables(folder):
-    for rows, repeats in (10_000, 10), (10_000_000, 1):
+    for rows, repeats in (10_000, 10), (10_000_000, 3):
         path = folder / f"{rows}.csv"
         columns = {"time": np.arange(rows) / 1e4, "a": random.standard_normal(rows).round(6)}
         pyarrow.csv.write_csv(pyarrow.table(columns), path)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow
@@ -53,27 +53,44 @@ def cell_at(path: Path, layout: Layout, line: int, column: Column) -> str:
 @functools.lru_cache(maxsize=1)  # so that trying settings on a large file does not read it again
 def read_body(path: Path, version: object, layout: Layout) -> Body:
     columns = [column for column in layout.columns if column.kind not in _NOT_READ]
-    reader, line, is_cut = _Reader(path, layout, columns), layout.header_lines + 1, False
-    parts: list[Part] = []
-    size = path.stat().st_size
-    with open_text(path, layout.encoding) as file, ThreadPoolExecutor(_THREADS) as pool:
+    reader, count, size = _Reader(path, layout, columns), 0, path.stat().st_size
+    values, flaws = np.empty((len(columns), 0)), np.empty((len(columns), 0), np.uint8)
+    is_cut, done = False, 0
+    with open_text(path, layout.encoding) as file:
         for _ in range(layout.header_lines):
             file.readline()
+        for text, quick in _attempts(file, reader):
+            is_cut, done = not text.endswith("\n"), done + len(text)
+            for some, their_flaws in reader.mend(text, layout.header_lines + 1 + count, quick):
+                stop = count + some.shape[1]
+                if stop > values.shape[1]:
+                    expected = stop * max(size / done, 1)
+                    check_size(path, len(columns) * expected)
+                    values, flaws = (
+                        _widened(a, count, int(1.5 * expected)) for a in (values, flaws)
+                    )
+                values[:, count:stop], flaws[:, count:stop], count = some, their_flaws, stop
+    if not count:
+        raise BlockError(f"{path.name} has no rows below its heading.")
+    return Body(columns, values[:, :count], flaws[:, :count], is_cut)
+
+
+def _attempts(file: TextIO, reader: "_Reader") -> Iterator[tuple[str, Part | None]]:
+    """Blocks of whole lines, and what Arrow makes of each. It works a few blocks ahead."""
+    with ThreadPoolExecutor(_THREADS) as pool:
         texts = iter(lambda: file.read(_BLOCK) + file.readline(_LONGEST_LINE), "")
         started = ((text, pool.submit(reader.quickly, text)) for text in texts)
         ahead = collections.deque(itertools.islice(started, 2 * _THREADS))
         while ahead:
             text, attempt = ahead.popleft()
             ahead.extend(itertools.islice(started, 1))
-            for part in reader.mend(text, line, attempt.result()):
-                parts.append(part)
-                line += part[0].shape[1]
-            is_cut = not text.endswith("\n")
-            check_size(path, len(columns) * line * size / file.buffer.tell())
-    if not parts:
-        raise BlockError(f"{path.name} has no rows below its heading.")
-    values, flaws = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-    return Body(columns, values, flaws, is_cut)
+            yield text, attempt.result()
+
+
+def _widened(array: NDArray[Any], used: int, room: int) -> NDArray[Any]:
+    wider = np.empty((len(array), room), array.dtype)
+    wider[:, :used] = array[:, :used]
+    return wider
 
 
 def _squeezed(text: str, layout: Layout) -> str:
