@@ -37,25 +37,20 @@ class Binding:
     frame: int = 0
     batch: bool = False
 
-    @functools.cached_property
-    def stepping(self) -> list[Inlet]:
-        return [inlet for inlet in self.inlets.values() if inlet.stepping]
+    stepping: list[Inlet] = field(init=False)
+    clock: Inlet | None = field(init=False)
+    """The input that times the outputs."""
+    whole_record: bool = field(init=False)
 
-    @functools.cached_property
-    def clock(self) -> Inlet | None:
-        """The input that times the outputs."""
-        inlets = self.stepping or list(self.inlets.values())
-        return min(
-            inlets, key=lambda inlet: (not inlet.signal.rate, inlet.signal.endless), default=None
-        )
-
-    @functools.cached_property
-    def whole_record(self) -> bool:
-        return bool(self.inlets) and all(inlet.whole for inlet in self.inlets.values())
+    def __post_init__(self) -> None:
+        inlets = list(self.inlets.values())
+        self.stepping = [inlet for inlet in inlets if inlet.stepping]
+        self.clock = min(self.stepping or inlets, key=_least_timely, default=None)
+        self.whole_record = bool(inlets) and all(inlet.whole for inlet in inlets)
 
     @property
     def is_kernel(self) -> bool:
-        return is_kernel(inspect.getattr_static(self.block, "work"))
+        return is_kernel(self.block.spec.work)
 
     @property
     def step_limit(self) -> int | None:
@@ -69,6 +64,10 @@ class Binding:
     def event_clock(self, name: str) -> tuple[float, float]:
         """The time of sample 0 and the time between samples, for an output of events."""
         return self.signals[name].start, self.signals[name].period
+
+
+def _least_timely(inlet: Inlet) -> tuple[bool, bool]:
+    return not inlet.signal.rate, inlet.signal.endless
 
 
 def call_hook(block: Block, hook: str, ports: Mapping[str, Any]) -> Any:
@@ -103,9 +102,8 @@ def bind(
         return _bind_channels(block, signals, spread, wanted, context)
 
     copy = working_copy(block, context)
-    precision, number = _working_types(block, signals)
-    dtypes = {"real": precision, "complex": np.result_type(precision, 1j), "number": number}
-    dtypes |= {"integer": np.dtype(np.int64), "boolean": np.dtype(np.bool_)}
+    dtypes = _dtypes(*_working_kind(block, signals))
+    precision = dtypes["real"]
     for name, value in block.parameters.items():
         if isinstance(value, np.ndarray):
             setattr(
@@ -141,18 +139,24 @@ def bind(
     return binding
 
 
-def _working_types(block: Block, signals: Mapping[str, Signal]) -> tuple[Any, Any]:
-    """The block's real dtype, and that of its `Number` ports."""
-    floats = [signal.dtype for signal in signals.values() if signal.dtype.kind in "fc"]
-    single = floats and all(dtype.char in "efF" for dtype in floats)
-    precision = np.dtype(np.float32 if single else np.float64)
+def _working_kind(block: Block, signals: Mapping[str, Signal]) -> tuple[bool, bool]:
+    """Whether the block computes in single precision, and whether its `Number`s are complex."""
+    floats = {signal.dtype.char for signal in signals.values() if signal.dtype.kind in "fc"}
     inputs = block.spec.inputs
     is_complex = any(s.dtype.kind == "c" and inputs[n].kind == "number" for n, s in signals.items())
     is_complex |= any(
         isinstance(value, complex) or (isinstance(value, np.ndarray) and value.dtype.kind == "c")
-        for value in block.parameters.values()
+        for value in vars(block).values()
     )
-    return precision, np.result_type(precision, 1j) if is_complex else precision
+    return bool(floats) and floats <= {"e", "f", "F"}, is_complex
+
+
+@functools.cache
+def _dtypes(single: bool, is_complex: bool) -> Mapping[str, np.dtype[Any]]:
+    """For each kind of port."""
+    real, paired = ("f", "F") if single else ("d", "D")
+    kinds = {"real": real, "complex": paired, "number": paired if is_complex else real}
+    return {kind: np.dtype(c) for kind, c in (kinds | {"integer": "i8", "boolean": "?"}).items()}
 
 
 def _default_outlet(

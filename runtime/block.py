@@ -115,5 +115,8 @@ def from_values(cls: type[Block], values: dict[str, Any]) -> Block:
 
 def working_copy(block: Block, context: Context) -> Block:
     """The mutable copy that one run works on."""
-    fresh = {name: copy.copy(field.initial) for name, field in block.spec.state.items()}
+    fresh = {
+        name: field.initial if field.initial is None else copy.copy(field.initial)
+        for name, field in block.spec.state.items()
+    }
     return from_values(type(block), block.parameters | fresh | {"context": context})

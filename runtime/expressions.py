@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import simpleeval
 
@@ -280,6 +280,8 @@ class Variables:
         if name := whole_reference(written):
             return self._variable_for(parameter, name)
         if isinstance(written, list):
+            if str in get_args(parameter.kinds.get("list")):  # a label such as e or 100 is text
+                return [self.expand(str(item)) for item in written]
             return self._items(written)
         if not isinstance(written, str):
             return (

@@ -47,10 +47,13 @@ class Node:
                 reader.wire.require_finite(reader=name)
 
     def steps_ready(self) -> int:
-        done = self.worker.position
         if self.free and not self.stepping:
             return 0
-        return min([self.limit - done, *(reader.steps_ready(done) for reader in self.stepping)])
+        done = self.worker.position
+        steps = self.limit - done
+        for reader in self.stepping:
+            steps = min(steps, reader.steps_ready(done))
+        return steps
 
     def advance(self, most: int = NEVER) -> bool:
         """Begin, do up to `most` steps, or finish: whatever is possible. False if nothing was."""
@@ -67,7 +70,9 @@ class Node:
                 steps = min(steps, wire.room // per_step)
             if self.binding.frame and self.worker.position + steps != total:
                 steps -= steps % self.binding.frame
-            waiting = any(reader.position < reader.wire.written for reader in self.free)
+            waiting = self.free and any(
+                reader.position < reader.wire.written for reader in self.free
+            )
             done = self.worker.position >= total
             if steps > 0 or (waiting and (done or not self.stepping)):
                 self._work(max(steps, 0))
@@ -86,15 +91,18 @@ class Node:
     def _begin(self) -> None:
         if isinstance(block := self.binding.block, Learner) and block.load_from:
             load_learned(self.worker.snapshot(), block.load_from)
-        self.worker.begin(
-            {n: r.preview() for n, r in self.readers.items() if n in self.binding.inlets}
-        )
+        wanted = hasattr(self.binding.block, "begin") or self.binding.whole_record
+        inlets = self.binding.inlets if wanted else ()
+        self.worker.begin({name: self.readers[name].preview() for name in inlets})
         self.begun = True
 
     def _total_steps(self) -> int:
         """How many steps there will be in all; `NEVER` while that is not known."""
-        ended = [r.inlet.steps_in(r.wire.written) for r in self.stepping if r.ended]
-        return min([self.limit, *ended])
+        total = self.limit
+        for reader in self.stepping:
+            if reader.ended:
+                total = min(total, reader.inlet.steps_in(reader.wire.written))
+        return total
 
     def _length_of(self, name: str) -> int:
         """How long an output will be, as far as is known."""
@@ -103,10 +111,11 @@ class Node:
             return outlet.length
         if self.binding.whole_record:
             return next(iter(self.readers.values())).wire.written
-        ended = [
-            r.inlet.items_for(r.wire.written, outlet.per_step) for r in self.stepping if r.ended
-        ]
-        return min([NEVER if outlet.length is None else outlet.length, *ended])
+        length = NEVER if outlet.length is None else outlet.length
+        for reader in self.stepping:
+            if reader.ended:
+                length = min(length, reader.inlet.items_for(reader.wire.written, outlet.per_step))
+        return length
 
     def _work(self, steps: int) -> None:
         arrays = {n: r.window(steps) for n, r in self.readers.items() if n in self.binding.inlets}

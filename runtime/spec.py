@@ -60,6 +60,7 @@ class Spec:
                     self.state[key] = default
                 elif ClassVar not in (annotation, get_origin(annotation)):
                     self.parameters.setdefault(key, Parameter(key, annotation, default))
+        self.work: Any = inspect.getattr_static(cls, "work", None)
         self.ports = _ports_of(cls)
         self.inputs = {name: port for name, port in self.ports.items() if port.is_input}
         self.outputs = {name: port for name, port in self.ports.items() if not port.is_input}

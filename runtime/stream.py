@@ -14,7 +14,7 @@ from .errors import BlockError, InputError, Problem, suggestion
 from .figures import Panel, PlotSink, write_figures
 from .geometry import Inlet
 from .node import Node, cannot_take, first_not_finite
-from .signal import Signal, kind_of
+from .signal import Signal
 from .spec import outputs_tuple
 from .wires import NEVER, Reader, Wire
 
@@ -92,7 +92,8 @@ class Stream:
                 raise self._refuse(f"input '{name}' must be an array of numbers, time first.")
             if array.dtype.char in "egG":  # half and extended precision have no native arithmetic
                 array = array.astype({"e": "f", "g": "d", "G": "D"}[array.dtype.char])
-            arrays[name] = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+            native = None if array.dtype.isnative else array.dtype.newbyteorder("=")
+            arrays[name] = np.ascontiguousarray(array, native)
         return arrays
 
     def _start(self, chunks: dict[str, NDArray[Any]], last: bool) -> Node:
@@ -132,8 +133,8 @@ class Stream:
             if node.worker.position == 0:
                 raise self._refuse("is endless. Give it a length, or take chunks from .stream().")
             node.limit = node.worker.position
-        for name, chunk in chunks.items():
-            self._accept(node, name, chunk)
+        checked = [self._checked(node, name, chunk) for name, chunk in chunks.items()]
+        lent = [wire for wire, chunk in checked if wire.borrow(chunk)]
         try:
             for reader in node.readers.values():
                 reader.wire.ended = last
@@ -150,38 +151,35 @@ class Stream:
                 reader.wire.ended = True
             raise
         outputs = [self._take(tap, last, steps) for tap in self._taps.values()]
-        if not last:
-            for reader in node.readers.values():
-                reader.wire.resize(0)  # the caller may reuse its array
+        for wire in () if last else lent:
+            wire.release()  # the caller may reuse its array
         if len(outputs) > 1:
             return outputs_tuple(self._name, self._outputs)(*outputs)
         return outputs[0] if outputs else node.worker.report() if last else None
 
-    def _accept(self, node: Node, name: str, chunk: NDArray[Any]) -> None:
+    def _checked(self, node: Node, name: str, chunk: NDArray[Any]) -> tuple[Wire, NDArray[Any]]:
         reader = node.readers.get(name)
         if reader is None:
             raise self._refuse(f"the first chunk had no input '{name}'.")
         wire = reader.wire
-        if chunk.shape[1:] != wire.signal.shape or not np.can_cast(
-            chunk.dtype, wire.signal.dtype, "same_kind"
-        ):
+        dtype = wire.signal.dtype
+        fits = chunk.dtype == dtype or np.can_cast(chunk.dtype, dtype, "same_kind")
+        if not fits or chunk.shape[1:] != wire.signal.shape:
             now = Signal(chunk.dtype, chunk.shape[1:])
             raise self._refuse(f"input '{name}' began as {wire.signal}, and is now {now}.")
-        if wire.checked_bytes and kind_of(chunk.dtype) in ("real", "complex"):
+        if wire.checked_bytes and chunk.dtype.kind in "fc":
             for first in range(0, len(chunk), _ITEMS_AT_A_TIME):
                 if (bad := first_not_finite(chunk[first : first + _ITEMS_AT_A_TIME])) is not None:
                     raise cannot_take(wire, f"its input '{name}'", wire.written + first + bad)
-        wire.borrow(chunk.astype(wire.signal.dtype, copy=False))
+        return wire, chunk.astype(dtype, copy=False)
 
     def _advance(self, node: Node, steps: int | None) -> None:
         known = steps is None and (node.stepping or node.limit < NEVER) and not node.finished
         expected = node.steps_ready() if known else steps or 0
         for name, tap in self._taps.items():
-            if name in node.sampled and not node.binding.whole_record:
-                wire = tap.wire
-                wire.resize(
-                    wire.capacity - wire.room + max(expected, 0) * node.sampled[name].per_step
-                )
+            if expected > 0 and name in node.sampled and not node.binding.whole_record:
+                # A released wire has no spare room, so this gives it exactly what is needed.
+                tap.wire.resize(tap.wire.capacity + expected * node.sampled[name].per_step)
         most = max(_ITEMS_AT_A_TIME // node.worker.stride, 1)
         if steps is None:
             while node.advance(most):
@@ -197,5 +195,5 @@ class Stream:
         items = wire.buffer[tap.position - wire.base : stop - wire.base]
         tap.position = stop
         if not last:
-            wire.resize(0)  # the buffer now belongs to the caller
+            wire.release()  # the buffer now belongs to the caller
         return items

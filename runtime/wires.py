@@ -105,12 +105,19 @@ class Wire(Struct):
         self.reserve(len(items))[:] = items
         self.written += len(items)
 
-    def borrow(self, items: NDArray[Any]) -> None:
-        """Append without a copy where nothing is kept. Call `resize` before the lender resumes."""
-        kept = self._kept()
-        self.buffer = np.concatenate([kept, items]) if len(kept) else items
-        self.capacity = len(self.buffer)
+    def borrow(self, items: NDArray[Any]) -> bool:
+        """Append, without a copy if nothing is kept. If so, `release` before the lender resumes."""
+        if self.oldest < self.written:
+            self.append(items)
+            return False
+        self.buffer, self.capacity, self.base = items, len(items), self.written
         self.written += len(items)
+        return True
+
+    def release(self) -> None:
+        """Leave the buffer to someone else, and keep a copy of what is still needed."""
+        self.buffer = self._kept().copy()
+        self.capacity = len(self.buffer)
 
 
 @struct
@@ -188,6 +195,7 @@ class Reader(Struct):
                 mirrored = np.minimum(outside % (2 * length), (-1 - outside) % (2 * length))
                 source = outside.clip(0, length - 1) if inlet.pad == "edge" else mirrored
                 items[outside - start] = wire.buffer[source - wire.base]
-        items = items.astype(inlet.dtype, copy=False).reshape(len(items), *inlet.shape)
-        items.flags.writeable = False  # other blocks read the same wire
+        if items.dtype != inlet.dtype or items.shape[1:] != inlet.shape:
+            items = items.astype(inlet.dtype, copy=False).reshape(len(items), *inlet.shape)
+        items.setflags(write=False)  # other blocks read the same wire
         return items

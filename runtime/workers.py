@@ -1,6 +1,5 @@
 """The three ways to call a block's methods: in Python, natively, and once for each channel."""
 
-import inspect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -76,8 +75,7 @@ class Worker:
         if self.block.spec.traits.elementwise:
             arrays = {name: array.reshape(-1) for name, array in arrays.items()}
         ports = {**arrays, **self.events}
-        work = inspect.getattr_static(self.block, "work")
-        done: int | None = work(self.block, *map(ports.get, self.block.spec.ports))
+        done: int | None = self.block.spec.work(self.block, *map(ports.get, self.block.spec.ports))
         done = None if self.binding.inlets else done
         self.block.position += steps if done is None else max(done, 0)
         return done
@@ -118,7 +116,7 @@ class NativeWorker(Worker):
 
     @property
     def position(self) -> int:
-        return int(self.frame.record[0]) if self.frame else 0
+        return self.frame.words[0] if self.frame else 0
 
     def begin(self, previews: Arrays) -> None:
         super().begin(previews)
@@ -131,7 +129,9 @@ class NativeWorker(Worker):
         values, precision = vars(self.block), self.binding.precision
         for name, value in values.items():
             if type(value) in (float, complex):
-                values[name] = np.result_type(precision, value).type(value)
+                values[name] = (
+                    precision if type(value) is float else np.result_type(precision, 1j)
+                ).type(value)
             elif isinstance(value, np.ndarray) and not value.flags.c_contiguous:
                 values[name] = np.ascontiguousarray(value)
 
@@ -166,9 +166,10 @@ class NativeWorker(Worker):
             events.add(records[name][: self.views[name].count])
 
     def finish(self, arrays: Arrays) -> None:
-        self.snapshot()
-        super().finish(arrays)
-        self._push()
+        if hasattr(self.block, "finish"):
+            self.snapshot()
+            super().finish(arrays)
+            self._push()
 
     def report(self) -> dict[str, Any]:
         self.snapshot()

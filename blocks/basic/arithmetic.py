@@ -18,9 +18,8 @@ class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, 
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        gain = self.gain
         for n in range(len(x)):
-            y[n] = gain * x[n]
+            y[n] = self.gain * x[n]
 
 
 class Offset(Block, elementwise=True, accepts_nan=True, examples=[{"offset": 3}]):
@@ -30,9 +29,8 @@ class Offset(Block, elementwise=True, accepts_nan=True, examples=[{"offset": 3}]
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        offset = self.offset
         for n in range(len(x)):
-            y[n] = x[n] + offset
+            y[n] = x[n] + self.offset
 
 
 class Add(Block, elementwise=True, accepts_nan=True):

@@ -28,9 +28,8 @@ class ConstantSource(Generated, accepts_nan=True):
 
     @kernel
     def work(self, y: Out[Number]) -> None:
-        value = self.value
         for n in range(len(y)):
-            y[n] = value
+            y[n] = self.value
 
 
 class SineSource(Generated, examples=[{}, {"dtype": "complex64", "rate": 8000, "frequency": 440}]):

@@ -5,6 +5,7 @@ parameters and state that its kernels mention. Python reads and writes it direct
 nor array lengths are a part of its type, so changing them compiles nothing.
 """
 
+import ctypes
 import functools
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload_method, register_model
@@ -81,9 +83,13 @@ class Frame:
         kinds = tuple((name, kind) for name, v in shared.items() if (kind := _kind(v)) is not None)
         port_types = tuple(port and port[0] for port in ports.values())
         layout, self.entry = _compile(kernels, kinds, port_types)
-        self.record: Any = np.zeros(1, layout)[0]
-        self.record["_views"] = [port[1].address if port else 0 for port in ports.values()]
-        self.address = self.record.__array_interface__["data"][0]
+        memory = bytearray(layout.itemsize)
+        self.record: Any = np.frombuffer(memory, layout)[0]
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        self.words = memoryview(memory).cast("q")
+        """The position, then each port's view: quicker to reach here than through `record`."""
+        for index, port in enumerate(ports.values(), 1):
+            self.words[index] = port[1].address if port else 0
         self.names = [name for name, _ in kinds if name in layout.fields]
         self.push()
 
@@ -104,15 +110,20 @@ class Frame:
                 vars(self.block)[name] = type(before)(self.record[name])
 
 
+_KINDS: dict[Any, Any] = {}
+
+
 def _kind(value: object) -> Any:
     """A field's numba type; None for what a kernel cannot use."""
-    if isinstance(value, str):
-        return Choice(value)
-    if value is None or isinstance(
-        value, np.ndarray | np.number | np.bool_ | int | float | complex
-    ):
-        return numba.typeof(value)
-    return None
+    key: Any = value if isinstance(value, str) else type(value)
+    if isinstance(value, np.ndarray):
+        key = value.dtype, value.ndim, value.flags.num
+    if key not in _KINDS:  # numba takes many microseconds to name a type
+        numeric = np.ndarray | np.number | np.bool_ | int | float | complex | None
+        _KINDS[key] = numba.typeof(value) if isinstance(value, numeric) else None
+        if isinstance(value, str):
+            _KINDS[key] = Choice(value)
+    return _KINDS[key]
 
 
 @functools.cache
@@ -145,8 +156,9 @@ def _compile(
     methods = dict(kernels)
     for name in methods:
         _expose_method(name)
-    arguments = _argument_loader(_Self(f"self_{key[:24]}", fields, methods), ports)
-    scope = {"__name__": __name__, "work": methods["work"], "arguments": arguments}
+    frame = _Self(f"self_{key[:24]}", fields, methods)
+    scope = {"__name__": __name__, "work": methods["work"], "write_back": _writer(frame)}
+    scope["arguments"] = _argument_loader(frame, layout.itemsize, ports)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     step = numba.njit(**options)(FunctionType(_step.__code__, scope))
     step._cache = DiskCache(lambda: key)
@@ -159,13 +171,29 @@ def _compile(
 _steps: list[Any] = []  # frames hold only addresses, so the code is kept alive here
 work: Any
 arguments: Any
+write_back: Any
 
 
 def _step(frame: int, first: int, count: int) -> None:
-    """The template of every step; `_compile` binds `work` and `arguments`."""
+    """The template of every step; `_compile` binds the three functions that it calls."""
     given = arguments(frame, first, count)  # noqa: F821
     work(*given)  # noqa: F821
     given[0].position += count
+    write_back(given[0], frame)  # noqa: F821
+
+
+def _writer(frame: _Self) -> Any:
+    """Make (self, address) -> None, which stores the numbers of a kernel's copy of the frame."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        original = builder.inttoptr(given[1], cgutils.voidptr_t)
+        for name, (kind, _) in frame.fields.items():
+            if isinstance(kind, types.Number | types.Boolean):
+                value = read_field(context, builder, frame, given[0], name)
+                write_field(context, builder, frame, original, name, value)
+        return context.get_dummy_value()
+
+    return intrinsic(lambda typing, copy, address: (types.none(frame, types.intp), generate))
 
 
 @functools.cache
@@ -179,7 +207,7 @@ def _expose_method(name: str) -> None:
     overload_method(_Self, name, jit_options={"forceinline": True}, strict=False)(choose)
 
 
-def _argument_loader(frame: _Self, ports: Sequence[PortType | None]) -> Any:
+def _argument_loader(frame: _Self, size: int, ports: Sequence[PortType | None]) -> Any:
     """Make (address, first, count) -> (self, each port's items for those steps)."""
 
     def kind_of(port: PortType | None) -> Any:
@@ -193,7 +221,11 @@ def _argument_loader(frame: _Self, ports: Sequence[PortType | None]) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         address, first, count = given
-        pointer = builder.inttoptr(address, cgutils.voidptr_t)
+        # No output can overlap a copy on the stack, so its fields may stay in registers.
+        copy = cgutils.alloca_once(builder, ir.ArrayType(cgutils.intp_t, size // 8))
+        pointer = builder.bitcast(copy, cgutils.voidptr_t)
+        original = builder.inttoptr(address, cgutils.voidptr_t)
+        cgutils.raw_memcpy(builder, pointer, original, cgutils.intp_t(size), 1)
 
         def load(index: int, kind: Any) -> Any:
             if kind is types.none:

@@ -1,7 +1,6 @@
 """Records that Python and kernels share. A kernel holds a bare pointer and reads fields by name."""
 
 import ctypes
-import functools
 import inspect
 import operator
 from collections.abc import Callable, Mapping
@@ -103,7 +102,7 @@ _compare_choice(operator.ne)
 class Struct(ctypes.Structure):
     """Base of a `@struct` class."""
 
-    @functools.cached_property
+    @property
     def address(self) -> int:
         return ctypes.addressof(self)
 

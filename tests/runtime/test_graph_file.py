@@ -243,3 +243,15 @@ def test_an_array_can_be_a_list_a_file_or_a_span(tmp_path):
     np.save(tmp_path / "pulse.npy", [1, 2, 3])
     assert CorrentropyMatchedFilter(template=tmp_path / "pulse.npy").template.tolist() == [1, 2, 3]
     assert CorrentropyMatchedFilter(template="0.5..2").template == (0.5, 2)
+
+
+def test_a_list_of_text_is_not_evaluated(load):
+    graph = load("""
+        variables: {n: 3}
+        blocks:
+          one: {type: constant_source, length: 1}
+          plot: {type: time_plot, labels: ['true', e, 100, 2*n, order $n]}
+        connections: [one -> plot]
+    """)
+    labels = graph.prepare().plan.bindings["plot"].block.labels
+    assert labels == ("true", "e", "100", "2*n", "order 3")
