@@ -115,9 +115,7 @@ class _Decomposer(AtomBlock):
         model[: len(self.ahead)] = self.ahead
         picks = self.held
         if self.position + boundary > self.settled:
-            new = self._decompose(
-                x - self.centre - model, boundary, rounding_floor((abs(self.ahead) ** 2).sum())
-            )
+            new = self._decompose(x - self.centre - model, boundary)
             synthesise(new, self.table.atoms, model)
             picks = np.concatenate([picks, new], dtype=new.dtype)
         reconstruction[:] = model[:frame] + self.centre
@@ -130,7 +128,7 @@ class _Decomposer(AtomBlock):
         self.count += len(due)
         self.announce(due, atoms)
 
-    def _decompose(self, x: NDArray[Any], boundary: int, floor: float) -> NDArray[Any]:
+    def _decompose(self, x: NDArray[Any], boundary: int) -> NDArray[Any]:
         """The atoms that start before `boundary`.
 
         Those after it are found too, so that these are not bent to make up for them, but are
@@ -141,10 +139,12 @@ class _Decomposer(AtomBlock):
         if self.max_atoms is not None:
             budget = min(budget, self.max_atoms) if self.atoms_per_second else self.max_atoms
         spare = len(x) - boundary + 1
-        criterion = self.criterion()._replace(level=self.residual_level or 0.0)
+        unit, criterion = _unit_for(x), self.criterion()
+        level = (self.residual_level or 0.0) / unit
+        criterion = criterion._replace(beta=criterion.beta / unit, level=level)
+        pursuit = Pursuit(x / unit, self.table, criterion, self.context)
         # Where even the best atom is slight beside the level, the dictionary cannot reach it.
-        floor = max(floor, criterion.level**2 / 4)
-        pursuit = Pursuit(x, self.table, criterion, self.context)
+        floor = max(level**2 / 4, rounding_floor((abs(self.ahead / unit) ** 2).sum()))
         counted = self.max_atoms is not None or self.atoms_per_second is not None
         to_noise = not counted and self.residual_level is None
         while budget > 0 and spare > 0:
@@ -160,10 +160,19 @@ class _Decomposer(AtomBlock):
                 "Raise it, or use another dictionary."
             )
         picks = pursuit.picks
+        picks["amplitude"] *= unit
         return picks[picks["start"] < boundary]
 
     def report(self) -> dict[str, Any]:
         return {"atoms": self.count} | ({"offset": self.centre} if self.centre else {})
+
+
+def _unit_for(x: NDArray[Any]) -> float:
+    """A power of two to divide by, so that squares neither overflow nor vanish."""
+    sizes = abs(x)
+    peak = float(sizes.max())
+    usual = peak if peak < 1 else max(float(np.median(sizes[::64])), 1.0)
+    return math.ldexp(0.5, math.frexp(usual)[1])
 
 
 _SMALL = {"atom_length": 16, "max_atoms": 40}
@@ -196,7 +205,8 @@ class GCMP(
     goes on until what is left, impulses aside, looks like white noise.
 
     To it, whatever is shorter than half of `median_width` is an impulse. In Gaussian noise it
-    gains nothing over `MatchingPursuit`, and takes longer.
+    gains nothing over `MatchingPursuit`, and takes longer. On a continuous sound use `gabor`:
+    `dct` atoms end abruptly, and it takes the gaps between them for impulses.
 
     >>> x = np.zeros(400)
     >>> x[100:164] = np.cos(np.pi * 20 * (np.arange(64) + 0.5) / 64)

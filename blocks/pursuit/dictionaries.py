@@ -11,6 +11,7 @@ from corrflow.runtime.simd import LANES
 
 MAX_ATOM_LENGTH = 2**15
 MAX_VALUES = 2**22
+_MAX_PRODUCTS = 2**33
 _WIDTHS = 1, 1 / 2, 1 / 4
 """The durations of Gabor and damped atoms, beside the longest that fits."""
 
@@ -127,8 +128,10 @@ def _assemble(rows: NDArray[Any], frequencies: NDArray[Any], dtype: np.dtype[Any
 
 
 def _require_room(count: int, length: int, parameter: str) -> None:
-    if count * length > MAX_VALUES:
+    # Each pick costs count · length² products, and cannot be interrupted.
+    most = min(MAX_VALUES // length, _MAX_PRODUCTS // length**2)
+    if count > most:
         raise BlockError(
-            f"gives {count:,} atoms of {length:,} samples; the limit is {MAX_VALUES:,} values.",
+            f"gives {count:,} atoms of {length:,} samples; at that length the limit is {most:,}.",
             parameter=parameter,
         )

@@ -8,7 +8,7 @@ import soundfile
 from reference import pursuit as in_numpy
 from reference.pursuit import add_noise, dct_atoms, experiment_a, snr, synthesis
 
-from corrflow.blocks import GCMP, AtomSource, Blanker, MatchingPursuit
+from corrflow.blocks import GCMP, AtomSource, MatchingPursuit
 from corrflow.blocks.pursuit.dictionaries import make_dictionary
 from corrflow.flowgraphs import examples
 from corrflow.runtime import CorrflowError, Flowgraph
@@ -57,7 +57,7 @@ def fifty(kind, **parameters):
 def test_experiment_a(snr_db, found, quality):
     ours = scores_in_a(fifty(GCMP), snr_db)
     assert ours[0] >= found and ours[1] >= quality
-    blanked = scores_in_a(lambda x: fifty(MatchingPursuit)(Blanker()(x)), snr_db, trials=5)
+    blanked = scores_in_a(lambda x: fifty(MatchingPursuit)(in_numpy.blank(x)), snr_db, trials=5)
     assert ours[1] > max(blanked[1], scores_in_a(fifty(MatchingPursuit), snr_db, trials=5)[1]) + 15
 
 
@@ -174,7 +174,7 @@ def test_short_atoms_are_not_taken_for_impulses():
 
 
 @pytest.mark.parametrize("dtype", "fd")
-@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e4, 0), (1, 10)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e-6, 0), (1e4, 0), (1e30, 0), (1, 10)])
 def test_scale_and_offset_do_not_matter(scale, offset, dtype, rng):
     clean, truth = experiment_a(rng, DCT)
     x = (add_noise(rng, clean, 2) * scale + offset).astype(dtype)

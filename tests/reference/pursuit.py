@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import scipy.fft
+import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 
 
@@ -98,6 +99,12 @@ def gcmp(x, atoms, count):
         else:
             promise[top] = c[k] ** 2 * (gain[k] > 0)
     return picks
+
+
+def blank(x):
+    """A blanker that follows the signal's envelope, as one with a fixed level cuts the atoms."""
+    envelope = scipy.ndimage.maximum_filter1d(scipy.ndimage.median_filter(abs(x), 15), 15)
+    return np.where(abs(x) > 2 * envelope, 0, x)
 
 
 def add_noise(random, clean, snr_db, share=0.1, impulse=100):
