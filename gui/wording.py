@@ -18,7 +18,7 @@ def written(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).replace("e-0", "e-").removesuffix(".0")
     if isinstance(value, Span):
-        return "..".join(written(float(end)) if end < math.inf else "" for end in value)
+        return "..".join(written(float(end)) if math.isfinite(end) else "" for end in value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_item, value))}]"
     if isinstance(value, dict):

@@ -18,11 +18,12 @@ from .errors import BlockError, explain, suggestion
 class Span(NamedTuple):
     """A stretch of time in seconds. As text: `1.5..2`, `..2` or `1.5..`."""
 
-    start: float = 0.0
+    start: float = -math.inf
+    """An open start takes in negative times, such as those before a scope's trigger."""
     stop: float = math.inf
 
     def __str__(self) -> str:
-        return f"{self.start!r}..{'' if self.stop == math.inf else repr(self.stop)}"
+        return "..".join(repr(end) if math.isfinite(end) else "" for end in self)
 
 
 Auto: TypeAlias = Literal["auto"]
@@ -201,10 +202,10 @@ class Parameter:
 def parse_span(value: Any) -> Span:
     if isinstance(value, str):
         start, stop = value.split("..")
-        value = Span(float(start.strip() or 0), float(stop.strip() or math.inf))
+        value = Span(float(start.strip() or -math.inf), float(stop.strip() or math.inf))
     if not isinstance(value, Span):
         raise TypeError
-    if not -math.inf < value.start < value.stop:
+    if not value.start < value.stop:
         raise BlockError(f"the span {value} must end after it starts.")
     return value
 

@@ -103,6 +103,7 @@ class _Detector(Block):
         """The template's length, and how much of the signal it takes to have it."""
         if isinstance(self.template, Span):
             first, stop = ((t - x.signal.start) / x.signal.period for t in self.template)
+            first = 0 if first == -math.inf else first
             if first < -0.5 or stop == math.inf:
                 raise BlockError(
                     f"must be a span with an end, from {x.signal.start:g} on.", parameter="template"

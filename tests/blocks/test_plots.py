@@ -169,3 +169,19 @@ def test_figures_are_written_with_text_as_it_is(tmp_path, suffix):
     assert path.read_bytes().startswith(
         {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}[suffix]
     )
+
+
+@pytest.mark.parametrize(("span", "count"), [("..", 4), ("..0", 2), ("0..", 2)])
+def test_an_open_span_shows_what_came_before_the_trigger(load, tmp_path, span, count):
+    (tmp_path / "scope.csv").write_text("time,volts\n-2,5\n-1,6\n0,7\n1,8\n")
+    graph = load(f"""
+        blocks:
+          scope: {{type: file_source, path: scope.csv}}
+          plot: {{type: time_plot, span: '{span}'}}
+        connections: [scope -> plot]
+    """)
+    run = graph.prepare(out=tmp_path)
+    run.execute(figures=False)
+    (line,) = run.network.nodes["plot"].worker.snapshot().panel().layers
+    assert len(line.x) == count
+    assert_array_equal(line.y, line.x + 7)
