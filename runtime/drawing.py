@@ -1,12 +1,15 @@
 """Panels drawn into a file, without a display."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Bbox
 
 from .figures import Image, Line, Panel, Points, Table
@@ -69,13 +72,22 @@ def _draw_table(axes: Axes, columns: Sequence[str], rows: Sequence[Sequence[Any]
         )
 
 
+def _label_ticks(axis: Axis) -> None:
+    """Seconds and hertz get a prefix that keeps their numbers short."""
+    name, _, unit = axis.get_label_text().removesuffix(")").rpartition(" (")
+    extent = max(abs(axis.get_view_interval()))
+    if axis.get_scale() == "log":  # the default labels are written as maths
+        axis.set_major_formatter(EngFormatter(sep="") if unit in ("s", "Hz") else "{x:g}")
+        axis.set_minor_formatter("")
+    elif (unit == "s" and 1e-15 < extent < 0.1) or (unit == "Hz" and 1e4 < extent < 1e15):
+        power = math.floor(math.log10(extent) / 3) * 3
+        axis.set_major_formatter(lambda value, _: f"{round(value / 10**power, 9) + 0:.12g}")
+        axis.set_label_text(f"{name} ({EngFormatter.ENG_PREFIXES[power]}{unit})")
+
+
 def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
     axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
-    for axis, is_log in (axes.xaxis, panel.log_x), (axes.yaxis, panel.log_y):
-        if is_log:  # the default labels are written as maths
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter("")
     for index, layer in enumerate(panel.layers):
         colour = COLOURS[index % len(COLOURS)]
         match layer:
@@ -97,6 +109,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(*panel.y_range)
     if panel.square:
         axes.set_aspect("equal", adjustable="datalim")
+    for axis in axes.xaxis, axes.yaxis:
+        _label_ticks(axis)
     if len(axes.get_legend_handles_labels()[0]) > 1:
         place = (
             {"loc": "best"}

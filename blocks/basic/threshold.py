@@ -2,7 +2,19 @@ from typing import Annotated
 
 import numpy as np
 
-from corrflow.runtime import Boolean, Event, Events, In, Inlet, Out, Param, Real, kernel, state
+from corrflow.runtime import (
+    Auto,
+    Boolean,
+    Event,
+    Events,
+    In,
+    Inlet,
+    Out,
+    Param,
+    Real,
+    kernel,
+    state,
+)
 
 from .levels import AboveLevel
 
@@ -25,11 +37,17 @@ class Threshold(
     """
 
     hysteresis: Annotated[
-        float, Param("How far below the level the signal must fall again", ge=0, live=True)
-    ] = 0.0
+        float | Auto,
+        Param(
+            "How far below the level a burst ends; `auto` is half an automatic level's margin",
+            ge=0,
+            live=True,
+        ),
+    ] = "auto"
     min_gap: Annotated[float, Param("Bursts with less between them are one", unit="s", ge=0)] = 0.0
     min_duration: Annotated[float, Param("Shorter bursts are left out", unit="s", ge=0)] = 0.0
 
+    release: float = state(0.0)
     gap: int = state()
     shortest: int = state()
     seconds: np.float64 = state()
@@ -47,9 +65,16 @@ class Threshold(
         )
         self.seconds = np.float64(self.period)
 
+    def retune(self) -> None:
+        super().retune()
+        margin = self.factor * self.scale
+        self.release = self.threshold - (
+            margin / 2 if self.hysteresis == "auto" else self.hysteresis
+        )
+
     @kernel
     def work(self, x: In[Real], bursts: Events[Burst], above: Out[Boolean]) -> None:
-        rise, fall, position = self.threshold, self.threshold - self.hysteresis, self.position
+        rise, fall, position = self.threshold, self.release, self.position
         high, start, stop, peak = self.high, self.start, self.stop, self.peak
         for n in range(len(x)):
             high = above[n] = (x[n] > rise) | (high & (x[n] > fall))

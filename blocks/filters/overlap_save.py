@@ -19,8 +19,8 @@ _GAP = 5 * LANES  # after each plane, so that they do not compete for the same c
 
 
 def transform_size(taps: int) -> int:
-    """Longer transforms waste less on overlap, but leave the processor's cache."""
-    return max(1024, 1 << ((4 if taps <= 4096 else 2) * taps - 1).bit_length())
+    """Longer transforms waste less on overlap, but take more memory and delay."""
+    return max(1024, 1 << ((4 if taps <= 2**18 else 2) * taps - 1).bit_length())
 
 
 def workspace(size: int, precision: np.dtype[Any]) -> NDArray[Any]:

@@ -22,29 +22,52 @@ from corrflow.runtime import (
 )
 
 from ..maths.summaries import Feed, Means
-from ..spectra.windows import Taper, Window, densities, frames_of, frequencies, taper
+from ..spectra.windows import RemoveMean, Taper, Window, densities, frames_of, frequencies, taper
 from .common import Overlay, Shown, decibels, drawable, frequency_label, time_label
 
 Highest = Annotated[float | None, Param("The highest frequency to show", unit="Hz", gt=0)]
 _BATCH_SAMPLES, _PIXELS = 2**15, 2**20
 
 
-class _Periodograms:
-    """Those of overlapping frames, averaged in buckets of time."""
+class _Total:
+    """The mean of each channel's spectra, without those of frames that have a gap."""
 
-    def __init__(self, signal: Signal, window: Window, length: int, hop: int, buckets: int):
-        self.window, self.length, self.hop = window, length, hop
+    def __init__(self) -> None:
+        self.count = 0
+        self.sums: Any = 0.0
+        self.whole: Any = 0
+
+    def add(self, items: NDArray[Any]) -> None:
+        whole = np.isfinite(items[..., :1])
+        self.sums = self.sums + (items if whole.all() else np.where(whole, items, 0)).sum(0).astype(
+            float
+        )
+        self.whole, self.count = self.whole + whole.sum(axis=0), self.count + len(items)
+
+    @property
+    def values(self) -> Any:
+        return self.sums / np.where(self.whole, self.whole, np.nan)
+
+
+class _Periodograms:
+    """Those of overlapping frames, handed on to be averaged."""
+
+    def __init__(
+        self, signal: Signal, window: Window, length: int, hop: int, means: Any, remove_mean: bool
+    ):
+        self.window, self.length, self.hop, self.remove_mean = window, length, hop, remove_mean
         self.rate, self.two_sided = 1 / signal.period, signal.dtype.kind == "c"
-        self.taper, self.means = taper(window, length), Means(buckets)
+        self.taper, self.means = taper(window, length), means
         self.framing = max(_BATCH_SAMPLES // hop, 1) * hop, length - hop
 
+    @np.errstate(invalid="ignore", over="ignore")
     def add(self, items: NDArray[Any]) -> None:
         if len(items) < self.length and not self.means.count:  # one short frame is all there is
             self.length = self.hop = len(items)
             self.taper = taper(self.window, self.length)
         if len(items) >= self.length:
             frames = frames_of(items, self.length, self.hop)
-            self.means.add(densities(frames, self.taper, self.rate))
+            self.means.add(densities(frames, self.taper, self.length, self.rate, self.remove_mean))
 
     def band(self, highest: float | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """The frequencies to show, and which bins they are."""
@@ -60,11 +83,15 @@ def _density_label(signal: Signal) -> str:
 
 
 class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0.1..0.3"}]):
-    """Power spectral density by Welch's method, over frames that overlap by half."""
+    """Power spectral density by Welch's method, over frames that overlap by half.
+
+    Frames that hold NaN are left out.
+    """
 
     length: Annotated[int, Param("Frame", unit="samples", ge=4, le=2**22)] = 1024
     window: Taper = "hann"
     fmax: Highest = None
+    remove_mean: RemoveMean = False
     log_frequency: Annotated[bool, Param("Use a logarithmic frequency axis")] = False
 
     def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
@@ -72,7 +99,9 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
             if self.log_frequency and inlet.signal.dtype.kind == "c":
                 raise BlockError("would hide negative frequencies.", parameter="log_frequency")
             hop = self.length - self.length // 2
-            frames = _Periodograms(inlet.signal, self.window, self.length, hop, buckets=2)
+            frames = _Periodograms(
+                inlet.signal, self.window, self.length, hop, _Total(), self.remove_mean
+            )
             self.watch(inlet, frames, *frames.framing)
 
     def begin(self) -> None:
@@ -93,7 +122,7 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
         for port, feed in self.feeds.items():
             if (frames := feed.so_far()).means.count:
                 bins, shown = frames.band(self.fmax)
-                levels = decibels(frames.means.sums.sum(axis=0) / frames.means.count, depth=200)
+                levels = decibels(frames.means.values, depth=200)
                 first = int(self.log_frequency)
                 lines += [
                     Line(bins[first:], level[shown][first:], label)
@@ -110,7 +139,9 @@ class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span"
     overlap: Annotated[float, Param("Share of a frame that the next repeats", ge=0, le=0.99)] = 0.5
     window: Taper = "hann"
     fmax: Highest = None
-    dynamic_range: Annotated[float, Param("Of the colours", unit="dB", gt=0, le=300)] = 80.0
+    dynamic_range: Annotated[
+        float, Param("The most that the colours cover", unit="dB", gt=0, le=300)
+    ] = 80.0
     span: Shown = Span()
 
     feed: Feed[_Periodograms] = state()
@@ -119,7 +150,7 @@ class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span"
         drawable(x)
         hop = max(round(self.length * (1 - self.overlap)), 1)
         columns = min(max(_PIXELS // self.length // x.shape[0], 256), 2048) & ~1
-        frames = _Periodograms(x.signal, self.window, self.length, hop, columns)
+        frames = _Periodograms(x.signal, self.window, self.length, hop, Means(columns), False)
         self.feed = Feed(x.signal, frames, self.span, *frames.framing)
 
     def begin(self) -> None:
@@ -135,6 +166,8 @@ class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span"
         if frames.means.count:
             bins, shown = frames.band(self.fmax)
             levels = decibels(frames.means.values.mean(axis=1)[:, shown], self.dynamic_range)
+            if len(some := levels[np.isfinite(levels)][::7]):  # rare nulls would waste the colours
+                levels = np.maximum(levels, min(np.quantile(some, 0.02), some.max() - 20))
             first = (frames.length - frames.hop) / 2
             last = first + len(levels) * frames.means.bucket * frames.hop
             half_bin = frames.rate / frames.length / 2

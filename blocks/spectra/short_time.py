@@ -22,7 +22,7 @@ from corrflow.runtime import (
     state,
 )
 
-from .windows import Taper, densities, frames_of, frequencies, spectra, taper
+from .windows import RemoveMean, Taper, densities, frames_of, frequencies, spectra, taper
 
 _SIMD_FRAMES = 16  # the FFT treats so many at once, and may round the rest differently
 _PATIENCE = 0.01  # seconds
@@ -72,31 +72,38 @@ class WelchSpectrum(_ShortTime, examples=[{}, {"length": 25, "hop": 20, "remove_
     """Power spectral density, averaged over the whole frames, as scipy.signal.welch gives it.
 
     The one vector comes when the signal ends. A complex signal's starts at the most negative bin.
+    A signal shorter than a frame is tapered at its own length, and filled up with zeros.
     """
 
-    remove_mean: Annotated[bool, Param("Subtract each frame's mean first")] = True
+    remove_mean: RemoveMean = True
 
     rate: float = state()
     total: NDArray[np.float64] = state()
+    count: int = state(0)
 
     def setup(self, x: Inlet, density: Outlet) -> None:
         self.prepare(x, density)
-        x.lookahead, x.pad = self.length - x.hop, None
+        x.lookahead, x.pad, x.preview = self.length - x.hop, None, self.length
         x.frame = max(_BATCH_SAMPLES // self.length, 1)
         density.per_step, density.length = 0, 1
         density.unit = density.unit and f"{density.unit}²{'/Hz' * bool(x.signal.rate)}"
         self.rate, self.total = 1 / x.signal.period, np.zeros(density.shape)
 
+    def begin(self, x: In[Number]) -> None:
+        if 0 < len(x) < self.length:
+            self._add(x[None], taper(self.window, len(x)))
+
     def work(self, x: In[Number], density: Out[Vector[Real]]) -> None:
-        frames = frames_of(x, self.length, self.step)
-        if self.remove_mean:
-            frames = frames - frames.mean(axis=1, keepdims=True)
-        self.total += densities(frames, self.weights, self.rate).sum(axis=0)
+        self._add(frames_of(x, self.length, self.step), self.weights)
+
+    def _add(self, frames: NDArray[Any], weights: NDArray[Any]) -> None:
+        self.total += densities(frames, weights, self.length, self.rate, self.remove_mean).sum(0)
+        self.count += len(frames)
 
     def finish(self, density: Out[Vector[Real]]) -> None:
-        if not self.position:
-            raise BlockError("is longer than the signal.", parameter="length")
-        density[0] = self.total / self.position
+        if not self.count:
+            raise BlockError("got no samples.")
+        density[0] = self.total / self.count
 
     def report(self) -> dict[str, Any]:
-        return {"peak_frequency": float(self.bins[self.total.argmax()])} if self.position else {}
+        return {"peak_frequency": float(self.bins[self.total.argmax()])} if self.count else {}

@@ -9,6 +9,7 @@ from corrflow.runtime import Param
 
 Window: TypeAlias = Literal["hann", "hamming", "blackman", "blackmanharris", "flattop", "boxcar"]
 Taper = Annotated[Window, Param("Taper of each frame")]
+RemoveMean = Annotated[bool, Param("Subtract each frame's mean first")]
 
 _COSINES = {
     "hann": (0.5, 0.5),
@@ -38,20 +39,24 @@ def frames_of(x: NDArray[Any], length: int, hop: int) -> NDArray[Any]:
     return np.lib.stride_tricks.sliding_window_view(x, length, axis=0)[::hop]
 
 
-def spectra(frames: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    """Of tapered frames, at `frequencies`."""
+def spectra(frames: NDArray[Any], weights: NDArray[Any], size: int | None = None) -> NDArray[Any]:
+    """Of tapered frames, filled up with zeros to `size`, at `frequencies`."""
     from scipy import fft
 
     tapered = frames * weights.astype(frames.real.dtype)
     if frames.dtype.kind == "c":
-        return np.fft.fftshift(fft.fft(tapered, overwrite_x=True), axes=-1)
-    return np.asarray(fft.rfft(tapered))
+        return np.fft.fftshift(fft.fft(tapered, size, overwrite_x=True), axes=-1)
+    return np.asarray(fft.rfft(tapered, size))
 
 
-def densities(frames: NDArray[Any], weights: NDArray[Any], rate: float) -> NDArray[Any]:
+def densities(
+    frames: NDArray[Any], weights: NDArray[Any], size: int, rate: float, remove_mean: bool
+) -> NDArray[Any]:
     """The power spectral density of each frame."""
-    bins = spectra(frames, weights / np.sqrt(rate * (weights @ weights)))
+    if remove_mean:
+        frames = frames - frames.mean(axis=-1, keepdims=True)
+    bins = spectra(frames, weights / np.sqrt(rate * (weights @ weights)), size)
     power: NDArray[Any] = np.square(bins.real) + np.square(bins.imag)
     if frames.dtype.kind != "c":
-        power[..., 1 : (len(weights) + 1) // 2] *= 2
+        power[..., 1 : (size + 1) // 2] *= 2
     return power

@@ -58,6 +58,14 @@ def test_spectrum_is_welchs_for_each_input(rng):
         assert_allclose(line.y, 10 * np.log10(density[bins.argsort()]))
 
 
+def test_a_gap_does_not_blank_the_spectrum():
+    x = np.sin(np.pi / 2 * np.arange(9000))
+    (clean,) = panel(blocks.SpectrumPlot(), x).layers
+    x[5000] = np.nan
+    (gapped,) = panel(blocks.SpectrumPlot(), x).layers
+    assert gapped.y.max() == pytest.approx(clean.y.max())
+
+
 def test_spectrum_of_less_than_a_frame():
     (line,) = panel(blocks.SpectrumPlot(), np.sin(np.pi / 2 * np.arange(100))).layers
     assert line.x[line.y.argmax()] == pytest.approx(250)

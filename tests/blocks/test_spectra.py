@@ -7,7 +7,6 @@ from scipy import signal
 
 from corrflow import blocks
 from corrflow.blocks.spectra.windows import Window
-from corrflow.runtime import RunError
 
 
 @pytest.fixture(params=["real", "complex"])
@@ -25,9 +24,9 @@ def test_welch(x, window, length, hop):
     assert_allclose(density, expected[bins.argsort()], atol=1e-15)
 
 
-def test_welch_refuses_less_than_a_frame():
-    with pytest.raises(RunError, match="longer than the signal"):
-        blocks.WelchSpectrum()(np.ones(1000))
+def test_welch_of_less_than_a_frame(x):
+    bins, expected = signal.welch(x[:99], nperseg=99, nfft=1024, return_onesided=np.isrealobj(x))
+    assert_allclose(blocks.WelchSpectrum()(x[:99])[0], expected[bins.argsort()], atol=1e-15)
 
 
 @pytest.mark.parametrize(("length", "hop"), [(256, 64), (101, 80)])

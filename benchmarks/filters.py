@@ -1,0 +1,84 @@
+"""The everyday blocks: in a flowgraph against GNU Radio, and on arrays against SciPy."""
+
+import numpy as np
+from harness import gnuradio_seconds, heading, race, row
+from scipy import ndimage, signal
+
+from corrflow import blocks
+from corrflow.runtime import Flowgraph
+
+RANDOM = np.random.default_rng(0)
+STREAMED = 20_000_003
+
+
+def streamed(job, block, peers, goal):
+    """Against the fastest of GNU Radio's blocks for the job."""
+    graph = Flowgraph()
+    source = blocks.ConstantSource(length=STREAMED, dtype="float32")
+    graph.connect(*map(graph.add, (source, block, blocks.NullSink())))
+    (ours,) = race(graph.run, repeats=3)
+    times = {peer: gnuradio_seconds(f"[filter.{peer}]", STREAMED) for peer in peers}
+    best = min(times, key=lambda peer: times[peer] or 0)
+    row(
+        f"{job}, float32, 2·10⁷ samples", ours, f"GNU Radio {best.split('(')[0]}", times[best], goal
+    )
+
+
+def against_gnuradio():
+    for count, kinds, goal in (64, ("fir", "fft"), 2), (1024, ("fft",), 1), (8192, ("fft",), 1):
+        peers = [f"{kind}_filter_fff(1, np.hanning({count}))" for kind in kinds]
+        streamed(f"FIR, {count} taps", blocks.FIRFilter(taps=np.hanning(count)), peers, goal)
+    sections = signal.butter(2, 0.1, output="sos")
+    peer = f"iir_filter_ffd({sections[0, :3].tolist()}, {sections[0, 3:].tolist()}, False)"
+    streamed("Biquad", blocks.IIRFilter(sections=sections), [peer], 2)
+
+
+def jobs(x):
+    """Each job's name, our block, and the SciPy calls that do it, designs left out."""
+    for count in 64, 1024:
+        taps = np.hanning(count).astype(x.dtype)
+        yield (
+            f"FIR, {count} taps",
+            blocks.FIRFilter(taps=taps),
+            {
+                "oaconvolve": lambda taps=taps: signal.oaconvolve(x, taps),
+                "convolve": lambda taps=taps: signal.convolve(x, taps),
+            },
+        )
+    for order in 2, 8:
+        sections = signal.butter(order, 0.1, output="sos")
+        peer = {"sosfilt": lambda sections=sections: signal.sosfilt(sections, x)}
+        yield f"Low-pass, order {order}", blocks.LowPass(cutoff=0.05, order=order), peer
+    both_ways = blocks.LowPass(cutoff=0.05, order=8, zero_phase=True)
+    yield (
+        "The same with zero phase",
+        both_ways,
+        {"sosfiltfilt": lambda: signal.sosfiltfilt(sections, x)},
+    )
+    for up, down in (160, 441), (2, 1), (1, 8):
+        peer = {"resample_poly": lambda up=up, down=down: signal.resample_poly(x, up, down)}
+        yield f"Resample by {up}/{down}", blocks.Resample(up=up, down=down), peer
+    for length in 5, 73, 4801:
+        peer = {"median_filter": lambda length=length: ndimage.median_filter(x, length)}
+        yield f"Median of {length}", blocks.RunningMedian(length=length), peer
+    yield "Envelope", blocks.Envelope(), {"hilbert": lambda: abs(signal.hilbert(x))}
+    yield "STFT", blocks.STFT(), {"stft": lambda: signal.stft(x, nperseg=1024)}
+    yield "Welch", blocks.WelchSpectrum(), {"welch": lambda: signal.welch(x, nperseg=1024)}
+    peer = {"find_peaks": lambda: signal.find_peaks(x, height=2, distance=20)}
+    yield "Peaks", blocks.PeakPicker(level=2, min_gap=20), peer
+
+
+def against_scipy(samples, dtype):
+    x = RANDOM.standard_normal(samples).astype(dtype)
+    for job, block, peers in jobs(x):
+        ours, *theirs = race(lambda block=block: block(x, rate=1), *peers.values(), repeats=3)
+        fastest, name = min(zip(theirs, peers, strict=True))
+        row(job, ours, f"SciPy {name}", fastest, 1)
+
+
+if __name__ == "__main__":
+    heading("Filters in a flowgraph")
+    against_gnuradio()
+    for samples, dtype in (2**21, "float32"), (2**21, "float64"), (10_000, "float64"):
+        heading(f"Everyday blocks on an array of {samples:,} {dtype} samples")
+        against_scipy(samples, dtype)

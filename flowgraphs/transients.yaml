@@ -1,0 +1,70 @@
+corrflow: 1
+title: Transients and their envelope spectrum
+description: >-
+  Finds the knocks, glitches or ringing in a vibration or oscilloscope capture, and the rate at
+  which they repeat. Set recording to your file; without one it runs on a generated bearing whose
+  fault strikes 107 times a second, beneath the hum of its shaft.
+variables:
+  recording: ''  # WAV, CSV, MAT or NPY
+  channel: 0
+  rate: ''  # in Hz, for a file that does not say
+  window: 31  # samples, odd; what is slower than this is background
+  low: 0  # the band that rings, in Hz, if you know it
+  high: 0
+  factor: 6  # the threshold, in standard deviations of the envelope
+  min_gap: 0 if recording else 0.001  # seconds; transients with less between them are one
+  frame: 16384  # samples in each spectrum; more resolve finer
+  shown: ..  # the seconds in the first two panels, such as 0..0.2
+blocks:
+  file: {type: file_source, path: $recording, channel: $channel, rate: $rate, enabled: recording}
+
+  fault:
+    type: pulse_source
+    template: [1]
+    amplitude: 4
+    interval: 24000 / 107
+    jitter: 0.02
+    length: 24000
+    rate: 24000
+    enabled: not recording
+  housing: {type: band_pass, low: 3500, high: 4500, order: 1}
+  shaft: {type: sine_source, frequency: 29.5, amplitude: 2, rate: 24000, enabled: not recording}
+  noise: {type: gaussian_noise, sigma: 0.1, enabled: not recording}
+  running: {type: add}
+  generated: {type: add}
+
+  # A median follows steps and slow swings, so its residual holds only what is brief.
+  background: {type: running_median, length: window}
+  band: {type: band_pass, low: low or 1, high: high or 2, zero_phase: true, bypass: not high}
+  envelope: {type: envelope}
+  detect: {type: threshold, factor: factor, min_gap: min_gap}
+  strongest_line: {type: welch_spectrum, length: frame}  # the rate, or a multiple of it
+  score: {type: detection_score, tolerance: 0.001}
+
+  save: {type: file_sink, path: transients.csv}
+  capture: {type: time_plot, path: transients.png, span: $shown, title: The capture}
+  peaks: {type: time_plot, path: transients.png, span: $shown, title: Envelope of what is brief}
+  spectrum:
+    type: spectrum_plot
+    path: transients.png
+    length: frame
+    log_frequency: true
+    remove_mean: true
+    title: Envelope spectrum
+connections:
+  - fault -> housing -> running.a
+  - shaft -> running.b
+  - running -> generated.a
+  - noise -> generated.b
+  - generated -> background
+  - generated -> capture
+  - file -> background
+  - file -> capture
+  - background.residual -> band -> envelope -> detect -> save
+  - envelope -> peaks
+  - envelope -> strongest_line
+  - envelope -> spectrum
+  - detect -> peaks.events
+  - detect -> score
+  - fault.pulses -> score.truth
+  - fault.pulses -> peaks.truth
