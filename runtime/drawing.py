@@ -75,7 +75,7 @@ def _draw_table(axes: Axes, columns: Sequence[str], rows: Sequence[Sequence[Any]
 def _label_ticks(axis: Axis) -> None:
     """Seconds and hertz get a prefix that keeps their numbers short."""
     name, _, unit = axis.get_label_text().removesuffix(")").rpartition(" (")
-    extent = max(abs(axis.get_view_interval()))
+    extent = max(abs(end) for end in axis.get_view_interval())
     if axis.get_scale() == "log":  # the default labels are written as maths
         axis.set_major_formatter(EngFormatter(sep="") if unit in ("s", "Hz") else "{x:g}")
         axis.set_minor_formatter("")

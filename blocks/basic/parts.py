@@ -1,10 +1,12 @@
 """The parts of complex numbers, and levels."""
 
+import math
 from typing import Annotated, Literal
 
 import numpy as np
 
-from corrflow.runtime import Block, Complex, In, Inlet, Number, Out, Outlet, Param, Real
+from corrflow.runtime import Block, Complex, In, Inlet, Number, Out, Outlet, Param, Real, kernel
+from corrflow.runtime.simd import LANES, load, log2, maximum, store
 
 
 class _Part(Block, elementwise=True, accepts_nan=True):
@@ -81,8 +83,8 @@ class Decibels(_Part, examples=[{}, {"quantity": "power"}]):
     def setup(self, x: Inlet, y: Outlet) -> None:
         y.unit = f"dB re {x.signal.unit}" if x.signal.unit else "dB"
 
+    @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        with np.errstate(divide="ignore"):
-            np.log10(np.abs(x, out=y), out=y)
-        y *= 20 if self.quantity == "amplitude" else 10
-        np.maximum(y, self.floor, out=y)
+        per_doubling = math.log10(2) * (20 if self.quantity == "amplitude" else 10)
+        for n in range(0, len(y), LANES):
+            store(y, n, maximum(log2(abs(load(x, n))) * per_doubling, self.floor))
