@@ -1,5 +1,6 @@
 """Places for blocks: in columns along the flow, with few crossings (after Sugiyama)."""
 
+import collections
 import statistics
 from collections.abc import Mapping
 
@@ -7,7 +8,7 @@ from corrflow.runtime.graph import Graph
 from corrflow.runtime.loops import in_order
 
 COLUMN, GAP, GRID = 260, 30, 10
-_SWEEPS = 6
+_SWEEPS, _ASPECT = 6, 2.2
 
 
 def snapped(x: float, y: float) -> tuple[int, int]:
@@ -23,6 +24,7 @@ def arrange(graph: Graph, heights: Mapping[str, float]) -> dict[str, tuple[float
             before[target].append(source)
             after[source].append(target)
     ranks = _ranks(before, after)
+    _spread(ranks, [name for name in heights if before[name] and not after[name]], heights)
     columns = [
         [name for name in heights if ranks[name] == rank] for rank in sorted(set(ranks.values()))
     ]
@@ -57,6 +59,19 @@ def _ranks(before: Mapping[str, list[str]], after: Mapping[str, list[str]]) -> d
         if len(later) >= max(len(before[name]), 1):
             ranks[name] = min(later) - 1
     return ranks
+
+
+def _spread(ranks: dict[str, int], sinks: list[str], heights: Mapping[str, float]) -> None:
+    """Move sinks out of the tallest column while the whole is too tall for a screen."""
+    for _ in range(4 * len(sinks)):
+        totals = collections.defaultdict[int, float](float)
+        for name, rank in ranks.items():
+            totals[rank] += heights[name] + GAP
+        tallest = max(totals, key=totals.__getitem__)
+        movable = [name for name in sinks if ranks[name] == tallest]
+        if not movable or totals[tallest] * _ASPECT <= (len(totals) + 0.5) * COLUMN:
+            return
+        ranks[movable[-1]] += 1
 
 
 def _stack(wanted: Mapping[str, float], heights: Mapping[str, float]) -> dict[str, float]:

@@ -253,8 +253,7 @@ class Commands:
 
     def _group(self, bench: Bench) -> None:
         document = bench.document
-        folder = document.path.parent if document.path else Path.cwd()
-        if path := self.window.ask_path("Save the subgraph", folder / "subgraph.yaml"):
+        if path := self.window.ask_path("Save the subgraph", document.home / "subgraph.yaml"):
             outer, inner, name = self._ask(
                 "gather", bench.scene.placed(), bench.scene.selected_blocks(), path
             )
@@ -263,7 +262,7 @@ class Commands:
             bench.scene.select([name])
 
     def _add_subgraph(self, bench: Bench) -> None:
-        folder = str(bench.document.graph.folder)
+        folder = str(bench.document.home)
         if name := QFileDialog.getOpenFileName(self.window, "Add subgraph", folder, "*.yaml *.yml")[
             0
         ]:

@@ -56,6 +56,11 @@ class Document(QObject):
         return (self.path or self.graph.path or Path()).name
 
     @property
+    def home(self) -> Path:
+        """Where file dialogs begin."""
+        return self.path.parent if self.path else Path.cwd()
+
+    @property
     def modified(self) -> bool:
         return not self.history.isClean()
 

@@ -58,7 +58,7 @@ def wire_label(signal: Signal) -> str:
         return ""
     shape = "×".join(map(str, signal.shape)) + "ch" * (len(signal.shape) == 1)
     rate = hertz(float(f"{signal.rate:.4g}")) if signal.rate else ""
-    return " ".join(filter(None, (shape, rate)))
+    return ", ".join(filter(None, (shape, rate)))
 
 
 def describe_signal(signal: Signal) -> str:

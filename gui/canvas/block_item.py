@@ -19,7 +19,8 @@ from ..wording import brief, wire_label
 
 WIDTH = 170
 _HEADER, _PORT_ROW, _VALUE_ROW, _PADDING = 36, 15, 14, 10
-_MOST_VALUES, _LABEL_WIDTH = 3, 68
+_LEGIBLE_ZOOM = 0.42
+_MOST_VALUES, _LABEL_WIDTH = 3, 76
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -113,23 +114,26 @@ def _key_values(
 class BlockItem(QGraphicsItem):
     def __init__(self, name: str, face: Face):
         super().__init__()
-        self.name, self.face = name, face
-        self.sockets = self._sockets()
+        self.name = name
+        self._adopt(face)
         self.share: int | None = None
         """Per cent of the last run's time."""
         self.legal: set[Socket] | None = None
         """While a wire is dragged, the ports that it may end on."""
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
         self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
-        self.setToolTip(tip(face.hint))
 
     def show_face(self, face: Face) -> None:
         if face != self.face:
             self.prepareGeometryChange()
-            self.face = face
-            self.sockets = self._sockets()
-            self.setToolTip(tip(face.hint))
+            self._adopt(face)
             self.update()
+
+    def _adopt(self, face: Face) -> None:
+        self.face = face
+        self.sockets = self._sockets()
+        self._bounds = self.body().adjusted(-11, -10, 8 + _LABEL_WIDTH, 6)
+        self.setToolTip(tip(face.hint))
 
     def _sockets(self) -> dict[Socket, QPointF]:
         """Each port's centre, in the block's own coordinates."""
@@ -150,7 +154,7 @@ class BlockItem(QGraphicsItem):
         return QRectF(0, 0, WIDTH, self.face.height)
 
     def boundingRect(self) -> QRectF:
-        return self.body().adjusted(-11, -10, 8 + _LABEL_WIDTH, 6)
+        return self._bounds
 
     def shape(self) -> QPainterPath:
         path = QPainterPath()
@@ -169,7 +173,8 @@ class BlockItem(QGraphicsItem):
         heading.addRect(0, 0, WIDTH, _HEADER)
         family = colours.of_family(face.family) if face.family else QColor(colours.muted)
         painter.fillPath(outline & heading, theme.faded(family, 0.2))
-        self._paint_text(painter)
+        legible = painter.worldTransform().m11() > _LEGIBLE_ZOOM
+        (self._paint_text if legible else self._paint_name)(painter)
         painter.setOpacity(1)
         edge = colours.accent if self.isSelected() else colours.error if face.problems else ""
         pen = QPen(QColor(edge), 2) if edge else QPen(theme.faded(family, 0.55), 1)
@@ -181,7 +186,7 @@ class BlockItem(QGraphicsItem):
             painter.setPen(QPen(QColor(colours.warning), 2))
             painter.drawLine(start, start + QPointF(WIDTH, 0))
         for (socket, centre), port in zip(centres.items(), face.inputs + face.outputs, strict=True):
-            if port.label:
+            if port.label and legible:
                 self._paint_label(painter, centre, port)
             self._paint_port(painter, socket, centre, port)
         if face.problems:
@@ -191,6 +196,13 @@ class BlockItem(QGraphicsItem):
             painter.setPen(QColor("white"))
             painter.setFont(theme.font(12, bold=True))
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, "!")
+
+    def _paint_name(self, painter: QPainter) -> None:
+        """From far away only the name can be read, so it is written large."""
+        painter.setFont(theme.font(20, bold=True))
+        painter.setPen(QColor(self.face.colours.text))
+        name = painter.fontMetrics().elidedText(self.name, Qt.TextElideMode.ElideMiddle, WIDTH - 12)
+        painter.drawText(QRectF(0, 0, WIDTH, _HEADER), Qt.AlignmentFlag.AlignCenter, name)
 
     def _paint_text(self, painter: QPainter) -> None:
         face, colours = self.face, self.face.colours

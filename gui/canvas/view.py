@@ -94,7 +94,13 @@ class Canvas(QGraphicsView):
             bar.setValue(bar.value() - step)
 
     def fit(self) -> None:
-        bounds = self.board.itemsBoundingRect().adjusted(-12, -8, 12, 12)
+        bounds = QRectF()
+        for item in self.board.items():
+            is_block = isinstance(item, BlockItem)  # its own bounds leave room for labels
+            bounds |= item.mapRectToScene(
+                item.shape().boundingRect() if is_block else item.boundingRect()
+            )
+        bounds.adjust(-24, -16, 24, 16)
         scale = min(self.width() / bounds.width(), self.height() / bounds.height(), 1.0)
         self.zoom_by(scale / self.zoom)
         self.centerOn(bounds.center())

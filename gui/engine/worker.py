@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import functools
+import importlib
 import queue
 import threading
 import time
@@ -26,6 +28,7 @@ _FRAME_SECONDS, _LONGEST_REST = 1 / 45, 5
 _PLOT_SHARE = 0.05
 """The most of a run's time that making frames may take."""
 _SILENCE_SECONDS = 0.3
+_SLOW_IMPORTS = ("scipy.special", "scipy.fft", "scipy.signal")
 
 
 def serve(pipe: Any) -> None:
@@ -46,9 +49,10 @@ def serve(pipe: Any) -> None:
             getattr(latest[0], command)(*arguments)
 
     listen(pipe, handle, last=lambda: handle(("salvage",)))
-    default_registry().all()
-    if sessions.empty():
-        _warm_up()
+    imports = [functools.partial(importlib.import_module, name) for name in _SLOW_IMPORTS]
+    for prepare in _warm_up, default_registry().all, *imports:
+        if sessions.empty():
+            prepare()
     while True:
         sessions.get().execute()
 

@@ -178,9 +178,13 @@ class Field(QWidget):
 
     def browse(self) -> None:
         document, writes = self.document, "output" in self.info.kinds
-        folder = document.library.out if writes else document.graph.folder
+        folder = document.library.out if writes else document.home
         patterns = " ".join(f"*{suffix}" for suffix in self.info.param.suffixes)
         kinds = f"Data files ({patterns});;" * bool(patterns) + "All files (*)"
         dialog = QFileDialog.getSaveFileName if writes else QFileDialog.getOpenFileName
         if name := dialog(self, words(self.info.name), str(folder), kinds)[0]:
-            self._chosen(edits.path_text(document.graph, Path(name), folder))
+            text = edits.path_text(
+                document.graph, Path(name), document.library.out if writes else None
+            )
+            self._commit(edits.with_value(document.graph, self.block, self.info.name, text))
+            self._end_session()

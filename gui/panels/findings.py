@@ -70,9 +70,11 @@ class Findings(QTabWidget):
 
     def _list_results(self) -> None:
         frame, scrolled = self.document.frame, self.results.verticalScrollBar().value()
+        infos = self.document.infos
+        scores = {name for name, info in infos.items() if not info.outputs}  # the verdicts first
         groups: dict[str, list[tuple[str, Any]]] = {
-            block: [(key.replace("_", " "), value) for key, value in report.items()]
-            for block, report in reversed(list(frame.reports.items()))  # scores come last in a file
+            block: [(key.replace("_", " "), value) for key, value in frame.reports[block].items()]
+            for block in sorted(frame.reports, key=lambda name: name not in scores)
         }
         if files := self.document.ended.files:
             groups["Files written"] = [(path.name, str(path.parent)) for path in files]

@@ -1,10 +1,12 @@
 """The first page: one click to a running example, a recent file or an empty canvas."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import Qt, QTimer, pyqtSignal
+from PyQt6.QtCore import QPointF, QRectF, QSizeF, Qt, QTimer, pyqtSignal
+from PyQt6.QtGui import QColor, QPainter, QPen
 from PyQt6.QtWidgets import (
     QFrame,
     QGridLayout,
@@ -16,12 +18,60 @@ from PyQt6.QtWidgets import (
 )
 
 from corrflow.flowgraphs import examples
+from corrflow.runtime.graph import Graph
 from corrflow.runtime.graph_file import read_graph
 
+from .. import theme
+from ..arrange import arrange
+from ..canvas.routing import wire_path
 from ..widgets import label, packed, scrolling, tip
 
 _CARD_WIDTH = 330
 _MOST_RECENT = 4
+_SKETCHED_BLOCK = QSizeF(140, 56)
+
+
+class _Sketch(QWidget):
+    """A flowgraph from afar: sources, processing and sinks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFixedHeight(76)
+        self.boxes: dict[str, QRectF] = {}
+        self.wires: set[tuple[str, str]] = set()
+
+    def draw(self, graph: Graph) -> None:
+        places = arrange(graph, dict.fromkeys(graph.blocks, _SKETCHED_BLOCK.height()))
+        self.boxes = {name: QRectF(QPointF(*at), _SKETCHED_BLOCK) for name, at in places.items()}
+        self.wires = {(source.block, target.block) for source, target in graph.connections}
+        self.update()
+
+    def paintEvent(self, event: Any) -> None:
+        bounds, colours = (
+            functools.reduce(QRectF.united, self.boxes.values(), QRectF()),
+            theme.current(),
+        )
+        if not self.boxes:
+            return
+        scale = min(self.width() / bounds.width(), (self.height() - 6) / bounds.height(), 0.2)
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(0, (self.height() - 6 - scale * bounds.height()) / 2)
+        painter.scale(scale, scale)
+        reach, pen = (
+            QPointF(_SKETCHED_BLOCK.width() / 2, 0),
+            QPen(QColor(colours.border), 1.2 / scale),
+        )
+        for source, target in self.wires:
+            ends = self.boxes[source].center() + reach, self.boxes[target].center() - reach
+            painter.strokePath(wire_path(*ends), pen)
+        painter.setPen(Qt.PenStyle.NoPen)
+        feeding, fed = ({wire[end] for wire in self.wires} for end in (0, 1))
+        for name, box in self.boxes.items():
+            family = "sources" if name not in fed else "basic" if name in feeding else "plots"
+            painter.setBrush(colours.of_family(family))
+            painter.drawRoundedRect(box, 18, 18)
+        painter.end()
 
 
 class Example(QFrame):
@@ -34,7 +84,8 @@ class Example(QFrame):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.title, self.about = label(path.stem, "heading"), label(role="muted")
-        packed(QVBoxLayout(self), self.title, self.about, None, margin=14, spacing=6)
+        self.sketch = _Sketch()
+        packed(QVBoxLayout(self), self.sketch, self.title, self.about, None, margin=14, spacing=6)
 
     def describe(self) -> None:
         graph = read_graph(self.path)[0]
@@ -42,6 +93,7 @@ class Example(QFrame):
         self.title.setText(graph.title or self.path.stem)
         self.about.setText(first + stop.strip())
         self.setToolTip(tip(graph.description))
+        self.sketch.draw(graph)
 
     def mouseReleaseEvent(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton and self.rect().contains(event.pos()):

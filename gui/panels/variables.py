@@ -1,13 +1,15 @@
 """A flowgraph's variables."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from PyQt6.QtWidgets import QGridLayout, QLineEdit, QWidget
+from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLabel, QLineEdit, QWidget
 
 from corrflow.runtime.errors import InputError
 
+from .. import edits, theme
 from ..document import Document
-from ..widgets import label, say, tip, tool
+from ..widgets import Elided, label, say, tip, tool
 from ..wording import typed, written
 
 
@@ -17,7 +19,8 @@ class Variables(QWidget):
         self.document = document
         self.lines: dict[str, QLineEdit] = {}
         self._rows: list[QWidget] = []
-        self._outcomes = {"": label()}
+        self._outcomes: dict[str, QLabel] = {}
+        self._shape: object = []
         self.new = QLineEdit()
         self.new.setPlaceholderText("Add one: name = value")
         self.new.returnPressed.connect(self._add)
@@ -38,13 +41,17 @@ class Variables(QWidget):
             line = self.lines[name] = QLineEdit()
             line.textEdited.connect(lambda text, name=name: self._set(name, text))
             remove = tool("close", "Remove", lambda name=name: self._remove(name))  # type: ignore[misc]
-            caption = label(name, wrap=False)
+            caption = Elided()
+            caption.setText(name)
             caption.setFixedWidth(100)
             caption.setToolTip(tip(name))
-            outcome = self._outcomes[name] = label(role="chosen")
+            outcome = self._outcomes[name] = label(role="hint")
+            if self._names_file(name):
+                browse = line.addAction(theme.icon("open"), line.ActionPosition.TrailingPosition)
+                browse.triggered.connect(lambda _, name=name: self._browse(name))
             for column, widget in enumerate((caption, line, remove)):
                 self.grid.addWidget(widget, 1 + 2 * index, column)
-            self.grid.addWidget(outcome, 2 + 2 * index, 1, 1, 2)
+            self.grid.addWidget(outcome, 2 + 2 * index, 0, 1, 3)
             self._rows += caption, line, remove, outcome
         for row, last in enumerate((self.new, self.problem), 1 + 2 * len(self.lines)):
             self.grid.removeWidget(last)
@@ -53,7 +60,8 @@ class Variables(QWidget):
 
     def refresh(self) -> None:
         variables = self.document.graph.variables
-        if list(variables) != list(self.lines):
+        if (shape := [(name, self._names_file(name)) for name in variables]) != self._shape:
+            self._shape = shape
             self._rebuild()
         for name, line in self.lines.items():
             if typed(line.text().strip()) != variables[name]:
@@ -61,7 +69,27 @@ class Variables(QWidget):
                 line.setCursorPosition(0)
             value = self.document.analysis.variables.get(name, "")
             is_expression = isinstance(variables[name], str) and value != variables[name]
-            say(self._outcomes[name], f"= {value}" if value and is_expression else "")
+            worked_out = f"= {value}" if value and is_expression else ""
+            say(self._outcomes[name], "\n".join(filter(None, (worked_out, self._comment(name)))))
+
+    def _comment(self, name: str) -> str:
+        """The one after the variable in the file."""
+        graph = self.document.graph
+        number = graph.lines.get(("variables", name))
+        text = graph.text.split("\n")[number - 1].partition("  # ")[2].strip() if number else ""
+        return text[:1].upper() + text[1:]
+
+    def _names_file(self, name: str) -> bool:
+        return any(
+            entry.parameters.get(key) == f"${name}" and parameter.kinds & {"input", "array"}
+            for block, entry in self.document.graph.blocks.items()
+            for key, parameter in self.document.infos[block].parameters.items()
+        )
+
+    def _browse(self, name: str) -> None:
+        graph = self.document.graph
+        if chosen := QFileDialog.getOpenFileName(self, name, str(self.document.home))[0]:
+            self._set(name, edits.path_text(graph, Path(chosen)))
 
     def _set(self, name: str, text: str) -> None:
         graph = self.document.graph

@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QFontMetrics, QPainter
 
-from corrflow.runtime.figures import Image, Panel, Table
+from corrflow.runtime.figures import Image, Panel, Points, Table
 
 from .. import theme
 from .layers import Drawn, DrawnImage, Range, colour_map, drawn
@@ -43,10 +43,14 @@ class _Axis(pg.AxisItem):
 
     def resizeEvent(self, event: Any = None) -> None:
         """A title that is longer than its axis keeps its unit."""
-        if self.title and self.orientation == "left" and self.label:
-            metrics, room = QFontMetrics(theme.font(10)), int(self.height()) + 20
-            text = metrics.elidedText(self.title, Qt.TextElideMode.ElideMiddle, room)
-            self.labelText = html.escape(text)
+        if self.title.strip() and self.orientation == "left" and self.label:
+            metrics, words = QFontMetrics(theme.font(10)), self.title.split()
+            while words[1:] and metrics.horizontalAdvance(" ".join(words)) > self.height() + 8:
+                if words[0].startswith("("):
+                    break
+                del words[0]
+            text = " ".join(words)
+            self.labelText = html.escape(text[1:-1] if text[0] + text[-1] == "()" else text)
             self.label.setHtml(self.labelString())
         super().resizeEvent(event)
 
@@ -180,7 +184,9 @@ class Chart(pg.GraphicsView):
         if self._drawing:
             return
         self._drawing, panel, box = True, self.panel, self.box
-        across = _union((layer.x_extent for layer in self.layers), 0.04 * panel.square)
+        only_points = all(isinstance(layer, Points) for layer in panel.layers)
+        margin = 0.04 if panel.square or only_points else 0
+        across = _union((layer.x_extent for layer in self.layers), margin)
         left, right = box.viewRange()[0] if box.free[0] else across
         columns = max(round(box.width() * self.devicePixelRatioF()), 100)
         heights = [layer.show(left, right, columns) for layer in self.layers]
