@@ -45,13 +45,27 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
         figure = Figure(figsize=(11, sum(heights) + 0.4), dpi=110, layout="constrained")
         figure.suptitle(title, fontweight="bold", fontsize=11)
         grid = figure.add_gridspec(len(rows), 6, height_ratios=heights)
+        drawn: list[tuple[Panel, Axes]] = []
         for index, row in enumerate(rows):
             width = 6 // len(row)
             for column, panel in enumerate(row):
-                _draw_panel(
-                    figure.add_subplot(grid[index, column * width : (column + 1) * width]), panel
-                )
+                axes = figure.add_subplot(grid[index, column * width : (column + 1) * width])
+                _draw_panel(axes, panel)
+                _line_up(axes, panel, drawn)
+                drawn.append((panel, axes))
+                for axis in axes.xaxis, axes.yaxis:
+                    _label_ticks(axis)
         figure.savefig(path)
+
+
+def _line_up(axes: Axes, panel: Panel, above: Sequence[tuple[Panel, Axes]]) -> None:
+    """Events have no extent of their own, so they take that of a panel above which holds them."""
+    if panel.square or not all(isinstance(layer, Points) for layer in panel.layers):
+        return
+    for other, other_axes in above:
+        low, high = other_axes.get_xlim()
+        if other.x_label == panel.x_label and low <= axes.dataLim.x0 <= axes.dataLim.x1 <= high:
+            axes.set_xlim(low, high)
 
 
 def _height(panel: Panel, alone: bool) -> float:
@@ -109,8 +123,6 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(*panel.y_range)
     if panel.square:
         axes.set_aspect("equal", adjustable="datalim")
-    for axis in axes.xaxis, axes.yaxis:
-        _label_ticks(axis)
     if len(axes.get_legend_handles_labels()[0]) > 1:
         place = (
             {"loc": "best"}

@@ -15,8 +15,8 @@ class FillGaps(
 ):
     """Replace NaN and infinity, which other blocks refuse. The optional output tells where.
 
-    A gap at either end takes the nearest sample. So does one that is too long for a line, with a
-    warning.
+    In place of a line, a gap at either end takes the nearest sample, and one over `longest` the
+    sample before it, with a warning. Where there is no such sample to hold, it is 0.
 
     >>> FillGaps()([np.nan, 1, np.nan, np.nan, 4])
     array([1., 1., 2., 3., 4.])

@@ -57,3 +57,14 @@ def test_roc_of_a_long_record_follows_theory(rng):
     report = blocks.ROCScore(false_alarm=0.01)(rng.normal(2.0 * truth), truth)
     assert report["auc"] == pytest.approx(stats.norm.cdf(2 / math.sqrt(2)), abs=0.002)
     assert report["detection"] == pytest.approx(stats.norm.sf(stats.norm.isf(0.01) - 2), abs=0.008)
+
+
+def test_events_meet_their_scores_across_batches(load):
+    graph = load("""
+        blocks:
+          pulses: {type: pulse_source, template: [0, 0, 1], interval: 2000, length: 1700000}
+          roc: {type: roc_score, false_alarm: 0}
+        connections: [pulses -> roc, pulses.pulses -> roc.truth]
+    """)
+    result = graph.run()
+    assert (result["roc.auc"], result["roc.detection"]) == (1, 1)
