@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,9 @@ if TYPE_CHECKING:
     from corrflow.runtime.graph import Graph
 
 
-def summary_of(graph: "Graph", result: "Result") -> dict[str, Any]:
-    return {
+def summary_of(graph: "Graph", result: "Result", samples: Counter[str] | None) -> dict[str, Any]:
+    shares = samples and {block: count / samples.total() for block, count in samples.most_common()}
+    return ({"profile": shares} if shares else {}) | {
         "title": graph.title,
         "status": "partial" if result.partial else "stopped" if result.stopped else "finished",
         "seconds": result.seconds,
@@ -58,6 +60,11 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         tables.setdefault(tuple(values), []).append([block, *map(cell, values.values())])
     for names, rows in tables.items():
         print_table([["", *(name.replace("_", " ") for name in names)], *rows])
+        print()
+    if shares := summary.get("profile"):
+        print_table(
+            [["", "share of the time"], *([b, f"{s:.0%}"] for b, s in shares.items() if s >= 0.005)]
+        )
         print()
     for path in summary["files"]:
         print(f"Wrote {path}")

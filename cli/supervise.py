@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from corrflow.runtime.figures import PlotSink
@@ -19,8 +20,11 @@ _QUIET_SECONDS = 1.0
 _PATIENCE_SECONDS = 0.3
 
 
-def supervise(run: Run, interrupted_status: int) -> Result:
-    """The run has a thread of its own, because Python sees no signal while it is in a kernel."""
+def supervise(run: Run, interrupted_status: int, samples: Counter[str] | None = None) -> Result:
+    """The run has a thread of its own, because Python sees no signal while it is in a kernel.
+
+    `samples` counts which block is at work, every millisecond.
+    """
     asked: list[float] = []
 
     def stop(*_: object) -> None:
@@ -33,10 +37,14 @@ def supervise(run: Run, interrupted_status: int) -> Result:
 
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, stop)
+    if samples is not None:
+        sys.setswitchinterval(1e-4)  # or Python blocks would be seen less often than kernels
     started, show = time.monotonic(), None
     with on_compile(announce), contextlib.ExitStack() as stack:
         outcome = stack.enter_context(concurrent.futures.ThreadPoolExecutor(1)).submit(run.execute)
-        while not concurrent.futures.wait([outcome], 0.05).done:
+        while not concurrent.futures.wait([outcome], 0.05 if samples is None else 0.001).done:
+            if samples is not None and not run.closing.locked():
+                samples[run.busy or "(the runtime)"] += 1
             if (
                 asked
                 and time.monotonic() - asked[0] > _PATIENCE_SECONDS

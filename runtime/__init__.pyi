@@ -43,3 +43,4 @@ from .registry import use_plugins as use_plugins
 from .run import Result as Result
 from .signal import Axis as Axis
 from .signal import Signal as Signal
+from .threads import in_parallel as in_parallel

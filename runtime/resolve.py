@@ -327,7 +327,8 @@ class _Resolver:
         if names_a_file(parameter, value):
             path = (file.parent if file else Path()) / os.path.expanduser(value)  # noqa: PTH111
             if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on odd names)
-                raise BlockError(f"there is no file {path}. {_similar_file(path)}")
+                hint = _similar_file(path) or suggestion(value, map(str, parameter.choices))
+                raise BlockError(f"there is no file {path}. {hint}")
             self.result.inputs.add(path.resolve())
             return path
         if "output" in parameter.kinds and isinstance(value, str | Path) and value != "":

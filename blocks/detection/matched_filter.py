@@ -154,8 +154,7 @@ class _Detector(Block):
     ) -> None:
         history = SETTLING_FRAMES * self.frame
         x, first = x[max(history - self.position, 0) :], min(history, self.position)
-        noise = self.scorer.describe(x, first, self.frame)
-        self.scorer.fill(x[first:], noise, self.frame, score, amplitude)
+        noise = self.scorer.slide(x, first, self.frame, score, amplitude)
         levels = (
             self.thresholds(x, first, noise)
             if self.threshold == "auto"

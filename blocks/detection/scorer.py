@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import in_parallel, kernel
 
 from .noise_model import describe_noise, noise_dtype
-from .statistics import plain_correntropy
+from .statistics import fitted_correntropy, plain_correntropy
 
 
 class Scorer:
@@ -39,7 +39,24 @@ class Scorer:
         describe_noise(_read_only(x), first, frame, len(self.template), self.kernel_size, noise)
         return noise
 
-    def fill(
+    def slide(
+        self, x: NDArray[Any], first: int, frame: int, score: NDArray[Any], amplitude: NDArray[Any]
+    ) -> NDArray[Any]:
+        """Score the windows from `x[first]` on, and return the noise in each frame of them."""
+        noise = np.empty(-(-len(score) // frame), noise_dtype(x.dtype))
+
+        def work(low: int, high: int) -> None:
+            start, own = first + low * frame, slice(low * frame, high * frame)
+            noise[low:high] = self.describe(
+                x[: first + own.stop + len(self.template) - 1], start, frame
+            )
+            self._fill(x[start:], noise[low:high], frame, score[own], amplitude[own])
+
+        each_tap = 2.0 if self.statistic is fitted_correntropy else 0.2
+        in_parallel(work, len(noise), frame * (4 + each_tap * len(self.taps)))
+        return noise
+
+    def _fill(
         self,
         x: NDArray[Any],
         noise: NDArray[Any],
@@ -61,7 +78,7 @@ class Scorer:
         """Score and amplitude under one noise model, along a signal or of a table's columns."""
         count = x.shape[1] if x.ndim == 2 else len(x) - len(self.template) + 1
         score, amplitude = np.empty(count, x.real.dtype), np.empty(count, x.dtype)
-        self.fill(x.reshape(-1), model, count, score, amplitude, count if x.ndim == 2 else 1)
+        self._fill(x.reshape(-1), model, count, score, amplitude, count if x.ndim == 2 else 1)
         return score, amplitude
 
 

@@ -4,6 +4,7 @@ Samples are the rows of a float64 matrix. Scalar ones take linear time; vectors 
 sums. Here `size` is the width of the kernel between two samples, √2 times a Parzen window's.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, kernel
+from corrflow.runtime import BlockError, in_parallel, kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, load, log2, minimum, store, zeros
 
 from .kernels import LOG2_E
@@ -187,14 +188,9 @@ def _in_tiles(
     sums, shares = np.zeros((1 + with_pulls * len(columns), len(points))), samples.shares
     tile = max(min(2**14 // len(columns), 2**27 // len(points)), 1)  # in the cache, and soon done
     for first in range(0, len(rows), tile):
-        _add_pairs(
-            columns,
-            rows[first : first + tile],
-            shares[first : first + tile],
-            float(alpha),
-            floor,
-            sums,
-        )
+        own = rows[first : first + tile], shares[first : first + tile]
+        work = functools.partial(_add_pairs, columns, *own, float(alpha), floor, sums)
+        in_parallel(work, -(-len(points) // LANES), LANES * len(own[0]))
         progress(min((first + tile) / len(rows), 1))
     return sums
 
@@ -215,9 +211,11 @@ def _add_pairs(
     alpha: float,
     floor: NDArray[Any],
     sums: NDArray[Any],
+    first: int,
+    stop: int,
 ) -> None:
-    """Add the kernel's values to `sums[0]`, and their pulls to any further rows."""
-    for n in range(0, columns.shape[1], LANES):
+    """For some groups of points, add the kernel to `sums[0]`, and its pulls to further rows."""
+    for n in range(first * LANES, stop * LANES, LANES):
         values, lowest = load(sums[0], n), load(floor, n)
         for j in range(len(rows)):
             exponent = _squared_distance(columns, n, rows[j])

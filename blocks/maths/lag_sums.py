@@ -1,12 +1,13 @@
 """Sums of a Gaussian kernel between a signal and a shifted one, for many shifts."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import in_parallel, kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, load, total, zeros
 
 from .kernel_sums import Progress
@@ -29,7 +30,9 @@ def lag_sums(
     a, b = (np.ascontiguousarray(v.T) for v in (x, y))
     sums, weights, tile = np.zeros(len(lags)), np.ones(len(x)), 2**11
     for first in range(0, len(x), tile):
-        _add_lags(a, b, size, weights, first, min(first + tile, len(x)), lags.start, sums)
+        stop = min(first + tile, len(x))
+        work = functools.partial(_add_lags, a, b, size, weights, first, stop, lags.start, sums)
+        in_parallel(work, len(lags), stop - first)
         progress(min((first + tile) / len(x), 1))
     return sums
 
@@ -41,7 +44,7 @@ def segment_lag_sums(
     sums, starts = np.zeros(len(taper)), range(0, len(x) - len(taper) + 1, hop)
     for done, first in enumerate(starts, 1):
         segment = np.ascontiguousarray(x[first : first + len(taper)].T)
-        _add_lags(segment, segment, size, taper, 0, len(taper), 0, sums)
+        _add_lags(segment, segment, size, taper, 0, len(taper), 0, sums, 0, len(sums))
         progress(done / len(starts))
     return sums / len(starts)
 
@@ -56,9 +59,11 @@ def _add_lags(
     stop: int,
     first_lag: int,
     sums: NDArray[Any],
+    low: int,
+    high: int,
 ) -> None:
     decay = -LOG2_E / 2 / size**2
-    for index in range(len(sums)):
+    for index in range(low, high):
         lag, terms = first_lag + index, zeros(sums)
         own = weights[:stop]  # loads past the end of either give weight 0
         for n in range(max(first, -lag), min(stop, len(weights) - lag), LANES):
@@ -75,20 +80,29 @@ def _by_series(x: NDArray[Any], y: NDArray[Any] | None, period: float, lags: ran
 
     length = fft.next_fast_len(len(x) + max(-lags.start, lags.stop))
     signals = np.array([x] if y is None else [x, y])
-    turn = np.exp(1j * math.tau / period * signals)
-    features, spectrum = np.zeros((len(signals), length), complex), np.zeros(length, complex)
-    features[:, : len(x)] = 1
-    for term in range(1, math.ceil(_WIDTHS * period / math.tau) + 1):
-        features[:, : len(x)] *= turn
-        transforms = fft.fft(features)
-        _add_product(
-            transforms[0],
-            transforms[-1],
-            2 * math.exp(-0.5 * (math.tau * term / period) ** 2),
-            spectrum,
-        )
+    turn, terms = np.exp(1j * math.tau / period * signals), math.ceil(_WIDTHS * period / math.tau)
+    spectra = np.zeros((2, length), complex)
+
+    def add_terms(first: int, stop: int) -> None:
+        """Odd and even terms are two tiles."""
+        for parity in range(first, stop):
+            features, twice = np.zeros((len(signals), length), complex), turn * turn
+            features[:, : len(x)] = twice if parity else turn
+            for term in range(1 + parity, terms + 1, 2):
+                transforms, weight = (
+                    fft.fft(features),
+                    2 * math.exp(-0.5 * (math.tau * term / period) ** 2),
+                )
+                _add_product(transforms[0], transforms[-1], weight, spectra[parity])
+                features[:, : len(x)] *= twice
+
+    in_parallel(add_terms, 2, 5 * terms * signals.size)
     constant = len(x) - abs(np.array(lags))
-    return np.maximum(fft.ifft(spectrum).real[lags] + constant, 0) * math.sqrt(math.tau) / period
+    return (
+        np.maximum(fft.ifft(spectra.sum(axis=0)).real[lags] + constant, 0)
+        * math.sqrt(math.tau)
+        / period
+    )
 
 
 @kernel(inline=False)

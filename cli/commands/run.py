@@ -1,7 +1,9 @@
 """`corrflow run` and `corrflow check`."""
 
 import contextlib
+import os
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -25,22 +27,34 @@ def run(
         bool,
         typer.Option("--overwrite", help="Let the graph replace files outside the output folder."),
     ] = False,
+    threads: Annotated[
+        int | None,
+        typer.Option(min=1, max=1024, help="For heavy blocks; by default one for each core."),
+    ] = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Show each block's share of the time.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a flowgraph and print its results."""
+    from corrflow.runtime.threads import VARIABLE
+
     from ..supervise import supervise
 
+    if threads:
+        os.environ[VARIABLE] = str(threads)
     flowgraph = load_flowgraph(graph)
     prepared = flowgraph.prepare(
         parse_settings(settings), out=out, seed=seed, chunk=chunk, keep=(), overwrite=overwrite
     )
-    result = supervise(prepared, INTERRUPTED)
+    samples: Counter[str] | None = Counter() if profile else None
+    result = supervise(prepared, INTERRUPTED, samples)
     for warning in result.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     blocks = prepared.plan.resolved.blocks.values()
     piped = any(getattr(block, "writes_stdout", False) for block in blocks)
     with contextlib.redirect_stdout(sys.stderr if piped else sys.stdout):
-        (print_json if as_json else print_summary)(summary_of(flowgraph.graph, result))
+        (print_json if as_json else print_summary)(summary_of(flowgraph.graph, result, samples))
     if result.partial:
         raise typer.Exit(INTERRUPTED)
 

@@ -13,7 +13,9 @@ from ..errors import InputError
 from .trials import Outcome, Surroundings, Trial, run_trials
 
 _BATCH_SECONDS = 0.15
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = {
+    f"{user}_THREADS": "1" for user in ("CORRFLOW", "OMP_NUM", "OPENBLAS_NUM", "MKL_NUM")
+}
 _CRASHED = Outcome("crashed", "Its worker process died, twice: it may be out of memory.", {}, [])
 Batch = Future[tuple[list[Outcome], float]]
 

@@ -1,0 +1,34 @@
+import threading
+
+import numpy as np
+import pytest
+
+from corrflow.blocks import Autocorrentropy, CorrentropyMatchedFilter, RenyiEntropy
+from corrflow.runtime import in_parallel
+
+
+def test_tiles_are_shared_out_once_each_and_errors_come_back(monkeypatch):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    done = []
+    in_parallel(lambda first, stop: done.append((first, stop, threading.get_ident())), 10, 1e9)
+    assert sorted(part[:2] for part in done) == [(0, 3), (3, 6), (6, 10)]
+    assert len({part[2] for part in done}) > 1
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda first, stop: 1 / (stop - 10), 10, 1e9)
+
+
+@pytest.mark.parametrize(
+    ("block", "shape"),
+    [
+        (CorrentropyMatchedFilter(template=np.hanning(30), false_alarm=1e-3), 70_001),
+        (RenyiEntropy(alpha=3), (1501, 2)),
+        (Autocorrentropy(lags=300), 9001),
+        (Autocorrentropy(lags=3000, kernel_size=3), 9001),
+    ],
+)
+def test_output_does_not_depend_on_threads(monkeypatch, rng, block, shape):
+    x, outputs = rng.standard_t(5, shape), []
+    for threads in "1", "2", "5":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        outputs.append(block(x))
+    np.testing.assert_equal(outputs[1:], [outputs[0]] * 2)
