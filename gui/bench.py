@@ -90,16 +90,10 @@ class Bench(QObject):
             self.runner.send(("watch", pin))
         elif wire and not pin:
             self._say("This wire has no signal yet: a block before it is off or has a problem.")
+        elif pin and self.runner.job and not self.runner.job.probe_only:
+            self._say("Another tab is running. Stop it to see this wire.")
         elif pin:
-            needed = document.graph.upstream_of(pin.block) - document.analysis.dropped
-            # A click must not open a microphone or a socket, nor end another tab's run.
-            is_live = any(
-                document.infos[n].family == "live" for n in needed & document.infos.keys()
-            )
-            if is_live or (self.runner.job and not self.runner.job.probe_only):
-                self._say("Run the flowgraph to see this wire.")
-            else:
-                self.runner.start(self, Job(document.graph, document.library.out, pin, True))
+            self.runner.start(self, Job(document.graph, document.library.out, pin, probe_only=True))
 
     def close(self) -> None:
         self.stop()

@@ -38,8 +38,12 @@ class Library(QObject):
             self._polling.stop()  # a plugin that crashes on import would do so every second
             answer = replace(self.catalogue, problems=(f"{answer} Mend it, then reload plugins.",))
         if isinstance(answer, Catalogue):
+            # A checker that was only restarted has no news, and must not be asked the same again.
+            restarted = self.loaded and answer.version[0] != self.catalogue.version[0]
+            same = restarted and answer == replace(self.catalogue, version=answer.version)
             self.catalogue, self.loaded = answer, True
-            self.changed.emit()
+            if not same:
+                self.changed.emit()
 
     def close(self) -> None:
         self._polling.stop()

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PyQt6.QtCore import QSize, Qt
-from PyQt6.QtGui import QPainter
+from PyQt6.QtCore import QEvent, QSize, Qt
+from PyQt6.QtGui import QKeySequence, QPainter
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QMessageBox,
     QScrollArea,
     QToolButton,
@@ -51,6 +52,18 @@ class Elided(QLabel):
         painter = QPainter(self)
         painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, text)
         painter.end()
+
+
+class TextField(QLineEdit):
+    """A field whose edits are the document's, and so are undone by the document."""
+
+    def event(self, event: Any) -> bool:
+        keys = QKeySequence.StandardKey
+        if event.type() == QEvent.Type.ShortcutOverride and (
+            event.matches(keys.Undo) or event.matches(keys.Redo)
+        ):
+            return False
+        return super().event(event)
 
 
 def say(target: QLabel, text: str) -> None:

@@ -9,26 +9,31 @@ import typer
 
 from corrflow.runtime.errors import InputError
 
-from ..arguments import Out, graph_path
+from ..arguments import Out, Plugins, graph_path
 
 _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
 def gui(
-    graph: Annotated[
+    name: Annotated[
         str | None,
         typer.Argument(metavar="[GRAPH]", help="A flowgraph file, or an example's name."),
     ] = None,
     out: Out = Path(),
+    plugins: Plugins = None,
 ) -> None:
     """Open the editor."""
     from corrflow.gui.app import main
 
-    path = graph_path(graph) if graph else None
+    path = graph_path(name) if name else None
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):
         raise InputError(
             "the editor needs a display, and there is none. `corrflow run` needs none."
         )
+    if plugins:  # only named here: the editor's own process never imports a block
+        from corrflow.runtime.registry import use_plugins
+
+        use_plugins(*plugins)
     raise typer.Exit(main(path, out))
 
 

@@ -29,7 +29,7 @@ from corrflow.runtime.subgraphs import is_subgraph, is_subgraph_type
 from ..wording import describe_signal, written
 from .child import listen, send_large
 from .messages import Analysis, BlockInfo, Catalogue, FilePreview, ParameterInfo, PortInfo
-from .probe import Probe, probe_graph, runs_forever, thinned
+from .probe import Probe, probe_plan, runs_forever, thinned
 
 _PREVIEW_VALUES = 2**20
 _WORD = re.compile(r"[A-Z\d]+(?![a-z])|[A-Z][a-z\d]*")
@@ -129,7 +129,7 @@ def _short(value: Any) -> Any:
 def preview(graph: Graph, block: str) -> FilePreview:
     """What a file source makes of its file, with all its settings, and how the file begins."""
     pin = Pin(block, "y")
-    planned = plan(probe_graph(graph, pin, default_registry()))
+    planned = probe_plan(graph, pin)
     run, signal = Run(planned), planned.signals[pin]
     probe = Probe(pin, signal, most_values=_PREVIEW_VALUES)
     run.network.listen(pin, probe)

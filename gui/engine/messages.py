@@ -57,7 +57,8 @@ class Catalogue:
     problems: tuple[str, ...] = ()
     readers: Mapping[str, str] = field(default_factory=dict)
     """The type of the source block for each file ending."""
-    version: object = None
+    version: tuple[int, int] = (0, 0)
+    """The checker's process, and how often it has loaded the plugins."""
 
 
 @dataclass(frozen=True)

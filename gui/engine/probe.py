@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime.errors import InputError
 from corrflow.runtime.figures import Image, Line, Panel, Table
 from corrflow.runtime.graph import Connection, Entry, Graph, Pin
-from corrflow.runtime.planner import Plan
-from corrflow.runtime.registry import Registry
+from corrflow.runtime.planner import Plan, plan
+from corrflow.runtime.resolve import Options, resolve
 from corrflow.runtime.signal import Signal
 
 from ..plots.outline import Outline
@@ -106,17 +107,21 @@ def thinned(panel: Panel) -> Panel:
     return replace(panel, layers=layers)
 
 
-def probe_graph(graph: Graph, pin: Pin, registry: Registry) -> Graph:
-    """The blocks that an output depends on, without the files that they would write."""
+def probe_plan(graph: Graph, pin: Pin) -> Plan:
+    """The blocks that an output depends on, with none that writes, listens or plays."""
     graph = graph.without_blocks(graph.blocks.keys() - graph.upstream_of(pin.block))
-    known = registry.all()
-    for name, entry in graph.blocks.items():
-        declared = known[entry.type].spec.parameters if entry.type in known else {}
-        written = {key for key, parameter in declared.items() if "output" in parameter.kinds}
-        kept = {key: value for key, value in entry.parameters.items() if key not in written}
-        graph = graph.with_block(name, replace(entry, parameters=kept))
-    sink = graph.with_block(_SINK, Entry("null_sink"))
-    return sink.with_connections([Connection(pin, Pin(_SINK))])
+    graph = graph.with_block(_SINK, Entry("null_sink"))
+    graph = graph.with_connections([Connection(pin, Pin(_SINK))])
+    settings: dict[str, Any] = {}
+    for name, block in resolve(graph, Options(overwrite=True)).blocks.items():
+        if not block.spec.outputs and name != _SINK:  # a subgraph may bring sinks along
+            settings[f"{name}.enabled"] = False
+        elif block.spec.family == "live":
+            raise InputError("It has a live block before it, so run the flowgraph.")
+        for key, parameter in block.spec.parameters.items():
+            if "output" in parameter.kinds:
+                settings[f"{name}.{key}"] = ""
+    return plan(graph, Options(settings))
 
 
 def runs_forever(plan: Plan) -> bool:

@@ -22,7 +22,7 @@ from corrflow.runtime.subgraphs import outermost
 
 from .child import listen, send_large
 from .messages import PROBE, Activity, Ended, Frame, Job
-from .probe import Probe, probe_graph, runs_forever, thinned
+from .probe import Probe, probe_plan, runs_forever, thinned
 
 _FRAME_SECONDS, _LONGEST_REST = 1 / 45, 5
 _PLOT_SHARE = 0.05
@@ -143,10 +143,9 @@ class Session:
         self.send(ended)
 
     def _execute(self) -> Ended:
-        job, graph = self.job, self.job.graph
-        if job.probe and job.probe_only:
-            graph = probe_graph(graph, job.probe, self.options.registry)
-        planned = plan(graph, self.options)
+        job = self.job
+        only = job.probe if job.probe_only else None
+        planned = probe_plan(job.graph, only) if only else plan(job.graph, self.options)
         self.forever = runs_forever(planned)
         planned.services.interactive = True
         self.live = _live_values(planned.resolved.blocks)

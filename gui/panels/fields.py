@@ -8,7 +8,6 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import (
     QFileDialog,
     QHBoxLayout,
-    QLineEdit,
     QMenu,
     QSlider,
     QVBoxLayout,
@@ -20,7 +19,7 @@ from corrflow.runtime.parameters import Param
 from .. import edits
 from ..document import Document
 from ..engine.messages import ParameterInfo
-from ..widgets import label, packed, say, tip, tool
+from ..widgets import TextField, label, packed, say, tip, tool
 from ..wording import brief, typed, words, written
 
 _STEPS = 1000
@@ -73,7 +72,7 @@ class Field(QWidget):
         self.session = 0
         """Changes within one session undo together."""
         self.scale: Scale | None = None
-        self.line = QLineEdit()
+        self.line = TextField()
         self.line.setPlaceholderText("required" if info.required else info.default)
         self.line.setAccessibleName(info.name)
         self.line.textEdited.connect(self._typed)

@@ -24,7 +24,7 @@ from corrflow.runtime.parameters import Param
 from .. import theme
 from ..canvas.scene import Scene
 from ..engine.messages import FilePreview, ParameterInfo
-from ..widgets import label, packed, say, scrolling
+from ..widgets import TextField, label, packed, say, scrolling
 from ..wording import brief, typed, words, written
 from .fields import Field
 from .variables import Variables
@@ -49,7 +49,7 @@ class Form(QWidget):
 class GraphForm(Form):
     def __init__(self, scene: Scene):
         super().__init__(scene)
-        self.title, self.description = QLineEdit(), QPlainTextEdit()
+        self.title, self.description = TextField(), QPlainTextEdit()
         self.title.setPlaceholderText("Title")
         self.title.setFont(theme.font(12, bold=True))
         self.description.setPlaceholderText("What the flowgraph does")
@@ -105,7 +105,7 @@ class BlockForm(Form):
         self.switches = {"enabled": QCheckBox("Enabled"), "bypass": QCheckBox("Bypass")}
         for key, box in self.switches.items():
             box.clicked.connect(lambda checked, key=key: self._set(key, checked))
-        self.condition, self.note = QLineEdit(), QLineEdit()
+        self.condition, self.note = TextField(), TextField()
         self.condition.setPlaceholderText("Enabled only if… (an expression)")
         self.condition.textEdited.connect(lambda text: self._set("enabled", typed(text or "true")))
         self.note.setPlaceholderText("Note")

@@ -9,7 +9,7 @@ from corrflow.runtime.errors import InputError
 
 from .. import edits, theme
 from ..document import Document
-from ..widgets import Elided, label, say, tip, tool
+from ..widgets import Elided, TextField, label, say, tip, tool
 from ..wording import typed, written
 
 
@@ -38,7 +38,7 @@ class Variables(QWidget):
             widget.deleteLater()
         self.lines, self._outcomes, self._rows = {}, {}, []
         for index, name in enumerate(self.document.graph.variables):
-            line = self.lines[name] = QLineEdit()
+            line = self.lines[name] = TextField()
             line.textEdited.connect(lambda text, name=name: self._set(name, text))
             remove = tool("close", "Remove", lambda name=name: self._remove(name))  # type: ignore[misc]
             caption = Elided()
@@ -76,8 +76,7 @@ class Variables(QWidget):
         """The one after the variable in the file."""
         graph = self.document.graph
         number = graph.lines.get(("variables", name))
-        text = graph.text.split("\n")[number - 1].partition("  # ")[2].strip() if number else ""
-        return text[:1].upper() + text[1:]
+        return graph.text.split("\n")[number - 1].partition("  # ")[2].strip() if number else ""
 
     def _names_file(self, name: str) -> bool:
         return any(

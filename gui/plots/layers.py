@@ -67,7 +67,7 @@ class DrawnLine(Drawn):
         self.x_extent = extent(x[[0, -1]] if self.outline.ordered else x)
 
     def show(self, left: float, right: float, columns: int) -> Range | None:
-        x, y = self.outline.within(left, right, columns)
+        x, y = self.outline.within(left, right, columns * 9 // 8)  # so no pixel is skipped
         # Smoothing costs by the length of ink, which only a sparse line can afford.
         self.item.setData(x, y, connect="finite", antialias=len(x) < 500)
         return extent(y)

@@ -35,10 +35,10 @@ class Outline:
         while level + 1 < len(self.levels) and _FANOUT ** (level + 1) <= narrowest:
             level += 1
         size, (low, high) = _FANOUT**level, self.levels[level]
-        starts, end = np.unique(starts // size), -(-stop // size)
+        (starts, column), end = np.unique(starts // size, return_index=True), -(-stop // size)
         y = np.empty((len(starts), 2), self.y.dtype)
         y[:, 0], y[:, 1] = np.fmin.reduceat(low[:end], starts), np.fmax.reduceat(high[:end], starts)
         y[1::2] = y[1::2, ::-1]  # joining like extremes halves the ink that a frame takes
-        x = np.repeat(self.x[starts * size], 2)
+        x = np.repeat(borders[column] if level else self.x[starts], 2)
         x[-1] = self.x[stop - 1]
         return x, y.reshape(-1)

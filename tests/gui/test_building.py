@@ -131,6 +131,8 @@ def test_problems_show_on_the_block_while_typing(user, chain):
     assert "Did you mean 'level'?" in user.scene.blocks["amp"].face.problems[0]
     assert "Did you mean 'level'?" in user.form.fields["gain"].problem.text()
     assert user.bench.findings.problems.item(0).text().startswith("amp.gain: ")
+    user.press("Ctrl+Z", user.form.fields["gain"].line)
+    assert user.form.fields["gain"].line.text() == "level" and not user.document.modified
     user.set("amp", gain="level * 2")
     assert not user.scene.blocks["amp"].face.problems
     assert user.form.fields["gain"].outcome.text() == "= 4"

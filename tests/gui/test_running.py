@@ -67,6 +67,28 @@ def test_a_clicked_wire_shows_its_signal_and_writes_nothing(user, chain, tmp_pat
     assert len(line.y) == 2000 and user.graph == graph and not (tmp_path / "out").exists()
 
 
+def test_a_probe_neither_writes_nor_goes_live_through_a_subgraph(user, graph_file, tmp_path):
+    inner = """
+        blocks:
+          tone: {type: sine_source, length: 100, rate: 1000}
+          pace: {type: throttle, bypass: true}
+          save: {type: file_sink, path: inner.npy}
+        connections: [tone -> pace -> save]
+        ports: {outputs: {y: pace}}
+    """
+    graph_file(inner, "inner.yaml")
+    user.open(
+        graph_file("blocks: {a: {type: inner.yaml}, b: {type: null_sink}}\nconnections: [a -> b]")
+    )
+    user.click("a -> b")
+    user.finish()
+    assert len(user.curve(PROBE)[0]) == 100 and not list(tmp_path.rglob("*.npy"))
+    graph_file(inner.replace("true", "false"), "inner.yaml")
+    user.click("a -> b")
+    user.finish()
+    assert "has a live block" in user.bench.status
+
+
 def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file):
     user.open(
         graph_file("""
