@@ -36,9 +36,17 @@ class _Total:
         self.count = 0
         self.sums: Any = 0.0
         self.whole: Any = 0
+        self.memory = 0
+        """If not 0, the frames after which a spectrum counts for 1/e."""
 
     def add(self, items: NDArray[Any]) -> None:
         whole = np.isfinite(items[..., :1])
+        if self.memory:
+            fading = np.exp(np.arange(-len(items), 1) / self.memory)[:, None, None]
+            self.sums = fading[0] * self.sums + np.where(whole, fading[1:] * items, 0).sum(axis=0)
+            self.whole = fading[0] * self.whole + (fading[1:] * whole).sum(axis=0)
+            self.count += len(items)
+            return
         self.sums = self.sums + (items if whole.all() else np.where(whole, items, 0)).sum(0).astype(
             float
         )
@@ -106,8 +114,8 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
 
     def begin(self) -> None:
         for feed in self.feeds.values():
-            if items := self.scrolls(feed.signal, seconds=0.5):
-                feed.summary.means.roll(max(items // feed.summary.hop, 8), buckets=8)
+            if items := self.scrolls(feed.signal, seconds=0.25):
+                feed.summary.means.memory = max(items // feed.summary.hop, 4)
 
     def work(
         self,

@@ -50,7 +50,8 @@ def serve(pipe: Any) -> None:
 
     listen(pipe, handle, last=lambda: handle(("salvage",)))
     imports = [functools.partial(importlib.import_module, name) for name in _SLOW_IMPORTS]
-    for prepare in _warm_up, default_registry().all, *imports:
+    steps: list[Any] = [_warm_up, default_registry().all, *imports]
+    for prepare in steps:
         if sessions.empty():
             prepare()
     while True:

@@ -76,10 +76,9 @@ def test_a_probe_neither_writes_nor_goes_live_through_a_subgraph(user, graph_fil
         connections: [tone -> pace -> save]
         ports: {outputs: {y: pace}}
     """
+    outer = "blocks: {a: {type: inner.yaml}, b: {type: null_sink}}\n"
     graph_file(inner, "inner.yaml")
-    user.open(
-        graph_file("blocks: {a: {type: inner.yaml}, b: {type: null_sink}}\nconnections: [a -> b]")
-    )
+    user.open(graph_file(outer + "connections: [a -> b]"))
     user.click("a -> b")
     user.finish()
     assert len(user.curve(PROBE)[0]) == 100 and not list(tmp_path.rglob("*.npy"))
