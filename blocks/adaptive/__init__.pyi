@@ -1,0 +1,11 @@
+from .batch import BatchMEEFilter as BatchMEEFilter
+from .hebbian import EntropyNeuron as EntropyNeuron
+from .hebbian import OjaNeuron as OjaNeuron
+from .least_squares import LMSFilter as LMSFilter
+from .least_squares import NLMSFilter as NLMSFilter
+from .least_squares import RLSFilter as RLSFilter
+from .least_squares import SignErrorFilter as SignErrorFilter
+from .robust import GMCCFilter as GMCCFilter
+from .robust import MCCFilter as MCCFilter
+from .robust import MCCRLSFilter as MCCRLSFilter
+from .robust import MEEFilter as MEEFilter

@@ -1,0 +1,85 @@
+"""The classic adaptive filters: the baselines of the robust ones."""
+
+from typing import Annotated, Any, Literal
+
+from numpy.typing import NDArray
+
+from corrflow.runtime import Auto, BlockError, Param, kernel, state
+from corrflow.runtime.simd import abs2, sqrt, times
+
+from .front_end import AdaptiveFilter, plant_example
+from .rules import Gradient, Recursive
+from .windows import move
+
+LOWER_THE_STEP = "Lower step_size."
+
+
+class NLMSFilter(Gradient, AdaptiveFilter, remedy=LOWER_THE_STEP):
+    """Learn the FIR filter that turns `x` into `desired`, by normalised least mean squares.
+
+    w += μ · e · x* / (‖x‖² + 0.01p), where p is the mean of ‖x‖². `error` is `desired` less
+    `output`, before the update. Each impulse in `desired` throws the weights off.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> NLMSFilter(length=2)(x, desired, outputs=["weights"])[-1].round(3)
+    array([ 1. , -0.5])
+    """
+
+
+class LMSFilter(AdaptiveFilter, remedy=LOWER_THE_STEP, example_inputs=plant_example):
+    """Widrow and Hoff's least mean squares: w += μ · e · x*.
+
+    μ is in the signal's units, and the filter diverges if it exceeds about 2/p, where p is the
+    mean of ‖x‖². `auto` is 0.1/p, cut back during a surge of the input.
+    """
+
+    step_size: Annotated[float | Auto, Param("μ, not normalised", gt=0, live=True)] = "auto"
+
+    step: float = state(0.0)
+    growth: float = state(1.0)
+    """By how much too long steps have multiplied the squared error of the weights."""
+
+    def retune(self) -> None:
+        super().retune()
+        self.automatic = self.step_size == "auto"
+        self.step = self.step if self.step_size == "auto" else self.step_size
+        self.bias_rate = min(0.1 / self.span, 0.01)
+
+    @kernel
+    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
+        if self.automatic:
+            self.step = 1 / max(10 * self.power, energy)
+        stride = self.step * energy
+        self.growth = max(self.growth * (1 + stride * (stride - 2) / self.span), 1.0)
+        if self.growth > 1e6:
+            raise BlockError("diverged. Lower step_size, or set it to auto.", start - 1)
+        move(self.oldest_first, x, start, self.span, self.centre, times(error, self.step))
+
+    def report(self) -> dict[str, Any]:
+        return {"step_size": float(self.step)}
+
+
+class SignErrorFilter(Gradient, AdaptiveFilter, baseline=NLMSFilter, example_inputs=plant_example):
+    """Sign-error LMS, which minimises the mean absolute error.
+
+    w += μ · s · sign(e) · x* / (‖x‖² + 0.01p). The running scale s of the error makes μ free of
+    units. An impulse moves the weights as much as any other error does, where `MCCFilter`
+    ignores it; in Gaussian noise this filter is about 3 dB worse than that one.
+    """
+
+    scaling: Literal["none", "running"] = state("running")
+
+    @kernel
+    def trust(self, misfit: Any) -> Any:
+        return self.size / max(sqrt(abs2(misfit)), 1e-6 * self.size)
+
+
+class RLSFilter(
+    Recursive, AdaptiveFilter, remedy="Raise forgetting towards 1.", example_inputs=plant_example
+):
+    """Recursive least squares: the weights minimise Σ λ^(n − i) · |e[i]|² at every sample.
+
+    It converges within a few lengths however coloured `x` is, at length² operations a sample.
+    An impulse in `desired` spoils the weights until it is forgotten.
+    """
