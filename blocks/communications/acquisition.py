@@ -1,0 +1,91 @@
+"""Finding the training symbols in a signal: the delay, and the first weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from corrflow.runtime import BlockError
+
+from ..maths.robust import centre_and_scale
+from ..maths.running_scale import quartile_scale
+
+OUTLYING = 3.5
+"""Beyond so many scales from the centre, a sample takes no part in the first estimates."""
+
+
+class Blanked(NamedTuple):
+    samples: NDArray[Any]
+    """Less the centre, in double precision, with zeros for the outliers."""
+    struck: NDArray[Any]
+    centre: Any
+    power: float
+
+
+class Fit(NamedTuple):
+    delay: int
+    """Symbol n comes from the window that ends at sample n · hop + delay."""
+    oldest_first: NDArray[Any]
+    bias: Any
+
+
+def blank(x: NDArray[Any]) -> Blanked:
+    x = x.astype(np.promote_types(x.dtype, np.float64))
+    centre, _ = centre_and_scale(x)
+    for _ in range(2):  # the median of two-level data is one of the levels, so go on to a mean
+        distances = abs(x - centre)
+        struck = distances > OUTLYING * quartile_scale(distances)
+        centre = x[~struck].mean()
+    samples = np.where(struck, 0, x - centre)
+    return Blanked(samples, struck, centre, float(np.mean(abs(samples[~struck]) ** 2)))
+
+
+def find_training(
+    x: Blanked, training: NDArray[Any], span: int, hop: int, delays: range, searched: bool
+) -> Fit:
+    """The least-squares equalizer at its best delay. If `searched`, `delays` are the channel's."""
+    if searched:
+        arrival = _strongest_path(x.samples, training, hop, delays)
+        delays = range(arrival, arrival + span)
+    training = training[: (len(x.samples) - delays[-1] + hop - 1) // hop]
+    if len(training) < 2 * span:
+        raise BlockError(f"the signal is too short: {span} taps need at least {3 * span} symbols.")
+
+    def windows(values: NDArray[Any]) -> NDArray[Any]:
+        """For each symbol, one row that holds its windows at all the delays."""
+        rows = sliding_window_view(np.pad(values, (span - 1, 0)), span + len(delays) - 1)
+        return rows[delays[0] :: hop][: len(training)]
+
+    weights = np.where(windows(x.struck).any(axis=1), 0.01, 1.0)
+    weights /= weights.sum()
+    rows = np.ascontiguousarray(windows(x.samples))
+    means, level = weights @ rows, weights @ training
+    rows, target = (rows - means) * np.sqrt(weights)[:, None], (training - level) * np.sqrt(weights)
+    correlation, cross = rows.conj().T @ rows, rows.conj().T @ target
+    correlation += 1e-6 * x.power * np.eye(len(cross))  # a signal may have no noise at all
+
+    starts = np.unique(np.linspace(0, len(delays) - 1, 32).round().astype(int))
+    taps = starts[:, None] + np.arange(span)
+    solutions = np.linalg.solve(
+        correlation[taps[:, :, None], taps[:, None, :]], cross[taps][:, :, None]
+    )[:, :, 0]
+    missed = 1 - (cross[taps].conj() * solutions).real.sum(axis=1) / np.vdot(target, target).real
+    # Of delays that are about as good, the middle one leaves the most room for the channel to move.
+    (good,) = np.nonzero(missed <= 1.02 * missed.min() + 1e-6)
+    best = good[len(good) // 2]
+    if 1 - missed[best] < min(0.5, (2 * span + 30) * (weights @ weights)):  # as noise would
+        raise BlockError(
+            "the training symbols are not in the signal. Check them and samples_per_symbol, "
+            "remove any carrier offset, or raise max_delay if they start late."
+        )
+    return Fit(delays[starts[best]], solutions[best], level - means[taps[best]] @ solutions[best])
+
+
+def _strongest_path(x: NDArray[Any], training: NDArray[Any], hop: int, delays: range) -> int:
+    spaced = np.zeros(len(training) * hop, training.dtype)
+    spaced[::hop] = training - training.mean()
+    size = 1 << (len(spaced) + len(delays)).bit_length()
+    spectrum = np.fft.fft(x[: len(spaced) + len(delays)], size) * np.fft.fft(spaced, size).conj()
+    strength = abs(np.fft.ifft(spectrum)[: len(delays)])
+    return int(np.argmax(strength >= 0.9 * strength.max()))  # a preamble may repeat itself

@@ -1,0 +1,101 @@
+"""What lies between the symbols and the receiver."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    Array,
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    kernel,
+    state,
+)
+
+from ..filters.linear import LinearFilter
+
+MAX_DELAY = 2**16
+MAX_PATHS = 4096
+_REACH = 16  # of the interpolator, to either side
+
+
+class MultipathChannel(
+    LinearFilter, smears=False, examples=[{}, {"gains": [1, 0.5j], "delays": [0, 2.3]}]
+):
+    """Add up delayed copies of a signal: y[n] = Σ gains[p] · x(n − delays[p]).
+
+    A delay between samples is interpolated with a windowed sinc, which is accurate to 0.1% up to
+    0.42 of the sample rate and looks up to 16 samples ahead.
+
+    >>> MultipathChannel(gains=[1, 0.5], delays=[0, 2])([1, 0, 0, 0])
+    array([1. , 0. , 0.5, 0. ])
+    """
+
+    gains: Annotated[Array, Param("Of each path; real or complex")] = np.array([0.3, 0.9, 0.3])
+    delays: Annotated[
+        Array | None, Param("Of each path; empty for 0, 1, 2 and so on", unit="samples")
+    ] = None
+
+    def setup(self, x: Inlet) -> None:
+        if self.gains.ndim != 1 or len(self.gains) > MAX_PATHS:
+            raise BlockError(f"must be one list of at most {MAX_PATHS} paths.", parameter="gains")
+        delays = np.arange(len(self.gains)) if self.delays is None else self.delays
+        usable = delays.shape == self.gains.shape and not np.iscomplexobj(delays)
+        if not (usable and delays.min() >= 0 and delays.max() <= MAX_DELAY):
+            raise BlockError(
+                f"must be {len(self.gains)} numbers from 0 to {MAX_DELAY}, one for each gain.",
+                parameter="delays",
+            )
+        reach = _REACH if (delays % 1).any() else 0
+        places = np.floor(delays).astype(int)[:, None] + np.arange(-reach, reach + 1)
+        offsets = places - delays[:, None]
+        taper = np.i0(7 * np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))) / np.i0(7)
+        early = max(-int(places.min()), 0)
+        taps = np.zeros(places.max() + early + 1, self.gains.dtype)
+        np.add.at(taps, places + early, self.gains[:, None] * np.sinc(offsets) * taper)
+        self.use_taps(x, taps, "auto")
+        x.history, x.lookahead = x.history - early, early
+
+
+class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}]):
+    """Turn symbols into a waveform of raised-cosine pulses, with no delay.
+
+    Sample n · samples_per_symbol is symbol n. The pulse stands for the transmit filter and the
+    receiver's matched filter together.
+
+    >>> PulseShaper()([1, -1, 1])[::2].round(9)
+    array([ 1., -1.,  1.])
+    """
+
+    samples_per_symbol: Annotated[int, Param("Oversampling", ge=1, le=256)] = 2
+    rolloff: Annotated[float, Param("Excess bandwidth", ge=0, le=1)] = 0.35
+    reach: Annotated[int, Param("Of a pulse, to either side", unit="symbols", ge=1, le=256)] = 8
+
+    phases: NDArray[Any] = state()
+
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        x.history = x.lookahead = self.reach
+        y.per_step = self.samples_per_symbol
+        times = np.add.outer(
+            np.arange(y.per_step) / y.per_step, np.arange(self.reach, -self.reach - 1, -1)
+        )
+        # This form of cos(πβt) / (1 − 4β²t²) has no pole.
+        taper = np.sinc(self.rolloff * times + 0.5) + np.sinc(self.rolloff * times - 0.5)
+        self.phases = (np.sinc(times) * taper * np.pi / 4).astype(x.real_dtype)
+
+    @kernel
+    def work(self, x: In[Number], y: Out[Number]) -> None:
+        count, width = self.phases.shape
+        for n in range(len(y) // count):
+            for phase in range(count):
+                total = y.dtype.type(0)
+                for k in range(width):
+                    total += x[n + k] * self.phases[phase, k]
+                y[n * count + phase] = total

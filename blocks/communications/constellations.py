@@ -1,0 +1,113 @@
+"""Constellations with Gray labels and unit power, and the nearest point to a sample."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import BlockError, kernel
+from corrflow.runtime.simd import abs2, is_complex, minimum, times, where
+
+Name = Literal["bpsk", "4pam", "8pam", "qpsk", "8psk", "16psk", "16qam", "64qam", "256qam"]
+MAX_POINTS = 256
+TOLERANCE = 1e-3
+"""Symbols from a file may be rounded by this much."""
+
+
+def _by_gray_label(in_order: NDArray[Any]) -> NDArray[Any]:
+    places = np.arange(len(in_order))
+    return in_order[np.argsort(places ^ (places >> 1))]
+
+
+def points_of(constellation: str | NDArray[Any]) -> NDArray[Any]:
+    """The points in the order of their labels, whose binary digits are the bits.
+
+    >>> points_of("4pam") * 5**0.5
+    array([-3., -1.,  3.,  1.])
+    """
+    if not isinstance(constellation, str):
+        size = constellation.size
+        if constellation.ndim > 1 or not 2 <= len(np.unique(constellation)) == size <= MAX_POINTS:
+            raise BlockError(
+                f"must be a list of 2 to {MAX_POINTS} different points.", parameter="constellation"
+            )
+        return constellation
+    name = {"bpsk": "2pam", "qpsk": "4qam"}.get(constellation, constellation)
+    count, family = int(name[:-3]), name[-3:]
+    if family == "psk":
+        return _by_gray_label(np.exp(2j * np.pi * np.arange(count) / count))
+    side = count if family == "pam" else round(count**0.5)
+    levels = _by_gray_label(np.arange(1.0 - side, side, 2))
+    grid = levels if family == "pam" else np.add.outer(levels, 1j * levels).ravel()
+    return np.asarray(grid / np.sqrt(abs2(grid).mean()))
+
+
+def lie_on(symbols: NDArray[Any], points: NDArray[Any]) -> bool:
+    distances = abs(np.subtract.outer(np.unique(symbols), points)).min(axis=1)
+    return bool((distances <= TOLERANCE * abs(points).max()).all())
+
+
+def recognise(symbols: NDArray[Any]) -> str | NDArray[Any]:
+    """The smallest named constellation that holds the symbols; else their different values."""
+    values = np.unique(symbols)
+    for name in get_args(Name):
+        if lie_on(values, points_of(name)):
+            return str(name)
+    if not 2 <= len(values) <= min(MAX_POINTS, len(symbols) // 4):
+        raise BlockError(
+            f"cannot be told from {len(symbols)} known symbols with {len(values)} different "
+            "values. Name it, or list its points.",
+            parameter="constellation",
+        )
+    return values
+
+
+def slicer_for(points: NDArray[Any], dtype: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The points as `nearest` takes them, their grid, and their labels.
+
+    The grid is the last column, the last row and 1 / spacing; or zeros, if the points fill none.
+    """
+    across, up = np.unique(points.real), np.unique(points.imag)
+    steps = np.r_[np.diff(across), np.diff(up)]
+    is_grid = len(across) * len(up) == len(points) and np.ptp(steps) < 1e-6 * steps[0]
+    grid = np.array([len(across) - 1, len(up) - 1, 1 / steps[0]], np.finfo(dtype).dtype) * is_grid
+    labels = np.lexsort((points.imag, points.real))
+    ordered = points[labels] if np.dtype(dtype).kind == "c" else points[labels].real
+    return ordered.astype(dtype), grid, labels
+
+
+@kernel
+def _level(offset: Any, last: Any) -> int:
+    return int(minimum(where(offset > 0, offset, 0.0), last) + 0.5)  # NaN gives 0
+
+
+@kernel
+def nearest(points: NDArray[Any], grid: NDArray[Any], value: Any) -> int:
+    """The index of the point nearest to `value`: by rounding on a grid, and else by search."""
+    if grid[2]:
+        offset = times(value - points[0], grid[2])
+        column = _level(offset.real, grid[0])
+        if not is_complex(points):
+            return column
+        return column * (int(grid[1]) + 1) + _level(offset.imag, grid[1])
+    best, least = 0, abs2(value - points[0])
+    for index in range(1, len(points)):
+        distance = abs2(value - points[index])
+        best, least = (index, distance) if distance < least else (best, least)
+    return best
+
+
+def labels_of(symbols: NDArray[Any], points: NDArray[Any]) -> NDArray[np.int64]:
+    """For each symbol, the label of the nearest point."""
+    ordered, grid, labels = slicer_for(points, complex)
+    found = np.empty(len(symbols), np.int64)
+    _slice_all(ordered, grid, symbols.astype(complex), found)
+    return np.asarray(labels[found])
+
+
+@kernel
+def _slice_all(
+    points: NDArray[Any], grid: NDArray[Any], symbols: NDArray[Any], found: NDArray[np.int64]
+) -> None:
+    for n in range(len(symbols)):
+        found[n] = nearest(points, grid, symbols[n])

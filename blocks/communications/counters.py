@@ -1,0 +1,146 @@
+"""Error rates, with confidence intervals that allow for errors that come in bursts."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Array, Auto, Block, BlockError, In, Inlet, Number, Param, state
+
+from .constellations import Name, labels_of, lie_on, points_of, recognise
+
+FRAME = 4096
+GROUP = 128
+"""Errors further apart than about this many symbols are taken as independent."""
+
+
+def counted_example(length: int) -> dict[str, NDArray[Any]]:
+    random = np.random.default_rng(0)
+    truth = random.choice(points_of("16qam"), length)
+    return {"decisions": truth + 0.1 * random.standard_t(3, length), "truth": truth}
+
+
+class _ErrorCounter(Block, example_inputs=counted_example):
+    constellation: Annotated[
+        Name | Auto | Array, Param("A name or the points; `auto` tells it from the truth")
+    ] = "auto"
+    skip: Annotated[int, Param("The first to leave out", unit="symbols", ge=0, le=2**53)] = 0
+    tail: Annotated[
+        int, Param("The last to leave out, still in the channel", unit="symbols", ge=0, le=2**20)
+    ] = 0
+    align: Annotated[
+        int,
+        Param(
+            "After a blind equalizer: find a delay of up to this, and the rotation",
+            unit="symbols",
+            ge=0,
+            le=FRAME,
+        ),
+    ] = 0
+    confidence: Annotated[float, Param("Of the interval", gt=0, lt=1)] = 0.95
+
+    points: NDArray[Any] = state()
+    delay: int = state(0)
+    turn: Any = state(1)
+    trials: int = state(0)
+    errors: int = state(0)
+    squares: int = state(0)
+    """The sum over groups of their errors squared."""
+
+    def setup(self, decisions: Inlet, truth: Inlet) -> None:
+        for inlet in decisions, truth:
+            inlet.skip, inlet.frame = self.skip, FRAME
+            inlet.lookahead, inlet.pad = max(self.tail, self.align), None
+
+    def work(self, decisions: In[Number], truth: In[Number]) -> None:
+        count = len(truth) - max(self.tail, self.align)
+        if self.position == 0:
+            is_auto = isinstance(self.constellation, str) and self.constellation == "auto"
+            self.points = points_of(recognise(truth) if is_auto else self.constellation)
+            if self.align:
+                self.find_alignment(decisions, truth)
+        if not lie_on(truth, self.points):
+            raise BlockError("does not hold all the symbols of 'truth'.", parameter="constellation")
+        found = decisions[max(self.delay, 0) :][:count] * self.turn
+        sent = truth[max(-self.delay, 0) :][:count]
+        wrong, trials = self.compare(labels_of(found, self.points), labels_of(sent, self.points))
+        groups = np.add.reduceat(wrong.astype(int), np.arange(0, count, GROUP))
+        self.trials += trials * count
+        self.errors += int(groups.sum())
+        self.squares += int(groups @ groups)
+
+    def find_alignment(self, decisions: NDArray[Any], truth: NDArray[Any]) -> None:
+        decided = self.points[labels_of(decisions, self.points)]
+        matches = np.correlate(np.pad(decided, self.align), truth - truth.mean())
+        best = int(abs(matches).argmax())
+        turns = self.points / self.points[abs(self.points).argmax()]
+        symmetries = turns[[lie_on(self.points * turn, self.points) for turn in turns]]
+        symmetries = symmetries[abs(symmetries) > 0.5]
+        self.delay = best - self.align
+        self.turn = symmetries[(symmetries * matches[best]).real.argmax()]
+
+    def compare(self, found: NDArray[Any], sent: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        """The errors in each symbol, and the most that one can have."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        if not self.trials and (self.skip or self.tail or self.align):
+            raise BlockError("has no symbols left to count. Lower skip, tail or align.")
+
+    def interval(self) -> dict[str, Any]:
+        """Clopper and Pearson's, with the counts divided by how much bursts add to the variance."""
+        from scipy.special import betaincinv  # slow to import
+
+        rate, groups = self.errors / self.trials, -(-self.position // GROUP)
+        inflation = 1.0
+        if groups > 1 and 0 < rate < 1:
+            variance = (self.squares - self.errors**2 / groups) * groups / (groups - 1)
+            inflation = max(variance / (self.errors * (1 - rate)), 1.0)
+        wrong, right = self.errors / inflation, (self.trials - self.errors) / inflation
+        risk = (1 - self.confidence) / 2
+        return {
+            "low": float(betaincinv(wrong, right + 1, risk)) if wrong else 0.0,
+            "high": float(betaincinv(wrong + 1, right, 1 - risk)) if right else 1.0,
+        }
+
+    def results(self, unit: str) -> dict[str, Any]:
+        if not self.trials:
+            return {}
+        counts = {f"{unit}s": self.trials, "errors": self.errors}
+        rates = {f"{unit}_error_rate": self.errors / self.trials} | self.interval()
+        return counts | rates | ({"delay": self.delay} if self.align else {})
+
+
+class SymbolErrorCounter(_ErrorCounter, examples=[{}, {"skip": 10, "align": 3}]):
+    """The share of symbols that are decided wrongly, between the limits `low` and `high`.
+
+    `decisions` may be soft symbols too. One impulse costs several symbols, so the interval is
+    Clopper and Pearson's, widened by the variance that is measured between groups of 128.
+
+    >>> SymbolErrorCounter()([1, 1, -0.8, 1], [1, -1, -1, 1])["symbol_error_rate"]
+    0.25
+    """
+
+    def compare(self, found: NDArray[Any], sent: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        return found != sent, 1
+
+    def report(self) -> dict[str, Any]:
+        return self.results("symbol")
+
+
+class BitErrorCounter(_ErrorCounter):
+    """The share of bits that are wrong, from symbols; otherwise as `SymbolErrorCounter`.
+
+    Named constellations have Gray labels. In a list of points, a point's index is its bits.
+    """
+
+    def compare(self, found: NDArray[Any], sent: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        if len(self.points).bit_count() > 1:
+            raise BlockError(
+                f"has {len(self.points)} points, which is no whole number of bits.",
+                parameter="constellation",
+            )
+        return np.bitwise_count(found ^ sent), len(self.points).bit_length() - 1
+
+    def report(self) -> dict[str, Any]:
+        return self.results("bit")

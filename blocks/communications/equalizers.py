@@ -1,0 +1,189 @@
+"""Equalizers that learn from known symbols, and then from their own decisions."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import (
+    Array,
+    Auto,
+    BlockError,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    Vector,
+    kernel,
+    state,
+)
+from corrflow.runtime.simd import abs2
+
+from ..adaptive.rules import Correntropy, ErrorEntropy, Gradient
+from .acquisition import Blanked, find_training
+from .blind import CorrentropyCMAEqualizer
+from .constellations import lie_on, points_of, recognise
+from .front_end import TRAITS, Equalizer, equalize
+
+SEARCHED_SYMBOLS = 1024
+"""How many of the training symbols, or of unknown ones, start the weights."""
+BLIND_PASSES = 24
+
+
+class TrainedEqualizer(Gradient, Equalizer):
+    training: Annotated[
+        Array | None, Param("The known first symbols; or connect `known`. Without, it starts blind")
+    ] = None
+    repair: Annotated[bool, Param("Replace the samples that impulses have struck")] = True
+    delay: Annotated[
+        int | Auto,
+        Param("Of the channel and the equalizer together", unit="samples", ge=0, le=2**20),
+    ] = "auto"
+    max_delay: Annotated[
+        int, Param("How late the first symbol may arrive", unit="symbols", ge=0, le=2**20)
+    ] = 256
+    start: Annotated[
+        Literal["fitted", "zero"],
+        Param("The first weights: a fit to the training, or zeros to show the learning curve"),
+    ] = "fitted"
+    step_size = 0.05
+
+    delays: range = state()
+    signal_is_complex: bool = state()
+
+    def setup(
+        self,
+        x: Inlet,
+        known: Inlet | None,
+        symbols: Outlet,
+        decisions: Outlet,
+        error: Outlet | None,
+        weights: Outlet | None,
+    ) -> None:
+        self.arrange(x, [symbols, decisions, error], weights)
+        self.repairing = self.repair
+        self.signal_is_complex = x.signal.dtype.kind == "c"
+        self.latest = self.max_delay * self.hop if self.delay == "auto" else self.delay
+        self.delays = range(0 if self.delay == "auto" else self.latest, self.latest + 1)
+        x.lookahead += self.latest
+        x.preview = max(SEARCHED_SYMBOLS, 8 * self.span) * self.hop + x.lookahead
+        if bool(known) + (self.training is not None) + bool(self.load_from) > 1:
+            raise BlockError("starts from one of training, the input 'known' and load_from.")
+        if known:
+            known.whole = True
+        elif self.training is not None:
+            self.take_training(self.training, x.dtype)
+
+    def take_training(self, training: NDArray[Any], dtype: np.dtype[Any]) -> None:
+        def refuse(reason: str) -> BlockError:
+            return BlockError(reason, parameter="training")
+
+        if training.size != len(training):
+            raise refuse("must be one column of real or complex symbols.")
+        training = training.reshape(-1).astype(dtype)
+        if len(training) < 2 * self.span:
+            raise refuse(
+                f"is too short: {self.span} taps need at least {2 * self.span} symbols, not "
+                f"{len(training)}. Give more, or lower length."
+            )
+        if (training == training[0]).all():
+            raise refuse("repeats one symbol, which tells nothing about the channel.")
+        if isinstance(self.constellation, str) and self.constellation == "auto":
+            self.choose(recognise(training), self.signal_is_complex)
+        points = points_of(self.chosen)
+        ratio = abs2(training).mean() / abs2(points).mean()
+        if not 0.7 < ratio < 1.4 and not lie_on(training, points):
+            raise refuse(
+                f"has {ratio:.3g} times the power of the constellation. Scale it, or set "
+                "constellation to auto."
+            )
+        self.known_symbols = training
+
+    def begin(self, x: In[Number], known: In[Number] | None) -> None:
+        if known is not None:
+            self.take_training(known, x.dtype)
+        training = self.known_symbols
+        if len(training) and not lie_on(training[:SEARCHED_SYMBOLS], points_of(self.chosen)):
+            self.context.warn("the training symbols are not points of the constellation.")
+        if (signal := self.survey(x)) is None:
+            return
+        if len(training):
+            searched = self.delay == "auto"
+            first = training[: max(SEARCHED_SYMBOLS, 8 * self.span)].astype(signal.samples.dtype)
+            fit = find_training(signal, first, self.span, self.hop, self.delays, searched)
+            self.offset = fit.delay
+            if self.start == "fitted":
+                self.weights_view()[:] = fit.oldest_first
+                self.bias = x.dtype.type(fit.bias)
+        else:
+            self.start_blind(signal)
+
+    def start_blind(self, signal: Blanked) -> None:
+        blind = CorrentropyCMAEqualizer(
+            length=self.span, constellation=self.chosen, samples_per_symbol=self.hop
+        ).stream()
+        whole_symbols = signal.samples[: len(signal.samples) // self.hop * self.hop]
+        blind.finish(np.resize(whole_symbols, BLIND_PASSES * SEARCHED_SYMBOLS * self.hop))
+        self.weights_view()[:] = blind.state.weights_view()
+        self.bias = type(self.bias)(self.points.mean())
+        self.offset = blind.state.offset if self.delay == "auto" else self.delay
+
+    @kernel
+    def work(
+        self,
+        x: In[Number],
+        known: In[Number] | None,
+        symbols: Out[Number],
+        decisions: Out[Number],
+        error: Out[Number] | None,
+        weights: Out[Vector[Number]] | None,
+    ) -> None:
+        equalize(self, x, symbols, decisions, error, weights)
+
+    @kernel
+    def error_of(self, index: int, output: Any, decision: Any) -> tuple[Any, Any]:
+        known = self.known_symbols
+        error = (known[index] if index < len(known) else decision) - output
+        return error, error
+
+
+class LMSEqualizer(TrainedEqualizer, **TRAITS):
+    """Undo a channel's intersymbol interference by normalised least mean squares.
+
+    Item n of `symbols` estimates transmitted symbol n, and `decisions` is the nearest point. The
+    error is taken from the training symbols, and after them from the decisions:
+    w += μ · e · x* / (‖x‖² + 0.01p). Each impulse throws the weights off, and costs symbols.
+    """
+
+    repair = False
+
+
+class MCCEqualizer(Correntropy, TrainedEqualizer, baseline=LMSEqualizer, **TRAITS):
+    """An equalizer that adapts by maximum correntropy, and repairs samples struck by impulses.
+
+    It is `LMSEqualizer` with each error weighed by exp(−|e|² / 2σ²). It makes about as few errors
+    as `MEEEqualizer`, with less work.
+    """
+
+
+class MEEEqualizer(ErrorEntropy, TrainedEqualizer, baseline=LMSEqualizer, **TRAITS):
+    """An equalizer that adapts by minimum error entropy, and repairs samples struck by impulses.
+
+    Item n of `symbols` estimates transmitted symbol n, and `decisions` is the nearest point. It
+    finds its own delay, gain and bias from the training symbols, then follows its decisions by
+    the stochastic information gradient (Santamaría, Erdogmus and Principe, 2002); see `MEEFilter`.
+
+    Good taps alone save few symbols, as each impulse still passes through them. So an outlying
+    sample is replaced by the value that puts the outputs it touches nearest the constellation.
+    That needs a channel that spreads each symbol over several samples, and impulses that no
+    filter has spread. Carrier and symbol clock must have been recovered.
+
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 2000)
+    >>> received = np.convolve(sent, [0.3, 0.9, 0.3])
+    >>> received[1000] += 50
+    >>> decisions = MEEEqualizer(training=sent[:200])(received).decisions
+    >>> bool((decisions[:2000] == sent).all())
+    True
+    """

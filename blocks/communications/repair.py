@@ -1,0 +1,92 @@
+"""Repair of the received samples that an impulse has struck, before the taps spread it.
+
+An outlier is blanked. When the equalizer reaches it, it gets the value v that puts the outputs it
+touches nearest the constellation, by Σ |y[m] + v·w[m] − decision|² / variance[m] + |v|² / power.
+The output that depends most on v is set on each point in turn, so the search is one-dimensional.
+"""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import abs2, conj, times
+
+from ..adaptive.windows import parts, respond, sample
+from .constellations import nearest
+
+DOUBT = 6.0
+"""By how much the best value must beat the received one, in log-likelihood, to replace it."""
+
+
+@kernel(inline=False)
+def touched_outputs(
+    line: NDArray[Any],
+    blanked: NDArray[Any],
+    at: int,
+    geometry: tuple[int, int, int],
+    model: tuple[NDArray[Any], Any, Any, float, float],
+    touched: NDArray[Any],
+) -> int:
+    """Fill a row for each output that `line[at]` touches: output, gain of v, 1 / variance.
+
+    Other blanks in an output's window add to its variance. Return the number of rows.
+    """
+    (first, span, hop), (weights, centre, bias, noise, power) = geometry, model
+    count, samples = 0, parts(line)
+    for start in range(first, at + 1, hop):
+        variance = noise
+        for k in range(span):
+            if blanked[start + k] and start + k != at:
+                variance += power * abs2(sample(weights, k, centre))
+        touched[count, 0] = respond(weights, samples, start, span, centre)[0] + bias
+        touched[count, 1] = sample(weights, at - start, centre)
+        touched[count, 2] = 1 / variance
+        count += 1
+    return count
+
+
+@kernel(inline=False)
+def _refine(
+    touched: NDArray[Any],
+    known: NDArray[Any],
+    points: NDArray[Any],
+    grid: NDArray[Any],
+    power: float,
+    value: Any,
+) -> tuple[float, float, Any]:
+    """The cost of a value; then the least cost with the decisions that it leads to, and where."""
+    cost, slope, curvature = abs2(value) / power, times(value, 1 / power), 1 / power
+    for m in range(len(touched)):
+        gain, weight = touched[m, 1], touched[m, 2].real
+        output = touched[m, 0] + value * gain
+        miss = output - (known[m] if m < len(known) else points[nearest(points, grid, output)])
+        cost += weight * abs2(miss)
+        slope += times(conj(gain) * miss, weight)
+        curvature += weight * abs2(gain)
+    return cost, cost - abs2(slope) / curvature, value - times(slope, 1 / curvature)
+
+
+@kernel(inline=False)
+def best_value(
+    touched: NDArray[Any],
+    known: NDArray[Any],
+    points: NDArray[Any],
+    grid: NDArray[Any],
+    power: float,
+    received: Any,
+) -> Any:
+    """The likeliest value of a blank, less the centre. `known` are the first outputs' symbols."""
+    main, strongest = 0, 0.0
+    for m in range(len(touched)):
+        strength = abs2(touched[m, 1]) * touched[m, 2].real
+        main, strongest = (m, strength) if strength > strongest else (main, strongest)
+    best, least = received, _refine(touched, known, points, grid, power, received)[0] - DOUBT
+    for point in points:
+        guess = times(received, 0.0)
+        if strongest * power > 1e-6:
+            guess = (point - touched[main, 0]) / touched[main, 1]
+        _, cost, value = _refine(touched, known, points, grid, power, guess)
+        if not cost >= least:
+            best, least = value, cost
+    return best

@@ -1,0 +1,65 @@
+"""Random symbols, and decisions on received ones."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from corrflow.runtime import Array, Block, In, Inlet, Integer, Number, Out, Outlet, Param, state
+
+from ..sources.generated import Generated
+from .constellations import Name, labels_of, points_of
+
+Constellation = Annotated[Name | Array, Param("A name, at unit power, or the points by label")]
+
+
+class SymbolSource(Generated, examples=[{}, {"constellation": "4pam", "dtype": "float32"}]):
+    """Independent, equally likely points of a constellation.
+
+    The binary digits of `labels` are the bits. Named constellations have Gray labels.
+
+    >>> np.unique(SymbolSource(constellation="bpsk", length=100)())
+    array([-1.,  1.])
+    """
+
+    constellation: Constellation = "qpsk"
+
+    points: NDArray[Any] = state()
+    random: Generator = state()
+
+    def setup(self, y: Outlet, labels: Outlet | None = None) -> None:
+        super().setup(y)
+        if labels:
+            labels.length, labels.endless, labels.rate = y.length, y.endless, y.rate
+        self.points = points_of(self.constellation)
+        y.dtype = np.result_type(y.dtype, 1j if np.iscomplexobj(self.points) else 1)
+
+    def begin(self) -> None:
+        self.random = self.context.random()
+
+    def work(self, y: Out[Number], labels: Out[Integer] | None) -> None:
+        drawn = (self.random.random(len(y)) * len(self.points)).astype(int)
+        y[:] = self.points[drawn]
+        if labels is not None:
+            labels[:] = drawn
+
+
+class Slicer(Block, examples=[{}, {"constellation": "8psk"}]):
+    """Decide each symbol: the nearest point of a constellation, and its label.
+
+    >>> Slicer(constellation="bpsk")([0.2, -3]).labels
+    array([1, 0])
+    """
+
+    constellation: Constellation = "qpsk"
+
+    points: NDArray[Any] = state()
+
+    def setup(self, x: Inlet, decisions: Outlet) -> None:
+        self.points = points_of(self.constellation)
+        decisions.dtype = np.result_type(x.dtype, 1j if np.iscomplexobj(self.points) else 1)
+
+    def work(self, x: In[Number], decisions: Out[Number], labels: Out[Integer]) -> None:
+        labels[:] = labels_of(x, self.points)
+        decisions[:] = self.points[labels]

@@ -1,0 +1,219 @@
+import numpy as np
+import pytest
+from reference.links import CHANNEL, POINTS, corrupt, interference_db, link
+
+from corrflow import blocks
+from corrflow.blocks import LMSEqualizer, MCCEqualizer, MEEEqualizer
+from corrflow.blocks.communications.blind import mismatch
+from corrflow.runtime import CorrflowError
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*far from the constellation")  # the baselines
+SEEDS = range(6)
+ALL_PORTS = ["symbols", "decisions", "error", "weights"]  # as in the jig, so no more compiling
+
+
+def run(block, x, **inputs):
+    stream = block.stream(outputs=ALL_PORTS)
+    return stream.finish(x, **inputs), stream.report
+
+
+def wrong(result, sent, skip=4000):
+    return np.mean(abs(result.decisions[skip : len(sent) - 6] - sent[skip:-6]) > 1e-6)
+
+
+@pytest.mark.parametrize(("name", "snr", "goal"), [("qpsk", 20, -30), ("16qam", 25, -35)])
+@pytest.mark.parametrize("start", ["fitted", "zero"])
+@pytest.mark.parametrize("cls", [MEEEqualizer, MCCEqualizer])
+def test_the_criterion_alone_keeps_good_taps_under_impulses(cls, start, name, snr, goal):
+    found = {cls: [], LMSEqualizer: []}
+    for seed in SEEDS:
+        sent, x = link(seed, name, snr, 0.01, count=4100)
+        for kind, results in found.items():
+            block = kind(length=11, training=sent[:4000], repair=False, start=start, train_for=4000)
+            results.append(interference_db(CHANNEL, run(block, x)[0].weights[-1]))
+    assert np.mean(found[cls]) < goal
+    assert np.mean(found[LMSEqualizer]) > -24
+
+
+@pytest.mark.parametrize(("name", "snr"), [("qpsk", 20), ("16qam", 25)])
+def test_repair_makes_an_eighth_of_the_errors_of_lms_and_half_of_a_blanker(name, snr):
+    rates = []
+    for seed in SEEDS:
+        sent, x = link(seed, name, snr, 0.01)
+        blanked = np.where(abs(x) > 3 * np.median(abs(x)), 0, x)
+        # Frozen after training, LMS cannot lose its lock, and so does better.
+        lms = LMSEqualizer(length=11, training=sent[:4000], train_for=4000)
+        mee = MEEEqualizer(length=11, constellation=name, training=sent[:4000])
+        rates.append([wrong(run(b, y)[0], sent) for b, y in ((lms, x), (lms, blanked), (mee, x))])
+    lms, blanker, mee = np.mean(rates, axis=0)
+    assert mee < lms / 8 and mee < blanker / 2
+
+
+@pytest.mark.parametrize(("name", "snr"), [("qpsk", 10), ("16qam", 18)])
+def test_no_loss_in_gaussian_noise(name, snr):
+    rates = []
+    for seed in SEEDS:
+        sent, x = link(seed, name, snr, 0)
+        equalizers = LMSEqualizer(training=sent[:4000]), MEEEqualizer(training=sent[:4000])
+        rates.append([wrong(run(block, x)[0], sent) for block in equalizers])
+    lms, mee = np.mean(rates, axis=0)
+    assert lms > 0.003 and mee < 1.05 * lms
+
+
+def test_lms_is_the_textbook_recursion():
+    sent, x = link(0, "qpsk", 20, 0, count=400)
+    block = LMSEqualizer(length=5, training=sent, delay=3, start="zero", track_offset=False)
+    centre, weights = x.mean(), np.zeros(5, complex)
+    padded, expected = np.r_[0, x - centre], []
+    for n in range(300):
+        window = padded[n : n + 5]
+        expected.append(weights @ window)
+        regulariser = 0.05 * x.var()
+        gain = 0.05 / (np.vdot(window, window).real + regulariser)
+        weights = weights + gain * (sent[n] - expected[-1]) * window.conj()
+    np.testing.assert_allclose(run(block, x)[0].symbols[:300], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1e-6, 0), (1e4, 1e6)])
+def test_scale_offset_and_precision_change_no_decision(gain, offset):
+    sent, x = link(1, "16qam", 25, 0.01, count=5000)
+    block = MEEEqualizer(training=sent[:300])
+    changed = run(block, (gain * x + offset).astype(np.complex64))[0].decisions
+    np.testing.assert_allclose(changed, run(block, x)[0].decisions, atol=1e-6)
+
+
+@pytest.mark.parametrize("late", [0, 37, 250])
+def test_item_n_is_symbol_n_from_the_first(late):
+    sent, x = link(2, "16qam", 30, 0, count=2000)
+    result, report = run(MEEEqualizer(training=sent[:100]), np.r_[np.zeros(late), x])
+    assert wrong(result, sent, skip=0) == 0
+    assert late < report["delay"] <= late + 11 and report["constellation"] == "16qam"
+
+
+def test_fractional_spacing_does_not_mind_the_sampling_phase(rng):
+    sent = rng.choice(POINTS["16qam"], 6000)
+    echoes = blocks.MultipathChannel(gains=[1, 0.3j], delays=[1, 3.4])  # half a symbol late
+    clean = echoes(blocks.PulseShaper()(sent))
+    x, struck = corrupt(clean, rng, 25, 0), corrupt(clean, rng, 25, 0.01)
+    fine = MEEEqualizer(training=sent[:1000], samples_per_symbol=2)
+
+    def rate(block, x):
+        return wrong(run(block, x)[0], sent, 1000)
+
+    assert len(run(fine, x)[0].symbols) == 6000 and rate(fine, x) == 0
+    with pytest.warns(UserWarning, match="far from the constellation"):
+        assert rate(fine.replace(samples_per_symbol=1), x[::2]) > 0.02
+    assert rate(fine, struck) < rate(fine.replace(repair=False), struck) / 8
+
+
+def test_real_symbols_with_a_mean_of_their_own():
+    sent, x = link(3, "bpsk", 22, 0.01, np.array([0.3, 0.9, 0.3]), 8000)
+    result = MEEEqualizer(training=sent[:500] + 1)(x)
+    assert result.symbols.dtype == float and wrong(result, sent + 1, 500) < 0.004
+
+
+def test_decisions_follow_a_channel_that_turns():
+    sent, x = link(4, "qpsk", 20, 0.01)
+    x = x * np.exp(2e-4j * np.arange(len(x)))
+    assert wrong(run(MEEEqualizer(training=sent[:200]), x)[0], sent) < 0.002
+
+
+def test_survives_huge_outliers_and_a_dropout():
+    sent, x = link(5, "16qam", 25, 0, count=9000)
+    x[[0, 3, 2500]], x[4000:6000] = 1e12, 0
+    result, report = run(MEEEqualizer(training=sent[:300]), x)
+    assert wrong(result, sent[:4000], 0) < 0.001 and wrong(result, sent, 6030) == 0
+    assert report["repaired"] >= 3
+
+
+@pytest.mark.parametrize("cls", [MEEEqualizer, blocks.CorrentropyCMAEqualizer])
+def test_silence_gives_silence(cls):
+    assert not any(port.any() for port in run(cls(), np.zeros(3000, complex))[0])
+
+
+def test_a_saved_model_needs_no_training(tmp_path):
+    sent, x = link(6, "16qam", 25, 0, count=4000)
+    run(MEEEqualizer(training=sent[:300], save_to=tmp_path / "model.npz"), x[:2000])
+    loaded = MEEEqualizer(constellation="16qam", load_from=tmp_path / "model.npz", frozen=True)
+    assert wrong(run(loaded, x[2000:])[0], sent[2000:], 10) == 0
+    with pytest.raises(CorrflowError, match="holds 11 complex weights"):
+        run(loaded.replace(length=12), x)
+
+
+SENT, RECEIVED = link(7, "qpsk", 20, 0, count=3000)
+
+
+@pytest.mark.parametrize(
+    ("settings", "x", "message"),
+    [
+        ({"training": SENT[:10]}, RECEIVED, "training.*too short"),
+        ({"training": np.ones(100)}, RECEIVED, "repeats one symbol"),
+        ({"training": SENT[1000:2000]}, RECEIVED, "not in the signal"),
+        ({"training": 3 * SENT, "constellation": "qpsk"}, RECEIVED, "9 times the power"),
+        ({"training": RECEIVED}, RECEIVED, "constellation.*cannot be told"),
+        ({"training": SENT}, RECEIVED.real, "signal is real"),
+        ({"training": SENT}, RECEIVED[:20], "signal is too short"),
+        ({"training": SENT}, np.r_[np.zeros(5000), RECEIVED], "starts with silence"),
+        ({"length": 1, "samples_per_symbol": 2}, RECEIVED, "at least samples_per_symbol"),
+    ],
+)
+def test_says_what_is_wrong(settings, x, message):
+    with pytest.raises(CorrflowError, match=message):
+        run(MEEEqualizer(**settings), x)
+
+
+BLIND_CHANNEL = np.array([0.4, 1, -0.5, 0.2])
+
+
+@pytest.mark.parametrize(("name", "goal"), [("bpsk", -42), ("16qam", -26)])
+def test_correntropy_cma_converges_under_impulses(name, goal):
+    block, found = blocks.CorrentropyCMAEqualizer(length=15, constellation=name), []
+    for seed in SEEDS:
+        _, x = link(seed, name, 25, 0.01, BLIND_CHANNEL, 20_000)
+        found.append(interference_db(BLIND_CHANNEL, run(block, x)[0].weights[-1]))
+    assert np.mean(found) < goal
+
+
+def test_cma_stops_when_impulses_make_it_diverge():
+    with pytest.raises(CorrflowError, match=r"diverged.*step_size"):
+        run(blocks.CMAEqualizer(), link(0, "qpsk", 25, 0.01, BLIND_CHANNEL)[1])
+
+
+@pytest.mark.parametrize(
+    ("cls", "name", "impulses"),
+    [
+        (blocks.CMAEqualizer, "16qam", 0),
+        (blocks.CMAEqualizer, "bpsk", 0),
+        (MEEEqualizer, "16qam", 0.01),
+    ],
+)
+def test_blind_decisions_are_right_up_to_a_delay_and_a_symmetry(cls, name, impulses):
+    sent, x = link(1, name, 27, impulses, BLIND_CHANNEL * np.exp(0.6j))
+    decisions = run(cls(length=15, constellation=name), x)[0].decisions
+    counter = blocks.SymbolErrorCounter(skip=15_000, align=8)
+    assert counter(decisions, sent)["symbol_error_rate"] < 0.003
+
+
+def test_correntropy_matching_equalizes_a_correlated_source():
+    channel, found = 0.5 ** np.arange(30), []
+    for seed in SEEDS:
+        random = np.random.default_rng(seed)
+        duobinary = np.convolve(random.choice([-1, 1], 40_000), [0.5**0.5] * 2, "valid")
+        x = corrupt(np.convolve(duobinary[:20_000], channel)[:20_000], random, 25, 0)
+        block = blocks.CorrentropyMatchingEqualizer(length=3, source=duobinary[20_000:])
+        found.append(interference_db(channel, run(block, x)[0].weights[-1]))
+    assert np.mean(found) < -25
+
+
+def test_the_matching_gradient_agrees_with_finite_differences(rng):
+    y, nudge = rng.standard_normal((2, 100)).view(complex)
+    targets = np.array([0.9, 0.1, 0.5])
+
+    def cost(y):
+        found = [np.exp(-(abs(y[m:] - y[:-m]) ** 2) / 2).mean() for m in (1, 2, 3)]
+        return ((found - targets) ** 2).sum()
+
+    value, slope = mismatch(y, targets)
+    assert value == pytest.approx(cost(y))
+    change = (cost(y + 1e-6 * nudge) - cost(y - 1e-6 * nudge)) / 2e-6
+    assert np.vdot(slope, nudge).real == pytest.approx(change, rel=1e-6)
