@@ -125,6 +125,21 @@ def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> N
     return _noise(length, shape, own.get(port.kind, dtype), seed)
 
 
+def example_inputs(cls: type[Block], length: int, dtype: str) -> Arrays:
+    """An array for each input: the block's own examples, or a tone in noise."""
+    if make := cls.spec.traits.example_inputs:
+        given = {name: np.asarray(array) for name, array in make(length).items()}
+        single = dtype in "fF"
+        return {
+            n: a.astype({"d": "f", "D": "F"}.get(a.dtype.char, a.dtype)) if single else a
+            for n, a in given.items()
+        }
+    ports = enumerate(cls.spec.inputs.items())
+    return {
+        name: example_input(port, length, np.dtype(dtype), seed) for seed, (name, port) in ports
+    }
+
+
 class _Trial:
     def __init__(self, cls: type[Block], example: Mapping[str, Any], folder: Path):
         self.spec, self.example, self.folder = cls.spec, example, folder
@@ -163,7 +178,7 @@ class _Trial:
 
     def timed(self, length: int, dtype: str) -> tuple[int, float]:
         """The items in a call, and the best of three times, the first of which may compile."""
-        inputs, block, times = self.inputs(length, dtype), self.block, []
+        inputs, block, times = example_inputs(self.spec.cls, length, dtype), self.block, []
         if not inputs and "length" in self.spec.parameters:
             block = block.replace(length=length)
         for _ in range(3):
@@ -172,24 +187,11 @@ class _Trial:
             times.append(time.perf_counter() - started)
         return len(next(iter(inputs.values()), output)), min(times)
 
-    def inputs(self, length: int, dtype: str) -> Arrays:
-        if make := self.spec.traits.example_inputs:
-            given = {name: np.asarray(array) for name, array in make(length).items()}
-            single = dtype in "fF"
-            return {
-                n: a.astype({"d": "f", "D": "F"}.get(a.dtype.char, a.dtype)) if single else a
-                for n, a in given.items()
-            }
-        ports = enumerate(self.spec.inputs.items())
-        return {
-            name: example_input(port, length, np.dtype(dtype), seed) for seed, (name, port) in ports
-        }
-
     def run(self) -> None:
         ports = self.spec.inputs.values()
         dtypes = "df" + "DF" * any(port.takes_kind("complex") for port in ports)
         for dtype in dtypes[: 1 if not ports else 2 if self.spec.traits.example_inputs else 4]:
-            inputs = self.inputs(LENGTH, dtype)
+            inputs = example_inputs(self.spec.cls, LENGTH, dtype)
             whole = self.streamed(inputs, [], poison=0)
             self.check_repeat(inputs, whole)
             self.check_precision(inputs, whole)
@@ -202,7 +204,7 @@ class _Trial:
                     self.in_graph(inputs, chunk),
                 )
         if ports and not self.spec.traits.example_inputs:
-            whole_numbers = self.inputs(LENGTH, "h")
+            whole_numbers = example_inputs(self.spec.cls, LENGTH, "h")
             as_floats = {
                 n: a.astype(float) if a.dtype.char == "h" else a for n, a in whole_numbers.items()
             }
@@ -214,7 +216,10 @@ class _Trial:
                 )
         for length in (0, 1, 2, 70):
             self.check_short(
-                {name: array[:length] for name, array in self.inputs(LENGTH, "d").items()}
+                {
+                    name: array[:length]
+                    for name, array in example_inputs(self.spec.cls, LENGTH, "d").items()
+                }
             )
 
     def check_repeat(self, inputs: Arrays, whole: Mapping[str, Any]) -> None:
