@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import functools
+import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
@@ -65,15 +67,14 @@ class Block(_Declared):
 
         `outputs` picks the ports to return, and is the way to get optional ones.
         """
-        return self.stream(rate=rate, seed=seed, outputs=outputs).finish(*inputs, **named_inputs)
+        return _streams().call(self, inputs, named_inputs, rate, seed, outputs)
 
     def stream(
         self, *, rate: float | None = None, seed: int = 0, outputs: Sequence[str] | None = None
     ) -> "Stream":
         """Start a run that is fed chunk by chunk."""
-        from .stream import Stream
-
-        return Stream(self, rate, seed, outputs)
+        stream: Stream = _streams().Stream(self, rate, seed, outputs)
+        return stream
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -93,6 +94,12 @@ class Block(_Declared):
     def __repr__(self) -> str:
         given = [f"{name}={value!r}" for name, value in changed_parameters(self).items()]
         return f"{type(self).__name__}({', '.join(given)})"
+
+
+@functools.cache
+def _streams() -> Any:
+    """That module imports this one."""
+    return importlib.import_module(".stream", __package__)
 
 
 def changed_parameters(block: Block) -> dict[str, Any]:

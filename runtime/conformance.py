@@ -194,6 +194,8 @@ class _Trial:
             inputs = example_inputs(self.spec.cls, LENGTH, dtype)
             whole = self.streamed(inputs, [], poison=0)
             self.check_repeat(inputs, whole)
+            if dtype == "d":
+                self.check_calls(inputs, whole)
             self.check_precision(inputs, whole)
             ragged = [0, 1, 2, 0, 31, 33, 1000, 1, 2048, 700]
             self.compare(_CHUNKING, whole, self.streamed(inputs, ragged))
@@ -238,6 +240,19 @@ class _Trial:
                 "An output does not start as zeros: assign every item."
             )
         self.compare(_LEAK, whole, poisoned)
+
+    def check_calls(self, inputs: Arrays, whole: Mapping[str, Any]) -> None:
+        """From the third call on arrays on, a block runs again on one `setup`."""
+        if self.outputs and inputs:
+            for scale in 2, 3, 1:
+                given = {
+                    n: a * scale if a.dtype.kind in "fc" and scale > 1 else a
+                    for n, a in inputs.items()
+                }
+                with contextlib.suppress(*[CorrflowError] * (scale > 1)):
+                    found = self.block(rate=RATE, outputs=self.outputs, **given)
+            arrays = dict(zip(self.outputs, found if self.outputs[1:] else [found], strict=True))
+            self.compare(_LEAK, {name: whole[name] for name in arrays}, arrays)
 
     def check_short(self, inputs: Arrays) -> None:
         """A block may refuse a short signal, but only in its own words."""

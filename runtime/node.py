@@ -35,7 +35,7 @@ class Node:
         """The wires that hold the node back when they are full. Others grow."""
         self.burst = min((i.burst for i in binding.inlets.values() if i.burst), default=NEVER)
         limit = binding.step_limit
-        self.limit = NEVER if limit is None else limit
+        self.limit = self._first_limit = NEVER if limit is None else limit
         self.begun = self.finished = False
         self.truncated = False
         """The run was stopped, so the inputs may end unevenly."""
@@ -45,6 +45,17 @@ class Node:
                 wire.require_finite()
             for reader in readers.values():
                 reader.wire.require_finite(reader=name)
+
+    def rewind(self) -> None:
+        """Be ready to run again. The block itself must have been restored."""
+        for reader in self.readers.values():
+            reader.wire.clear()
+            reader.position = reader.inlet.first
+        for wire in self.wires.values():
+            wire.clear()
+        self.begun = self.finished = False
+        self.limit = self._first_limit
+        self.worker.rewind()
 
     def steps_ready(self) -> int:
         if self.free and not self.stepping:

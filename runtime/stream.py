@@ -1,7 +1,7 @@
 """A block fed with arrays. A call on whole arrays is a stream of one chunk."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .errors import BlockError, InputError, Problem, suggestion
 from .figures import Panel, PlotSink, write_figures
 from .geometry import Inlet
 from .node import Node, cannot_take, first_not_finite
+from .reuse import restorer
 from .signal import Signal
 from .spec import outputs_tuple
 from .wires import NEVER, Reader, Wire
@@ -44,6 +45,9 @@ class Stream:
                 raise self._refuse(f"has no output '{name}'. {suggestion(name, ports)}")
         self._outputs = tuple(outputs)
         self._node: Node | None = None
+        self.reusable = False
+        """Whether to remember the block as `setup` left it, for `rewind`."""
+        self._restore: Callable[[], None] | None = None
 
     def __call__(self, *chunks: Any, **named_chunks: Any) -> Any:
         """Feed the next chunk of each input. A source takes the number of items to make."""
@@ -75,6 +79,16 @@ class Stream:
     def state(self) -> Any:
         """The running copy of the block, to read its state from; a list if there are channels."""
         return self._node and self._node.worker.snapshot()
+
+    def rewind(self) -> bool:
+        """Go back to just after `setup`, if the stream is reusable and its block allows that."""
+        if self._node is None or self._restore is None:
+            return False
+        self._restore()
+        self._node.rewind()
+        for tap in self._taps.values():
+            tap.position = 0
+        return True
 
     def _refuse(self, message: str, parameter: str | None = None) -> InputError:
         return InputError(Problem(message, self._name, parameter))
@@ -110,6 +124,8 @@ class Stream:
             binding = bind(self._block, signals, self._outputs, Context(spec.name, self.services))
         except BlockError as error:
             raise self._refuse(str(error), error.parameter) from error
+        if self.reusable and not binding.channels:
+            self._restore = restorer(binding.block)
         # Arrays may hold any number type; the wires hold what the block computes in.
         readers = {
             name: Reader(Wire(Signal(inlet.dtype, inlet.signal.shape), limited=False), inlet)
@@ -197,3 +213,39 @@ class Stream:
         if not last:
             wire.release()  # the buffer now belongs to the caller
         return items
+
+
+_MOST_REUSED = 32
+_recent: dict[Any, Stream | None] = {}
+"""By block and arguments: a rewound stream, or None for a call that has been made only once."""
+
+
+def call(
+    block: Block,
+    inputs: Sequence[Any],
+    named: dict[str, Any],
+    rate: float | None,
+    seed: int,
+    outputs: Sequence[str] | None,
+) -> Any:
+    arrays = *inputs, *named.values()
+    if not all(isinstance(x, np.ndarray) and x.size <= _ITEMS_AT_A_TIME for x in arrays):
+        return Stream(block, rate, seed, outputs).finish(*inputs, **named)
+    key = (
+        block,
+        rate,
+        seed,
+        outputs is None or tuple(outputs),
+        *named,
+        *[(x.dtype, x.shape) for x in arrays],
+    )
+    repeated = key in _recent
+    stream = _recent.pop(key, None) or Stream(
+        block, rate, seed, outputs
+    )  # out of other threads' reach
+    stream.reusable = repeated
+    result = stream.finish(*inputs, **named)
+    if len(_recent) >= _MOST_REUSED:
+        _recent.clear()
+    _recent[key] = stream if stream.rewind() else None
+    return result

@@ -37,11 +37,14 @@ class Wire(Struct):
         self.item_bytes = signal.dtype.itemsize * math.prod(signal.shape)
         self.leading = leading
         self.limited = limited
-        self.ended = False
         self.strict_reader: str | None = None
         self.readers = []
-        self.buffer = np.zeros((leading, *signal.shape), signal.dtype)
-        self.capacity = leading
+        self.clear()
+
+    def clear(self) -> None:
+        self.buffer = np.zeros((self.leading, *self.signal.shape), self.signal.dtype)
+        self.capacity, self.base, self.written = self.leading, 0, 0
+        self.ended = False
 
     @property
     def oldest(self) -> int:

@@ -46,6 +46,9 @@ class Worker:
     def position(self) -> int:
         return self.block.position
 
+    def rewind(self) -> None:
+        pass
+
     def begin(self, previews: Arrays) -> None:
         call_hook(self.block, "begin", previews)
 
@@ -120,9 +123,18 @@ class NativeWorker(Worker):
 
     def begin(self, previews: Arrays) -> None:
         super().begin(previews)
-        self._match_precision()
-        self.frame = Frame(self.block, {name: self._port(name) for name in self.block.spec.ports})
+        if self.frame:
+            self._push()
+        else:
+            self._match_precision()
+            self.frame = Frame(self.block, {n: self._port(n) for n in self.block.spec.ports})
         self.longest = max(map(len, previews.values()), default=0)
+
+    def rewind(self) -> None:
+        if hasattr(self.block, "begin"):  # it may give fields other types next time
+            self.frame = None
+        elif self.frame:
+            self.frame.words[0] = 0
 
     def _match_precision(self) -> None:
         """Python's floats take the stream's precision. NumPy's keep their own."""
