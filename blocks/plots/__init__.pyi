@@ -1,3 +1,5 @@
+from .curve_plots import ContourPlot as ContourPlot
+from .curve_plots import CurvePlot as CurvePlot
 from .histogram_plot import HistogramPlot as HistogramPlot
 from .image_plot import ImagePlot as ImagePlot
 from .learning_curve_plot import LearningCurvePlot as LearningCurvePlot

@@ -1,0 +1,27 @@
+from typing import Annotated, Any
+
+from corrflow.runtime import AnyShape, Block, In, Inlet, Number, Out, Outlet, Param, state
+
+
+class Normalize(Block):
+    """Scale a whole record so that its greatest magnitude, over all channels, is `peak`.
+
+    Silence stays as it is. One impulse sets the gain for all the rest.
+
+    >>> Normalize()([1, -4, 2])
+    array([ 0.25, -1.  ,  0.5 ])
+    """
+
+    peak: Annotated[float, Param("The greatest magnitude afterwards", gt=0)] = 1.0
+
+    found: float = state(0.0)
+
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        x.whole, y.unit = True, ""
+
+    def work(self, x: In[AnyShape[Number]], y: Out[AnyShape[Number]]) -> None:
+        self.found = float(abs(x).max(initial=0))
+        y[:] = x / (self.found or 1) * self.peak
+
+    def report(self) -> dict[str, Any]:
+        return {"input_peak": self.found}

@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import numpy as np
+
+from corrflow.runtime import Events, Number, Out, Outlet, Param, state
+
+from ..sources.generated import Generated
+from .atoms import Atom, AtomBlock
+from .core import pick_dtype, synthesise
+from .dictionaries import make_dictionary
+
+
+class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):
+    """Every atom of a dictionary once, in random order and without overlap. `atoms` lists them.
+
+    Their amplitudes at unit norm are uniform from 0 to 1. This is the test signal of Loza and
+    Principe's experiment A, which then repeats with new draws.
+    """
+
+    spacing: Annotated[
+        float, Param("Mean time from atom to atom, in atom lengths", ge=1, le=64)
+    ] = 2.0
+
+    cycle: int = state()
+
+    def setup(self, y: Outlet, atoms: Outlet) -> None:  # type: ignore[override]
+        super().setup(y)
+        atoms.dtype = np.dtype([*atoms.dtype.descr[:-1], ("amplitude", y.dtype)])
+        self.table = make_dictionary(self.dictionary, self.atom_length, y.dtype)
+        self.period = 1 / (self.rate or 1)
+        y.frame = self.cycle = round(self.spacing * self.table.atoms.size)
+
+    def work(self, y: Out[Number], atoms: Events[Atom]) -> None:
+        random, rows = self.context.random(self.position // self.cycle), self.table.atoms
+        count, length = rows.shape
+        picks = np.empty(count, pick_dtype(y.dtype))
+        slack = np.sort(random.integers(self.cycle - rows.size + 1, size=count))
+        picks["start"] = slack + length * np.arange(count)
+        picks["atom"], picks["amplitude"] = random.permutation(count), random.random(count)
+        if self.length is not None:
+            picks = picks[self.position + picks["start"] + length <= self.length]
+        signal = np.zeros(self.cycle, y.dtype)
+        synthesise(picks, rows, signal)
+        y[:] = signal[: len(y)]
+        self.announce(picks, atoms)

@@ -1,0 +1,46 @@
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Block, In, Real, kernel, state
+
+
+class LevelScore(Block):
+    """Report a signal's mean, power and last value, so that a sweep can gather any wire.
+
+    With a `reference`, also the ratio of the signal's power to that one's.
+
+    >>> LevelScore()([1, 3], [2, 0])
+    {'mean': 2.0, 'power': 5.0, 'last': 3.0, 'power_ratio': 2.5}
+    """
+
+    sums: NDArray[np.float64] = state(np.zeros(3))
+    """Of x, of its square, and of the reference's square."""
+    last: Any = state(np.float64(0))
+    count: int = state(0)
+    compared: bool = state(False)
+
+    @kernel
+    def work(self, x: In[Real], reference: In[Real] | None) -> None:
+        for n in range(len(x)):
+            self.last = x[n] * 1.0  # in double precision
+            self.sums[0] += self.last
+            self.sums[1] += self.last**2
+            if reference is not None:
+                self.sums[2] += (reference[n] * 1.0) ** 2
+                self.compared = True
+        self.count += len(x)
+
+    def report(self) -> dict[str, Any]:
+        if not self.count:
+            return {}
+        total, energy, other = self.sums.tolist()
+        levels = {
+            "mean": total / self.count,
+            "power": energy / self.count,
+            "last": float(self.last),
+        }
+        ratio = energy / other if other else math.inf if energy else 1.0
+        return levels | ({"power_ratio": ratio} if self.compared else {})
