@@ -17,7 +17,7 @@ def wire_path(
     """From an output to an input. Wires with different `lane`s pass a block side by side."""
     path = QPainterPath(start)
     if end.x() - start.x() < -20:
-        _swing_back(path, start, end)
+        _swing_back(path, start, end, blocks)
         return path
     first = start + QPointF(min(_STRAIGHT, max(end.x() - start.x() - 40, 0)), 0)
     path.lineTo(first)
@@ -27,10 +27,17 @@ def wire_path(
     return path
 
 
-def _swing_back(path: QPainterPath, start: QPointF, end: QPointF) -> None:
+def _swing_back(path: QPainterPath, start: QPointF, end: QPointF, blocks: Sequence[QRectF]) -> None:
     level = (start.y() + end.y()) / 2
     if abs(start.y() - end.y()) < 150:
         level = max(start.y(), end.y()) + 80
+    for box in sorted(blocks, key=QRectF.top):
+        if (
+            end.x() < box.right()
+            and box.left() < start.x()
+            and box.top() - 4 < level < box.bottom() + 4
+        ):
+            level = box.bottom() + 2 * _CLEARANCE
     pull, turn, back = QPointF(45, 0), QPointF(start.x(), level), QPointF(end.x(), level)
     path.cubicTo(start + pull, turn + pull, turn)
     path.lineTo(back)

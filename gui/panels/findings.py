@@ -33,6 +33,7 @@ class Findings(QTabWidget):
         self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.problems.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.results.setHeaderHidden(True)
+        self.results.setStyleSheet("QTreeView::item { padding: 0 2px; }")
         self.results.setColumnCount(2)
         self.results.setIndentation(10)
         self.results.setRootIsDecorated(False)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from PyQt6.QtCore import QEvent, QMimeData, QPoint, Qt, pyqtSignal
+from PyQt6.QtCore import QEvent, QMimeData, QPoint, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PyQt6.QtWidgets import (
     QApplication,
@@ -80,6 +80,7 @@ class Palette(QFrame):
         self.tree = _Tree()
         self.tree.setHeaderHidden(True)
         self.tree.setIndentation(10)
+        self.tree.setIconSize(QSize(14, 14))
         self.tree.setDragEnabled(True)
         self.tree.setExpandsOnDoubleClick(False)
         self.about = label("Loading blocks…", "hint")

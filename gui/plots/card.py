@@ -123,6 +123,7 @@ class Card(QFrame):
             self.chart, self.body = None, QTableView()
             self.body.setModel(self.rows)
             self.body.verticalHeader().hide()
+            self.body.horizontalHeader().setMinimumSectionSize(88)  # no number is cut short
             self.body.verticalHeader().setDefaultSectionSize(20)
             self.body.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         else:

@@ -54,6 +54,12 @@ class _Axis(pg.AxisItem):
             self.label.setHtml(self.labelString())
         super().resizeEvent(event)
 
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> Any:
+        for prefix, size in ("G", 1e9), ("M", 1e6), ("k", 1e3):
+            if spacing >= size and not self.logMode:
+                return [f"{value / size:.9g}{prefix}" if value else "0" for value in values]
+        return super().tickStrings(values, scale, spacing)
+
     def logTickStrings(self, values: list[float], *_: Any) -> list[str]:
         return [f"{10**value:.3g}" if abs(value) < 300 else "" for value in values]
 
@@ -112,7 +118,6 @@ class Chart(pg.GraphicsView):
         axes["bottom"].setHeight(31 if panel.x_label else 18)
         self.plot = pg.PlotItem(viewBox=self.box, axisItems=axes, enableMenu=False)
         self.plot.hideButtons()
-        self.plot.layout.setContentsMargins(0, 6, 8, 2)
         self.setCentralItem(self.plot)
         self.setRenderHint(QPainter.RenderHint.TextAntialiasing)
         self.layers: list[Drawn] = [
@@ -231,6 +236,13 @@ class Chart(pg.GraphicsView):
     def _span_adjusted(self) -> None:
         left, right = self.region.getRegion()
         self._span(left, right, True)
+
+    def resizeEvent(self, event: Any) -> None:
+        """Axes with one scale stay nearly square, or their data would be lost in the width."""
+        if plot := getattr(self, "plot", None):
+            spare = max(self.width() - 1.2 * self.height() - 60, 0) / 2 * self.panel.square
+            plot.layout.setContentsMargins(spare, 6, 8 + spare, 2)
+        super().resizeEvent(event)
 
     def leaveEvent(self, event: Any) -> None:
         super().leaveEvent(event)
