@@ -56,7 +56,7 @@ class _Axis(pg.AxisItem):
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> Any:
         for prefix, size in ("G", 1e9), ("M", 1e6), ("k", 1e3):
-            if spacing >= size and not self.logMode:
+            if not self.logMode and spacing >= size:
                 return [f"{value / size:.9g}{prefix}" if value else "0" for value in values]
         return super().tickStrings(values, scale, spacing)
 

@@ -203,22 +203,35 @@ def test_a_plot_zooms_measures_and_exports(user, chain, tmp_path):
 
 
 def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
-    kinds = ["time", "spectrum", "spectrogram", "constellation", "histogram", "learning_curve"]
-    user.open(
-        graph_file(
-            "blocks:\n  x: {type: sine_source, frequency: 50, rate: 1000, length: 8000}\n"
-            + "".join(f"  {kind}: {{type: {kind}_plot}}\n" for kind in kinds)
-            + f"connections: [{', '.join(f'x -> {kind}' for kind in kinds)}]\n"
-        )
-    )
+    path = graph_file("""
+        blocks:
+          x: {type: sine_source, frequency: 50, rate: 1000, length: 8000}
+          pulses: {type: pulse_source, template: [1, 2], length: 8000, interval: 500}
+          time: {type: time_plot}
+          spectrum: {type: spectrum_plot}
+          logarithmic: {type: spectrum_plot, log_frequency: true}
+          spectrogram: {type: spectrogram_plot}
+          constellation: {type: constellation_plot}
+          histogram: {type: histogram_plot}
+          learning: {type: learning_curve_plot}
+          table: {type: event_table, rows: 4}
+        connections: [x -> time, pulses.pulses -> time.events, pulses.pulses -> table,
+          x -> spectrum, x -> logarithmic, x -> spectrogram, x -> constellation, x -> histogram,
+          x -> learning]
+    """)
+    user.open(path)
     user.run()
-    assert list(user.bench.plots.cards) == kinds, user.bench.status
+    cards = dict(user.bench.plots.cards)
+    assert list(cards) == list(user.graph.blocks)[2:], user.bench.status
+    assert cards.pop("table").body.model().rowCount() == 4
+    frequency, level = user.curve("logarithmic")
+    assert 10 ** frequency[level.argmax()] == pytest.approx(50, abs=2)
     frequency, level = user.curve("spectrum")
     assert frequency[level.argmax()] == pytest.approx(50, abs=2)
     for dark in True, False:
         user.window.set_dark(dark)
         user.qtbot.wait(20)
-        for card in user.bench.plots.cards.values():
+        for card in cards.values():
             image = card.chart.grab().toImage()
             assert (image.pixelColor(1, 1).lightness() < 128) == dark
             pixels = np.frombuffer(image.bits().asstring(image.sizeInBytes()), np.uint8)
