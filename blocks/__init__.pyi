@@ -7,10 +7,12 @@ from .detection import *
 from .files import *
 from .filters import *
 from .hearing import *
+from .images import *
 from .kernel_filters import *
 from .live import *
 from .plots import *
 from .pursuit import *
+from .regression import *
 from .scores import *
 from .sources import *
 from .spectra import *
