@@ -245,7 +245,7 @@ class _Trial:
         """From the third call on arrays on, a block runs again on one `setup`."""
         if self.outputs and inputs:
             for scale in 2, 3, 1:
-                given = {
+                given: dict[str, Any] = {
                     n: a * scale if a.dtype.kind in "fc" and scale > 1 else a
                     for n, a in inputs.items()
                 }
