@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo gui test lint
+.PHONY: demo gui test lint bench
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
@@ -17,6 +17,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet -e ".[bench]"
+	$(BIN)/python benchmarks/run_all.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -88,6 +88,7 @@ blocks:
     path: equalizer.png
     title: Error
     labels: [LMS, Blanker and LMS, MEE alone, LMS with repair, MEE with repair]
+score: lowest mee_errors.symbol_error_rate
 connections:
   - file -> received
   - source -> pulses -> channel -> generated.a

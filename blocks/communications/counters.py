@@ -111,7 +111,9 @@ class _ErrorCounter(Block, example_inputs=counted_example):
         return counts | rates | ({"delay": self.delay} if self.align else {})
 
 
-class SymbolErrorCounter(_ErrorCounter, examples=[{}, {"skip": 10, "align": 3}]):
+class SymbolErrorCounter(
+    _ErrorCounter, score="lowest symbol_error_rate", examples=[{}, {"skip": 10, "align": 3}]
+):
     """The share of symbols that are decided wrongly, between the limits `low` and `high`.
 
     `decisions` may be soft symbols too. One impulse costs several symbols, so the interval is
@@ -128,7 +130,7 @@ class SymbolErrorCounter(_ErrorCounter, examples=[{}, {"skip": 10, "align": 3}])
         return self.results("symbol")
 
 
-class BitErrorCounter(_ErrorCounter):
+class BitErrorCounter(_ErrorCounter, score="lowest bit_error_rate"):
     """The share of bits that are wrong, from symbols; otherwise as `SymbolErrorCounter`.
 
     Named constellations have Gray labels. In a list of points, a point's index is its bits.

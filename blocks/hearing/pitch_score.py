@@ -20,7 +20,7 @@ _CENTS = 1200  # in an octave
 _FINEST = 10  # bins in a cent
 
 
-class PitchScore(Block, accepts_nan=True):
+class PitchScore(Block, accepts_nan=True, score="lowest gross_error_percent"):
     """Score a pitch track against the truth, which is 0 or NaN where there is no voice.
 
     The gross error is the share of truly voiced items that are off by more than `tolerance`,

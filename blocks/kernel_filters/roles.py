@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
 
+from ..adaptive.least_squares import NLMSFilter
 from .online import MAX_POINT, OnlineModel
 
 
-class Filter(OnlineModel):
+class Filter(OnlineModel, baseline=NLMSFilter):
     """Estimates desired[n] from x[n − length + 1 … n]. `x` may have several channels."""
 
     length: Annotated[

@@ -1,0 +1,17 @@
+"""The throughput of every registered block, slowest first. A new block joins by itself."""
+
+from corrflow.runtime.conformance import throughput
+from corrflow.runtime.registry import default_registry
+
+if __name__ == "__main__":
+    blocks = default_registry().all()
+    # Live blocks go at their device's pace, and a plot's time is in drawing it.
+    timed = {n: c for n, c in blocks.items() if c.spec.family != "live" and c.spec.outputs}
+    rates = {name: list(throughput(cls).values()) for name, cls in timed.items()}
+    print("\n### Every block\n")
+    print("Millions of items a second through a call on arrays, with the block's first example.")
+    print("Whole-record blocks whose time is not linear are slower on longer records.\n")
+    print("| Block | float64 | float32 |\n|---|--:|--:|")
+    for name, found in sorted(rates.items(), key=lambda item: item[1][0]):
+        cells = [f"{rate / 1e6:.3g}" if rate < 1e9 else f"{rate / 1e6:.0f}" for rate in found]
+        print(f"| `{name}` | {cells[0]} | {''.join(cells[1:])} |")
