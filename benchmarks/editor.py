@@ -32,12 +32,10 @@ connections: [noise -> detect -> plot, detect.detections -> plot.events]
 
 def start(folder, path=None):
     """As `corrflow gui` does."""
-    from corrflow.gui.engine.child import Child
+    from corrflow.gui.app import open_window, start_processes
 
-    children = Child("checker"), Child("worker")
+    children = start_processes()
     from PyQt6.QtWidgets import QApplication
-
-    from corrflow.gui.app import open_window
 
     application = QApplication([])
     window = open_window(*children, path, folder, folder)

@@ -19,7 +19,7 @@ _PRELOAD_MS = 300
 
 
 def main(path: Path | None, out: Path) -> int:
-    children = Child("checker"), Child("worker")  # they import the blocks while Qt loads here
+    children = start_processes()
     try:
         from PyQt6.QtWidgets import QApplication
     except ImportError as error:
@@ -36,6 +36,11 @@ def main(path: Path | None, out: Path) -> int:
         return application.exec()
     finally:
         window.library.close()
+
+
+def start_processes() -> tuple[Child, Child]:
+    """Before Qt is imported, so that the blocks are imported meanwhile."""
+    return Child("checker"), Child("worker", patience=1)
 
 
 def open_window(

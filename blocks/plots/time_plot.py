@@ -85,9 +85,10 @@ class TimePlot(PlotSink):
         self.traces[name].extend(columns)
 
     def _lines(self, name: str, label: str) -> list[Line]:
-        signal, (positions, values) = self.signals[name], self.traces[name].outline()
-        first = self._shown(name)[0] + self.traces[name].forgotten
-        times = signal.start + (first + positions) * signal.period
+        signal, (times, values) = self.signals[name], self.traces[name].outline()
+        times += self._shown(name)[0] + self.traces[name].forgotten  # in place: it may be huge
+        times *= signal.period
+        times += signal.start
         channels = signal.channel_names if signal.shape else [""]
         parts = ("real", "imaginary") if signal.dtype.kind == "c" else ("",)
         names = [" ".join(filter(None, (label, c, p))) for c in channels for p in parts]

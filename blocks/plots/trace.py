@@ -41,7 +41,7 @@ class Trace:
         """Sample positions, and values in columns: a zigzag between the extremes."""
         used = -(-self.count // self.bucket)
         if self.bucket == 1:
-            return np.arange(used), self.low[:used]
+            return np.arange(used, dtype=float), self.low[:used]
         values = np.stack([self.low[:used], self.high[:used]], axis=1)
         return np.repeat((np.arange(used) + 0.5) * self.bucket, 2), values.reshape(2 * used, -1)
 
