@@ -35,6 +35,8 @@ class Port:
     is_input: bool = True
     optional: bool = False
     name: str = ""
+    elementwise: bool = False
+    """Its block treats each number alone, so any shape will do."""
 
     def __or__(self, other: None) -> Self:
         return replace(self, optional=True)
@@ -53,7 +55,7 @@ class Port:
         kind, rank = kind_of(signal.dtype), len(signal.shape)
         # A port for single samples takes channels too, and the block then runs once for each.
         fits = self.rank is None or rank == self.rank or {rank, self.rank} == {0, 1}
-        if not (self.takes_kind(kind) and fits):
+        if not (self.takes_kind(kind) and (fits or self.elementwise)):
             return f"takes {self}, but gets {signal}"
         missing = [name for name in event_fields(self) if name not in (signal.dtype.names or ())]
         return f"needs events with the field '{missing[0]}'" if missing else None

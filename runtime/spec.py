@@ -61,7 +61,10 @@ class Spec:
                 elif ClassVar not in (annotation, get_origin(annotation)):
                     self.parameters.setdefault(key, Parameter(key, annotation, default))
         self.work: Any = inspect.getattr_static(cls, "work", None)
-        self.ports = _ports_of(cls)
+        self.ports = {
+            name: replace(port, elementwise=traits.elementwise)
+            for name, port in _ports_of(cls).items()
+        }
         self.inputs = {name: port for name, port in self.ports.items() if port.is_input}
         self.outputs = {name: port for name, port in self.ports.items() if not port.is_input}
         clashes = {*self.parameters} & {*self.ports, *reserved, *FILE_KEYS}
