@@ -1,0 +1,122 @@
+"""Run every flowgraph in flowgraphs/papers/, and write docs/papers.md from what they report.
+
+    python benchmarks/papers.py [--out FOLDER] [--workers N]
+
+A flowgraph's `description` holds the paper's claim and our verdict. The results that it names in
+backticks, as `block.result`, are tabulated; if it names none, all those of its final blocks are.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+from corrflow.runtime import Flowgraph, sweep
+
+ROOT = Path(__file__).parents[1]
+PREFACE = """\
+# The papers' experiments
+
+Each experiment is a flowgraph in `flowgraphs/papers/`, from Loza and Principe's "Generalized
+Correntropy Matching Pursuit" (the `gcmp-` ones) or from Principe's 2007 slides, "Data Modeling
+using Kernels and Information Theoretic Learning". Where a source gives only a plot, we compare with
+what its text claims.
+
+`corrflow run NAME` draws an experiment's figure and prints its numbers. Where a table has trials,
+`corrflow sweep NAME --out DIR` repeats it and draws its curves; ± is a 95% interval of the mean.
+`python benchmarks/papers.py` runs them all and writes this page; `--out DIR` keeps the figures.
+"""
+
+
+def table(header, rows):
+    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def number(value):
+    if isinstance(value, list | tuple):
+        return ", ".join(map(number, value))
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def mean(tally):
+    if tally is None:
+        return ""
+    varies = tally.count > 1 and tally.margin > 1e-6 * abs(tally.mean)
+    return number(float(tally.mean)) + (f" ± {float(f'{tally.margin:.1g}'):g}" if varies else "")
+
+
+def chosen(graph, available):
+    """The names of the results to show."""
+    mentioned = re.findall(r"`([\w/]+\.\w+)`", graph.description)
+    named = [n for n in dict.fromkeys(mentioned) if n.split(".")[0] in graph.blocks]
+    read = {connection.source.block for connection in graph.connections}
+    final = [name for name in available if name.split(".")[0] not in read]
+    return [name for name in named if name in available] or final or list(available)
+
+
+def run_table(graph, results):
+    values = {f"{b}.{key}": v for b, report in results.items() for key, v in report.items()}
+    rows = [(f"`{name}`", number(values[name])) for name in chosen(graph, values)]
+    return table(["Result", "Ours"], rows)
+
+
+def sweep_tables(graph, swept):
+    """A row for each result; or, over two variables, a table for each."""
+    names = chosen(graph, dict.fromkeys(name for point in swept.summary for name in point))
+    points = [tuple(map(number, point.values())) for point in swept.points]
+    cells, varied = dict(zip(points, swept.summary, strict=True)), list(swept.points[0])
+    trials = swept.runs // len(points)
+    parts = [f"Means of {trials} trials:"] * (trials > 1)
+    if len(varied) != 2:
+        rows = [[f"`{name}`", *(mean(cells[p].get(name)) for p in points)] for name in names]
+        return [*parts, table([", ".join(varied) or "Result", *map(", ".join, points)], rows)]
+    downs, acrosses = (dict.fromkeys(values) for values in zip(*points, strict=True))
+    for name in names:
+        rows = [[down, *(mean(cells[down, a].get(name)) for a in acrosses)] for down in downs]
+        if len({cell for row in rows for cell in row[1:]}) == 1:
+            parts.append(f"`{name}` is {rows[0][1]} throughout.")
+        else:
+            parts += [f"`{name}`:", table([f"{varied[0]} ↓, {varied[1]} →", *acrosses], rows)]
+    return parts
+
+
+def section(path, out, workers):
+    flowgraph = Flowgraph.load(path)
+    graph, folder = flowgraph.graph, out / path.stem
+    result = flowgraph.run(out=folder, keep=())
+    if "sweep" in graph.sections:
+        swept = sweep(flowgraph, out=folder / "sweep", workers=workers)
+        if swept.failures:
+            sys.exit(f"{path.stem}: {swept.failures} runs failed. {swept.first_failure}")
+        tables = sweep_tables(graph, swept)
+    else:
+        tables = [run_table(graph, result.results)]
+    paragraphs = [
+        textwrap.fill(re.sub(r"^(Paper|Verdict):", r"**\1:**", text), 100, break_on_hyphens=False)
+        for text in graph.description.splitlines()
+        if text
+    ]
+    return "\n\n".join([f"## {graph.title}", f"`corrflow run {path.stem}`", *paragraphs, *tables])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--out", type=Path, help="keep the figures here, and resume its sweeps")
+    parser.add_argument("--workers", type=int, help="processes for the sweeps")
+    options = parser.parse_args()
+    sections = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in sorted((ROOT / "flowgraphs" / "papers").glob("*.yaml")):
+            print(path.stem, file=sys.stderr, flush=True)
+            sections.append(section(path, options.out or Path(scratch), options.workers))
+    page = "\n\n".join([PREFACE.rstrip(), *sections]) + "\n"
+    (ROOT / "docs" / "papers.md").write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
