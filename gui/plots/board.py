@@ -74,12 +74,14 @@ class Board(QScrollArea):
     def _columns(self, count: int) -> int:
         """As many as make the plots best in shape, and if possible let all be seen at once."""
 
+        best = 1.2 if any(card.panel.square for card in self.cards.values()) else _BEST_ASPECT
+
         def badness(columns: int) -> tuple[int, float]:
             rows = math.ceil(count / columns)
             hidden = max(rows - max(self.height() // _LEAST_HEIGHT, 1), 0)
             aspect = self.width() / columns / max(self.height() / rows, _LEAST_HEIGHT)
             ragged = bool(count % columns)
-            return hidden, abs(math.log(max(aspect, 1e-3) / _BEST_ASPECT)) + ragged / 2
+            return hidden, abs(math.log(max(aspect, 1e-3) / best)) + ragged / 2
 
         return min(range(1, max(min(self.width() // _LEAST_WIDTH, count), 1) + 1), key=badness)
 
