@@ -53,7 +53,9 @@ class GraphForm(Form):
         self.title.setPlaceholderText("Title")
         self.title.setFont(theme.font(12, bold=True))
         self.description.setPlaceholderText("What the flowgraph does")
-        self.description.setFixedHeight(100)
+        self.description.setFixedHeight(
+            min(max(len(self.document.graph.description) // 2, 70), 240)
+        )
         self.description.setTabChangesFocus(True)
         self.variables = Variables(self.document)
         self.add(self.title, self.description, self.variables)

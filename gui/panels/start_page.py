@@ -25,6 +25,7 @@ from .. import theme
 from ..arrange import arrange
 from ..canvas.routing import wire_path
 from ..widgets import label, packed, scrolling, tip
+from ..wording import words
 
 _CARD_WIDTH = 330
 _MOST_RECENT = 4
@@ -114,9 +115,14 @@ class StartPage(QScrollArea):
         super().__init__()
         self.new, self.open = QPushButton("New flowgraph"), QPushButton("Open…")
         self.recent = QHBoxLayout()
-        self.grid = QGridLayout()
-        self.grid.setSpacing(12)
-        self.examples = {name: Example(path) for name, path in examples().items()}
+        listed = sorted(examples().items(), key=lambda item: len(item[1].parts))
+        self.examples = {name: Example(path) for name, path in listed}
+        self.grids = {path.parent: QGridLayout() for _, path in listed}
+        sections: list[Any] = []
+        for folder, grid in self.grids.items():
+            grid.setSpacing(12)
+            title = words(folder.name) if sections else "Examples: click one to run it"
+            sections += label(title, "heading"), grid
         for card in self.examples.values():
             card.clicked.connect(lambda path=card.path: self.example_chosen.emit(path))
         sheet = QWidget()
@@ -125,8 +131,7 @@ class StartPage(QScrollArea):
             label("corrflow", "banner"),
             label("Signal processing for noise that is not Gaussian.", "muted"),
             packed(QHBoxLayout(), self.new, self.open, self.recent, None, spacing=8),
-            label("Examples: click one to run it", "heading"),
-            self.grid,
+            *sections,
             None,
             margin=36,
             spacing=12,
@@ -164,8 +169,10 @@ class StartPage(QScrollArea):
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
         columns = max((self.width() - 72) // _CARD_WIDTH, 1)
-        for index, card in enumerate(self.examples.values()):
-            self.grid.removeWidget(card)
-            self.grid.addWidget(card, *divmod(index, columns))
-        for column in range(max(self.grid.columnCount(), columns)):
-            self.grid.setColumnStretch(column, column < columns)
+        for folder, grid in self.grids.items():
+            cards = [card for card in self.examples.values() if card.path.parent == folder]
+            for index, card in enumerate(cards):
+                grid.removeWidget(card)
+                grid.addWidget(card, *divmod(index, columns))
+            for column in range(max(grid.columnCount(), columns)):
+                grid.setColumnStretch(column, column < columns)

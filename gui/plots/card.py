@@ -130,6 +130,7 @@ class Card(QFrame):
             self.chart = self.body = Chart(self.panel)
             self.chart.pointed.connect(self._show_readout)
             self.chart.span_marked.connect(self._offer_uses)
+        self.body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.column.addWidget(self.body, 1)
         self.span.setVisible(not is_table and not self.panel.square)
         self.reset.setVisible(not is_table)
@@ -138,7 +139,8 @@ class Card(QFrame):
         for layer, colour in zip(self.panel.layers, colours(self.panel), strict=True):
             if not isinstance(layer, Table) and layer.label:
                 glyph = "" if isinstance(layer, Image) else _GLYPHS[getattr(layer, "marker", "")]
-                entries.append(f'<b style="color:{colour}">{glyph}</b> {html.escape(layer.label)}')
+                name = html.escape(layer.label).replace(" ", "&nbsp;")
+                entries.append(f'<b style="color:{colour}">{glyph}</b>&nbsp;{name}')
         self.legend.setText(" &nbsp;".join(entries[:_MOST_IN_LEGEND]))
         self.legend.setToolTip("<br>".join(entries))
         self._show_readout("")
@@ -157,7 +159,9 @@ class Card(QFrame):
     def _fit_legend(self) -> None:
         """It stands beside the title where there is room, and otherwise under it."""
         room = self.width() - self.buttons.sizeHint().width() - self.title.sizeHint().width() - 30
+        self.legend.setWordWrap(False)
         beside = self.legend.sizeHint().width() <= room
+        self.legend.setWordWrap(not beside)
         if beside != (self.heading.indexOf(self.legend) >= 0):
             (self.column if beside else self.heading).removeWidget(self.legend)
             (self.heading if beside else self.column).insertWidget(1, self.legend)
