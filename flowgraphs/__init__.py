@@ -4,5 +4,6 @@ from pathlib import Path
 
 
 def examples() -> dict[str, Path]:
-    """Each example's file, by its name."""
-    return dict(sorted((path.stem, path) for path in Path(__file__).parent.rglob("*.yaml")))
+    """Each example's file, by its name. The papers' experiments come last."""
+    paths = sorted(Path(__file__).parent.rglob("*.yaml"), key=lambda path: (len(path.parts), path))
+    return {path.stem: path for path in paths}

@@ -10,6 +10,7 @@ from corrflow.runtime.graph import Connection, Graph, Pin
 from .canvas.view import Canvas
 from .document import Document, same_meaning
 from .engine.messages import PROBE, Activity, Ended, Frame, Job
+from .panels.experiments import Experiments
 from .panels.findings import Findings
 from .panels.inspector import Inspector
 from .plots.board import Board
@@ -32,6 +33,7 @@ class Bench(QObject):
         self.scene = self.canvas.board
         self.inspector, self.findings = Inspector(self.scene), Findings(document)
         self.plots = Board(document)
+        self._experiments: Experiments | None = None
         self.status = ""
         self.progress: float | None = None
         self.paused = self.rerunning = False
@@ -55,6 +57,11 @@ class Bench(QObject):
     @property
     def running(self) -> bool:
         return self._job is not None
+
+    @property
+    def experiments(self) -> Experiments:
+        self._experiments = self._experiments or Experiments(self.document, self.canvas)
+        return self._experiments
 
     def run(self, *, overwrite: bool = False) -> None:
         if self.paused:
@@ -97,6 +104,8 @@ class Bench(QObject):
 
     def close(self) -> None:
         self.stop()
+        if self._experiments:
+            self._experiments.stop()
         self.rerunning = False
         self.backup.discard()
         self.runner.started.disconnect(self._started)

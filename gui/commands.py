@@ -147,6 +147,8 @@ class Commands:
         rerun = self._add(
             "Run after each edit", "", lambda b: b.set_rerunning(not b.rerunning), "rerun"
         )
+        self._add("Sweep…", "", lambda b: b.experiments.show())
+        self._add("Compare", "", lambda b: b.experiments.start("compare"))
         self._plain("Output folder…", "", self._choose_out)
         pause.setCheckable(True)
         rerun.setCheckable(True)
@@ -161,6 +163,7 @@ class Commands:
             ("New", "Open", "Save"),
             ("Undo", "Redo"),
             running,
+            ("Sweep", "Compare"),
             ("Fit", "Arrange", "Switch theme"),
         ):
             if bar.actions():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from corrflow.blocks.files import formats
+from corrflow.runtime.advice import advice
 from corrflow.runtime.block import Block
 from corrflow.runtime.errors import BlockError, CorrflowError, explain
 from corrflow.runtime.expressions import Variables
@@ -106,7 +107,7 @@ def analyse(graph: Graph, out: Path) -> Analysis:
     }
     return Analysis(
         tuple(planned.problems),
-        tuple(dict.fromkeys(planned.warnings)),
+        (*dict.fromkeys(planned.warnings), *(f"{p.block}: {p.message}" for p in advice(planned))),
         planned.signals | exits,
         resolved.feeds,
         frozenset(resolved.dropped),

@@ -121,3 +121,13 @@ class Ended:
     files: tuple[Path, ...] = ()
     seconds: float = 0.0
     stopped: bool = False
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """How a sweep or a comparison ended."""
+
+    text: str
+    panels: tuple[Panel, ...] = ()
+    location: Path | None = None
+    """The folder of results, or the report."""
