@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.simd import LANES, largest, load, maximum, where, zeros
 
 from .robust import order_statistic
 
@@ -30,7 +31,23 @@ def scale_memory(dtype: DTypeLike = np.float64) -> NDArray[Any]:
 @kernel(inline=False)
 def quartile_scale(magnitudes: NDArray[Any]) -> float:
     """The upper quartile ÷ 1.15, which is σ for real Gaussian errors; if 0, 1.25 times the mean."""
-    quartile = order_statistic(magnitudes, 3 * len(magnitudes) // 4)
+    return _scale_of(magnitudes, order_statistic(magnitudes, 3 * len(magnitudes) // 4))
+
+
+@kernel(inline=False)
+def _window_scale(memory: NDArray[Any], count: int) -> float:
+    """`quartile_scale` of a few values, by ranking them all: a search would mispredict more."""
+    quartile = zeros(memory)
+    for first in range(0, WINDOW, LANES):
+        values, ranks = load(memory, first), zeros(memory)
+        for other in memory[:count]:
+            ranks += where(values > other, 1.0, zeros(memory))
+        quartile = maximum(quartile, where(ranks <= 3 * count // 4, values, 0.0))
+    return _scale_of(memory[:count], largest(quartile))
+
+
+@kernel
+def _scale_of(magnitudes: NDArray[Any], quartile: Any) -> float:
     if quartile > 0:
         return float(quartile / 1.15)
     total = 0.0
@@ -53,5 +70,5 @@ def running_scale(memory: NDArray[Any], magnitude: Any) -> Any:
     count += 1
     memory[_COUNT] = count if count < 2 * WINDOW else WINDOW  # stays exact in single precision
     if count % REFRESH == 0 or count < REFRESH or (memory[_SCALE] == 0 and magnitude > 0):
-        memory[_SCALE] = quartile_scale(memory[: min(count, WINDOW)])
+        memory[_SCALE] = _window_scale(memory, min(count, WINDOW))
     return memory[_SCALE]
