@@ -8,6 +8,8 @@ variables:
   recording: ''  # SigMF, raw IQ, NPY, WAV or CSV, with carrier and symbol clock recovered
   training: ''  # a file with the first symbols; without it, a recording is equalized blindly
   sent: ''  # a file with all the symbols, as many as the recording holds
+  iq: false  # true if the recording has I and Q as two channels
+  symbols_iq: false  # true if the files of symbols have
   constellation: qpsk
   samples_per_symbol: 1
   length: 11 * samples_per_symbol
@@ -15,9 +17,9 @@ variables:
   snr: 20  # of the generated link, in dB
   impulses: 0.01  # the share of its samples that are struck, at ten times the signal
 blocks:
-  file: {type: file_source, path: $recording, enabled: recording}
-  training_file: {type: file_source, path: $training, enabled: training}
-  sent_file: {type: file_source, path: $sent, enabled: sent}
+  file: {type: file_source, path: $recording, iq: $iq, enabled: recording}
+  training_file: {type: file_source, path: $training, iq: $symbols_iq, enabled: training}
+  sent_file: {type: file_source, path: $sent, iq: $symbols_iq, enabled: sent}
 
   source: {type: symbol_source, constellation: $constellation, length: 50000, dtype: complex128, enabled: not recording}
   preamble: {type: head, samples: $unscored}

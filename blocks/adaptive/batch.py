@@ -33,14 +33,14 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
 
     It maximises the information potential Σ K, with K = exp(−|Δe|² / 4σ²) over pairs of samples,
     by the fixed point w = (Σ K·Δx*·Δxᵀ)⁻¹ Σ K·Δx*·Δd. The bias is the errors' median. `weights`
-    has one item. Of a longer record, 32,768 evenly spread samples are fitted. Impulses in `x`,
-    unlike those in `desired`, pull the weights towards 0.
+    has one item, and `taps` gives the same as a signal. Of a longer record, 32,768 evenly spread
+    samples are fitted. Impulses in `x`, unlike those in `desired`, pull the weights towards 0.
 
     >>> x = np.random.default_rng(0).standard_normal(200)
     >>> desired = np.convolve(x, [1, -0.5])[:200]
     >>> desired[::10] += 100
-    >>> BatchMEEFilter(length=2)(x, desired, outputs=["weights"]).round(6)
-    array([[ 1. , -0.5]])
+    >>> BatchMEEFilter(length=2)(x, desired, outputs=["taps"]).round(6)
+    array([ 1. , -0.5])
     """
 
     length: Annotated[int, Param("Number of weights", unit="taps", ge=1, le=256)] = 16
@@ -52,13 +52,21 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
     iterations: int = state(0)
 
     def setup(
-        self, x: Inlet, desired: Inlet, output: Outlet, error: Outlet, weights: Outlet | None
+        self,
+        x: Inlet,
+        desired: Inlet,
+        output: Outlet,
+        error: Outlet,
+        weights: Outlet | None,
+        taps: Outlet | None,
     ) -> None:
         x.whole = desired.whole = True
         output.unit = error.unit = desired.signal.unit
         if weights:
             weights.shape, weights.length = (self.length,), 1
             weights.unit, weights.axes = "", (Axis("tap"),)
+        if taps:
+            taps.length, taps.unit = self.length, ""
 
     def work(
         self,
@@ -67,6 +75,7 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         output: Out[Number],
         error: Out[Number],
         weights: Out[Vector[Number]] | None,
+        taps: Out[Number] | None,
     ) -> None:
         if len(x) != len(desired):
             raise BlockError(f"'x' has {len(x):,} samples and 'desired' has {len(desired):,}.")
@@ -75,11 +84,13 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         windows = sliding_window_view(x, self.length)[:, ::-1]
         rows = np.linspace(0, len(windows) - 1, min(len(windows), MAX_FITTED)).round().astype(int)
         wide = np.promote_types(x.dtype, np.float64)
-        taps = self.fit(windows[rows].astype(wide), desired[rows + self.length - 1].astype(wide))
-        output[:] = np.convolve(x, taps)[: len(x)] + self.bias
+        best = self.fit(windows[rows].astype(wide), desired[rows + self.length - 1].astype(wide))
+        output[:] = np.convolve(x, best)[: len(x)] + self.bias
         error[:] = desired - output
         if weights is not None:
-            weights[0] = taps
+            weights[0] = best
+        if taps is not None:
+            taps[:] = best
 
     def fit(self, windows: NDArray[Any], desired: NDArray[Any]) -> NDArray[Any]:
         from scipy.sparse import csr_array  # slow to import

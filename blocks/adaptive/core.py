@@ -120,7 +120,11 @@ def adapt(
 ) -> None:
     """Learn from one window. The criterion judges `misfit`: the error, except in blind rules."""
     fir.seen += 1
-    share = 1 / min(fir.seen, MEMORY)
+    share = early = 1 / MEMORY
+    rate = float(fir.bias_rate)
+    if fir.seen < MEMORY:  # plain means; the first centre and bias count as WARM_UP samples
+        share, early = 1 / fir.seen, 1 / (fir.seen + WARM_UP)
+        rate = max(rate, early)
     ceiling = _SURGE * fir.power if fir.power > 0 else np.inf
     newest = sample(x, start + fir.span - 1, error) - fir.centre
     fir.power += share * (min(abs2(newest) * fir.span, ceiling) - fir.power)
@@ -135,9 +139,6 @@ def adapt(
     fir.streak += 1
     if not fir.track_offset:
         return
-    # At first the bias and the centre are plain means, to which the start counts as WARM_UP items.
-    early = share / (1 + WARM_UP * share)
-    rate = max(fir.bias_rate, early) if fir.seen < MEMORY else fir.bias_rate
     fir.bias += times(error, min(trust, 1.0) * rate)
     if abs2(newest) * fir.span < ceiling:
         fir.drift += newest

@@ -130,7 +130,7 @@ class EntropyNeuron(_Neuron, baseline=OjaNeuron):
         if count and self.size > 0:
             for age in range(count):
                 self.outputs[age] = _dot(direction, past[age])
-            potential = information_forces(output, self.outputs, self.size, self.forces[:count])
+            potential = information_forces(output, self.outputs, count, self.size, self.forces)
             gain = step / (2 * self.size**2 * count * (potential + 0.01))
             gain = gain if self.seek == "greatest" else -gain
             for age in range(count):

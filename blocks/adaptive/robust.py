@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from corrflow.runtime import Param, kernel, state
-from corrflow.runtime.simd import abs2, exp2, log2, times
+from corrflow.runtime.simd import abs2, exp2, log2, maximum, minimum, times
 
 from ..maths.kernels import LOG2_E
 from .front_end import AdaptiveFilter, plant_example
@@ -50,12 +50,19 @@ class GMCCFilter(
     alpha: Annotated[float, Param("The kernel's shape", ge=0.5, le=16, live=True)] = 4.0
 
     factor: float = state(1.5)
+    farthest: float = state(0.0)
+    """The u² at which the kernel has fallen to 0. Beyond it, powers of u could overflow."""
+
+    def retune(self) -> None:
+        super().retune()
+        self.farthest = 2000 ** (2 / self.alpha)
 
     @kernel
     def trust(self, misfit: Any) -> Any:
-        square = min(max(abs2(times(misfit, 1 / self.size)), 1e-12), 1e12)
-        power = exp2(times(log2(square), self.alpha / 2))
-        return min(2 * power / square * exp2(times(power, -LOG2_E / 2)), 1 / self.step_size)
+        square = minimum(maximum(abs2(times(misfit, 1 / self.size)), 1e-12), self.farthest)
+        slope = square if self.alpha == 4 else exp2(times(log2(square), self.alpha / 2 - 1))
+        kernel_value = exp2(times(slope * square, -LOG2_E / 2))
+        return minimum(times(slope * kernel_value, 2.0), 1 / self.step_size)
 
 
 class MCCRLSFilter(

@@ -11,7 +11,7 @@ from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
 from ..maths.kernels import gaussian
 from .core import AdaptiveFIR
-from .windows import add_to, gather, lane_zeros, move, move_by, sample
+from .windows import add_to, first_lanes, gather, lane_zeros, move, move_by, sample
 
 REGULARISER = 0.01
 """The share of the mean energy that keeps a faint window from causing a large step."""
@@ -76,7 +76,7 @@ class ErrorEntropy(Correntropy, Gradient):
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         super().prepare(x, span, hop)
-        self.errors, self.forces = np.zeros((2, self.memory), x.dtype)
+        self.errors, self.forces = (lane_zeros(self.memory, x.dtype) for _ in range(2))
         self.sums = np.zeros((2, len(self.oldest_first)), x.real_dtype)
         x.history += self.memory * hop
 
@@ -85,7 +85,7 @@ class ErrorEntropy(Correntropy, Gradient):
         errors, pairs = self.errors, min(self.streak, self.memory)
         if pairs:
             forces = self.forces[:pairs]
-            potential = information_forces(error, errors, self.size, forces)
+            potential = information_forces(error, errors, pairs, self.size, self.forces)
             spread = gather(self.sums, x, start, self.span, self.hop, forces)
             gain = 2 * self.step_size / (spread + 2 * REGULARISER * pairs * self.power)
             if self.alpha != 2:  # the floor keeps an outlier, whose V is 0, from a full step
@@ -101,15 +101,17 @@ class ErrorEntropy(Correntropy, Gradient):
 
 
 @kernel
-def information_forces(value: Any, others: NDArray[Any], size: Any, forces: NDArray[Any]) -> float:
-    """Set each force to K·Δ, with Δ = value − other and K = exp(−|Δ|² / 4σ²). Return K's mean."""
+def information_forces(
+    value: Any, others: NDArray[Any], count: int, size: Any, forces: NDArray[Any]
+) -> float:
+    """Set `count` forces to K·Δ, with Δ = value − other and K = exp(−|Δ|² / 4σ²); return mean K."""
     potential = 0.0
-    for index in range(len(forces)):
-        difference = value - others[index]
-        closeness = gaussian(difference, math.sqrt(2) * size)
-        forces[index] = times(difference, closeness)
-        potential += closeness
-    return potential / len(forces)
+    for k in range(0, count, LANES):
+        differences = value - load(others, k)
+        closeness = gaussian(differences, math.sqrt(2) * size)
+        store(forces, k, differences * closeness)
+        potential += total(first_lanes(closeness, count - k))
+    return potential / count
 
 
 class Recursive(AdaptiveFIR):

@@ -58,7 +58,7 @@ def _is_real_part(like: Any) -> Any:
 
 
 @kernel
-def _first(lanes: Any, count: int) -> Any:
+def first_lanes(lanes: Any, count: int) -> Any:
     return lanes if count >= LANES else where(lane_numbers(lanes) < count, lanes, 0.0)
 
 
@@ -66,11 +66,11 @@ def _first(lanes: Any, count: int) -> Any:
 def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, Any]:
     """Lanes of x*, and of j·x* if the samples are complex."""
     if not is_complex(centre):
-        return _first(load(x, at) - centre.real, count), zeros(x)
+        return first_lanes(load(x, at) - centre.real, count), zeros(x)
     even = _is_real_part(x)
     plain = where(even, load(x, at) - centre.real, centre.imag - load(x, at))
     turned = where(even, load(x, at + 1) - centre.imag, load(x, at - 1) - centre.real)
-    return _first(plain, count), _first(turned, count)
+    return first_lanes(plain, count), first_lanes(turned, count)
 
 
 @kernel
@@ -140,7 +140,7 @@ def gather(
         store(sums[0], k, real)
         if is_complex(forces):
             store(sums[1], k, imag)
-        spread += total(_first(squares, count))
+        spread += total(first_lanes(squares, count))
     return spread
 
 

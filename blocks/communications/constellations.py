@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, kernel
-from corrflow.runtime.simd import abs2, is_complex, minimum, times, where
+from corrflow.runtime.simd import abs2, from_parts, is_complex, minimum, times, where
 
 Name = Literal["bpsk", "4pam", "8pam", "qpsk", "8psk", "16psk", "16qam", "64qam", "256qam"]
 MAX_POINTS = 256
@@ -78,14 +78,15 @@ def slicer_for(points: NDArray[Any], dtype: Any) -> tuple[NDArray[Any], NDArray[
 
 @kernel
 def _level(offset: Any, last: Any) -> int:
-    return int(minimum(where(offset > 0, offset, 0.0), last) + 0.5)  # NaN gives 0
+    return int(np.uint32(minimum(where(offset > 0, offset, 0.0), last)))  # NaN gives 0
 
 
 @kernel
 def nearest(points: NDArray[Any], grid: NDArray[Any], value: Any) -> int:
     """The index of the point nearest to `value`: by rounding on a grid, and else by search."""
     if grid[2]:
-        offset = times(value - points[0], grid[2])
+        # The second term does not wait for `value`, and the next output waits for this decision.
+        offset = times(value, grid[2]) - (times(points[0], grid[2]) - from_parts(value, 0.5, 0.5))
         column = _level(offset.real, grid[0])
         if not is_complex(points):
             return column

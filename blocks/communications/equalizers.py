@@ -97,7 +97,7 @@ class TrainedEqualizer(Gradient, Equalizer):
         if not 0.7 < ratio < 1.4 and not lie_on(training, points):
             raise refuse(
                 f"has {ratio:.3g} times the power of the constellation. Scale it, or set "
-                "constellation to auto."
+                "constellation to auto. Columns of I and Q must be read with `iq`."
             )
         self.known_symbols = training
 

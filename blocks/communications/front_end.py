@@ -20,7 +20,7 @@ from corrflow.runtime.simd import abs2, sqrt
 
 from ..adaptive.core import AdaptiveFIR, adapt, copy_taps
 from ..adaptive.windows import parts, respond
-from ..maths.running_scale import running_scale, scale_memory
+from ..maths.running_scale import WINDOW, running_scale, scale_memory
 from .acquisition import Blanked, blank
 from .constellations import Name, nearest, points_of, slicer_for
 from .repair import best_value, touched_outputs
@@ -29,6 +29,7 @@ FRAME = 128
 MAX_LENGTH = 256
 SUSPECT = 2.2
 """Beyond so many running scales from the centre, a sample is checked against the constellation."""
+_SCALE_STRIDE = 5  # the scale needs few samples, and this stride meets each phase of most rates
 
 
 def link_example(length: int) -> dict[str, NDArray[Any]]:
@@ -223,7 +224,9 @@ def _advance(line: NDArray[Any], blanked: NDArray[Any], received: NDArray[Any], 
         line[k], blanked[k] = line[len(line) - kept + k], blanked[len(line) - kept + k]
     fresh, flags, source = line[kept:], blanked[kept:], received[kept:]
     for k in range(len(source)):
-        fresh[k], flags[k] = source[k], False
+        fresh[k] = source[k]
+    for k in range(len(source)):
+        flags[k] = False
 
 
 @kernel(inline=False)
@@ -232,7 +235,11 @@ def _blank(
 ) -> None:
     """The scale is the recent one, but after a dropout not far below the usual one."""
     usual = math.sqrt(power)
-    for k in range(len(samples)):
-        distance = sqrt(abs2(samples[k] - centre))
-        if distance > SUSPECT * max(running_scale(levels, distance), 0.8 * usual):
-            samples[k], blanked[k] = centre, True
+    for _ in range(0 if levels.any() else WINDOW):  # so that the first samples are judged too
+        running_scale(levels, levels.dtype.type(usual))
+    for first in range(0, len(samples), _SCALE_STRIDE):
+        scale = running_scale(levels, sqrt(abs2(samples[first] - centre)))
+        limit = (SUSPECT * max(scale, 0.8 * usual)) ** 2
+        for k in range(first, min(first + _SCALE_STRIDE, len(samples))):
+            if abs2(samples[k] - centre) > limit:
+                samples[k], blanked[k] = centre, True
