@@ -144,7 +144,7 @@ class Document(QObject):
         self.history.blockSignals(True)
 
     def save(self, path: Path) -> None:
-        graph = self.graph
+        graph = moved = self.graph
         if graph.folder.resolve() != path.parent.resolve():
             moved = self.library.checker.wait_for("move", graph, path.parent)
             graph = graph if isinstance(moved, CorrflowError) else moved  # the work comes first
@@ -155,6 +155,8 @@ class Document(QObject):
         else:
             self.become(replace(self.graph, path=path))
         self.history.setClean()
+        if isinstance(moved, CorrflowError):
+            raise CorrflowError(f"Saved, but the paths of its inputs are not adjusted: {moved}")
 
 
 def same_meaning(a: Graph, b: Graph) -> bool:

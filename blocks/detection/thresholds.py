@@ -73,8 +73,10 @@ class Thresholds:
             self.kinds[self.current].frames_left = SETTLING_FRAMES - frames
             return
         samples = past[-(frames * self.frame + len(self.scorer.template) - 1) :]
-        # One frame says too little about the noise to be worth a long simulation.
+        # One frame says too little about the noise to be worth a long simulation, and
+        # a long template makes each chain dear.
         chains = 512 if frames == SETTLING_FRAMES else 192
+        chains = min(chains, max(2**17 // len(self.scorer.template) // 32 * 32, 128))
         threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
         kind = _Kind(
             threshold, _REFRESH_FRAMES if frames == SETTLING_FRAMES else SETTLING_FRAMES - 1
