@@ -127,7 +127,10 @@ def bind(
     for port_view in ports.values():
         port_view.dtype = np.dtype(port_view.dtype)
     if not inlets and outlets:  # a source decides its own precision
-        given_dtype = next(iter(outlets.values())).dtype
+        leader, *others = outlets.values()
+        for outlet in others:
+            _follow(outlet, leader)
+        given_dtype = leader.dtype
         precision = np.finfo(given_dtype).dtype if given_dtype.kind in "fc" else precision
 
     binding = Binding(copy, inlets, outlets, precision)
@@ -175,6 +178,17 @@ def _default_outlet(
         if elementwise or port.rank in (None, len(first.shape)):
             outlet.shape, outlet.axes = first.shape, first.signal.axes
     return outlet
+
+
+def _follow(outlet: Outlet, leader: Outlet) -> None:
+    """A source's other outputs of samples keep to its first, where they say nothing else."""
+    if outlet.dtype.names or not (outlet.per_step and leader.per_step):
+        return
+    if outlet.length is None and not outlet.endless:
+        outlet.endless = leader.endless
+        if leader.length is not None:
+            outlet.length = -(-leader.length * outlet.per_step // leader.per_step)
+    outlet.rate = outlet.rate or (leader.rate and leader.rate * outlet.per_step / leader.per_step)
 
 
 def _check(binding: Binding) -> None:

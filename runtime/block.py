@@ -39,13 +39,17 @@ class Block(_Declared):
     """
 
     spec: ClassVar[Spec]
+    _declared_traits: ClassVar[dict[str, Any]]
     context: Context = state()
     position: int = state(0)
     """The number of steps before the current call of `work`."""
 
     def __init_subclass__(cls, *, name: str | None = None, **traits: Any) -> None:
-        inherited = cls.spec.traits if hasattr(cls, "spec") else Traits()
-        merged = dataclasses.replace(inherited, **{"examples": ({},), **traits})
+        cls._declared_traits = traits
+        inherited: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            inherited |= vars(base).get("_declared_traits", {})
+        merged = Traits(**{**inherited, "examples": ({},), **traits})
         reserved = [*HOOKS, "spec", "stream", "replace", "parameters"]
         cls.spec = Spec(cls, name or snake_case(cls.__name__), merged, reserved)
 

@@ -194,3 +194,22 @@ def test_learned_state_is_saved_and_loaded(tmp_path):
     np.savez(model, corrflow_model=np.array([object()]))
     with pytest.raises(RunError, match="not a corrflow model"):
         s.Subtract(load_from=model)([1.0])
+
+
+def test_a_sources_second_output_ends_with_its_first():
+    class Both(Block):
+        def setup(self, a, b):
+            a.length, b.per_step = 3, 2
+
+        def work(self, a: Out[Real], b: Out[Real]):
+            a[:], b[:] = 1, 2
+
+    assert [len(output) for output in Both()()] == [3, 6]
+
+
+def test_traits_come_from_every_base():
+    class Tolerant(Block, accepts_nan=True): ...
+
+    class Both(s.SoftClip, Tolerant, remedy="None."): ...
+
+    assert np.isnan(Both()([np.nan])).all()
