@@ -25,6 +25,7 @@ from ..regression.fitted import Fitted
 _CLIP = 3.0  # standard deviations of the pixels
 _WIDTHS = 4.0  # at which the series takes the kernel and its spectrum as 0, wrong by 3e-4
 _PEAK, _SIDELOBES = 2, 10  # pixels from the peak
+_BATCH = 2**16  # pixels
 _SMALLEST = 2 * _PEAK + 4
 _MAX_TRAINING, _MAX_FEATURES = 1024, 2**27
 
@@ -109,8 +110,9 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
 
         pixels = image - image.flat[0]  # so that a blank image is exactly 0
         pixels /= abs(pixels).max() or 1
-        pixels -= pixels.mean()
-        spectra = fft.rfft2(self.features(pixels / (pixels.std() or 1)))
+        pixels -= pixels.sum() / pixels.size
+        pixels *= 1 / (math.sqrt(np.square(pixels).sum() / pixels.size) or 1)
+        spectra = fft.rfft2(self.features(pixels))
         spectra[:, 0, 0] = 0
         return np.asarray(spectra)
 
@@ -151,21 +153,28 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
         shift: Out[Vector[Real]],
         plane: Out[Matrix[Real]] | None,
     ) -> None:
+        shape, batch = np.array(x.shape[1:]), max(_BATCH // math.prod(x.shape[1:]), 1)
+        for first in range(0, len(x), batch):
+            part = slice(first, first + batch)
+            planes = np.array([self._correlate(image) for image in x[part]])
+            flat = planes.reshape(len(planes), -1)
+            places = np.column_stack(np.divmod(flat.argmax(axis=1), shape[1]))
+            near = (places[:, :, None] + self.around) % shape[:, None]
+            lobes = np.take_along_axis(flat, near[:, 0] * shape[1] + near[:, 1], axis=1)
+            lobes = np.ascontiguousarray(lobes)  # each row is then summed alike in any batch
+            score[part], peak[part] = flat[:, 0], flat.max(axis=1)
+            sidelobe_ratio[part] = (peak[part] - lobes.mean(axis=1)) / lobes.std(axis=1).clip(1e-12)
+            shift[part] = (places + shape // 2) % shape - shape // 2
+            if plane is not None:
+                plane[part] = np.fft.fftshift(planes, (1, 2))
+            self.context.progress(min((first + batch) / len(x), 1))
+
+    def _correlate(self, image: NDArray[Any]) -> NDArray[Any]:
         from scipy import fft
 
-        shape = np.array(x.shape[1:])
-        for n, image in enumerate(x):
-            spectra = self._spectra(image)
-            spectra *= self.response
-            values = fft.irfft2(spectra.sum(axis=0), image.shape)
-            place = np.array(divmod(values.argmax(), shape[1]))
-            lobes = values[tuple((place[:, None] + self.around) % shape[:, None])]
-            score[n], peak[n] = values[0, 0], values[tuple(place)]
-            sidelobe_ratio[n] = (peak[n] - lobes.mean()) / max(lobes.std(), 1e-12)
-            shift[n] = (place + shape // 2) % shape - shape // 2
-            if plane is not None:
-                plane[n] = np.fft.fftshift(values)
-            self.context.progress((n + 1) / len(x))
+        spectra = self._spectra(image)
+        spectra *= self.response
+        return np.asarray(fft.irfft2(spectra.sum(axis=0), image.shape))
 
 
 class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.4}]):

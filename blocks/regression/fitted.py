@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, In, Inlet, Learner, Out, Outlet, Real, Vector, state
 
-from ..descriptors.descriptor import rows, spread
+from ..maths.robust import REFERENCE, centre_and_scale
 from .features import filtered
 
-TILE = 2048
+TILE = 4096
 """Samples whose features are made at a time, so that they stay in the cache."""
 
 
@@ -39,7 +39,7 @@ class Fitted(Learner):
             missing = max(history - self.position - first, 0)
             known = x[given + first - history + missing : given + stop].reshape(-1, len(centre))
             piece = np.zeros((len(centre), history + stop - first))
-            piece[:, missing:] = (known - centre).T
+            np.subtract(known.T, centre[:, None], out=piece[:, missing:])
             yield slice(first, stop), piece
             self.context.progress(stop / steps)
 
@@ -113,13 +113,14 @@ class Estimator(Fitted, example_inputs=_example):
         history = span - 1 + horizon
         if len(x) < (fewest := history + self.fewest_lessons(channels)):
             raise BlockError(f"needs {fewest:,} samples to learn from, and has only {len(x):,}.")
-        x, target = rows(x[: len(x) - horizon]), desired[history:].astype(float)
-        self.layout, self.centre = np.array(self.expected), _middle(x)
-        self.unit = np.array([spread(column[:, None]) for column in x.T])
+        z = np.array(x[: len(x) - horizon].T, float, order="C")
+        self.centre, self.unit = np.array([_centre_and_unit(row) for row in z]).T
         if not self.unit.all():
             raise BlockError(f"cannot learn from channel {self.unit.argmin()}, which is constant.")
-        offset = _middle(target)
-        z = np.ascontiguousarray(((x - self.centre) / self.unit).T)
+        z -= self.centre[:, None]
+        z /= self.unit[:, None]
+        self.layout, target = np.array(self.expected), desired[history:].astype(float)
+        offset = _centre_and_unit(target)[0]
         self.fit(z, target - offset)
         self.level = float(self.level + offset)
 
@@ -132,13 +133,18 @@ class Estimator(Fitted, example_inputs=_example):
     ) -> None:
         _, span, horizon = self.expected
         for part, piece in self.pieces(x, len(output), span - 1 + horizon, self.centre):
-            z = piece[:, : piece.shape[1] - horizon] / self.unit[:, None]
+            z = piece[:, : piece.shape[1] - horizon] * (1 / self.unit[:, None])
             output[part] = filtered(self.features(z), self.weights) + self.level
 
     def report(self) -> dict[str, Any]:
         return self.results
 
 
-def _middle(samples: NDArray[Any]) -> Any:
-    """The median, near enough to centre on."""
-    return np.median(samples[:: len(samples) // 4096 + 1], axis=0)
+def some_of(count: int, most: int = REFERENCE) -> Any:
+    """An index for at most so many samples: random, as a stride could fall in step with a tone."""
+    return np.random.default_rng(0).choice(count, most, False) if count > most else slice(None)
+
+
+def _centre_and_unit(samples: NDArray[Any]) -> tuple[float, float]:
+    centre, unit = centre_and_scale(samples[some_of(len(samples))])
+    return (centre, unit) if unit else centre_and_scale(samples)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param
 
-from .fitted import Estimator
+from .fitted import Estimator, some_of
 from .reweighting import (
     EFFICIENT,
     inlier_scale,
@@ -45,7 +45,11 @@ class _Regression(Estimator):
                 f"and {_MAX_DESIGN:,} for terms × samples."
             )
         design = np.vstack([np.ones(len(target)), self.features(z)])
-        _require_independent(design)
+        if len(_undetermined(design[:, some_of(len(target))])) and len(_undetermined(design)):
+            raise BlockError(
+                "cannot tell its terms apart: a channel is a combination of the others, or has too "
+                "few different values for this degree."
+            )
         fit = self.coefficients(design, target)
         self.level, self.weights = fit[0], fit[None, 1:]
 
@@ -62,15 +66,13 @@ class _Regression(Estimator):
         return {"intercept": intercept, "coefficients": coefficients} | self.results
 
 
-def _require_independent(design: NDArray[Any]) -> None:
+def _undetermined(design: NDArray[Any]) -> NDArray[Any]:
+    """In rows, the changes of a fit that none of these samples would notice."""
     # Each sample counts alike, or one far point would seem to make the terms parallel.
     gram = design / np.einsum("ij,ij->j", design, design) @ design.T
-    norms = np.sqrt(gram.diagonal())
-    if np.linalg.eigvalsh(gram / norms / norms[:, None])[0] < 1e-13:
-        raise BlockError(
-            "cannot tell its terms apart: a channel is a combination of the others, or has too "
-            "few different values for this degree."
-        )
+    norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    powers, directions = np.linalg.eigh(gram / norms / norms[:, None])
+    return np.asarray(directions.T[powers < 1e-13] / norms)
 
 
 class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
@@ -108,13 +110,29 @@ class CorrentropyRegression(
         return 2 * super().fewest_lessons(channels)
 
     def coefficients(self, design: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
-        fit, least = least_trimmed_squares(design, target), resolution(target)
-        terms, count = design.shape
-        for _ in range(2):
+        few, least = some_of(len(target), 400 + 25 * len(design)), resolution(target)
+        fit = least_trimmed_squares(design[:, few], target[few])
+        for terms, values in (design[:, few], target[few]), (design, target):
             # A fit hugs its own samples, so the errors of a short record understate the noise.
-            scale = inlier_scale(target - fit @ design) * (1 + 2 * terms / (count - terms))
-            size = EFFICIENT * max(scale, least) if self.kernel_size == "auto" else self.kernel_size
+            slack = 1 + 2 * len(terms) / (len(values) - len(terms))
+            scale = max(slack * inlier_scale(values - fit @ terms), least)
+            size = EFFICIENT * scale if self.kernel_size == "auto" else self.kernel_size
+            fit = maximise_correntropy(terms, values, fit, size, self.context.progress)
+        for _ in range(len(design)):
+            errors = target - fit @ design
+            outliers = abs(errors) > 2 * size
+            inliers = np.flatnonzero(~outliers)
+            if not len(inliers):
+                raise BlockError("is so small that no sample fits.", parameter="kernel_size")
+            if not len(free := _undetermined(design[:, inliers[some_of(len(inliers))]])):
+                break
+            # A channel that is rarely on: its samples are no outliers, but all that fixes its term.
+            effects = free @ design
+            felt = np.flatnonzero((abs(effects) > 1e-6 * abs(effects).max()).any(axis=0))
+            felt = felt[some_of(len(felt))]
+            if not outliers[felt].any():
+                break
+            fit = fit + least_trimmed_squares(effects[:, felt], errors[felt]) @ free
             fit = maximise_correntropy(design, target, fit, size, self.context.progress)
-        outliers = abs(target - fit @ design) > 2 * size
         self.results.update(kernel_size=size, share_of_outliers=float(outliers.mean()))
         return fit

@@ -11,9 +11,9 @@ from .features import fill_bumps
 
 EFFICIENT = 2.11
 """The kernel size, in standard deviations, that is 95% efficient in Gaussian noise."""
-_SEARCHED = 1000  # samples on which the starts compete
-_FINALISTS = 8
+_FINALISTS = 6
 _MOST_STEPS = 100
+_SETTLED = 1e-4  # kernel sizes
 
 
 def weighted_fit(design: NDArray[Any], target: NDArray[Any], weights: NDArray[Any]) -> Any:
@@ -32,11 +32,8 @@ def _solve(gram: NDArray[Any], pull: NDArray[Any]) -> Any:
 def least_trimmed_squares(design: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
     """The fit with the least squared error on its better half (Rousseeuw and Van Driessen)."""
     random = np.random.default_rng(0)
-    if len(target) > _SEARCHED:
-        chosen = random.choice(len(target), _SEARCHED, replace=False)
-        design, target = design[:, chosen], target[chosen]
     terms, count = design.shape
-    half = (count + terms + 1) // 2
+    half = min((count + terms + 1) // 2, count)
 
     def best_halves(fits: NDArray[Any]) -> tuple[Any, Any]:
         squares = np.square(fits @ design - target)
@@ -51,7 +48,7 @@ def least_trimmed_squares(design: NDArray[Any], target: NDArray[Any]) -> NDArray
     reach = np.square(design).sum(axis=0)
     central = weighted_fit(design, target, reach <= np.partition(reach, half - 1)[half - 1])
     fits = np.vstack([fits, np.zeros(terms), central])
-    for _ in range(6):
+    for _ in range(4):
         squares, kept = best_halves(fits)
         fits = weighted_fit(design, target, squares <= kept[:, -1:])
     return np.asarray(fits[best_halves(fits)[1].sum(axis=1).argmin()])
@@ -85,7 +82,7 @@ def maximise_correntropy(
         step = weighted_fit(design, errors, weights[0])
         moved = step @ design
         fit, errors = fit + step, errors - moved
-        if math.sqrt(np.square(moved) @ weights[0] / weights.sum()) < 1e-5 * size:
+        if math.sqrt(np.square(moved) @ weights[0] / weights.sum()) < _SETTLED * size:
             break
         tell(done / _MOST_STEPS)
     tell(1)

@@ -39,17 +39,19 @@ def moments(
         part = target[first : first + TILE]
         tile = features(first, first + len(part))
         newest = np.vstack([tile[:, taps - 1 :], part, np.ones(len(part))])
-        lagged = np.lib.stride_tricks.sliding_window_view(tile, len(part), axis=1)
-        sums += newest @ lagged.transpose(1, 2, 0)[::-1]
+        row, step = tile.strides
+        lagged = np.ndarray((taps, len(part), width), float, tile, 0, (step, step, row))
+        sums += newest @ lagged[::-1]
         tell((first + len(part)) / count)
     sums /= count
     gained, lost = head.T[-2::-1], features(count - 1, count).T[:0:-1]
     products = np.empty((taps, width, taps, width))
     products[0] = sums[:, :width].transpose(1, 0, 2)
     products[:, :, 0] = sums[:, :width].transpose(0, 2, 1)
+    products[1:, :, 1:] = np.multiply.outer(gained / count, gained)
+    products[1:, :, 1:] -= np.multiply.outer(lost / count, lost)
     for lag in range(taps - 1):
-        ends = np.multiply.outer(gained[lag], gained) - np.multiply.outer(lost[lag], lost)
-        products[lag + 1, :, 1:] = products[lag, :, :-1] + ends / count
+        products[lag + 1, :, 1:] += products[lag, :, :-1]
     mean, level = sums[:, -1].ravel(), float(target.mean())
     covariance = products.reshape(len(mean), -1) - np.outer(mean, mean)
     cross = sums[:, -2].ravel() - level * mean
@@ -63,6 +65,8 @@ def solve(given: Moments, free: NDArray[np.bool_]) -> tuple[NDArray[Any], float]
     kept = powers > _RANK * powers[-1]
     whitener = directions[:, kept] / np.sqrt(powers[kept])
     explained, overlap = given.cross[free] @ whitener, covariance[np.ix_(held, free)] @ whitener
+    if free.all():
+        return whitener @ explained, 0.0
 
     # The other features are fitted to what the free ones leave.
     powers, directions = np.linalg.eigh(covariance[np.ix_(held, held)] - overlap @ overlap.T)

@@ -174,6 +174,15 @@ def test_regression_sees_through_coarse_quantisation(rng):
     assert run(CorrentropyRegression(), x, y)[1]["coefficients"] == pytest.approx([0.4], abs=0.05)
 
 
+@pytest.mark.parametrize("count", [300, 20_000])
+def test_rarely_active_channels_are_not_taken_for_outliers(count, rng):
+    x = np.zeros((count, 4))
+    x[:, 0], x[:5, 1], x[5:10, 2], x[10:15, 3] = rng.normal(size=count), 1, 1, 1
+    y = x @ [1, 20, -30, 9] + 0.1 * rng.normal(size=count) + 50 * (np.arange(count) % 10 == 0)
+    found = run(CorrentropyRegression(), x, y)[1]["coefficients"]
+    assert found == pytest.approx([1, 20, -30, 9], abs=0.3)
+
+
 def test_dependent_channels_are_refused(rng):
     x, y = system(rng)
     with pytest.raises(CorrflowError, match="combination of the others"):
