@@ -32,7 +32,7 @@ _MAX_TRAINING, _MAX_FEATURES = 1024, 2**27
 
 def _example(length: int) -> dict[str, Any]:
     random = np.random.default_rng(0)
-    return {"x": random.random((length // 500, 8, 9)), "training": random.random((3, 8, 9))}
+    return {"x": random.random((length // 500, 8, 9)), "train": random.random((3, 8, 9))}
 
 
 class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]):
@@ -40,7 +40,7 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
 
         h = D⁻¹X (XᴴD⁻¹X)⁻¹ 1
 
-    Mahalanobis, Kumar and Casasent (1987). X has the spectra of the `training` images, and D is
+    Mahalanobis, Kumar and Casasent (1987). X has the spectra of the `train` images, and D is
     their mean power plus `regularisation` times its average. With none, as first published, the
     filter is very sensitive to noise. Each image is standardised first.
 
@@ -70,18 +70,18 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
     def setup(
         self,
         x: Inlet,
-        training: Inlet | None,
+        train: Inlet | None,
         score: Outlet,
         peak: Outlet,
         sidelobe_ratio: Outlet,
         shift: Outlet,
         plane: Outlet | None,
     ) -> None:
-        if not (training or self.load_from):
-            raise BlockError("needs either `training` images or a model in load_from.")
+        if not (train or self.load_from):
+            raise BlockError("needs either `train` images or a model in load_from.")
         if min(x.shape) < _SMALLEST:
             raise BlockError(f"needs images of {_SMALLEST}×{_SMALLEST} or more, not {x.signal}.")
-        self.await_lessons(x, training)
+        self.await_lessons(x, train)
         score.unit = peak.unit = sidelobe_ratio.unit = ""
         shift.shape, shift.axes, shift.unit = (2,), (Axis("shift", ["rows", "columns"]),), "pixels"
         if plane:
@@ -94,9 +94,9 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
         places = np.indices(2 * reach + 1).reshape(2, -1) - reach[:, None]
         self.around = places[:, abs(places).max(axis=0) > _PEAK]
 
-    def begin(self, x: NDArray[Any], training: NDArray[Any] | None) -> None:
-        if training is not None:
-            self.template = self._design(training)
+    def begin(self, x: NDArray[Any], train: NDArray[Any] | None) -> None:
+        if train is not None:
+            self.template = self._design(train)
         if self.template.shape != (self.feature_count(), *x.shape[1:]):
             raise BlockError(
                 f"was saved for images of {'×'.join(map(str, self.template.shape[1:]))}, and these "
@@ -146,7 +146,7 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
     def work(
         self,
         x: In[Matrix[Real]],
-        training: In[Matrix[Real]] | None,
+        train: In[Matrix[Real]] | None,
         score: Out[Real],
         peak: Out[Real],
         sidelobe_ratio: Out[Real],

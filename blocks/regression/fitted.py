@@ -16,18 +16,18 @@ TILE = 4096
 
 
 class Fitted(Learner):
-    """Learns from `training`; without it from `x`, unless the model is loaded."""
+    """Learns from `train`; without it from `x`, unless the model is loaded."""
 
-    def await_lessons(self, x: Inlet, training: Inlet | None, history: int = 0) -> None:
+    def await_lessons(self, x: Inlet, train: Inlet | None, history: int = 0) -> None:
         """Call this from `setup`. `x` streams, unless it is itself the lesson."""
-        if training and self.load_from:
-            raise BlockError("would be replaced by what `training` teaches.", parameter="load_from")
-        if training and training.shape != x.shape:
+        if train and self.load_from:
+            raise BlockError("would be replaced by what `train` teaches.", parameter="load_from")
+        if train and train.shape != x.shape:
             raise BlockError(f"cannot learn from {training.signal} and apply that to {x.signal}.")
-        if training or self.load_from:
+        if train or self.load_from:
             x.history = history
         if not self.load_from:
-            (training or x).whole = True
+            (train or x).whole = True
 
     def pieces(
         self, x: NDArray[Any], steps: int, history: int, centre: Any
@@ -45,9 +45,9 @@ class Fitted(Learner):
 
 
 def _example(length: int) -> dict[str, Any]:
-    x, training = np.random.default_rng(0).standard_t(5, (2, length))
-    lesson = training[:200]
-    return {"x": x, "desired": np.tanh(lesson) + np.roll(lesson, 1) / 9, "training": lesson}
+    x, train = np.random.default_rng(0).standard_t(5, (2, length))
+    lesson = train[:200]
+    return {"x": x, "desired": np.tanh(lesson) + np.roll(lesson, 1) / 9, "train": lesson}
 
 
 class Estimator(Fitted, example_inputs=_example):
@@ -79,23 +79,21 @@ class Estimator(Fitted, example_inputs=_example):
         """Set `weights` and `level`. target[n] belongs to the window that starts at z[:, n]."""
         raise NotImplementedError
 
-    def setup(
-        self, x: Inlet, desired: Inlet | None, training: Inlet | None, output: Outlet
-    ) -> None:
+    def setup(self, x: Inlet, desired: Inlet | None, train: Inlet | None, output: Outlet) -> None:
         if bool(desired) == bool(self.load_from):
             raise BlockError("needs either `desired`, to learn from, or a model in load_from.")
         span, horizon = self.window()
-        self.await_lessons(x, training, span - 1 + horizon)
+        self.await_lessons(x, train, span - 1 + horizon)
         self.expected = [x.shape[0], span, horizon]
         output.unit = desired.signal.unit if desired else ""
         if desired:
             desired.whole = True
 
     def begin(
-        self, x: NDArray[Any], desired: NDArray[Any] | None, training: NDArray[Any] | None
+        self, x: NDArray[Any], desired: NDArray[Any] | None, train: NDArray[Any] | None
     ) -> None:
         if desired is not None:
-            self._learn(x if training is None else training, desired)
+            self._learn(x if train is None else train, desired)
         elif self.layout.tolist() != self.expected:
             channels, span, horizon = self.layout
             raise BlockError(
@@ -108,7 +106,7 @@ class Estimator(Fitted, example_inputs=_example):
         if len(x) != len(desired):
             raise BlockError(
                 f"`desired` has {len(desired):,} samples, and the input that it is learned from "
-                f"(`training`, or else `x`) has {len(x):,}. They must be equally long."
+                f"(`train`, or else `x`) has {len(x):,}. They must be equally long."
             )
         history = span - 1 + horizon
         if len(x) < (fewest := history + self.fewest_lessons(channels)):
@@ -128,7 +126,7 @@ class Estimator(Fitted, example_inputs=_example):
         self,
         x: In[Vector[Real]],
         desired: In[Real] | None,
-        training: In[Vector[Real]] | None,
+        train: In[Vector[Real]] | None,
         output: Out[Real],
     ) -> None:
         _, span, horizon = self.expected

@@ -78,7 +78,7 @@ def _undetermined(design: NDArray[Any]) -> NDArray[Any]:
 class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
     """The line or polynomial with the least squared error: output = b + Σ wᵢⱼ · xᵢʲ.
 
-    It learns from `training` and `desired`, or without `training` from `x` and `desired`.
+    It learns from `train` and `desired`, or without `train` from `x` and `desired`.
 
     >>> LeastSquaresRegression()([0, 1, 2, 3, 4], [1, 2, 3, 4, 55]).round(6)
     array([-9.,  2., 13., 24., 35.])

@@ -33,7 +33,7 @@ class TemporalPCA(Fitted, examples=[{"order": 9}, {"order": 20, "components": 2}
 
         y[n, j] = Σ v[i, j] · (x[n − i] − mean)
 
-    It learns from `training`, or else from `x`. A tone gives two components, in quadrature. The
+    It learns from `train`, or else from `x`. A tone gives two components, in quadrature. The
     report has the eigenvalues, and the frequency at which the first eigenvector peaks.
     """
 
@@ -56,28 +56,26 @@ class TemporalPCA(Fitted, examples=[{"order": 9}, {"order": 20, "components": 2}
     def feature(self, deviation: NDArray[Any]) -> NDArray[Any]:
         return deviation
 
-    def setup(
-        self, x: Inlet, training: Inlet | None, y: Outlet, eigenvectors: Outlet | None
-    ) -> None:
+    def setup(self, x: Inlet, train: Inlet | None, y: Outlet, eigenvectors: Outlet | None) -> None:
         if self.components > self.order:
             raise BlockError(f"cannot exceed the order, {self.order}.", parameter="components")
-        self.await_lessons(x, training, self.order - 1)
+        self.await_lessons(x, train, self.order - 1)
         self.vectors, self.values = (
             np.zeros((self.order, self.components)),
             np.zeros(self.components),
         )
-        self.period = (training or x).signal.period
+        self.period = (train or x).signal.period
         for outlet in filter(None, (y, eigenvectors)):
             outlet.shape, outlet.axes = (self.components,), (Axis("component"),)
         if eigenvectors:
             eigenvectors.per_step, eigenvectors.length, eigenvectors.unit = 0, self.order, ""
 
-    def begin(self, x: NDArray[Any], training: NDArray[Any] | None) -> None:
+    def begin(self, x: NDArray[Any], train: NDArray[Any] | None) -> None:
         from scipy.linalg import eigh, toeplitz
 
         if self.load_from:
             return
-        x = (x if training is None else training).astype(float)
+        x = (x if train is None else train).astype(float)
         if len(x) <= self.order:
             raise BlockError(
                 f"must be below the number of samples, which is {len(x):,}.", parameter="order"
@@ -92,7 +90,7 @@ class TemporalPCA(Fitted, examples=[{"order": 9}, {"order": 20, "components": 2}
     def work(
         self,
         x: In[Real],
-        training: In[Real] | None,
+        train: In[Real] | None,
         y: Out[Vector[Real]],
         eigenvectors: Out[Vector[Real]] | None,
     ) -> None:

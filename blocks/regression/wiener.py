@@ -56,11 +56,11 @@ class WienerFilter(Tapped, examples=[{}, {"length": 3, "horizon": 2}]):
 
         output[n] = offset + Σ taps[i] · x[n − horizon − i]
 
-    It learns from `training` and `desired`, or without `training` from `x` and `desired`. To
+    It learns from `train` and `desired`, or without `train` from `x` and `desired`. To
     predict a series, give it as `desired` too, with a horizon.
 
     >>> x = np.random.default_rng(0).normal(size=99)
-    >>> WienerFilter(length=2)([1, 0, 0], desired=np.convolve(x, [3, 2])[:99], training=x)[1:2]
+    >>> WienerFilter(length=2)([1, 0, 0], desired=np.convolve(x, [3, 2])[:99], train=x)[1:2]
     array([2.])
     """
 

@@ -38,7 +38,7 @@ def system(rng, count=400):
 def prediction_error(block, series):
     errors = []
     for part in series[:7500].reshape(5, -1):
-        output = block(part, desired=part[:1000], training=part[:1000])
+        output = block(part, desired=part[:1000], train=part[:1000])
         errors.append(np.mean((output - part)[1000:] ** 2) / part.var())
     return np.mean(errors)
 
