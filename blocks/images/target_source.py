@@ -25,7 +25,9 @@ class TargetSource(
 
     length: Annotated[int, Param("How many images", ge=0, le=10**9)] = 100
     size: Annotated[int, Param("Rows and columns", unit="pixels", ge=8, le=1024)] = 64
-    subject: Annotated[int, Param("Which object; the same for any seed", ge=0, le=10**9)] = 0
+    subject: Annotated[
+        int | None, Param("Which object; empty for the run's seed", ge=0, le=10**9)
+    ] = 0
     impostors: Annotated[bool, Param("Make every second image one of some other object")] = False
     variation: Annotated[float, Param("How much the views differ", ge=0, le=10)] = 1.0
     aspect: Annotated[float, Param("The mean rotation", unit="°", ge=-360, le=360)] = 0.0
@@ -45,10 +47,11 @@ class TargetSource(
             genuine.length = self.length
 
     def work(self, y: Out[Matrix[Real]], genuine: Out[Boolean] | None) -> None:
+        own = self.context.services.seed if self.subject is None else self.subject
         for n in range(len(y)):
             random = self.context.random(self.position + n)
             other = self.impostors and (self.position + n) % 2 == 1
-            subject = self.subject + (int(random.integers(1, 2**31)) if other else 0)
+            subject = own + (int(random.integers(1, 2**31)) if other else 0)
             y[n] = self._spoil(self._view(subject, random), random)
             if genuine is not None:
                 genuine[n] = not other

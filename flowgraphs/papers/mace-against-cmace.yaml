@@ -2,7 +2,8 @@ corrflow: 1
 title: MACE against correntropy MACE
 description: >-
   Filters learn an object from five images, and must tell further views of it from other objects.
-  Generated images stand in for the slides' faces and radar images. The share accepted at 1% false
+  Generated images stand in for the slides' faces and radar images,
+  with another object in each trial. The share accepted at 1% false
   accepts is `plain.detection` for MACE, `regularised.detection`, `clipped.detection` and
   `correntropy.detection`. For your own images, set the folders lessons and tests, and a file of
   labels with 1 for each true test image and 0 for the others.
@@ -17,17 +18,16 @@ variables:
   snr: 10 if case == 'noisy' else 100  # dB
   speckles: 0.1 if case == 'speckled' else 0  # the share of salt-and-pepper pixels
   aspect: 10 if case == 'rotated' else 0  # degrees between the training and the test views
-  subject: 0
   lessons: ''
   tests: ''
   labels: ''
 blocks:
-  known: {type: target_source, length: 5, dtype: float32, subject: $subject, enabled: not lessons}
+  known: {type: target_source, length: 5, dtype: float32, subject: null, enabled: not lessons}
   unknown:
     type: target_source
     length: 200
     dtype: float32
-    subject: $subject
+    subject: null
     impostors: true
     snr: $snr
     salt_and_pepper: speckles
@@ -62,7 +62,7 @@ blocks:
     labels: [CMACE, MACE, Regularised, Clipped]
 sweep:
   vary: {case: 'clean,noisy,speckled,rotated'}
-  trials: 8
+  trials: 24
 connections:
   - known -> training
   - own_known -> training
