@@ -23,7 +23,7 @@ class Fitted(Learner):
         if train and self.load_from:
             raise BlockError("would be replaced by what `train` teaches.", parameter="load_from")
         if train and train.shape != x.shape:
-            raise BlockError(f"cannot learn from {training.signal} and apply that to {x.signal}.")
+            raise BlockError(f"cannot learn from {train.signal} and apply that to {x.signal}.")
         if train or self.load_from:
             x.history = history
         if not self.load_from:
