@@ -3,7 +3,8 @@
     python benchmarks/papers.py [--out FOLDER] [--workers N]
 
 A flowgraph's `description` holds the paper's claim and our verdict. The results that it names in
-backticks, as `block.result`, are tabulated; if it names none, all those of its final blocks are.
+backticks, as `block.result`, are tabulated; if it names none, its `score` and the like are, or
+else all that its final blocks report.
 """
 
 import argparse
@@ -22,7 +23,8 @@ PREFACE = """\
 Each experiment is a flowgraph in `flowgraphs/papers/`, from Loza and Principe's "Generalized
 Correntropy Matching Pursuit" (the `gcmp-` ones) or from Principe's 2007 slides, "Data Modeling
 using Kernels and Information Theoretic Learning". Where a source gives only a plot, we compare with
-what its text claims.
+what its text claims. For experiments with no verdict here, the findings are in
+[wiener-pca-mace.md](wiener-pca-mace.md) and [learning.md](learning.md).
 
 `corrflow run NAME` draws an experiment's figure and prints its numbers. Where a table has trials,
 `corrflow sweep NAME --out DIR` repeats it and draws its curves; ± is a 95% interval of the mean.
@@ -56,7 +58,9 @@ def chosen(graph, available):
     named = [n for n in dict.fromkeys(mentioned) if n.split(".")[0] in graph.blocks]
     read = {connection.source.block for connection in graph.connections}
     final = [name for name in available if name.split(".")[0] not in read]
-    return [name for name in named if name in available] or final or list(available)
+    measure = "." + str(graph.sections.get("score", "")).rpartition(".")[2]
+    scores = [name for name in final if name.endswith(measure)]
+    return [name for name in named if name in available] or scores or final or list(available)
 
 
 def run_table(graph, results):

@@ -6,7 +6,7 @@ description: >-
 
   Verdict: reproduces as reconstruction SNR, on a generated word: `beta_one.snr_db` is above
   `pursuit.snr_db` until they meet at 20 dB, and `beta_quarter.snr_db` is far worse. However,
-  `beta_half.snr_db` is as good or better. Our automatic β (`beta_auto.snr_db`) is up to 2 dB behind
+  `beta_half.snr_db` is as good or better. Our automatic β (`beta_auto.snr_db`) is about 2 dB behind
   the best fixed one on this pulse-like word, and behind matching pursuit from 15 dB up. The power
   ratio does not rank them: `beta_one_level.power_ratio` is near 1, and `pursuit_level.power_ratio`
   is above 1, as it includes the impulses.

@@ -26,7 +26,7 @@ blocks:
   plot_squared: {type: contour_plot, path: mse-and-correntropy.png, levels: [1, 4, 9, 16, 25], title: (x − y)²}
   plot_kernel: {type: contour_plot, path: mse-and-correntropy.png, levels: [0.01, 0.1, 0.5, 0.9], title: k(x − y)}
 sweep:
-  vary: {outlier: [0, 1, 10, 100, 1000]}
+  vary: {outlier: [0.1, 1, 10, 100, 1000]}
   trials: 4
 connections:
   - points -> across -> squared -> kernel -> plot_kernel

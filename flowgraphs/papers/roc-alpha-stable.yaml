@@ -4,11 +4,10 @@ description: >-
   Paper: for a binary template of 20 in α-stable noise with α = 1.1, the correntropy matched filter
   beats the linear one. The kernel size is Silverman's.
 
-  Verdict: reproduces, but as printed it loses to a clipper. Our default is at most a few points
-  ahead of the clipper. The table gives the share detected at 1% false alarms:
-  `correntropy.detection` by our default, which fits the amplitude; `as_printed.detection`;
-  `linear.detection`; and the linear filter behind a clipper at 1σ (`clipped.detection`) or a
-  blanker at 3σ (`blanked.detection`).
+  Verdict: reproduces, but as printed it loses to a clipper. Our default is 0 to 7 points ahead of
+  the clipper. The table gives the share detected at 1% false alarms: `correntropy.detection` by our
+  default, which fits the amplitude; `as_printed.detection`; `linear.detection`; and the linear
+  filter behind a clipper at 1σ (`clipped.detection`) or a blanker at 3σ (`blanked.detection`).
 variables:
   amplitude: 1.5
   samples: 200000
