@@ -9,6 +9,7 @@ from .filters import *
 from .hearing import *
 from .images import *
 from .kernel_filters import *
+from .learning import *
 from .live import *
 from .plots import *
 from .pursuit import *

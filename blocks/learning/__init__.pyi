@@ -1,0 +1,17 @@
+from .classifiers import ParzenClassifier as ParzenClassifier
+from .classifiers import TemplateClassifier as TemplateClassifier
+from .clustering import CSClustering as CSClustering
+from .features import QMIFeatures as QMIFeatures
+from .ica import ICA as ICA
+from .ica import OnlineICA as OnlineICA
+from .layerwise import QMINetwork as QMINetwork
+from .network import MCCNetwork as MCCNetwork
+from .network import MEENetwork as MEENetwork
+from .network import MSENetwork as MSENetwork
+from .online_network import OnlineMCCNetwork as OnlineMCCNetwork
+from .online_network import OnlineMEENetwork as OnlineMEENetwork
+from .online_network import OnlineMSENetwork as OnlineMSENetwork
+from .scores import LabelScore as LabelScore
+from .scores import SeparationScore as SeparationScore
+from .sources import MixedSources as MixedSources
+from .sources import PatternSource as PatternSource

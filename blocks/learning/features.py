@@ -1,0 +1,135 @@
+"""Linear features that keep the most information about a class."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from corrflow.runtime import (
+    AnyShape,
+    Auto,
+    Axis,
+    BlockError,
+    In,
+    Inlet,
+    Out,
+    Outlet,
+    Param,
+    Real,
+    Vector,
+    state,
+)
+
+from .information import Measure, descend, euclidean_qmi
+from .training import Trained, Values, at_most, classes_of, flat, require_samples, training_pairs
+from .whitening import orthonormal, whitening
+
+_SCOUTING = 600
+"""Samples on which the starts are compared."""
+_STEPS = 30
+_SAMPLES_PER_COMPONENT = 10
+
+
+def labelled_example(length: int) -> dict[str, Values]:
+    labels = np.arange(length // 100) % 2
+    points = np.random.default_rng(0).normal(size=(length // 4, 3))
+    return {"x": points, "labels": labels, "train": points[: len(labels)] + 3 * labels[:, None]}
+
+
+class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_example):
+    """Project vectors or images onto the few directions that say most about their class.
+
+        maximise Σ_c ∫ (p(y, c) − p(y)·p(c))² dy over y = Wᵀz, with WᵀW = I and z the white input
+
+    Príncipe, Fisher and Xu (2000). `labels` go with `train`, or with `x` if that is unconnected.
+
+    Unlike linear discriminants, it finds classes that share a mean, such as rings. For Gaussian
+    classes of one covariance, those do as well and cost less.
+    """
+
+    dimensions: Annotated[int, Param("How many features", ge=1, le=64)] = 2
+    kernel_size: Annotated[
+        float, Param("The Parzen window, for features of unit variance", ge=0.01, le=100)
+    ] = 0.5
+    components: Annotated[
+        int | Auto,
+        Param("Principal components to search; `auto` is one for 10 samples", ge=1, le=1024),
+    ] = "auto"
+    starts: Annotated[int, Param("Searches, of which the best is kept", ge=1, le=1000)] = 3
+    max_samples: Annotated[
+        int, Param("The most samples in the sum over pairs", ge=100, le=8192)
+    ] = 2000
+
+    projection: Values = state(learned=True)
+    information: float = state(0.0, learned=True)
+
+    def setup(self, x: Inlet, labels: Inlet | None, train: Inlet | None, features: Outlet) -> None:
+        self.arrange(x, train, labels=labels)
+        self.projection = np.zeros((len(self.centre), self.dimensions))
+        features.shape, features.unit = (self.dimensions,), ""
+        features.axes = (Axis("channel", [f"feature {n}" for n in range(self.dimensions)]),)
+
+    def begin(self, x: Values, labels: Values | None, train: Values | None) -> None:
+        if labels is None:
+            return
+        samples, labels = training_pairs(x, train, labels)
+        require_samples(len(samples), 5 * (self.dimensions + 1))
+        members, random = classes_of(labels)[1], self.context.random()
+        affordable = min(max(len(samples) // _SAMPLES_PER_COMPONENT, 16), 128)
+        most = max(affordable if self.components == "auto" else self.components, self.dimensions)
+        found = whitening(samples, most)
+        if found.rank < self.dimensions:
+            raise BlockError(
+                f"is more than the input's rank, which is {found.rank}.", parameter="dimensions"
+            )
+        white = (samples - found.centre) @ found.matrix
+        starts = _informed_starts(white[found.inliers], members[found.inliers], self.dimensions)
+        starts += list(random.normal(size=(self.starts, found.rank, self.dimensions)))
+        drawn = at_most(len(white), self.max_samples, random)
+        cost = self.cost(white[drawn[:_SCOUTING]], members[drawn[:_SCOUTING]], 0.3)
+        fits = [descend(cost, start, _STEPS) for start in map(orthonormal, starts[: self.starts])]
+        least, best = min(fits, key=lambda fit: fit[0])
+        if len(drawn) > _SCOUTING:
+            cost = self.cost(white[drawn], members[drawn], 0.7)
+            least, best = descend(cost, orthonormal(best), _STEPS)
+        self.centre, self.projection = found.centre, found.matrix @ orthonormal(best)
+        self.information = float(np.exp(-least))
+        self.context.progress(1)
+
+    def cost(self, white: Values, members: Values, done: float) -> Measure:
+        """−log QMI of a matrix's span, with its gradient."""
+        information = euclidean_qmi(members == members[:, None], self.kernel_size)
+
+        def cost(matrix: Values) -> tuple[float, Values]:
+            self.context.progress(done)
+            basis = orthonormal(matrix)
+            value, forces = information(white @ basis)
+            value, slope = max(value, 1e-12), white.T @ forces
+            across = (slope - basis @ (basis.T @ slope)) @ np.linalg.inv(basis.T @ matrix)
+            return -np.log(value), -across / value
+
+        return cost
+
+    def work(
+        self,
+        x: In[AnyShape[Real]],
+        labels: In[AnyShape[Real]] | None,
+        train: In[AnyShape[Real]] | None,
+        features: Out[Vector[Real]],
+    ) -> None:
+        features[:] = (flat(x) - self.centre) @ self.projection
+
+    def report(self) -> dict[str, Any]:
+        return {"information": self.information} if self.information else {}
+
+
+def _informed_starts(white: Values, members: Values, dimensions: int) -> list[Values]:
+    """The directions in which the means of the classes differ most, and those for covariances."""
+    identity = np.eye(white.shape[1])
+    spreads, means = np.zeros((2, *identity.shape))
+    for member in np.unique(members):
+        own = white[members == member]
+        mean = own.mean(axis=0)
+        excess = identity - (own - mean).T @ (own - mean) / len(own)
+        spreads += len(own) * excess @ excess
+        means += len(own) * np.outer(mean, mean)
+    return [np.linalg.eigh(m)[1][:, -dimensions:] for m in (means + 1e-3 * spreads, spreads)]

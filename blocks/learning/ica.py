@@ -1,0 +1,171 @@
+"""Independent component analysis by minimum mutual information."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from corrflow.runtime import (
+    Auto,
+    Axis,
+    BlockError,
+    In,
+    Inlet,
+    Out,
+    Outlet,
+    Param,
+    Real,
+    Vector,
+    state,
+)
+
+from .rotations import rough_rotation, separate
+from .training import Trained, Values, at_most, flat, require_samples, width
+from .whitening import Whitening, orthonormal, whitening
+
+MAX_SOURCES = 256
+_SAMPLES_PER_SOURCE = 10
+
+
+def _mixtures(length: int) -> dict[str, Values]:
+    return {"x": np.random.default_rng(0).laplace(size=(length // 2, 2)) @ [[1, 2], [-1, 1]]}
+
+
+class _Separator(Trained, example_inputs=_mixtures):
+    criterion: Annotated[
+        Literal["shannon", "mrmi", "mrmi_sig"],
+        Param("The entropy: Shannon's, Rényi's quadratic one, or that from successive samples"),
+    ] = "shannon"
+    components: Annotated[
+        int | None, Param("How many sources; empty for one a channel", ge=2, le=MAX_SOURCES)
+    ] = None
+    kernel_size: Annotated[
+        float | Auto, Param("The Parzen window, for sources of unit variance", ge=0.01, le=10)
+    ] = "auto"
+
+    unmixing: Values = state(learned=True)
+    """sources = (x − centre) @ unmixing"""
+    size: float = state(0.0, learned=True)
+
+    def shape_sources(self, x: Inlet, sources: Outlet) -> None:
+        count = self.components or width(x)
+        if width(x) < max(count, 2):
+            raise BlockError(f"needs at least {max(count, 2)} channels, but gets {width(x)}.")
+        if count > MAX_SOURCES:
+            raise BlockError(f"must be at most {MAX_SOURCES}.", parameter="components")
+        self.unmixing = np.zeros((width(x), count))
+        sources.shape, sources.unit = (count,), ""
+        sources.axes = (Axis("channel", [f"source {n}" for n in range(count)]),)
+
+    def whiten(self, samples: Values) -> Whitening:
+        count = self.unmixing.shape[1]
+        require_samples(len(samples), _SAMPLES_PER_SOURCE * count)
+        found = whitening(samples, count)
+        if found.rank < count:
+            constant = np.flatnonzero(np.ptp(samples, axis=0) == 0)
+            cause = (
+                f"channel {constant[0]} is constant"
+                if len(constant)
+                else "some channels are combinations of others"
+            )
+            raise BlockError(
+                f"cannot find {count} sources: {cause}, so the rank is {found.rank}. "
+                "Leave such channels out, or lower `components`."
+            )
+        return found
+
+    def learn(self, samples: Values, found: Whitening, start: Values | None = None) -> None:
+        """From scratch, or one sweep on from a rotation of the white channels."""
+        white = (samples.compress(found.inliers, axis=0) - found.centre) @ found.matrix
+        start, sweeps = (rough_rotation(white), (10, 6)) if start is None else (start, (1, 1))
+        rule = 0.25 if self.criterion == "mrmi_sig" else 1.06 * len(white) ** -0.2
+        self.size = rule if self.kernel_size == "auto" else self.kernel_size
+        rotation = separate(white @ start, self.criterion, self.size, self.context.progress, sweeps)
+        self.centre, self.unmixing = found.centre, found.matrix @ start @ rotation
+
+    def report(self) -> dict[str, Any]:
+        return {"kernel_size": self.size} if self.size else {}
+
+
+class ICA(_Separator):
+    """Separate instantaneous mixtures of independent sources.
+
+    With the channels whitened, their mutual information is Σ H(yₖ) less a constant. Each pair is
+    turned to the angle that makes it least (Hild, Erdogmus and Príncipe, 2001). Outliers are left
+    out of the fit. Sources come with unit variance, in no particular order or sign.
+
+    The paper's Rényi entropy (`mrmi`, `mrmi_sig`) fails on flat densities, so Shannon's is the
+    default. No criterion separates two Gaussian sources, or mixtures with echoes.
+
+    >>> truth = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    >>> found = ICA()(truth @ [[1, 2], [1, 1]])
+    >>> abs(np.corrcoef(found.T, truth.T)[:2, 2:]).max(axis=1).round(2)
+    array([1., 1.])
+    """
+
+    max_samples: Annotated[
+        int, Param("Of a longer record, so many are drawn to learn from", ge=100, le=2**22)
+    ] = 50_000
+
+    def setup(self, x: Inlet, train: Inlet | None, sources: Outlet) -> None:
+        self.arrange(x, train)
+        self.shape_sources(x, sources)
+
+    def begin(self, x: Values, train: Values | None) -> None:
+        if not self.load_from:
+            record = x if train is None else train
+            samples = flat(
+                record.take(at_most(len(record), self.max_samples, self.context.random()), 0)
+            )
+            self.learn(samples, self.whiten(samples))
+
+    def work(
+        self, x: In[Vector[Real]], train: In[Vector[Real]] | None, sources: Out[Vector[Real]]
+    ) -> None:
+        sources[:] = (x - self.centre) @ self.unmixing
+
+
+class OnlineICA(_Separator):
+    """Separate a stream of mixtures, and follow a mixing that changes.
+
+    After each `hop`, the criterion of `ICA` takes one more sweep over the latest `memory` samples,
+    from the present solution, so sources keep their order and sign. It looks ahead by one hop.
+    Through silence it holds what it has learned.
+    """
+
+    memory: Annotated[
+        int, Param("Longer is more exact, but slower to follow", unit="samples", ge=64, le=2**20)
+    ] = 8192
+    hop: Annotated[int, Param("Between updates", unit="samples", ge=16, le=2**20)] = 1024
+
+    recent: Values = state()
+    refusal: str = state("")
+    """Why the latest update was left out."""
+
+    def setup(self, x: Inlet, sources: Outlet) -> None:
+        self.shape_sources(x, sources)
+        if self.memory < (least := _SAMPLES_PER_SOURCE * self.unmixing.shape[1]):
+            raise BlockError(f"must be at least {least} for so many sources.", parameter="memory")
+        x.frame, self.centre, self.recent = self.hop, np.zeros(width(x)), np.empty((0, width(x)))
+
+    def work(self, x: In[Vector[Real]], sources: Out[Vector[Real]]) -> None:
+        if (x != x[0]).any() or not self.size:
+            self.recent = np.concatenate([self.recent, x])[-self.memory :]
+            self.update()
+        sources[:] = (x - self.centre) @ self.unmixing
+
+    def update(self) -> None:
+        try:
+            found = self.whiten(self.recent)
+        except BlockError as error:
+            self.refusal = str(error)
+            # After a whole memory of signal, this is no longer the end of a silence.
+            is_live = np.ptp(self.recent[: self.memory // 2], axis=0).any()
+            if not self.size and len(self.recent) == self.memory and is_live:
+                raise
+            return
+        present = np.linalg.lstsq(found.matrix, self.unmixing)[0]
+        self.learn(self.recent, found, orthonormal(present) if self.size else None)
+
+    def finish(self) -> None:
+        if self.refusal and not self.size:
+            raise BlockError(self.refusal)

@@ -1,0 +1,20 @@
+corrflow: 1
+title: Cauchy-Schwarz clustering
+description: >-
+  Groups points by the divergence between the groups' densities, which follows curved shapes.
+  Outliers have arbitrary true labels, so with them the Rand index cannot reach 1.
+variables:
+  pattern: moons  # or rings
+  outliers: 0
+blocks:
+  points: {type: pattern_source, pattern: $pattern, outliers: outliers, length: 400}
+  cluster: {type: cs_clustering, clusters: 2}
+  score: {type: label_score}
+  given: {type: scatter_plot, path: clustering.png, limit: 2.5, title: The samples}
+  found: {type: scatter_plot, path: clustering.png, limit: 2.5, title: The clusters}
+connections:
+  - points -> cluster -> score
+  - points.labels -> score.truth
+  - points -> given
+  - points -> found
+  - cluster -> found.labels

@@ -1,0 +1,30 @@
+corrflow: 1
+title: A frequency doubler, trained layer by layer
+description: >-
+  A network of five taps and two hidden units learns to double a tone's frequency. Each layer
+  maximises its mutual information with the desired signal; no error is sent back.
+blocks:
+  tone: {type: sine_source, frequency: 1 / 40.3, rate: 1, length: 300}
+  noise: {type: gaussian_noise, sigma: 0.01}
+  noisy: {type: add}
+  doubled: {type: sine_source, frequency: 2 / 40.3, phase: 1, rate: 1, length: 300}
+  first_inputs: {type: head, samples: 104}
+  first_targets: {type: head, samples: 104}
+  network: {type: qmi_network, taps: 5, hidden: [2]}
+  score: {type: error_score, skip: 104}
+  plot:
+    type: time_plot
+    path: frequency-doubler.png
+    span: 104..230
+    title: After the training samples
+    labels: [input, desired, output]
+connections:
+  - tone -> noisy.a
+  - noise -> noisy.b
+  - noisy -> network -> score
+  - noisy -> first_inputs -> network.train
+  - doubled -> first_targets -> network.desired
+  - doubled -> score.truth
+  - noisy -> plot
+  - doubled -> plot.second
+  - network -> plot.third

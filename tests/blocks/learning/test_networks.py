@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+from reference.learning import mackey_glass, nmse_db, nonlinear_plant
+
+from corrflow import blocks
+from corrflow.blocks import MCCNetwork, MEENetwork, MSENetwork, OnlineMEENetwork, QMINetwork
+from corrflow.blocks.learning.network import backward, forward, initial_weights, layers_of
+from corrflow.blocks.learning.online_network import _respond
+from corrflow.runtime import CorrflowError
+
+
+def prediction_error(network, outliers, seeds=4):
+    errors = []
+    for seed in range(seeds):
+        train, desired, x, truth = mackey_glass(outliers, np.random.default_rng(seed))
+        scale = [1e-6, 1e4][seed % 2]
+        output = network(taps=6)((x + 10) * scale, desired * scale, (train + 10) * scale, seed=seed)
+        errors.append(nmse_db(output[5:] / scale, truth[5:]))
+    return np.mean(errors)
+
+
+@pytest.mark.parametrize(
+    ("network", "outliers"),
+    [(MEENetwork, 0), (MEENetwork, 0.1), (MCCNetwork, 0.1), (MSENetwork, 0)],
+)
+def test_mackey_glass_reaches_minus_21_db(network, outliers):
+    assert prediction_error(network, outliers) < -21
+
+
+def test_outliers_ruin_the_squared_error():
+    assert prediction_error(MSENetwork, 0.1, seeds=2) > -5
+
+
+def identification_error(network, impulses):
+    plants = [nonlinear_plant(9000, impulses, np.random.default_rng(seed)) for seed in range(5)]
+    return np.mean(
+        [
+            nmse_db(network(taps=4)(x, measured, seed=seed)[8000:], clean[8000:])
+            for seed, (x, clean, measured) in enumerate(plants)
+        ]
+    )
+
+
+@pytest.mark.parametrize("impulses", [0, 0.05])
+def test_online_entropy_reaches_minus_17_db(impulses):
+    assert identification_error(OnlineMEENetwork, impulses) < -17
+
+
+def test_online_correntropy_resists_what_backpropagation_does_not():
+    plain = identification_error(blocks.OnlineMSENetwork, 0.05)
+    assert identification_error(blocks.OnlineMCCNetwork, 0.05) < plain - 6
+    assert identification_error(blocks.OnlineMSENetwork, 0) < plain - 6
+
+
+def test_online_is_causal_and_waits_through_silence():
+    x, _, measured = nonlinear_plant(9000, 0, np.random.default_rng(0))
+    network = OnlineMEENetwork(taps=4)
+    changed = np.where(np.arange(9000) < 500, measured, 9)
+    assert np.array_equal(network(x, measured)[:501], network(x, changed)[:501])
+    late = network(*(1e4 * np.r_[np.zeros(990), signal] for signal in (x, measured)))
+    assert late[1000:2000] / 1e4 == pytest.approx(network(x[10:], measured[10:])[:1000], abs=1e-6)
+
+
+def test_frequency_doubler_reaches_minus_17_db():
+    phase = 2 * np.pi * np.arange(305) / 40.3
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        x, desired = random.normal(np.sin(phase), 0.01), np.sin(2 * phase + random.uniform(0, 7))
+        output = QMINetwork(taps=5)(x, desired[:104], x[:104], seed=seed)
+        assert nmse_db(output[104:], desired[104:]) < -17
+
+
+@pytest.mark.parametrize(
+    ("network", "plain"),
+    [
+        (MSENetwork, lambda e: np.mean(e**2)),
+        (MCCNetwork, lambda e: -np.log(np.exp(-(e**2) / (2 * 0.7**2)).mean())),
+        (MEENetwork, lambda e: -np.log(np.exp(-((e - e[:, None]) ** 2) / (4 * 0.7**2)).mean())),
+    ],
+)
+def test_backpropagated_forces_match_finite_differences(network, plain):
+    random, sizes = np.random.default_rng(0), [3, 4, 2, 1]
+    x, targets = random.normal(size=(40, 3)), random.standard_t(2, 40)
+    weights, direction = initial_weights(sizes, random), initial_weights(sizes, random)
+
+    def errors(shift):
+        return targets - forward(layers_of(weights + shift * direction, sizes), x)[-1][:, 0]
+
+    (value, forces), layers = network().error_cost(errors(0), 0.7), layers_of(weights, sizes)
+    gradient = backward(layers, forward(layers, x), -forces[:, None])
+    slope = (plain(errors(1e-6)) - plain(errors(-1e-6))) / 2e-6
+    assert gradient @ direction == pytest.approx(slope, rel=1e-5)
+    far = network().error_cost(errors(1), 0.7)[0]
+    assert far - value == pytest.approx(plain(errors(1)) - plain(errors(0)))
+
+
+@pytest.mark.parametrize("units", [1, 6, 37])
+def test_online_jacobian_is_the_batch_one(units):
+    random, sizes = np.random.default_rng(0), [3, units, 1]
+    x, weights = random.normal(size=(1, 3)), initial_weights(sizes, random)
+    layers, slope = layers_of(weights, sizes), np.empty(len(weights))
+    assert _respond(x[0], weights, units, slope) == pytest.approx(forward(layers, x)[-1].item())
+    assert slope == pytest.approx(backward(layers, forward(layers, x), np.ones((1, 1))))
+
+
+@pytest.mark.parametrize(
+    ("block", "targets"),
+    [
+        (blocks.ICA(), None),
+        (blocks.CSClustering(), None),
+        (blocks.QMIFeatures(starts=1), "labels"),
+        (blocks.ParzenClassifier(), "labels"),
+        (blocks.TemplateClassifier(), "labels"),
+        (MEENetwork(stages=1, taps=3, hidden=[3, 2]), "desired"),
+        (QMINetwork(starts=1), "desired"),
+    ],
+)
+def test_a_loaded_model_gives_the_same(block, targets, tmp_path):
+    (train, labels), (x, _) = (blocks.PatternSource(length=100)(seed=seed) for seed in (0, 1))
+    taught = {"train": train} | ({targets: labels} if targets else {})
+    expected = block.replace(save_to=tmp_path / "model.npz")(x, **taught)
+    loaded = block.replace(load_from=tmp_path / "model.npz")
+    assert np.array_equal(loaded(x), expected)
+    with pytest.raises(CorrflowError, match="other settings"):
+        loaded(np.c_[x, x])
+    with pytest.raises(CorrflowError, match="Keep one"):
+        loaded(x, **taught)
+
+
+def test_a_loaded_online_network_runs_without_a_target(tmp_path):
+    x, clean, measured = nonlinear_plant(9000, 0, np.random.default_rng(0))
+    OnlineMEENetwork(taps=4, save_to=tmp_path / "model.npz")(x[:8000], measured[:8000])
+    loaded = OnlineMEENetwork(taps=4, load_from=tmp_path / "model.npz")
+    assert nmse_db(loaded(x[8000:])[3:], clean[8003:]) < -17
+    with pytest.raises(CorrflowError, match="layers of"):
+        loaded.replace(taps=2, units=9)(x)  # as many weights
+
+
+@pytest.mark.parametrize("network", [MEENetwork(), OnlineMEENetwork()])
+def test_refusals_name_the_cause(network):
+    x = np.sin(np.arange(500.0))
+    for inputs, cause in [
+        ((x[:5], x[:5]), "too few samples"),
+        ((np.ones(500), x), "constant"),
+        ((x, np.ones(500)), "constant"),
+        ((x, np.c_[x, x]), "one channel"),
+        ((x,), "needs 'desired'"),
+    ]:
+        with pytest.raises(CorrflowError, match=cause):
+            network(*inputs)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import soundfile
+from reference.learning import sir_db
+
+from corrflow.blocks import ICA, MixedSources, OnlineICA, SeparationScore
+from corrflow.runtime import CorrflowError
+
+
+def mixtures(seed=0, **settings):
+    return MixedSources(**settings)(seed=seed)
+
+
+@pytest.mark.parametrize(
+    ("density", "criterion"),
+    [("laplace", "shannon"), ("uniform", "shannon"), ("mixed", "shannon"), ("laplace", "mrmi")],
+)
+def test_ten_sources_reach_22_db(density, criterion):
+    problems = [mixtures(seed, channels=10, density=density) for seed in range(4)]
+    assert np.mean([sir_db(ICA(criterion=criterion)(x), truth) for x, truth in problems]) > 22
+
+
+def test_successive_samples_separate_peaked_sources():
+    x, truth = mixtures(density="laplace", length=20_000)
+    assert sir_db(ICA(criterion="mrmi_sig")(x), truth) > 20
+
+
+def test_impulses_scale_and_offset_do_not_matter():
+    x, truth = mixtures(channels=10)
+    random, scales = np.random.default_rng(0), np.logspace(-6, 4, 10)
+    spoilt = x + 20 * x.std() * random.normal(size=x.shape) * (random.random((2000, 1)) < 0.01)
+    assert sir_db(ICA()((x + 1000) * scales, train=(spoilt + 1000) * scales), truth) > 22
+
+
+@pytest.mark.parametrize("density", ["laplace", "uniform", "mixed"])
+def test_online_reaches_25_db_and_keeps_its_order(density):
+    x, truth = mixtures(density=density, length=20_000)
+    assert sir_db(OnlineICA()(x)[5000:], truth[5000:]) > 25
+
+
+def test_online_waits_through_silence_and_follows_a_new_mixing():
+    (first, _), (second, truth) = (mixtures(seed, length=14_000) for seed in (1, 2))
+    silence = np.zeros((10_000, 3))
+    found = OnlineICA()(np.concatenate([silence, first, silence, second]))
+    assert sir_db(found[-4000:], truth[-4000:]) > 25
+
+
+def test_recorded_talkers(data):
+    paths = sorted((data / "speech").glob("*.wav"))[1:]
+    truth = np.column_stack([soundfile.read(path, 40_000)[0] for path in paths])
+    x = truth @ np.random.default_rng(0).normal(size=(3, 3))
+    assert sir_db(ICA()(x), truth) > 25
+    assert sir_db(OnlineICA()(x)[10_000:], truth[10_000:]) > 20
+
+
+def test_fewer_sources_than_channels():
+    x, truth = mixtures()
+    assert sir_db(ICA(components=3)(np.c_[x, x.sum(axis=1), np.ones(2000)]), truth) > 22
+
+
+@pytest.mark.parametrize("block", [ICA(), OnlineICA()])
+def test_refusals_name_the_cause(block):
+    x, _ = mixtures()
+    for bad, cause in [
+        (x[:20], "too few samples"),
+        (np.c_[x, np.full(2000, 0.1)], "channel 3 is constant"),
+        (np.c_[x, x[:, 0] - x[:, 1]], "combinations of others"),
+        (np.c_[x, x[:, 0] - x[:, 1]].astype("f"), "combinations of others"),
+        (np.ones((2000, 2)), "constant"),
+        (x[:, :1], "at least 2 channels"),
+    ]:
+        with pytest.raises(CorrflowError, match=cause):
+            block(bad)
+
+
+def test_score_is_the_known_leakage():
+    truth = np.random.default_rng(0).normal(size=(3000, 2))
+    truth /= truth.std(axis=0)
+    score = SeparationScore()(truth @ [[0.1, -5], [1, 0.05]] + 7, truth * [1e-6, 1e4])
+    assert score == pytest.approx({"sir_db": 30, "worst_sir_db": 20})
+    assert SeparationScore()(truth @ [[1, 1], [0.01, 0.01]], truth)["worst_sir_db"] < -39
