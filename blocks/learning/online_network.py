@@ -29,7 +29,9 @@ from .training import Values, flat, width
 _MSE, _MCC, _MEE = range(3)
 _STORED = 10
 """Earlier errors that the stochastic information gradient compares each new one with."""
-_WARM_UP = 200
+_WINDOW = 200
+"""Samples from which the scales are taken."""
+_LOUD = 3
 _BIAS_STEP = 0.05
 
 
@@ -52,7 +54,7 @@ class _OnlineNetwork(Learner, example_inputs=_system, remedy="Lower the step."):
     scales: Values = state(learned=True)
     """Likewise; all 0 until the warm-up has ended."""
     seen: Values = state()
-    """The warm-up so far."""
+    """The present window so far."""
     before: Values = state()
     slopes: Values = state()
     errors: Values = state()
@@ -88,41 +90,56 @@ class _OnlineNetwork(Learner, example_inputs=_system, remedy="Lower the step."):
     ) -> None:
         pairs = np.column_stack([flat(x), np.zeros(len(x)) if desired is None else flat(desired)])
         first = 0
-        while first < len(x) and not self.scales.any():
-            first += self.warm_up(pairs[first:], output[first:])
-        if first < len(x):
-            standard = (pairs[first:] - self.centres) / self.scales
-            line = np.concatenate([self.before, standard[:, :-1]])
-            self.before, estimates = line[len(standard) :], np.empty(len(standard))
-            step = 0.0 if desired is None else float(self.step)
-            memory = self.weights, self.slopes, self.errors, self.recent
-            data = line.ravel(), standard[:, -1].copy(), estimates
-            _adapt(*data, *memory, line.shape[1], self.units, self.criterion, step, self.count)
-            self.count += len(standard)
-            output[first:] = estimates * self.scales[-1] + self.centres[-1]
+        while first < len(x):
+            part = slice(first, first + _WINDOW - len(self.seen))
+            if self.scales.any():
+                output[part] = self.adapt(pairs[part], 0 if desired is None else self.step)
+            else:
+                output[part] = self.running_mean(pairs[part, -1])
+            self.seen, first = np.concatenate([self.seen, pairs[part]]), part.stop
+            if len(self.seen) == _WINDOW:
+                if desired is not None and self.step and self.is_out_of_scale():
+                    self.take_scales()
+                self.seen = self.seen[:0]
         if error is not None:
             error[:] = pairs[:, -1] - output
 
     def finish(self) -> None:
         if self.position and not self.scales.any():
             raise BlockError(
-                f"has learned nothing: it has too few samples, as it needs {_WARM_UP}, or its "
+                f"has learned nothing: it has too few samples, as it needs {_WINDOW}, or its "
                 "input or target is constant."
             )
 
-    def warm_up(self, pairs: Values, output: Values) -> int:
-        """Give the running mean until the signals' scales are known. Returns the samples used."""
-        had, taken = len(self.seen), min(len(pairs), _WARM_UP - len(self.seen))
-        self.seen = np.concatenate([self.seen, pairs[:taken]])
-        sums = np.cumsum(np.append(0, self.seen[:-1, -1]))
-        output[:taken] = (sums / np.maximum(np.arange(len(sums)), 1))[had:]
-        if len(self.seen) == _WARM_UP:
-            centres, scales = np.transpose([centre_and_scale(column) for column in self.seen.T])
-            # Scales from the end of a silence would be far too small for what follows.
-            if scales[-1] and np.ptp(self.seen[: _WARM_UP // 4, :-1], axis=0).any():
-                self.centres, self.scales = centres, np.where(scales > 0, scales, scales[:-1].max())
-            self.seen = self.seen[:0]
-        return taken
+    def adapt(self, pairs: Values, step: float) -> Values:
+        standard = (pairs - self.centres) / self.scales
+        line = np.concatenate([self.before, standard[:, :-1]])
+        self.before, estimates = line[len(pairs) :], np.empty(len(pairs))
+        memory = self.weights, self.slopes, self.errors, self.recent
+        data = line.ravel(), standard[:, -1].copy(), estimates
+        _adapt(*data, *memory, line.shape[1], self.units, self.criterion, float(step), self.count)
+        self.count += len(pairs)
+        return np.asarray(estimates * self.scales[-1] + self.centres[-1])
+
+    def running_mean(self, targets: Values) -> Values:
+        sums = np.cumsum(np.r_[0, self.seen[:, -1], targets[:-1]])
+        return np.asarray(sums / np.maximum(np.arange(len(sums)), 1))[len(self.seen) :]
+
+    def is_out_of_scale(self) -> bool:
+        """Whether most of the input would saturate the units, as when speech follows a pause."""
+        far = abs(self.seen[:, :-1] - self.centres[:-1]) > _LOUD * self.scales[:-1]
+        return not self.scales.any() or 2 * np.count_nonzero(far) > far.size
+
+    def take_scales(self) -> None:
+        centres, scales = np.transpose([centre_and_scale(column) for column in self.seen.T])
+        # Scales from the end of a silence would be far too small for what follows.
+        if scales[-1] and np.ptp(self.seen[: _WINDOW // 4, :-1], axis=0).any():
+            had_scales = self.scales.any()
+            self.centres = centres
+            self.scales = np.maximum(np.where(scales > 0, scales, scales[:-1].max()), self.scales)
+            if had_scales:  # what saturated units have learned is of no use
+                self.weights = initial_weights(self.sizes, self.context.random())
+            self.before, self.recent, self.count = 0 * self.before, scale_memory(), 0
 
 
 class OnlineMSENetwork(_OnlineNetwork):
@@ -150,7 +167,7 @@ class OnlineMEENetwork(_OnlineNetwork, baseline=OnlineMSENetwork, examples=[{"ta
 
     Erdogmus, Príncipe and Hild (2003). J is the output's gradient by the weights, and Δ is the
     difference from each of the 10 samples before. The bias follows the median error. The first
-    200 samples set the signals' scales, so it suits signals that keep their level. Each output
+    200 samples set the signals' scales; if the input grows far louder, it starts again. Each output
     comes before its sample of `desired` is used.
     """
 

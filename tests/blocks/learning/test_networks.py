@@ -61,6 +61,13 @@ def test_online_is_causal_and_waits_through_silence():
     assert late[1000:2000] / 1e4 == pytest.approx(network(x[10:], measured[10:])[:1000], abs=1e-6)
 
 
+def test_online_recovers_from_a_quiet_start():
+    x, clean, measured = nonlinear_plant(9000, 0, np.random.default_rng(1))
+    hiss = np.random.default_rng(0).normal(0, 1e-3, (2, 1100))
+    output = OnlineMEENetwork(taps=4)(np.r_[hiss[0], x], np.r_[hiss[1], measured])
+    assert nmse_db(output[-1000:], clean[-1000:]) < -17
+
+
 def test_frequency_doubler_reaches_minus_17_db():
     phase = 2 * np.pi * np.arange(305) / 40.3
     for seed in range(6):

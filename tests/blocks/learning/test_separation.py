@@ -29,6 +29,7 @@ def test_impulses_scale_and_offset_do_not_matter():
     x, truth = mixtures(channels=10)
     random, scales = np.random.default_rng(0), np.logspace(-6, 4, 10)
     spoilt = x + 20 * x.std() * random.normal(size=x.shape) * (random.random((2000, 1)) < 0.01)
+    spoilt[77] = 1e12  # a recorder's mark for a missing sample
     assert sir_db(ICA()((x + 1000) * scales, train=(spoilt + 1000) * scales), truth) > 22
 
 
