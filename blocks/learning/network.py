@@ -264,7 +264,8 @@ class MEENetwork(_Robust, examples=[{"stages": 1, "hidden": [2], "taps": 2}]):
     errors, in time linear in the record's length. Entropy ignores a constant, so the median error
     becomes the bias. `desired` goes with `train`, or with `x` if that is unconnected.
 
-    It resists wild targets, not wild inputs. In Gaussian noise, `MSENetwork` is as good.
+    It resists wild targets, not wild inputs. In Gaussian noise `MSENetwork` is as good, and it is
+    better where rare large errors are the signal.
     """
 
     def automatic_size(self, errors: Values) -> float:

@@ -234,13 +234,13 @@ def _adapt(
             for other in range(0, len(errors), LANES):
                 apart = errors[newest] - load(errors, other)
                 store(gains, other, apart * gaussian(apart, 2 * math.sqrt(2) * scale))
-            _follow_forces(weights, slopes, slope, gains, step)
+            _follow_forces(weights, slopes, slope, gains, errors, step)
             weights[-1] += _BIAS_STEP * max(min(error, scale), -scale)
 
 
 @kernel(inline=False)
 def _follow_forces(
-    weights: Values, slopes: Values, slope: Values, gains: Values, step: float
+    weights: Values, slopes: Values, slope: Values, gains: Values, errors: Values, step: float
 ) -> None:
     energy = zeros(weights)
     for k in range(0, len(weights), LANES):
@@ -253,3 +253,6 @@ def _follow_forces(
         for other in range(len(slopes)):
             change += (load(slope, k) - load(slopes[other], k)) * gains[other]
         store(weights, k, load(weights, k) + change * gain)
+        # Stale errors would ask again for a change that has been made.
+        for other in range(len(slopes)):
+            errors[other] -= gain * total(change * load(slopes[other], k))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import soundfile
 from reference.learning import mackey_glass, nmse_db, nonlinear_plant
 
 from corrflow import blocks
@@ -66,6 +67,13 @@ def test_online_recovers_from_a_quiet_start():
     hiss = np.random.default_rng(0).normal(0, 1e-3, (2, 1100))
     output = OnlineMEENetwork(taps=4)(np.r_[hiss[0], x], np.r_[hiss[1], measured])
     assert nmse_db(output[-1000:], clean[-1000:]) < -17
+
+
+def test_online_learns_from_recorded_speech(data):
+    x, _ = soundfile.read(data / "speech" / "cmu_arctic_us_aew_a0002.wav")
+    clean = np.tanh(5 * np.convolve(x, [0.8, 0.5, -0.3, 0.2])[: len(x)])
+    output = OnlineMEENetwork(taps=4)(x, np.random.default_rng(0).normal(clean, 0.005))
+    assert nmse_db(output[20_000:], clean[20_000:]) < -25
 
 
 def test_frequency_doubler_reaches_minus_17_db():
