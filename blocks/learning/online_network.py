@@ -128,7 +128,7 @@ class _OnlineNetwork(Learner, example_inputs=_system, remedy="Lower the step."):
     def is_out_of_scale(self) -> bool:
         """Whether most of the input would saturate the units, as when speech follows a pause."""
         far = abs(self.seen[:, :-1] - self.centres[:-1]) > _LOUD * self.scales[:-1]
-        return not self.scales.any() or 2 * np.count_nonzero(far) > far.size
+        return not self.scales.any() or 2 * int(far.sum()) > far.size
 
     def take_scales(self) -> None:
         centres, scales = np.transpose([centre_and_scale(column) for column in self.seen.T])
