@@ -3,14 +3,15 @@ title: Prediction of the Mackey-Glass series
 description: >-
   Each predictor learns from the start of a chaotic series, whose variance is about 0.08, and is
   scored on the rest, one sample ahead: `wiener_score.mse` (linear), `printed_score.mse` (the slides'
-  correntropy Wiener formula), `correntropy_score.mse` (ours), `rbf_score.mse` and `klms_score.mse`.
+  correntropy Wiener formula), `correntropy_score.mse` (ours), `rbf_score.mse`, `klms_score.mse` and
+  `mee_score.mse` (a time-delay network trained for minimum error entropy).
 
-  Paper: kernel LMS predicts this series, and the correntropy Wiener filter is set against the linear
-  one and an RBF network of 50 units.
+  Paper: kernel LMS and an MEE network predict this series, and the correntropy Wiener filter is set
+  against the linear one and an RBF network of 50 units.
 
-  Verdict: kernel LMS beats the linear filter by far. The correntropy Wiener formula as printed is
-  little better than the linear filter, and loses to the RBF network. Fitted by least squares, the
-  same model beats both.
+  Verdict: kernel LMS and the MEE network beat the linear filter by far. The correntropy Wiener
+  formula as printed is little better than the linear filter, and loses to the RBF network. Fitted
+  by least squares, the same model beats those two; the MEE network is best.
 score: lowest correntropy_score.mse
 variables:
   taps: 10
@@ -27,12 +28,16 @@ blocks:
   printed: {type: correntropy_wiener_filter, method: printed, length: taps, horizon: 1}
   rbf: {type: rbf_network, length: taps, horizon: 1}
   klms: {type: klms_predictor, order: taps, train_for: lessons}
+  past: {type: delay, samples: 1}
+  past_start: {type: head, samples: lessons}
+  mee: {type: mee_network, taps: $taps}
 
   wiener_score: {type: error_score, skip: lessons}
   correntropy_score: {type: error_score, skip: lessons}
   printed_score: {type: error_score, skip: lessons}
   rbf_score: {type: error_score, skip: lessons}
   klms_score: {type: error_score, skip: lessons}
+  mee_score: {type: error_score, skip: lessons}
 
   wiener_filters:
     type: time_plot
@@ -72,6 +77,10 @@ connections:
   - start -> rbf.desired
   - series -> klms -> klms_score
   - series -> klms_score.truth
+  - series -> past -> mee -> mee_score
+  - series -> mee_score.truth
+  - past -> past_start -> mee.train
+  - start -> mee.desired
   - series -> wiener_filters
   - correntropy -> wiener_filters.second
   - wiener -> wiener_filters.third
