@@ -82,8 +82,8 @@ class ContourPlot(PlotSink, examples=[{"levels": [0]}]):
         if np.linalg.matrix_rank(points[:, :2] - points[:1, :2]) == 2:
             from matplotlib.figure import Figure  # it takes half a second to import
 
-            levels = sorted(set(self.levels)) or 6
-            found = Figure().add_subplot().tricontour(*points.T, levels=levels)
+            (x, y, height), levels = points.T, sorted(set(self.levels)) or 6
+            found = Figure().add_subplot().tricontour(x, y, height, levels=levels)
             for level, pieces in zip(found.levels, found.allsegs, strict=True):
                 if any(map(len, pieces)):
                     x, y = np.vstack([np.vstack([p, [np.nan] * 2]) for p in pieces]).T
