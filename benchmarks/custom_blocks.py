@@ -31,7 +31,7 @@ class PlainGain(Block):
         for n in range(len(x)):
             y[n] = self.gain * x[n]
 
-class Envelope(Block):
+class Follower(Block):
     attack: float = 0.3
     release: float = 0.01
     level: float = state(0.0)
@@ -43,7 +43,7 @@ class Envelope(Block):
             self.level += step * (self.attack if step > 0 else self.release)
             y[n] = self.level
 
-class TunedEnvelope(Envelope):
+class TunedFollower(Follower):
     @kernel
     def work(self, x: In[Real], y: Out[Real]):
         level, attack, release = self.level, self.attack, self.release
@@ -112,8 +112,8 @@ def against_built_in(folder, samples=100_000_003):
 
 def against_gnuradio(samples=20_000_000, theirs=1_000_000):
     cases = [
-        ("the same plain loop", "envelope", AS_WRITTEN),
-        ("both tuned by hand", "tuned_envelope", TUNED),
+        ("the same plain loop", "follower", AS_WRITTEN),
+        ("both tuned by hand", "tuned_follower", TUNED),
     ]
     for style, kind, body in cases:
         (ours,) = race(chain(samples, kind).run, repeats=3)

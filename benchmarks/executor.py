@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
-from harness import gnuradio_seconds, heading, race, row
+from harness import gnuradio_seconds, heading, peak_mebibytes, race, row
 
 from corrflow.blocks import Add, ConstantSource, Delay, Gain, NullSink, Offset
 from corrflow.runtime import Flowgraph
@@ -119,8 +119,7 @@ def start_up(folder):
 def memory(folder):
     for samples in 10**7, 10**9:
         chain(samples).save(folder / "long.yaml")
-        process = subprocess.Popen([*COMMAND, "long.yaml"], cwd=folder, stdout=subprocess.DEVNULL)
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+        peak = peak_mebibytes([*COMMAND, "long.yaml"], folder)
         print(f"- Peak memory for {samples:,} samples: {peak:.1f} MiB")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -55,6 +56,16 @@ print(min(times))
     )
 
 
+def peak_mebibytes(command, folder):
+    """Through a small parent, because a child's peak starts at its parent's."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", script, *command], cwd=folder)) / 1024
+
+
 def recordings():
     """The folder of public recordings; None if CORRFLOW_DATA is not set."""
     return Path(folder) if (folder := os.environ.get("CORRFLOW_DATA")) else None
@@ -71,9 +82,10 @@ def row(job, ours, peer, theirs, goal=None):
         print(f"| {job} | {_duration(ours)} | {peer} | not installed | | |", flush=True)
         return
     ratio = theirs / ours
+    shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
     verdict = "" if goal is None else f"{goal:.3g}×" + " **missed**" * (ratio < goal)
     print(
-        f"| {job} | {_duration(ours)} | {peer} | {_duration(theirs)} | {ratio:.3g}× | {verdict} |",
+        f"| {job} | {_duration(ours)} | {peer} | {_duration(theirs)} | {shown}× | {verdict} |",
         flush=True,
     )
 

@@ -152,7 +152,9 @@ def _whitener(noise: NDArray[Any], span: int) -> NDArray[Any]:
     tame = noise / np.maximum(abs(noise) / 3, 1)
     tame -= tame.mean()
     lags = range(min(_MOST_ORDER, span, len(tame) // 8) + 1)
-    covariance = np.array([np.vdot(tame[: len(tame) - lag], tame[lag:]) for lag in lags])
+    # Not `vdot`: BLAS's threads would go on spinning, on the cores that the statistic needs.
+    earlier = tame.conj()
+    covariance = np.array([np.einsum("i,i", earlier[: len(tame) - n], tame[n:]) for n in lags])
     best = whitener = np.ones(1)
     error, cost, least = covariance[0].real * (1 + 1e-9), 0.0, 0.0
     for order in lags[1:] if error > 0 else ():  # Levinson's recursion, and Schwarz's criterion
