@@ -23,7 +23,7 @@ PREFACE = """\
 Each experiment is a flowgraph in `flowgraphs/papers/`, from Loza and Principe's "Generalized
 Correntropy Matching Pursuit" (the `gcmp-` ones) or from Principe's 2007 slides, "Data Modeling
 using Kernels and Information Theoretic Learning". Where a source gives only a plot, we compare with
-what its text claims. For experiments with no verdict here, the findings are in
+what its text claims. More findings are in
 [wiener-pca-mace.md](wiener-pca-mace.md) and [learning.md](learning.md).
 
 `corrflow run NAME` draws an experiment's figure and prints its numbers. Where a table has trials,

@@ -1,7 +1,10 @@
 corrflow: 1
 title: Cauchy-Schwarz clustering
 description: >-
-  Groups points by the divergence between the groups' densities, which follows curved shapes.
+  Paper: clusters follow from the greatest Cauchy-Schwarz divergence between their densities.
+
+  Verdict: reproduces where there are valleys between the groups, curved ones too. Elsewhere the
+  cost is least when a few remote samples form a cluster, so clusters are kept from shrinking.
   Outliers have arbitrary true labels, so with them the Rand index cannot reach 1.
 variables:
   pattern: moons  # or rings

@@ -1,8 +1,11 @@
 corrflow: 1
 title: A frequency doubler, trained layer by layer
 description: >-
-  A network of five taps and two hidden units learns to double a tone's frequency. Each layer
-  maximises its mutual information with the desired signal; no error is sent back.
+  Paper: a network trained layer by layer on mutual information, with no error sent back, learns to
+  double a frequency.
+
+  Verdict: reproduces, with five taps and two hidden units, once each layer's inputs are whitened
+  and the best of eight starts is kept.
 blocks:
   tone: {type: sine_source, frequency: 1 / 40.3, rate: 1, length: 300}
   noise: {type: gaussian_noise, sigma: 0.01}

@@ -1,8 +1,10 @@
 corrflow: 1
 title: Nonlinear system identification
 description: >-
-  Time-delay networks learn a filter followed by tanh z + 0.2·z², sample by sample, from an output
-  with impulses in it: one by minimum error entropy, one by backpropagation of the squared error.
+  Paper: a time-delay network trained by minimum error entropy identifies a nonlinear system.
+
+  Verdict: reproduces. The plant is a filter followed by tanh z + 0.2·z², with impulses in its
+  output; the entropy network is far ahead of backpropagation of the squared error.
 variables:
   impulses: 0.05  # their share of the samples
 blocks:

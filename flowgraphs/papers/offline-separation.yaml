@@ -1,8 +1,10 @@
 corrflow: 1
 title: Separating ten mixtures, offline
 description: >-
-  The slides' 10×10 separation, with Shannon's entropy and with the Rényi criteria of the slides.
-  Set density to uniform to see those fail.
+  Paper: Rényi's mutual information separates ten mixtures of ten sources.
+
+  Verdict: reproduces for peaked sources only. Set density to uniform to see the Rényi criteria
+  fail; Shannon's entropy, our default, separates both kinds.
 variables:
   density: laplace  # or uniform, or mixed
   samples: 2000

@@ -1,8 +1,11 @@
 corrflow: 1
 title: Separating three sounds, online
 description: >-
-  The slides' 3×3 separation of a stream: a tone, a square wave and crackle, mixed without echoes.
-  Set recording to separate the channels of your own file.
+  Paper: three mixtures are separated online, by the stochastic information gradient.
+
+  Verdict: the separation reproduces, but by sweeps over a sliding window, not a step at each
+  sample. The sources are a tone, a square wave and crackle, mixed without echoes. Set recording to
+  separate the channels of your own file.
 variables:
   recording: ''
   criterion: shannon  # or mrmi, or mrmi_sig

@@ -1,8 +1,11 @@
 corrflow: 1
 title: Three-class target recognition
 description: >-
-  Two features of most mutual information, then a Parzen likelihood ratio, against one template a
-  class. Generated images of three vehicles stand in for the slides' radar images.
+  Paper: on radar images of three vehicles, features of most mutual information and a likelihood
+  ratio score 94.9%, an SVM 94.6% and templates 90.4%.
+
+  Verdict: partly reproduces, on generated images that only stand in for the radar ones. The
+  features beat templates, but not an SVM, which is in benchmarks/learning.py.
 variables:
   noise: 0.3
   aspect: 90  # degrees to either side
