@@ -1,9 +1,12 @@
 """The throughput of every registered block, slowest first. A new block joins by itself."""
 
+import warnings
+
 from corrflow.runtime.conformance import throughput
 from corrflow.runtime.registry import default_registry
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # an equalizer fed with noise says that it has no lock
     blocks = default_registry().all()
     # Live blocks go at their device's pace, and a plot's time is in drawing it.
     timed = {n: c for n, c in blocks.items() if c.spec.family != "live" and c.spec.outputs}

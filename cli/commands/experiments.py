@@ -24,7 +24,8 @@ def _watched(on_interrupt: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in signal.SIGINT, signal.SIGTERM:  # a background job starts with SIGINT ignored
+        signal.signal(number, signal.default_int_handler)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     try:
         with Progress(

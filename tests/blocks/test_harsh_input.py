@@ -23,6 +23,7 @@ HARSH = {
 }
 
 
+@pytest.mark.filterwarnings("ignore")  # overflow and loss of lock are expected here
 @pytest.mark.parametrize("name", BLOCKS)
 def test_harsh_input(name):
     cls, faults = BLOCKS[name], []
