@@ -67,5 +67,5 @@ if __name__ == "__main__":
         )
         (few, _), (many, _) = (sweep(folder, trials, "--workers", "1") for trials in (1000, 5000))
         print(f"\n- Each further trial of three blocks, on one worker: {(many - few) / 4:.2f} ms")
-        for trials in (1000, 100_000) if "--long" in sys.argv else ():
+        for trials in 1000, 100_000:
             print(f"- Peak memory for {trials:,} trials: {sweep(folder, trials)[1]:.0f} MiB")
