@@ -11,10 +11,11 @@ from .block import Block, changed_parameters
 from .errors import InputError, Problem, suggestion
 from .graph import Entry, Graph, Pin, parse_connections
 from .graph_file import read_graph, write_graph
+from .moving import moved_to
 from .parameters import Span
 from .planner import plan
 from .registry import Registry, default_registry
-from .resolve import Options, moved_to
+from .resolve import Options
 from .run import Result, Run
 
 Location = str | os.PathLike[str]

@@ -14,7 +14,7 @@ from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.tokens import CommentToken
 
-from .context import Context, Services
+from .context import drafts
 from .errors import InputError, Problem, explain, suggestion
 from .graph import MAX_BLOCKS, Connection, Entry, Graph, Pin, check_name, parse_connections
 
@@ -331,10 +331,6 @@ def write_graph(graph: Graph, path: Path) -> Graph:
             f"The file would be over {MAX_FILE_BYTES >> 20} MiB. Keep large arrays in data files."
         )
     saved, _ = parse_graph(text, path)
-    services = Services()
-    try:
-        Context("", services).draft(path.resolve()).write_text(text, encoding="utf-8")
-        services.commit()
-    finally:
-        services.abandon()
+    with drafts() as context:
+        context.draft(path.resolve()).write_text(text, encoding="utf-8")
     return saved

@@ -18,11 +18,12 @@ from corrflow.runtime.errors import BlockError, CorrflowError, explain
 from corrflow.runtime.expressions import Variables
 from corrflow.runtime.graph import Graph, Pin
 from corrflow.runtime.grouping import group
+from corrflow.runtime.moving import moved_to
 from corrflow.runtime.parameters import Parameter
 from corrflow.runtime.planner import plan
 from corrflow.runtime.ports import Port, event_fields
 from corrflow.runtime.registry import default_registry, source_of, user_folder
-from corrflow.runtime.resolve import Options, moved_to
+from corrflow.runtime.resolve import Options
 from corrflow.runtime.run import Run
 from corrflow.runtime.scaffold import new_block
 from corrflow.runtime.subgraphs import is_subgraph, is_subgraph_type

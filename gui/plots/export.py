@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from corrflow.runtime.context import Context, Services
+from corrflow.runtime.context import drafts
 from corrflow.runtime.errors import InputError
 from corrflow.runtime.figures import (
     FIGURE_FORMATS,
@@ -34,8 +34,7 @@ def export(panel: Panel, path: Path, left: float = -np.inf, right: float = np.in
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"'{path.name}' must end in one of: {', '.join(FORMATS)}.")
     panel = replace(panel, layers=[_between(layer, left, right) for layer in panel.layers])
-    context = Context("", Services())
-    try:
+    with drafts() as context:
         if path.suffix.lower() == ".csv":
             with context.draft(path).open("w", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows(map(_inert, row) for row in _rows(panel))
@@ -44,9 +43,6 @@ def export(panel: Panel, path: Path, left: float = -np.inf, right: float = np.in
                 _outlined(a) if isinstance(a, Line) and not panel.log_x else a for a in panel.layers
             ]
             write_figures([(path, replace(panel, layers=layers))], "", context)
-        context.services.commit()
-    finally:
-        context.services.abandon()
 
 
 def _between(layer: Any, left: float, right: float) -> Any:
