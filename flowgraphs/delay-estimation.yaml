@@ -10,6 +10,7 @@ variables:
   rate: ''  # in Hz, for a file that does not say
   longest: 100  # delay, in samples
   window: 4000
+  shown: ..1  # the seconds in the close-up
 blocks:
   file_first: {type: file_source, path: $recording, channel: $first, rate: $rate, enabled: recording}
   file_second:
@@ -36,7 +37,12 @@ blocks:
   correntropy: {type: delay_estimator, max_lag: longest, window: window}
 
   save: {type: file_sink, path: delay.csv}
-  sensor: {type: time_plot, path: delay.png, span: ..0.2, limit: 40, title: The first sensor}
+  sensor:
+    type: time_plot
+    path: delay.png
+    title: The first sensor
+    span: $shown
+    limit: null if recording else 40
   estimates:
     type: time_plot
     path: delay.png
