@@ -31,16 +31,16 @@ def compare(job, x, kind, settings, function, *arguments, goal=5, numpy_dtype=No
 
 
 def unpruned(x):
-    klms = "KLMS", {"quantisation": 0, "budget": len(x)}, in_numpy.klms
+    klms = "KLMS", {"quantization": 0, "budget": len(x)}, in_numpy.klms
     for ours, theirs, goal in ("d", "d", 5), ("f", "d", 10), ("f", "f", 10):
         compare("KLMS, no pruning", x.astype(ours), *klms, goal=goal, numpy_dtype=theirs)
 
 
 def every_kind(x):
     for name, criterion in ("QKLMS", "mse"), ("KMCC", "mcc"), ("Kernel MEE", "mee"):
-        settings = {"quantisation": 0.5, "criterion": criterion, "budget": len(x)}
+        settings = {"quantization": 0.5, "criterion": criterion, "budget": len(x)}
         compare(name, x, "KLMS", settings, in_numpy.klms, 0.2, 0.5, criterion)
-    settings = {"step_size": 0.2, "coherence": 0.9, "regularisation": 1, "budget": len(x)}
+    settings = {"step_size": 0.2, "coherence": 0.9, "regularization": 1, "budget": len(x)}
     for kind, memory in ("KNLMS", 1), ("KAP", 5):
         compare(kind, x, kind, settings, in_numpy.affine_projection, 0.2, 0.9, 1, memory)
     features = np.column_stack([random.standard_normal((512, ORDER)), random.uniform(0, 6.28, 512)])
@@ -66,7 +66,7 @@ def constant_cost(kind, budget, samples):
 if __name__ == "__main__":
     heading("Kernel adaptive filters, order 10")
     unpruned(mackey_glass(5000))
-    compare("KLMS, no pruning", mackey_glass(300), "KLMS", {"quantisation": 0}, in_numpy.klms)
+    compare("KLMS, no pruning", mackey_glass(300), "KLMS", {"quantization": 0}, in_numpy.klms)
     every_kind(mackey_glass(3000))
     if folder := recordings():
         laser = (np.loadtxt(folder / "series" / "santafe.dat") - 50) / 100

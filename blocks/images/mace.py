@@ -35,13 +35,13 @@ def _example(length: int) -> dict[str, Any]:
     return {"x": random.random((length // 500, 8, 9)), "train": random.random((3, 8, 9))}
 
 
-class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]):
+class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularization": 0}]):
     """Recognise an object, and find it, by the sharp peak of a correlation filter.
 
         h = D⁻¹X (XᴴD⁻¹X)⁻¹ 1
 
     Mahalanobis, Kumar and Casasent (1987). X has the spectra of the `train` images, and D is
-    their mean power plus `regularisation` times its average. With none, as first published, the
+    their mean power plus `regularization` times its average. With none, as first published, the
     filter is very sensitive to noise. Each image is standardised first.
 
     `score` is the correlation without a shift, and 1 for each training image. `peak` is the
@@ -49,7 +49,7 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
     deviations of the 21×21 values around it, less the inner 5×5. `plane` is centred on no shift.
     """
 
-    regularisation: Annotated[
+    regularization: Annotated[
         float, Param("White noise to allow for, over the images' power", ge=0, le=1e9)
     ] = 10.0
 
@@ -131,7 +131,7 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularisation": 0}]
             self.context.progress((n + 1) / count)
         # Most columns of a real image's half spectrum stand for two.
         shares = np.where(2 * np.arange(width // 2 + 1) % width, 2, 1) / (height * width)
-        power += (self.regularisation + 1e-12) * (power * shares).sum()
+        power += (self.regularization + 1e-12) * (power * shares).sum()
         spectra *= np.sqrt(shares / power)
         flat = spectra.reshape(count, -1).view(float)
         gram = flat @ flat.T
@@ -184,7 +184,7 @@ class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.4}]):
     k(a − b) = Σ wⱼ·cos(ωⱼ·(a − b)), so each image becomes a few images of sines and cosines.
     They share one power spectrum, and FFTs replace the published sum over all pairs of pixels.
     Pixels are clipped at 3 standard deviations. The ports are those of `MACE`, which with the
-    same regularisation does as well in Gaussian noise, and behind a clipper in impulses too.
+    same regularization does as well in Gaussian noise, and behind a clipper in impulses too.
     """
 
     kernel_size: Annotated[

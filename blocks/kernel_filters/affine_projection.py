@@ -34,7 +34,7 @@ class Projection(NamedTuple):
     dictionary: Dictionary
     step_size: float
     coherence: float
-    regularisation: float
+    regularization: float
     memory: Memory
     system: NDArray[Any]
     scratch: NDArray[Any]
@@ -74,7 +74,7 @@ def _learn(model: Projection, lesson: Lesson) -> None:
         errors[i] = trusts[i] * (targets[i] - dot(rows[i], dictionary.weights, used))
     for i in range(len(rows)):
         for j in range(len(rows)):
-            system[i, j] = gram[i, j] + model.regularisation * (i == j)
+            system[i, j] = gram[i, j] + model.regularization * (i == j)
     solve(system, errors)
     for i in range(len(rows)):
         add_scaled(dictionary.weights, model.step_size * errors[i], rows[i], used)
@@ -88,7 +88,7 @@ class _Normalised(DictionaryModel):
         float,
         Param("μ₀: a new centre has no kernel above this", gt=0, le=1, live=True),
     ] = 0.7
-    regularisation: Annotated[float, Param("ε; larger damps noise", ge=1e-9, le=1e6, live=True)] = (
+    regularization: Annotated[float, Param("ε; larger damps noise", ge=1e-9, le=1e6, live=True)] = (
         1.0
     )
     criterion: Criterion = "mse"
@@ -115,7 +115,7 @@ class _Normalised(DictionaryModel):
 
     def model(self) -> Projection:
         memory = Memory(self.points, self.targets, self.trusts, self.rows, self.gram, self.lessons)
-        settings = self.step_size, self.coherence, self.regularisation
+        settings = self.step_size, self.coherence, self.regularization
         scratch = np.empty_like(self.gram), np.empty_like(self.targets)
         return Projection(self.dictionary(), *settings, memory, *scratch)
 
@@ -133,7 +133,7 @@ class _Affine(_Normalised):
         return self.memory
 
 
-_REMEDY = "Lower step_size, or raise regularisation."
+_REMEDY = "Lower step_size, or raise regularization."
 
 
 class KNLMSFilter(
@@ -143,7 +143,7 @@ class KNLMSFilter(
 
     With h the kernels between the centres and the last `length` samples of x:
 
-        weights ← weights + step_size · error · h / (regularisation + hᵀh)
+        weights ← weights + step_size · error · h / (regularization + hᵀh)
 
     Richard, Bermudez and Honeine (2009). Every step adjusts every weight, so it makes do with few
     centres. It converges more slowly than `KAPFilter`.
@@ -169,7 +169,7 @@ class KAPFilter(
 
     With H the kernels between the last `memory` inputs and the centres, and d their targets:
 
-        weights ← weights + step_size · Hᵀ (regularisation · I + H Hᵀ)⁻¹ (d − H · weights)
+        weights ← weights + step_size · Hᵀ (regularization · I + H Hᵀ)⁻¹ (d − H · weights)
 
     Richard, Bermudez and Honeine (2009). It converges faster than `KNLMSFilter` where successive
     inputs are alike, and amplifies noise more.

@@ -1,4 +1,4 @@
-"""Kernel least mean squares, with quantisation and three criteria."""
+"""Kernel least mean squares, with quantization and three criteria."""
 
 import math
 from typing import Annotated, Any, Literal, NamedTuple
@@ -33,7 +33,7 @@ class KLMS(NamedTuple):
     dictionary: Dictionary
     step_size: float
     merge_above: float
-    """The kernel at the quantisation distance."""
+    """The kernel at the quantization distance."""
     minimises_entropy: bool
     entropy: Entropy
 
@@ -85,7 +85,7 @@ class _KLMS(DictionaryModel):
     step_size: Annotated[
         float, Param("η; larger learns faster and is noisier", gt=0, lt=2, live=True)
     ] = 0.2
-    quantisation: Annotated[
+    quantization: Annotated[
         float, Param("Inputs this near a centre share it; in kernel sizes", ge=0, le=10, live=True)
     ] = 0.25
     criterion: Annotated[
@@ -107,7 +107,7 @@ class _KLMS(DictionaryModel):
 
     def model(self) -> KLMS:
         entropy = Entropy(self.stored_errors, self.stored_slots, self.bias, self.recent_errors)
-        merge_above = math.exp(-(self.quantisation**2) / 2)
+        merge_above = math.exp(-(self.quantization**2) / 2)
         return KLMS(
             self.dictionary(), self.step_size, merge_above, self.criterion == "mee", entropy
         )
@@ -129,7 +129,7 @@ class KLMSFilter(
         output = offset + f(u),    f ← f + step_size · g(e) · e · k(u, ·)
 
     g is 1 for `mse`, and a Gaussian of twice the error's running scale for `mcc`. `mee` descends
-    the entropy of the last ten errors. An input within `quantisation` of a centre adds to that
+    the entropy of the last ten errors. An input within `quantization` of a centre adds to that
     centre's weight. At the `budget` a new input displaces the least useful centre, or merges.
 
     Liu, Pokharel and Principe (2008); Chen, Zhao, Zhu and Principe (2012). It loses to a linear

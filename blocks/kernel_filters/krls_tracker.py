@@ -115,7 +115,7 @@ class _Tracker(LeastSquaresModel):
     forgetting: Annotated[
         float, Param("λ; the memory is about 1 / (1 − λ) samples", gt=0, le=1, live=True)
     ] = 0.9999
-    regularisation: Annotated[
+    regularization: Annotated[
         float, Param("Noise power over signal power", ge=1e-6, le=1e6, live=True)
     ] = 0.01
 
@@ -133,7 +133,7 @@ class _Tracker(LeastSquaresModel):
 
     def model(self) -> Tracker:
         arrays = self.inverse, self.prior, self.mean, self.covariance, self.power, self.scratch
-        return Tracker(self.dictionary(), self.forgetting, self.regularisation, *arrays)
+        return Tracker(self.dictionary(), self.forgetting, self.regularization, *arrays)
 
 
 def _label(variance: Outlet | None, unit: str) -> None:
@@ -141,7 +141,7 @@ def _label(variance: Outlet | None, unit: str) -> None:
         variance.unit = f"{unit}²"
 
 
-_REMEDY = "Raise regularisation, or lower kernel_size or budget."
+_REMEDY = "Raise regularization, or lower kernel_size or budget."
 
 
 class KRLSTFilter(

@@ -16,7 +16,7 @@ from .roles import Filter, Predictor
 
 class SlidingKRLS(NamedTuple):
     dictionary: Dictionary
-    regularisation: float
+    regularization: float
     inverse: NDArray[Any]
     scratch: NDArray[Any]
     lessons: NDArray[Any]
@@ -25,14 +25,14 @@ class SlidingKRLS(NamedTuple):
 
 @kernel
 def _learn(model: SlidingKRLS, lesson: Lesson) -> None:
-    dictionary, regularisation, inverse, scratch, lessons = model
-    slot, diagonal = lessons[0] % dictionary.budget, 1 + regularisation / lesson.trust
+    dictionary, regularization, inverse, scratch, lessons = model
+    slot, diagonal = lessons[0] % dictionary.budget, 1 + regularization / lesson.trust
     insert(dictionary, inverse, scratch, slot, lesson.point, diagonal, lesson.target)
     lessons[0] += 1
 
 
 class _SlidingKRLS(LeastSquaresModel):
-    regularisation: Annotated[float, Param("c: noise power over signal power", ge=1e-6, le=1e6)] = (
+    regularization: Annotated[float, Param("c: noise power over signal power", ge=1e-6, le=1e6)] = (
         0.01
     )
 
@@ -46,10 +46,10 @@ class _SlidingKRLS(LeastSquaresModel):
 
     def model(self) -> SlidingKRLS:
         arrays = self.inverse, self.scratch[0], self.lessons
-        return SlidingKRLS(self.dictionary(), self.regularisation, *arrays)
+        return SlidingKRLS(self.dictionary(), self.regularization, *arrays)
 
 
-_REMEDY = "Raise regularisation."
+_REMEDY = "Raise regularization."
 
 
 class SlidingKRLSFilter(
@@ -62,9 +62,9 @@ class SlidingKRLSFilter(
 
     The centres are the last `budget` inputs, and the weights are their kernel ridge regression:
 
-        weights = (K + regularisation · I)⁻¹ (desired − offset)
+        weights = (K + regularization · I)⁻¹ (desired − offset)
 
-    `mcc` divides each input's regularisation by the correntropy weight of its error.
+    `mcc` divides each input's regularization by the correntropy weight of its error.
 
     Van Vaerenbergh, Vía and Santamaría (2006). One window after a change it has forgotten the old
     system entirely. It knows no more than a window, so on a fixed system `KRLSFilter` does better.

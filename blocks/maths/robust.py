@@ -100,7 +100,7 @@ def median_centre(values: NDArray[Any], scratch: NDArray[Any]) -> Any:
 def robust_scale(values: NDArray[Any], centre: Any, scratch: NDArray[Any]) -> float:
     """The median distance from `centre`, scaled to equal the rms of Gaussian noise.
 
-    Where most values equal the centre, as in silence or coarse quantisation, it is 1.25 times a
+    Where most values equal the centre, as in silence or coarse quantization, it is 1.25 times a
     mean distance that outliers cannot inflate. Only constant values give 0.
     """
     distances = scratch[: len(values)]

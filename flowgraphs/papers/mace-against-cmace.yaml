@@ -10,7 +10,7 @@ description: >-
 
   Paper: correntropy MACE beats MACE in noise, and under a mismatch of aspect angle.
 
-  Verdict: it beats plain MACE, but mostly through regularisation, which helps MACE as much. Its own
+  Verdict: it beats plain MACE, but mostly through regularization, which helps MACE as much. Its own
   gain is in salt-and-pepper noise, where a clipper does as well. No filter here survives a rotation.
 score: highest correntropy.detection
 variables:
@@ -41,7 +41,7 @@ blocks:
   truth: {type: gain, gain: 1}
   clipper: {type: expression, formula: 'clip(x, 0.3, 0.7)', enabled: not lessons}
 
-  plain_mace: {type: mace, regularisation: 0}
+  plain_mace: {type: mace, regularization: 0}
   regularised_mace: {type: mace}
   clipped_mace: {type: mace}
   cmace: {type: correntropy_mace}

@@ -107,7 +107,7 @@ def test_slow_signal_is_learned_although_the_warm_up_sees_little_of_it():
     assert relative_error(KLMSPredictor()(x).error[-5000:], x) < 0.01
 
 
-def test_coarse_quantisation(predictor):
+def test_coarse_quantization(predictor):
     x = np.tile([0.0, 0, 0, 0, 0, 0, 1], 300)
     assert abs(predictor(x).error[-50:]).max() < 0.05
 

@@ -14,12 +14,12 @@ PREDICTIONS = np.genfromtxt(KAFBOX / "predictions.csv", delimiter=",", names=Tru
 SIZE = 0.5**0.5
 FEATURES = np.loadtxt(KAFBOX / "features.csv", delimiter=",") * [*[SIZE] * 7, 1]
 AS_PRINTED = {"kernel_size": SIZE, "offset": 0}
-PROJECTION = {"step_size": 0.5, "coherence": 0.95, "regularisation": 0.01}
+PROJECTION = {"step_size": 0.5, "coherence": 0.95, "regularization": 0.01}
 
 # Our block and settings, KAFBOX's final number of centres, and the same filter in NumPy.
 CASES = {
-    "klms": ("KLMS", {"quantisation": 0}, 1000, in_numpy.klms, ()),
-    "qklms": ("KLMS", {"quantisation": 0.2 / SIZE}, 224, in_numpy.klms, (0.2, 0.2 / SIZE)),
+    "klms": ("KLMS", {"quantization": 0}, 1000, in_numpy.klms, ()),
+    "qklms": ("KLMS", {"quantization": 0.2 / SIZE}, 224, in_numpy.klms, (0.2, 0.2 / SIZE)),
     "knlms": ("KNLMS", PROJECTION, 168, in_numpy.affine_projection, (0.5, 0.95, 0.01, 1)),
     "kap": ("KAP", PROJECTION, 168, in_numpy.affine_projection, (0.5, 0.95, 0.01, 5)),
     "krls": ("KRLS", {"threshold": 0.001}, 147, in_numpy.krls, (0.001,)),
@@ -67,7 +67,7 @@ def test_single_precision_agrees(name):
 def test_robust_criteria_match_numpy(criterion, rng):
     x = SERIES + 0.05 * rng.standard_t(4, len(SERIES))
     points, targets = in_numpy.embed(x, 7)
-    block = blocks.KLMSPredictor(order=7, criterion=criterion, quantisation=0.5, **AS_PRINTED)
+    block = blocks.KLMSPredictor(order=7, criterion=criterion, quantization=0.5, **AS_PRINTED)
     expected = in_numpy.klms(points / SIZE, targets, 0.2, 0.5, criterion)
     np.testing.assert_allclose(block(x).prediction[7:], expected, atol=1e-5)
 
@@ -85,7 +85,7 @@ def test_mackey_glass_settles_at_one_with_a_short_delay():
 def test_tracker_without_forgetting_is_a_gaussian_process(rng):
     x = rng.uniform(-3, 3, (61, 2))
     y = np.sin(x[:, 0]) * x[:, 1] + 0.1 * rng.standard_normal(61)
-    block = blocks.KRLSTFilter(length=1, kernel_size=1, offset=0, forgetting=1, regularisation=0.05)
+    block = blocks.KRLSTFilter(length=1, kernel_size=1, offset=0, forgetting=1, regularization=0.05)
     output, variance = block(x, y, outputs=["output", "variance"])
     gram = np.exp(-((x[:, None] - x) ** 2).sum(2) / 2)
     inverse, row = np.linalg.inv(gram[:60, :60] + 0.05 * np.eye(60)), gram[60, :60]
@@ -126,8 +126,8 @@ def mackey_glass_error(block, impulses):
     ("kind", "settings", "impulses", "limit"),
     [
         ("KLMS", {}, 0, 0.0065),
-        ("KLMS", {"quantisation": 0}, 0, 0.0065),
-        ("KLMS", {"quantisation": 0.5}, 0, 0.0065),
+        ("KLMS", {"quantization": 0}, 0, 0.0065),
+        ("KLMS", {"quantization": 0.5}, 0, 0.0065),
         ("KLMS", {"criterion": "mcc"}, 0, 0.007),
         ("KLMS", {"criterion": "mcc"}, 0.05, 0.007),
         ("KLMS", {"criterion": "mee"}, 0, 0.007),

@@ -14,33 +14,33 @@ def views():
 
 
 @both
-@pytest.mark.parametrize("regularisation", [0, 10])
+@pytest.mark.parametrize("regularization", [0, 10])
 @pytest.mark.parametrize("columns", [64, 45])
-def test_training_images_score_one(kind, regularisation, columns, views):
+def test_training_images_score_one(kind, regularization, columns, views):
     training = views[[0, 1, 2, 3, 3], :, :columns]
-    score = kind(regularisation=regularisation)(training, training).score
+    score = kind(regularization=regularization)(training, training).score
     np.testing.assert_allclose(score, 1, rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("regularisation", [0, 10])
-def test_mace_follows_its_formula(regularisation, rng):
+@pytest.mark.parametrize("regularization", [0, 10])
+def test_mace_follows_its_formula(regularization, rng):
     images, training = rng.random((2, 4, 12, 10))
     np.testing.assert_allclose(
-        MACE(regularisation=regularisation)(images, training).score,
-        reference.mace_scores(images, training, regularisation),
+        MACE(regularization=regularization)(images, training).score,
+        reference.mace_scores(images, training, regularization),
         atol=1e-9,
     )
 
 
 @pytest.mark.parametrize("size", [0.4, 2])
 def test_cmace_is_the_double_sum_over_pixels(size, rng):
-    """Under heavy regularisation the inverse matrix is the one that only removes the mean."""
+    """Under heavy regularization the inverse matrix is the one that only removes the mean."""
     training = rng.random((1, 8, 8))
     images = training + 0.1 * rng.random((3, 8, 8))
     known, centring = reference.standardised(training)[0], np.eye(64) - 1 / 64
     sums = [reference.cmace_pair(a, known, centring, size) for a in reference.standardised(images)]
     np.testing.assert_allclose(
-        CorrentropyMACE(kernel_size=size, regularisation=1e9)(images, training).score,
+        CorrentropyMACE(kernel_size=size, regularization=1e9)(images, training).score,
         np.divide(sums, reference.cmace_pair(known, known, centring, size)),
         atol=1e-3,
     )
@@ -65,7 +65,7 @@ def test_cmace_is_ahead_in_salt_and_pepper():
         source = TargetSource(subject=subject, length=5, dtype="float32")
         training = source(seed=subject)
         images = source.replace(length=200, impostors=True, salt_and_pepper=0.2)(seed=subject + 99)
-        blocks = CorrentropyMACE(), MACE(), MACE(regularisation=0)
+        blocks = CorrentropyMACE(), MACE(), MACE(regularization=0)
         scores = (block(images, training).score for block in blocks)
         accepted.append([ROCScore()(score, genuine)["detection"] for score in scores])
     correntropy, regularised, plain = np.mean(accepted, axis=0)

@@ -131,7 +131,7 @@ def test_silence_and_noise_free_pulses(detector, statistic):
     np.testing.assert_allclose([found["time"], found["amplitude"]], [[1, 20.3, 70], [1] * 3])
 
 
-def test_one_huge_outlier_and_coarse_quantisation():
+def test_one_huge_outlier_and_coarse_quantization():
     x = np.round(with_pulses(0.4 * noise("gaussian", 20_000), CODE, [5000, 15_000], 2))
     x[5003] = x[9000] = 3e38
     assert CorrentropyMatchedFilter(template=CODE)(x).detections["start"].tolist() == [5000, 15_000]

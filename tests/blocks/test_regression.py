@@ -168,7 +168,7 @@ def test_coefficients_are_in_the_inputs_unit(rng):
     assert robust["share_of_outliers"] == 0.2
 
 
-def test_regression_sees_through_coarse_quantisation(rng):
+def test_regression_sees_through_coarse_quantization(rng):
     x = rng.normal(size=2000)
     y = np.rint(0.4 * x + 0.3 * rng.normal(size=2000))  # two thirds are 0
     assert run(CorrentropyRegression(), x, y)[1]["coefficients"] == pytest.approx([0.4], abs=0.05)

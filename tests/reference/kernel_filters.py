@@ -33,16 +33,16 @@ def upper_quartile(magnitudes):
     return np.partition(magnitudes, 3 * len(magnitudes) // 4)[3 * len(magnitudes) // 4] / 1.15
 
 
-def klms(points, targets, step=0.2, quantisation=0.0, criterion="mse"):
+def klms(points, targets, step=0.2, quantization=0.0, criterion="mse"):
     """Under `mcc` and `mee` the error's scale is renewed every 16 samples, after the first 16."""
-    kernels, near = Centres(points, len(points)), np.exp(-(quantisation**2) / 2)
+    kernels, near = Centres(points, len(points)), np.exp(-(quantization**2) / 2)
     weights, predictions = np.zeros_like(targets), np.zeros_like(targets)
     stored, slots, bias = np.zeros(10), np.zeros(10, int), 0.0
     for n, (point, target) in enumerate(zip(points, targets, strict=True)):
         row, slot = kernels(point), kernels.count
         predictions[n] = row @ weights[:slot] + bias
         error = target - predictions[n]
-        if quantisation and n and row[best := row.argmax()] >= near:
+        if quantization and n and row[best := row.argmax()] >= near:
             slot = best
         else:
             kernels.put(slot, point)
@@ -63,8 +63,8 @@ def klms(points, targets, step=0.2, quantisation=0.0, criterion="mse"):
     return predictions
 
 
-def affine_projection(points, targets, step, coherence, regularisation, memory):
-    kernels, ridge = Centres(points, len(points)), regularisation * np.eye(memory)
+def affine_projection(points, targets, step, coherence, regularization, memory):
+    kernels, ridge = Centres(points, len(points)), regularization * np.eye(memory)
     weights, predictions = np.zeros_like(targets), np.zeros_like(targets)
     rows, wanted = np.zeros((memory, len(points))), np.zeros(memory)
     for n, (point, target) in enumerate(zip(points, targets, strict=True)):
@@ -77,7 +77,7 @@ def affine_projection(points, targets, step, coherence, regularisation, memory):
             kernels.put(count, point)
         h, w = rows[:, : kernels.count], weights[: kernels.count]
         if memory == 1:
-            w += step * (target - predictions[n]) / (regularisation + h[0] @ h[0]) * h[0]
+            w += step * (target - predictions[n]) / (regularization + h[0] @ h[0]) * h[0]
         else:
             w += step * np.linalg.solve(ridge + h @ h.T, wanted - h @ w) @ h
     return predictions
@@ -119,7 +119,7 @@ def krls(points, targets, threshold, room=1000):
     return predictions
 
 
-def sliding_krls(points, targets, window, regularisation):
+def sliding_krls(points, targets, window, regularization):
     kernels, inverse = Centres(points, window), np.zeros((window, window))
     kernels.count, wanted, predictions = window, np.zeros(window), np.zeros_like(targets)
     for n, (point, target) in enumerate(zip(points, targets, strict=True)):
@@ -129,7 +129,7 @@ def sliding_krls(points, targets, window, regularisation):
             inverse -= np.outer(inverse[slot], inverse[slot] / inverse[slot, slot])
             inverse[slot] = inverse[:, slot] = 0
         direction = inverse @ row
-        direction /= (root := np.sqrt(1 + regularisation - row @ direction))
+        direction /= (root := np.sqrt(1 + regularization - row @ direction))
         direction[slot] = -1 / root
         inverse += np.outer(direction, direction)
         kernels.put(slot, point)

@@ -44,13 +44,13 @@ def standardised(images):
     return centred / centred.std(axis=(1, 2), keepdims=True)
 
 
-def mace_scores(images, training, regularisation):
+def mace_scores(images, training, regularization):
     known, unknown = (
         np.fft.fft2(standardised(group)).reshape(len(group), -1)[:, 1:]
         for group in (training, images)
     )
     power = (abs(known) ** 2).mean(axis=0)
-    whitened = known / (power + regularisation * power.sum() / training[0].size)
+    whitened = known / (power + regularization * power.sum() / training[0].size)
     mix = np.linalg.solve(known.conj() @ whitened.T, np.ones(len(known)))
     return (unknown.conj() @ (mix @ whitened)).real
 
