@@ -79,17 +79,21 @@ def heading(title):
 def row(job, ours, peer, theirs, goal=None):
     """One comparison, in seconds. `goal` is the least speed-up that we aim for."""
     if theirs is None:
-        print(f"| {job} | {_duration(ours)} | {peer} | not installed | | |", flush=True)
+        print(f"| {job} | {duration(ours)} | {peer} | not installed | | |", flush=True)
         return
     ratio = theirs / ours
-    shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
+    shown = speed_up(ratio)
     verdict = "" if goal is None else f"{goal:.3g}×" + " **missed**" * (ratio < goal)
     print(
-        f"| {job} | {_duration(ours)} | {peer} | {_duration(theirs)} | {shown}× | {verdict} |",
+        f"| {job} | {duration(ours)} | {peer} | {duration(theirs)} | {shown}× | {verdict} |",
         flush=True,
     )
 
 
-def _duration(seconds):
+def speed_up(ratio, digits=3):
+    return f"{ratio:,.0f}" if ratio >= 10 ** (digits - 1) else f"{ratio:.{digits}g}"
+
+
+def duration(seconds):
     unit, size = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3)) if seconds >= s), ("µs", 1e-6))
     return f"{seconds / size:.3g} {unit}"

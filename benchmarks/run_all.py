@@ -13,7 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
-NOT_TIMINGS = {"harness", "run_all", "detection_accuracy", "papers"}
+NOT_TIMINGS = {"harness", "signals", "run_all", "detection_accuracy", "papers"}
 FIRST, LAST = "executor", "every_block"
 
 

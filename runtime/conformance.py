@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import itertools
 import math
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,18 +17,13 @@ from .errors import BlockError, CorrflowError, InputError
 from .faults import explain_fault
 from .figures import PlotSink
 from .flowgraph import Flowgraph
-from .geometry import END, Outlet
-from .instrument import as_python, with_bounds_checks, with_end
-from .parameters import state
-from .ports import Anything, Event, Events, Out, Port, event_fields
+from .instrument import as_python, with_bounds_checks
+from .specimens import LENGTH, RATE, Arrays, example_block, example_files, example_inputs, player
 from .stream import Stream
 
-LENGTH = 5003
-RATE = 8000.0
 _POISON = 0x41  # an ordinary number in every type, so that `y[n] += ...` shows too
 _TIMED_SECONDS = 0.05
 _MOST_TIMED = 2**20
-Arrays = dict[str, NDArray[Any]]
 
 
 class ConformanceError(AssertionError):
@@ -43,7 +37,7 @@ def check_block(cls: type[Block], *, bounds: bool = True) -> None:
     file may be `example.npy` or `example.csv`; the jig provides both.
     """
     tried = with_bounds_checks(cls) if bounds else cls
-    with _example_files() as folder:
+    with example_files() as folder:
         for example in cls.spec.traits.examples:
             trial = _Trial(tried, example, folder)
             try:
@@ -58,7 +52,7 @@ def check_block(cls: type[Block], *, bounds: bool = True) -> None:
 def throughput(cls: type[Block]) -> dict[str, float]:
     """Items per second through a call on arrays, with the first example, for each precision."""
     rates = {}
-    with _example_files() as folder:
+    with example_files() as folder:
         trial = _Trial(cls, cls.spec.traits.examples[0], folder)
         for dtype in ("d", "f") if cls.spec.inputs else ("d",):
             length, (items, seconds) = LENGTH, trial.timed(LENGTH, dtype)
@@ -67,17 +61,6 @@ def throughput(cls: type[Block]) -> dict[str, float]:
                 items, seconds = trial.timed(length, dtype)
             rates[f"in {np.dtype(dtype)}" if cls.spec.inputs else "out"] = items / seconds
     return rates
-
-
-@contextlib.contextmanager
-def _example_files() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        np.save(folder / "example.npy", _noise(LENGTH, (2,), np.dtype(float), 0))
-        (folder / "example.csv").write_text(
-            "time,a\n" + "".join(f"{n / 4},{n % 7}\n" for n in range(99))
-        )
-        yield folder
 
 
 def _check_parameters(cls: type[Block], block: Block) -> None:
@@ -96,66 +79,13 @@ def _check_parameters(cls: type[Block], block: Block) -> None:
         raise ConformanceError(f"{cls.__name__} accepts {name}={value!r}.")
 
 
-def _noise(length: int, shape: tuple[int, ...], dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
-    """A tone in heavy-tailed noise."""
-    random = np.random.default_rng(seed)
-    values: Any = random.standard_t(3, (2, *shape, length)) + 2 * np.sin(0.17 * np.arange(length))
-    values = values[0] + 1j * values[1] if dtype.kind == "c" else values[0]
-    return np.ascontiguousarray(
-        np.moveaxis(values > 0 if dtype.kind == "b" else values, -1, 0), dtype
-    )
-
-
-def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
-    if port.kind == "events":
-        fields = [
-            (n, "U8" if kind is str else int if kind is int else float)
-            for n, kind in event_fields(port).items()
-        ]
-        events = np.ones(length // 50, [("start", int), ("time", float), *fields])
-        events["start"] = np.sort(np.random.default_rng(seed).integers(0, length + 1, len(events)))
-        events["time"] = events["start"] / RATE
-        return events
-    own = {
-        "integer": np.dtype(int),
-        "boolean": np.dtype(bool),
-        "real": np.empty(0, dtype).real.dtype,
-    }
-    shape = {1: (3,), 2: (4, 5)}.get(port.rank or 0, ())
-    return _noise(length, shape, own.get(port.kind, dtype), seed)
-
-
-def example_inputs(cls: type[Block], length: int, dtype: str) -> Arrays:
-    """An array for each input: the block's own examples, or a tone in noise."""
-    if make := cls.spec.traits.example_inputs:
-        given = {name: np.asarray(array) for name, array in make(length).items()}
-        single = dtype in "fF"
-        return {
-            n: a.astype({"d": "f", "D": "F"}.get(a.dtype.char, a.dtype)) if single else a
-            for n, a in given.items()
-        }
-    ports = enumerate(cls.spec.inputs.items())
-    return {
-        name: example_input(port, length, np.dtype(dtype), seed) for seed, (name, port) in ports
-    }
-
-
 class _Trial:
     def __init__(self, cls: type[Block], example: Mapping[str, Any], folder: Path):
         self.spec, self.example, self.folder = cls.spec, example, folder
         settings = ", ".join(f"{name}={value!r:.40}" for name, value in example.items())
         self.label = f"{cls.__name__}({settings})"
-        given = dict(example)
-        for name, parameter in cls.spec.parameters.items():
-            value = given.get(name, parameter.default)
-            if parameter.kinds.keys() & {"input", "output"} and isinstance(value, str | Path):
-                given[name] = folder / value
-        if not cls.spec.inputs and "length" in cls.spec.parameters:
-            given.setdefault("length", LENGTH)
-        elif not cls.spec.inputs:
-            cls = with_end(cls, LENGTH)
         try:
-            self.block = cls(**given)
+            self.block = example_block(cls, example, folder)
         except InputError as error:
             raise self.fault(
                 f"cannot be made. Give its class line examples=[{{...}}]. {error}"
@@ -368,27 +298,3 @@ def _difference(expected: Any, found: Any) -> str:
         return f"{found.dtype} {found.shape}, not {expected.dtype} {expected.shape}"
     first = _unequal_items(expected, found)[0]
     return f"item {first:,} is {found[first]!s:.80}, not {expected[first]!s:.80}"
-
-
-def player(array: NDArray[Any], name: str, rate: float = RATE) -> Block:
-    """A source that plays an array of any type, events included, exactly as it is."""
-
-    class Samples(Block, name=name, accepts_nan=True):
-        def setup(self, y: Outlet) -> None:
-            y.dtype, y.shape, y.length, y.rate = array.dtype, array.shape[1:], len(array), rate
-
-        def work(self, y: Out[Anything]) -> None:
-            y[:] = array[self.position : self.position + len(y)]
-
-    class Records(Block, name=name):
-        sent: int = state(0)
-
-        def setup(self, y: Outlet) -> None:
-            y.dtype, y.rate = array.dtype, rate
-
-        def work(self, y: Events[Event]) -> int:
-            y.add(array[self.sent : self.sent + 7])
-            self.sent += 7
-            return 1 if self.sent < len(array) else END
-
-    return Records() if array.dtype.names else Samples()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from corrflow.runtime import BlockError, CorrflowError, PlotSink
-from corrflow.runtime.conformance import LENGTH, RATE, example_inputs
 from corrflow.runtime.registry import default_registry
+from corrflow.runtime.specimens import LENGTH, RATE, example_inputs
 
 BLOCKS = {
     name: cls

@@ -18,7 +18,7 @@ from corrflow.blocks import (
     Offset,
 )
 from corrflow.runtime import Flowgraph, InputError, RunError
-from corrflow.runtime.conformance import player
+from corrflow.runtime.specimens import player
 
 chunks = pytest.mark.parametrize("chunk", [None, 1, 7, 1000])
 
