@@ -53,7 +53,7 @@ def speed():
     ours, theirs = partial(blocks.QMIFeatures(), x, labels), partial(peer.fit, x / x.std(0), labels)
     compare("Two features, 1,000 × 10", ours, "NeighborhoodComponentsAnalysis", theirs, repeats=1)
     x, _, desired = nonlinear_plant(2000, 0, np.random.default_rng(0))
-    taps = blocks.DelayEmbedding(dimension=4)(x)
+    taps = blocks.DelayEmbedding(order=4)(x)
     peer = MLPRegressor(
         hidden_layer_sizes=6, activation="tanh", solver="lbfgs", max_iter=320, tol=0, random_state=0
     )

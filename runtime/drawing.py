@@ -122,7 +122,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     if panel.y_range:
         axes.set_ylim(*panel.y_range)
     if panel.square:
-        axes.set_aspect("equal", adjustable="datalim")
+        axes.set_aspect("equal", adjustable="box" if axes.images else "datalim")
     if len(axes.get_legend_handles_labels()[0]) > 1:
         place = (
             {"loc": "best"}

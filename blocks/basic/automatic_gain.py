@@ -18,11 +18,11 @@ class AutomaticGain(Block, examples=[{}, {"duration": 0.01, "max_gain": 0}]):
     """
 
     level: Annotated[float, Param("The output's rms", gt=0, live=True)] = 1.0
-    samples: Annotated[float, Param("Time constant of the mean", unit="samples", ge=1, le=1e12)] = (
+    length: Annotated[float, Param("Time constant of the mean", unit="samples", ge=1, le=1e12)] = (
         1000.0
     )
     duration: Annotated[
-        float | None, Param("If given, it replaces samples", unit="s", gt=0, le=1e6)
+        float | None, Param("If given, it replaces length", unit="s", gt=0, le=1e6)
     ] = None
     max_gain: Annotated[float, Param("The most that it amplifies", unit="dB", ge=-300, le=300)] = (
         120.0
@@ -34,7 +34,7 @@ class AutomaticGain(Block, examples=[{}, {"duration": 0.01, "max_gain": 0}]):
     weight: np.float64 = state(np.float64(0))
 
     def setup(self, x: Inlet, y: Outlet, gain: Outlet | None) -> None:
-        self.decay = np.exp(-1 / (self.duration * x.rate if self.duration else self.samples))
+        self.decay = np.exp(-1 / (self.duration * x.rate if self.duration else self.length))
         self.most = np.float64(10 ** (self.max_gain / 20))
         for outlet in filter(None, (y, gain)):
             outlet.unit = ""

@@ -15,7 +15,7 @@ class FillGaps(
 ):
     """Replace NaN and infinity, which other blocks refuse. The optional output tells where.
 
-    In place of a line, a gap at either end takes the nearest sample, and one over `longest` the
+    In place of a line, a gap at either end takes the nearest sample, and one over `max_length` the
     sample before it, with a warning. Where there is no such sample to hold, it is 0.
 
     >>> FillGaps()([np.nan, 1, np.nan, np.nan, 4])
@@ -25,7 +25,7 @@ class FillGaps(
     method: Annotated[
         Literal["linear", "hold", "zero"], Param("A line across the gap, the last sample, or 0")
     ] = "linear"
-    longest: Annotated[
+    max_length: Annotated[
         int, Param("The longest line, and so the look-ahead", unit="samples", ge=1, le=2**24)
     ] = 4096
 
@@ -39,7 +39,7 @@ class FillGaps(
     longest_closed: int = state(0)
 
     def setup(self, x: Inlet) -> None:
-        x.lookahead, x.pad = self.longest * (self.method == "linear"), "edge"
+        x.lookahead, x.pad = self.max_length * (self.method == "linear"), "edge"
         self.last = self.slope = x.dtype.type(0)
 
     @kernel
@@ -65,10 +65,10 @@ class FillGaps(
         self.last, self.run = last, run
 
     def finish(self) -> None:
-        if self.method == "linear" and self.longest_closed > self.longest:
+        if self.method == "linear" and self.longest_closed > self.max_length:
             self.context.warn(
                 f"a gap of {self.longest_closed:,} samples was filled with a constant. "
-                "Raise `longest` for a line."
+                "Raise `max_length` for a line."
             )
 
     def report(self) -> dict[str, Any]:

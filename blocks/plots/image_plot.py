@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -32,6 +33,7 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
     """Vectors against time, or the latest matrix with its rows going up, on the signal's axes.
 
     Complex values show their magnitude. Where vectors outnumber the columns, they are averaged.
+    A picture keeps its proportions.
     """
 
     scale: Annotated[
@@ -79,7 +81,13 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
         else:
             unit = f"dB re {signal.unit}" if signal.unit else "dB"
             image = Image(decibels(rows.T, self.dynamic_range), x_range, y_range, unit)
-        return Panel(heading, [image], x_label, y_label)
+        return Panel(heading, [image], x_label, y_label, square=_is_picture(signal.shape, axes))
+
+
+def _is_picture(shape: tuple[int, ...], axes: Sequence[Axis]) -> bool:
+    """Whether both axes count pixels, and the shape is no strip that would shrink to a line."""
+    in_pixels = all(axis.unit == "pixels" or not len(axis.values) for axis in axes)
+    return len(shape) == 2 and in_pixels and max(shape) <= 4 * min(shape)
 
 
 def _axis_label(axis: Axis) -> str:

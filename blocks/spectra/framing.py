@@ -41,21 +41,21 @@ class Frames(Block, accepts_nan=True, examples=[{}, {"length": 9, "hop": 4, "pad
         y[:] = frames_of(x, self.length, self.hop or self.length)
 
 
-class DelayEmbedding(Block, accepts_nan=True, examples=[{}, {"dimension": 2, "delay": 17}]):
+class DelayEmbedding(Block, accepts_nan=True, examples=[{}, {"order": 2, "delay": 17}]):
     """Each sample with earlier ones: y[n] = (x[n], x[n − delay], …), with zeros before the start.
 
-    >>> DelayEmbedding(dimension=2)([1, 2])
+    >>> DelayEmbedding(order=2)([1, 2])
     array([[1., 0.],
            [2., 1.]])
     """
 
-    dimension: Annotated[int, Param("Samples in each vector", ge=1, le=2**16)] = 3
+    order: Annotated[int, Param("Samples in each vector", ge=1, le=2**16)] = 3
     delay: Annotated[int, Param("Between them", unit="samples", ge=1, le=2**20)] = 1
 
     def setup(self, x: Inlet, y: Outlet) -> None:
-        lags = np.arange(self.dimension) * self.delay
+        lags = np.arange(self.order) * self.delay
         x.history = int(lags[-1])
-        y.shape, y.axes = (self.dimension,), (_time_axis("lag", x, lags),)
+        y.shape, y.axes = (self.order,), (_time_axis("lag", x, lags),)
 
     def work(self, x: In[Number], y: Out[Vector[Number]]) -> None:
         y[:] = frames_of(x, len(x) - len(y) + 1, 1)[:, :: -self.delay]

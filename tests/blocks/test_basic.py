@@ -95,9 +95,9 @@ def test_filling_gaps(rng):
     gapped = [1, np.inf, np.nan, 4]
     assert_array_equal(blocks.FillGaps(method="hold")(gapped), [1, 1, 1, 4])
     assert_array_equal(blocks.FillGaps(method="zero")(gapped), [1, 0, 0, 4])
-    assert_array_equal(blocks.FillGaps(longest=2)(gapped), [1, 2, 3, 4])
+    assert_array_equal(blocks.FillGaps(max_length=2)(gapped), [1, 2, 3, 4])
     with pytest.warns(UserWarning, match="gap of 2 samples"):
-        assert_array_equal(blocks.FillGaps(longest=1)(gapped), [1, 1, 1, 4])
+        assert_array_equal(blocks.FillGaps(max_length=1)(gapped), [1, 1, 1, 4])
 
 
 @pytest.mark.parametrize(

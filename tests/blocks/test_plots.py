@@ -93,6 +93,11 @@ def test_images():
     assert_allclose([*over_time.x_range, *over_time.y_range], [-0.0005, 0.0045, -0.5, 2.5])
 
 
+@pytest.mark.parametrize(("shape", "square"), [((9, 12), True), ((2, 90), False), ((9,), False)])
+def test_only_pictures_keep_their_proportions(shape, square):
+    assert panel(blocks.ImagePlot(), np.ones((9, *shape))).square == square
+
+
 def test_rows_of_an_uneven_axis_lie_at_their_values():
     places = np.array([800, 200, 100])
     rows, (low, high) = _evenly_spaced(places, Axis("frequency", places))
