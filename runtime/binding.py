@@ -263,6 +263,8 @@ def _signal_of(outlet: Outlet, binding: Binding) -> Signal:
     rate = outlet.rate or (given.rate and given.rate * ratio)
     sources = frozenset().union(*(inlet.signal.sources for inlet in inlets))
     pace = given.pace * ratio
+    if outlet.dtype.names and given.length is not None:
+        labels["searched"] = given.start, given.start + given.length * given.period
     return Signal(*described, rate, start, length, endless, pace=pace, sources=sources, **labels)
 
 

@@ -33,6 +33,8 @@ class Signal:
     pace: float = 1.0
     """Items per item of the source: what stands in for an unknown rate."""
     sources: frozenset[str] = frozenset()
+    searched: tuple[float, float] | None = None
+    """For events: the times between which they were looked for, if that is known."""
 
     @property
     def is_events(self) -> bool:

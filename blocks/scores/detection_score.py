@@ -9,7 +9,8 @@ from corrflow.runtime import Auto, Block, BlockError, Event, In, Inlet, Param, s
 class DetectionScore(Block, score="highest f1"):
     """Count hits, misses and false alarms. A detection can account for one true event only.
 
-    F1 = 2·hits / (2·hits + misses + false alarms).
+    F1 = 2·hits / (2·hits + misses + false alarms). True events before or after the signal that was
+    searched are left out, so an excerpt can be scored against the whole recording's annotations.
     """
 
     tolerance: Annotated[
@@ -17,6 +18,7 @@ class DetectionScore(Block, score="highest f1"):
     ] = "auto"
 
     reach: float = state()
+    searched: tuple[float, float] = state()
     found: collections.deque[float] = state(collections.deque())
     true: collections.deque[float] = state(collections.deque())
     counts: collections.Counter[str] = state(collections.Counter())
@@ -27,11 +29,16 @@ class DetectionScore(Block, score="highest f1"):
             raise BlockError("scores one channel at a time. Pick one with the source's `channel`.")
         period = detections.signal.period
         self.reach = (2 * period if self.tolerance == "auto" else self.tolerance) + 1e-6 * period
+        self.searched = detections.signal.searched or (-np.inf, np.inf)
 
     def work(self, detections: In[Event], truth: In[Event]) -> None:
+        first, last = self.searched
+        inside = (truth["time"] >= first - self.reach) & (truth["time"] <= last + self.reach)
+        if not inside.all():
+            self.context.warn(f"true events outside {first:g}..{last:g}, the signal, are left out.")
         for name, events, waiting in (
             ("detections", detections, self.found),
-            ("truth", truth, self.true),
+            ("truth", truth[inside], self.true),
         ):
             times = np.append(self.latest.get(name, -np.inf), events["time"])
             if (times[1:] < times[:-1]).any():

@@ -68,3 +68,18 @@ def test_events_meet_their_scores_across_batches(load):
     """)
     result = graph.run()
     assert (result["roc.auc"], result["roc.detection"]) == (1, 1)
+
+
+def test_an_excerpt_is_scored_against_its_own_part_of_the_annotations(load, tmp_path):
+    np.save(tmp_path / "x.npy", (np.arange(1000) % 100 == 50) * 1.0)
+    np.save(tmp_path / "true.npy", np.sort([*np.arange(0.5, 10), 4.0]))
+    result = load("""
+        blocks:
+          x: {type: file_source, path: x.npy, rate: 100, span: 2..6}
+          find: {type: peak_picker, level: 0.5}
+          true_events: {type: event_source, path: true.npy}
+          score: {type: detection_score}
+        connections: [x -> find -> score, true_events -> score.truth]
+    """).run()
+    assert (result["score.hits"], result["score.misses"]) == (4, 1)
+    assert "outside 2..6" in result.warnings[0]
