@@ -12,7 +12,7 @@ variables:
   criterion: mse  # mcc, if the series has impulses
   future: 100  # samples to forecast past the end
   unscored: 200  # the first samples, while all are still learning
-  shown: 200..300  # the close-up, in seconds, or in samples if there is no rate
+  shown: ('..' if recording else '200..300')  # the close-up, in seconds, rows or years
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, enabled: recording}
   chaos: {type: mackey_glass_source, length: 3000, enabled: not recording}

@@ -46,6 +46,9 @@ class TimePlot(PlotSink):
         for inlet in drawable(x, second, third):
             inlet.free = True
             self.signals[inlet.name] = inlet.signal
+        if all(_misses(self.span, signal) for signal in self.signals.values()):
+            self.context.warn("its span lies outside the signal, so all of the signal is shown.")
+            self.span = Span()
 
     def work(
         self,
@@ -116,3 +119,8 @@ class TimePlot(PlotSink):
                     layers.append(Points(times, np.full(len(times), floor), "true", "tick"))
         y_range = (-limit, limit) if self.limit else None
         return Panel(self.heading, layers, time_label(signal), signal.unit, y_range=y_range)
+
+
+def _misses(span: Span, signal: Signal) -> bool:
+    first, stop = items_within(signal, span)
+    return stop == 0 or 0 < (signal.length or 0) <= first

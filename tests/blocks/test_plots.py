@@ -198,3 +198,9 @@ def test_an_open_span_shows_what_came_before_the_trigger(load, tmp_path, span, c
     (line,) = run.network.nodes["plot"].worker.snapshot().panel().layers
     assert len(line.x) == count
     assert_array_equal(line.y, line.x + 7)
+
+
+def test_a_span_that_misses_the_signal_shows_all_of_it():
+    with pytest.warns(UserWarning, match="outside the signal"):
+        (line,) = panel(blocks.TimePlot(span="-2..-1"), np.arange(5.0)).layers
+    assert_array_equal(line.y, np.arange(5))
