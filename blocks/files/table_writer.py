@@ -28,6 +28,8 @@ def _columns(items: NDArray[Any], signal: Signal, first: int) -> Iterator[tuple[
     if not signal.is_events:
         if signal.rate:
             yield "time", signal.start + np.arange(first, first + len(items)) / signal.rate
+        elif signal.start:  # such as years, or the place of a forecast
+            yield "sample", signal.start + np.arange(first, first + len(items)) * signal.period
         names = signal.channel_names if signal.axes else [f"y{n}" for n in signal.channel_names]
         names, unit = names if signal.shape else ["y"], signal.unit and f" ({signal.unit})"
         # A row of bare numbers would read back as data.

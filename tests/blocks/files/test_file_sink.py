@@ -130,3 +130,15 @@ def test_neither_half_of_a_sigmf_input_is_written_over(tmp_path):
     )
     with pytest.raises(InputError, match="would write over the input"):
         graph.run()
+
+
+def test_yearly_values_keep_their_years(load, tmp_path):
+    (tmp_path / "in.csv").write_text("year,count\n1997,6\n1998,7\n1999,8\n")
+    load("""
+        blocks:
+          x: {type: file_source, path: in.csv}
+          late: {type: skip, samples: 1}
+          save: {type: file_sink, path: out.csv}
+        connections: [x -> late -> save]
+    """).run(out=tmp_path)
+    assert (tmp_path / "out.csv").read_text().split()[1:] == ["1998,7", "1999,8"]
