@@ -91,6 +91,9 @@ blocks:
     title: Error
     labels: [LMS, Blanker and LMS, MEE alone, LMS with repair, MEE with repair]
 score: lowest mee_errors.symbol_error_rate
+sweep:  # the error-rate curve
+  vary: {snr: 'lin:4:20:9'}
+  trials: 3
 connections:
   - file -> received
   - source -> pulses -> channel -> generated.a
