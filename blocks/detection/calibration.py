@@ -6,6 +6,7 @@ cannot replace it, as real pulses would count too. So windows of noise like the 
 simulated, and the rare ones are reached by subset simulation (Au and Beck, 2001).
 """
 
+import functools
 import math
 from typing import Any
 
@@ -13,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, load, store
+from corrflow.runtime.simd import LANES, load, store, where
 
-from .scorer import Scorer, pick_peaks
+from ..maths.robust import centre_and_scale
+from .peaks import pick_peaks
+from .scorer import Scorer
 from .statistics import MISMATCH
-from .surrogate import POOL, Component, add_shaped, components_of
+from .surrogate import Component, components_of, shape
 
 _MOVES = 3
 _SURVIVING = 1 / (_MOVES + 1)
@@ -43,8 +46,10 @@ def calibrate(
 def _clear_pulses(samples: NDArray[Any], scorer: Scorer, model: NDArray[Any]) -> NDArray[Any]:
     """Mark the windows that stand out, and that the template explains nearly whole."""
     score, amplitude = scorer.scores(samples, model)
-    template, typical = scorer.template, np.median(score[::7])
-    high = np.flatnonzero(score > typical + 10 * np.median(abs(score[::7] - typical)))
+    template, (typical, spread) = scorer.template, centre_and_scale(score[::7])
+    high, marked = np.flatnonzero(score > typical + 6.75 * spread), np.zeros(len(samples), bool)
+    if not len(high):
+        return marked
     peaks = high[pick_peaks(high, score[high], len(template))]
     windows = peaks[:, None] + np.arange(len(template))
     fit = amplitude[peaks, None] * template + (model["centre"] if scorer.fits_amplitude else 0)
@@ -53,87 +58,109 @@ def _clear_pulses(samples: NDArray[Any], scorer: Scorer, model: NDArray[Any]) ->
     )
     shares = abs(template / abs(template).max()) ** 2
     explained = (abs(samples[windows] - fit) < slack) @ shares > 0.8 * shares.sum()
-    marked = np.zeros(len(samples), bool)
     marked[windows[explained]] = True
     return marked
+
+
+@functools.lru_cache(4)
+def _draws(levels: int, chains: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each level: where each move, component and group of chains reads, and a shuffle."""
+    random = np.random.default_rng(0)
+    offsets = random.random((levels + 1, _MOVES + 1, 3, chains // LANES))
+    return offsets, random.permuted(np.tile(np.arange(chains), (levels + 1, 1)), axis=1)
 
 
 def _rare_score(
     scorer: Scorer, model: NDArray[Any], components: list[Component], chance: float, chains: int
 ) -> float:
     """Keep the best quarter of the windows and let them wander above their worst; repeat."""
-    random, span, dtype = np.random.default_rng(0), len(scorer.template), model["centre"].dtype
-    # The Gaussian values behind each window, which is a column: [move, component, tap, chain].
-    states = np.zeros((_MOVES + 1, len(components), span, chains), dtype)
-    scores, noise = np.empty((_MOVES + 1, chains)), np.empty((span, chains), dtype)
+    levels = max(math.ceil(math.log(chance, _SURVIVING)) - 1, 0)
+    (offsets, shuffles), span = _draws(levels, chains), len(scorer.template)
+    # The Gaussian values behind each window, which is a column: [move, component's tap, chain].
+    rows = np.cumsum([0, *(1 if part.multiplies else span for part in components)]).tolist()
+    states = np.zeros((_MOVES + 1, rows[-1], chains), model["centre"].dtype)
+    noise, further = np.empty((2, span, chains), states.dtype)
+    scores, centre = np.empty((_MOVES + 1, chains), noise.real.dtype), model["centre"][0]
+    score_into = scorer.of_columns(noise, model)
 
-    def move(source: int, target: int, step: float) -> None:
-        noise[:] = 0
-        for part, before, after in zip(components, states[source], states[target], strict=True):
-            _stir(before, part.pool, int(random.integers(POOL - chains)), step, after)
-            if part.multiplies:
-                loudness = np.zeros(chains, dtype)
-                add_shaped(after[0], part.table, loudness)
-                noise[:] *= loudness
-            else:
-                add_shaped(after.reshape(-1), part.table, noise.reshape(-1))
-        noise[:] += model["centre"]
-        scores[target] = scorer.scores(noise, model)[0]
+    def move(level: int, source: int, target: int, step: float) -> None:
+        for index, part in enumerate(components):
+            own = slice(rows[index], rows[index + 1])
+            before, after = states[source, own], states[target, own]
+            _stir(before, part.pool, offsets[level, target, index], step, after)
+            shape(after, part.table, further[: len(after)] if index else noise)
+            if index:
+                (np.multiply if part.multiplies else np.add)(noise, further[: len(after)], noise)
+        np.add(noise, centre, noise)
+        score_into(scores[target])
 
     for index in range(_MOVES + 1):
-        move(index, index, 1.0)
-    step, rows = 0.7, states.reshape(_MOVES + 1, -1, chains)
-    while chance < _SURVIVING:
-        # Ties are broken by position, so that rounding cannot change which windows survive.
-        level = np.partition(scores, -chains, axis=None)[-chains]
-        ranked = np.concatenate([np.flatnonzero(scores > level), np.flatnonzero(scores == level)])
-        best = random.permutation(ranked[:chains])
-        scores[0] = scores.reshape(-1)[best]
-        _restart_from(best, rows)
+        move(0, index, index, 1.0)
+    step = 0.7
+    for level in range(1, levels + 1):
+        least = np.partition(scores, -chains, axis=None)[-chains]
+        _restart_from_best(states, scores, least, shuffles[level])
         for index in range(1, _MOVES + 1):
-            move(index - 1, index, step)
-            undone = _undo_falls(rows, scores, index, level)
+            move(level, index - 1, index, step)
+            undone = _undo_falls(states, scores, index, least)
             step = min(step * math.exp(0.6 - undone), 1.0)  # aim to accept four in ten
-        chance /= _SURVIVING
-    rank = min(int((1 - chance) * scores.size), scores.size - 1)
+    rank = min(int((1 - chance / _SURVIVING**levels) * scores.size), scores.size - 1)
     return float(np.partition(scores, rank, axis=None)[rank])
 
 
 @kernel(inline=False)
 def _stir(
-    before: NDArray[Any], pool: NDArray[Any], first: int, step: float, after: NDArray[Any]
+    before: NDArray[Any],
+    pool: NDArray[Any],
+    offsets: NDArray[Any],
+    step: float,
+    after: NDArray[Any],
 ) -> None:
     """Move each column a step, in a way that keeps it Gaussian with the pool's spectrum."""
-    keep = math.sqrt(1 - step**2)
+    keep, room = math.sqrt(1 - step**2), len(pool) - len(before) * LANES
     for k in range(len(before)):
-        for n in range(0, before.shape[1], LANES):
-            store(after[k], n, keep * load(before[k], n) + step * load(pool[k], first + n))
+        for group in range(len(offsets)):
+            fresh = load(pool, int(offsets[group] * room) + k * LANES)
+            store(after[k], group * LANES, keep * load(before[k], group * LANES) + step * fresh)
 
 
 @kernel(inline=False)
-def _undo_falls(rows: NDArray[Any], scores: NDArray[Any], index: int, level: float) -> float:
-    """Put the chains that fell below the level back where they were. Returns their share."""
+def _undo_falls(states: NDArray[Any], scores: NDArray[Any], index: int, least: float) -> float:
+    """Put the chains that fell below `least` back where they were. Returns their share."""
     now, fallen = scores[index], 0
-    for k in range(rows.shape[1]):
-        before, after = rows[index - 1, k], rows[index, k]
-        for n in range(len(now)):
-            old, new = before[n], after[n]
-            after[n] = old if now[n] < level else new
+    for k in range(states.shape[1]):
+        before, after = states[index - 1, k], states[index, k]
+        for n in range(0, len(now), LANES):
+            store(after, n, where(load(now, n) < least, load(before, n), load(after, n)))
     for n in range(len(now)):
-        if now[n] < level:
+        if now[n] < least:
             now[n], fallen = scores[index - 1, n], fallen + 1
     return fallen / len(now)
 
 
 @kernel(inline=False)
-def _restart_from(best: NDArray[Any], rows: NDArray[Any]) -> None:
-    """Make the windows `best`, numbered across all moves, the first move's."""
-    moves, taps, chains = rows.shape
-    row = np.empty(moves * chains, rows.dtype)
-    for k in range(taps):
+def _restart_from_best(
+    states: NDArray[Any], scores: NDArray[Any], least: float, shuffle: NDArray[Any]
+) -> None:
+    """Make the windows that score `least` or more the first move's, in a shuffled order."""
+    moves, rows, chains = states.shape
+    best, found = np.zeros(chains, np.uintp), 0
+    flat, row = states.reshape(-1), np.empty(chains, states.dtype)
+    kept = np.zeros(chains, scores.dtype)
+    for ties in False, True:  # broken by position, so that rounding cannot change who survives
         for index in range(moves):
-            source, target = rows[index, k], row[index * chains :]
             for n in range(chains):
-                target[n] = source[n]
+                if found < chains and (
+                    scores[index, n] == least if ties else scores[index, n] > least
+                ):
+                    best[shuffle[found]] = index * rows * chains + n
+                    kept[shuffle[found]] = scores[index, n]
+                    found += 1
+    for n in range(chains):
+        scores[0, n] = kept[n]
+    for k in range(rows):
+        own = flat[k * chains :]
         for n in range(chains):
-            rows[0, k, n] = row[np.uintp(best[n])]
+            row[n] = own[best[n]]
+        for n in range(chains):
+            own[n] = row[n]

@@ -25,7 +25,10 @@ from corrflow.runtime import (
 )
 
 from ..maths.robust import REFERENCE, centre_and_scale
-from .scorer import Scorer, pick_peaks
+from .bursts import in_bursts
+from .peaks import pick_peaks
+from .scorer import Scorer, frame_for
+from .spectral import SpectralScorer, is_long, spectral_frame
 from .statistics import correlation, fitted_correntropy, plain_correntropy
 from .templates import SEARCHED_LENGTHS, recurring_pulse
 from .thresholds import SETTLING_FRAMES, Thresholds
@@ -80,6 +83,9 @@ class _Detector(Block):
     def make_scorer(self, template: NDArray[Any]) -> Scorer:
         raise NotImplementedError
 
+    def frame_length(self, dtype: np.dtype[Any]) -> int:
+        return frame_for(self.span)
+
     def setup(self, x: Inlet, score: Outlet, amplitude: Outlet) -> None:
         self.span, self.needed = self._template_extent(x)
         if not 1 <= self.span <= MAX_TEMPLATE:
@@ -93,8 +99,7 @@ class _Detector(Block):
                 self.needed, REFERENCE, SEARCHED_LENGTHS * self.span * (self.template == "auto")
             )
         self.gap = self.span if self.min_gap == "auto" else max(round(self.min_gap * x.rate), 1)
-        # A pulse must be a small part of the frame that its noise is measured in.
-        self.frame = x.frame = max(REFERENCE, 2 ** (8 * self.span - 1).bit_length())
+        self.frame = x.frame = self.frame_length(x.dtype)
         x.history, x.lookahead = SETTLING_FRAMES * self.frame, self.span - 1
         x.pad, x.batch = None, True
         score.unit = amplitude.unit = ""
@@ -166,10 +171,15 @@ class _Detector(Block):
             "kernel_size": noise["kernel_size"][-1],
         }
 
-        above = np.flatnonzero(
-            score > np.repeat(levels.astype(score.dtype), self.frame)[: len(score)]
-        )
+        levels = levels.astype(score.dtype)
+        above = np.flatnonzero(score > levels.min())
+        if not len(above) and not len(self.held[0]):
+            return
+        above = above[score[above] > levels[above // self.frame]]
         above = above[abs(amplitude[above]) >= self.min_amplitude]
+        if len(above) and self.threshold == "auto" and self.scorer.statistic is fitted_correntropy:
+            frames = x, first, self.frame, noise, levels
+            above = above[~in_bursts(self.scorer, frames, above, score[above], amplitude[above])]
         found = above + self.position, score[above], amplitude[above]
         candidates = [np.concatenate(pair) for pair in zip(self.held, found, strict=True)]
         peaks = pick_peaks(candidates[0], candidates[1], self.gap)
@@ -192,7 +202,10 @@ class _Detector(Block):
         return {"detections": self.count, **self.chosen}
 
 
-class MatchedFilter(_Detector, examples=[_BARKER, _BARKER | {"statistic": "plain"}]):
+class MatchedFilter(
+    _Detector,
+    examples=[_BARKER, {"template": "0..0.02", "statistic": "plain", "false_alarm": 0.01}],
+):
     """Find a known pulse by correlation: the best detector in white Gaussian noise.
 
     Item n belongs to the window that starts at sample n. `amplitude` is the least-squares multiple
@@ -202,7 +215,12 @@ class MatchedFilter(_Detector, examples=[_BARKER, _BARKER | {"statistic": "plain
     """
 
     def make_scorer(self, template: NDArray[Any]) -> Scorer:
+        if is_long(self.span, template.dtype):
+            return SpectralScorer(template, centred=self.statistic == "fitted")
         return Scorer(correlation, template, 0.0, centred=self.statistic == "fitted")
+
+    def frame_length(self, dtype: np.dtype[Any]) -> int:
+        return (spectral_frame if is_long(self.span, dtype) else frame_for)(self.span)
 
     def report(self) -> dict[str, Any]:
         return {name: value for name, value in super().report().items() if name != "kernel_size"}

@@ -1,5 +1,6 @@
 """What a matched filter knows of the noise in each frame."""
 
+import functools
 import math
 from typing import Any
 
@@ -29,6 +30,7 @@ KERNEL_SCALES = 3 / math.sqrt(2)
 _LARGEST = 1e12  # in standard deviations; sums of its square still fit single precision
 
 
+@functools.cache
 def noise_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     numbers = "scale", "kernel_size", "efficiency", "outliers", "colour"
     return np.dtype([("centre", dtype), *((name, float) for name in numbers)], align=True)
@@ -48,12 +50,12 @@ def describe_noise(
 ) -> None:
     """Fill in `noise` for the frames of windows, each `span` long, that start at `x[first]`.
 
-    A short last frame borrows samples from before `first`. A `kernel_size` of 0 is automatic.
+    A frame borrows what it lacks from earlier samples. A `kernel_size` of 0 is automatic.
     """
-    size = frame + span - 1
+    size = -(-(frame + span - 1) // LANES) * LANES  # medians are quicker in whole lanes
     scratch, standard = np.empty(size, x.real.dtype), np.empty(size + LANES, x.dtype)
     for index in range(len(noise)):
-        stop = min(first + index * frame + size, len(x))
+        stop = min(first + (index + 1) * frame + span - 1, len(x))
         recent, model = x[max(stop - size, 0) : stop], noise[index]
         model["centre"] = centre = median_centre(recent, scratch)
         scale = robust_scale(recent, centre, scratch)

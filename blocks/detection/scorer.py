@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import in_parallel, kernel
+from corrflow.runtime import in_parallel
 
+from ..maths.robust import REFERENCE
 from .noise_model import describe_noise, noise_dtype
 from .statistics import fitted_correntropy, plain_correntropy
+
+_DESCRIBING = 4.0  # nanoseconds for each sample
+
+
+def frame_for(span: int) -> int:
+    """A pulse must be a small part of the frame that its noise is measured in."""
+    return max(REFERENCE, 1 << (8 * span - 1).bit_length())
 
 
 class Scorer:
@@ -31,12 +39,19 @@ class Scorer:
         ignored = 1e-7 * self.peak if self.fits_amplitude else -1
         self.places = np.flatnonzero(abs(template) > ignored)
         self.taps = template[self.places] / self.peak
+        self.norm = (
+            self.peak * float(np.sqrt((abs(self.taps) ** 2).sum())) if self.fits_amplitude else 1.0
+        )
+        self.tile = REFERENCE
+        """The windows that a thread takes at a time. A frame is a whole number of tiles."""
+        self.nanoseconds = len(self.taps) * (2.0 if statistic is fitted_correntropy else 0.2)
+        """Roughly, for each window."""
 
     def describe(self, x: NDArray[Any], first: int, frame: int) -> NDArray[Any]:
         """The noise in each frame of the windows from `x[first]` on."""
         windows = len(x) - first - len(self.template) + 1
         noise = np.empty(-(-windows // frame), noise_dtype(x.dtype))
-        describe_noise(_read_only(x), first, frame, len(self.template), self.kernel_size, noise)
+        describe_noise(read_only(x), first, frame, len(self.template), self.kernel_size, noise)
         return noise
 
     def slide(
@@ -44,67 +59,55 @@ class Scorer:
     ) -> NDArray[Any]:
         """Score the windows from `x[first]` on, and return the noise in each frame of them."""
         noise = np.empty(-(-len(score) // frame), noise_dtype(x.dtype))
+        x, share, reach = read_only(x), frame // self.tile, len(self.template) - 1
 
         def work(low: int, high: int) -> None:
-            start, own = first + low * frame, slice(low * frame, high * frame)
-            noise[low:high] = self.describe(
-                x[: first + own.stop + len(self.template) - 1], start, frame
-            )
-            self._fill(x[start:], noise[low:high], frame, score[own], amplitude[own])
+            early, late = low // share, -(-high // share)
+            models = self.describe(x[: first + late * frame + reach], first + early * frame, frame)
+            noise[early:late] = models
+            own = slice(low * self.tile, high * self.tile)
+            models = self._as_seen(models.repeat(share)[low % share :])
+            self.fill(x[first + own.start :], models, self.tile, score[own], amplitude[own])
 
-        each_tap = 2.0 if self.statistic is fitted_correntropy else 0.2
-        in_parallel(work, len(noise), frame * (4 + each_tap * len(self.taps)))
+        in_parallel(work, -(-len(score) // self.tile), self.tile * (_DESCRIBING + self.nanoseconds))
         return noise
 
-    def _fill(
+    def scores(self, x: NDArray[Any], model: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Score and amplitude along a signal, under one noise model."""
+        count = len(x) - len(self.template) + 1
+        score, amplitude = np.empty(count, x.real.dtype), np.empty(count, x.dtype)
+        models = self._as_seen(model.repeat(-(-count // self.tile)))
+        self.fill(read_only(x), models, self.tile, score, amplitude)
+        return score, amplitude
+
+    def of_columns(self, table: NDArray[Any], model: NDArray[Any]) -> Callable[[Any], None]:
+        """A function that fills its argument with the scores of the table's present columns."""
+        count = table.shape[1]
+        given = read_only(table.reshape(-1)), self.taps, self.places * count, self._as_seen(model)
+        amplitude = np.empty(count, table.dtype)
+        return lambda score: self.statistic(*given, count, score, amplitude)
+
+    def fill(
         self,
         x: NDArray[Any],
         noise: NDArray[Any],
         frame: int,
         score: NDArray[Any],
         amplitude: NDArray[Any],
-        stride: int = 1,
     ) -> None:
+        self.statistic(x, self.taps, self.places, noise, frame, score, amplitude)
+        if self.peak != 1:
+            amplitude *= 1 / self.peak
+
+    def _as_seen(self, noise: NDArray[Any]) -> NDArray[Any]:
         if not self.centred:
             noise = noise.copy()
             noise["centre"] = 0
-        self.statistic(
-            _read_only(x), self.taps, self.places * stride, noise, frame, score, amplitude
-        )
-        if self.peak != 1:
-            amplitude /= self.peak
-
-    def scores(self, x: NDArray[Any], model: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Score and amplitude under one noise model, along a signal or of a table's columns."""
-        count = x.shape[1] if x.ndim == 2 else len(x) - len(self.template) + 1
-        score, amplitude = np.empty(count, x.real.dtype), np.empty(count, x.dtype)
-        self._fill(x.reshape(-1), model, count, score, amplitude, count if x.ndim == 2 else 1)
-        return score, amplitude
+        return noise
 
 
-def _read_only(x: NDArray[Any]) -> NDArray[Any]:
+def read_only(x: NDArray[Any]) -> NDArray[Any]:
     """Kernels compile once for arrays that they may write to, and again for others."""
     view = x.view()
     view.flags.writeable = False
     return view
-
-
-@kernel
-def _mark_peaks(
-    places: NDArray[Any], heights: NDArray[Any], gap: int, is_peak: NDArray[Any]
-) -> None:
-    best = 0
-    for index in range(len(places)):
-        if places[index] - places[best] >= gap:
-            is_peak[best], best = True, index
-        elif heights[index] > heights[best]:
-            best = index
-    is_peak[best] = True
-
-
-def pick_peaks(places: NDArray[Any], heights: NDArray[Any], gap: int) -> NDArray[Any]:
-    """Which candidates have nothing higher within `gap` after them, and no peak before."""
-    is_peak = np.zeros(len(places), bool)
-    if len(places):
-        _mark_peaks(np.array(places, np.int64), np.array(heights, float), gap, is_peak)
-    return np.flatnonzero(is_peak)

@@ -12,11 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import abs2, is_complex
+from corrflow.runtime.simd import LANES, abs2, is_complex, maximum, minimum, sqrt, times
 
 from ..maths.robust import centre_and_scale
 
-POOL = 4096
 _BURST = 2.5  # times the usual scale
 _MOST_ORDER = 24
 _GRID = 4096
@@ -25,7 +24,7 @@ _REACH = 8.0  # of the table that shapes Gaussian values, in standard deviations
 
 class Component(NamedTuple):
     pool: NDArray[Any]
-    """Windows of Gaussian noise with the component's spectrum, in columns."""
+    """`LANES` interleaved stretches of Gaussian noise with the component's spectrum."""
     memory: float
     """How many samples tell as much about the noise's scale as one of white noise does."""
     table: NDArray[Any]
@@ -54,7 +53,7 @@ def components_of(
         for part, whitener in parts
     ]
     if np.ndim(loudness):
-        pool = _gaussian_pool((1.0,), 1, noise.dtype)[0].repeat(span, axis=0)
+        pool = _gaussian_pool((1.0,), span, noise.dtype)[0]
         table = _shaping_table(loudness.astype(standard.dtype)).clip(0, 1e9)
         components.append(Component(pool, 1, table.astype(noise.real.dtype), multiplies=True))
     return components
@@ -92,13 +91,21 @@ def _lone_impulses(standard: NDArray[Any]) -> NDArray[Any]:
 
 
 @kernel(inline=False)
-def add_shaped(gaussian: NDArray[Any], table: NDArray[Any], noise: NDArray[Any]) -> None:
-    real = table.dtype.type
-    for n in range(len(gaussian)):
-        z = gaussian[n]
-        place = math.sqrt(abs2(z)) if is_complex(z) else (z.real + real(_REACH)) * real(0.5)
-        value = table[np.uint32(min(max(place * real(_GRID / _REACH), real(0)), real(_GRID - 1)))]
-        noise[n] += z * value if is_complex(z) else value
+def shape(gaussian: NDArray[Any], table: NDArray[Any], noise: NDArray[Any]) -> None:
+    """Give each Gaussian value the noise's value of the same rank."""
+    places = np.empty(gaussian.shape[1], np.uint32)
+    for k in range(len(gaussian)):
+        values, row = gaussian[k], noise[k]
+        for n in range(len(row)):  # apart from the look-up, so that it vectorises
+            z = values[n]
+            size = (
+                sqrt(abs2(z))
+                if is_complex(z)
+                else times(z.real, 0.5) + table.dtype.type(_REACH / 2)
+            )
+            places[n] = np.int32(minimum(maximum(times(size, _GRID / _REACH), 0.0), _GRID - 1.0))
+        for n in range(len(row)):
+            row[n] = values[n] * table[places[n]] if is_complex(row) else table[places[n]]
 
 
 @functools.cache
@@ -114,20 +121,23 @@ def _grid_probabilities(of_complex: bool) -> tuple[NDArray[Any], NDArray[Any]]:
 def _shaping_table(noise: NDArray[Any]) -> Any:
     """For each Gaussian value the noise's value of equal rank; if complex, the factor on it."""
     values, beyond = _grid_probabilities(np.iscomplexobj(noise))
-    sizes = np.sort(abs(noise))
-    ranked = sizes if np.iscomplexobj(noise) else np.sort(noise)
+    ranked, count = np.sort(abs(noise) if np.iscomplexobj(noise) else noise), len(noise) // 40 + 1
+    ends = ranked if np.iscomplexobj(noise) else abs(np.append(ranked[:count], ranked[-count:]))
     table = ranked[np.minimum((1 - beyond) * len(noise), len(noise) - 1).astype(int)]
     rarity = beyond if np.iscomplexobj(noise) else np.minimum(beyond, beyond[::-1])
-    table = table * _tail_growth(sizes, np.maximum(1 / (len(noise) * rarity), 1))
+    table = table * _tail_growth(
+        np.sort(ends[-2 * count :])[-count:], np.maximum(1 / (len(noise) * rarity), 1)
+    )
     return table / values if np.iscomplexobj(noise) else table
 
 
 def _tail_growth(sizes: NDArray[Any], rarer: NDArray[Any]) -> Any:
     """How much larger than the largest sample are values that are `rarer` times as rare.
 
-    The tail is a generalized Pareto's, by the moment estimator of Dekkers, Einmahl and de Haan.
+    `sizes` are the largest samples, in order. The tail is a generalized Pareto's, by the moment
+    estimator of Dekkers, Einmahl and de Haan.
     """
-    count = len(sizes) // 40
+    count = len(sizes) - 1
     if count < 8 or not 0 < sizes[-count - 1] < sizes[-2]:
         return 1.0
     excess = np.log(sizes[-count:] / sizes[-count - 1])
@@ -151,31 +161,30 @@ def _whitener(noise: NDArray[Any], span: int) -> NDArray[Any]:
     """The prediction-error filter of the best autoregressive model; [1] for white noise."""
     tame = noise / np.maximum(abs(noise) / 3, 1)
     tame -= tame.mean()
-    lags = range(min(_MOST_ORDER, span, len(tame) // 8) + 1)
+    most = min(_MOST_ORDER, span, len(tame) // 8)
     # Not `vdot`: BLAS's threads would go on spinning, on the cores that the statistic needs.
-    earlier = tame.conj()
-    covariance = np.array([np.einsum("i,i", earlier[: len(tame) - n], tame[n:]) for n in lags])
-    best = whitener = np.ones(1)
-    error, cost, least = covariance[0].real * (1 + 1e-9), 0.0, 0.0
-    for order in lags[1:] if error > 0 else ():  # Levinson's recursion, and Schwarz's criterion
-        reflection = -(whitener @ covariance[order:0:-1]) / error
-        whitener = np.append(whitener, 0)
-        whitener = whitener + reflection * whitener[::-1].conj()
-        error *= 1 - abs(reflection) ** 2
-        cost += len(tame) * math.log1p(-(abs(reflection) ** 2)) + 1.5 * math.log(len(tame))
-        if cost < least:
-            best, least = whitener, cost
-    return best
+    later = sliding_window_view(np.concatenate([tame, np.zeros(most)]), len(tame))
+    covariance = np.einsum("ij,j->i", later, tame.conj())
+    if not covariance[0].real > 0:
+        return np.ones(1)
+    covariance[0] *= 1 + 1e-9
+    lags = np.subtract.outer(np.arange(most + 1), np.arange(most + 1))
+    lower = np.linalg.cholesky(covariance[abs(lags)])  # which reads only the lower triangle
+    # The diagonal holds each order's rms error, and Schwarz's criterion chooses among them.
+    cost = 2 * len(tame) * np.log(lower.diagonal().real) + 1.5 * math.log(len(tame)) * lags[:, 0]
+    size = int(cost.argmin()) + 1
+    whitener = np.linalg.inv(lower[:size, :size])[-1, ::-1]
+    return np.asarray(whitener / whitener[0]) if size > 1 else np.ones(1)
 
 
 @functools.lru_cache(4)
 def _gaussian_pool(whitener: tuple[Any, ...], span: int, dtype: np.dtype[Any]) -> tuple[Any, float]:
     """Gaussian noise of unit power. Only its phases are random, so its spectrum is exact."""
-    size, of_complex = max(2**14, 2 ** (4 * span).bit_length()), dtype.kind == "c"
+    size, of_complex = max(2**14, 2 ** (8 * span).bit_length()), dtype.kind == "c"
     forward, back = (np.fft.fft, np.fft.ifft) if of_complex else (np.fft.rfft, np.fft.irfft)
     response = forward(whitener, size)
     noise = back(_random_phases(size, of_complex) / response)
-    windows = sliding_window_view(np.resize(noise / np.std(noise), size + span).astype(dtype), span)
-    scattered = np.arange(POOL) * (round(size * 0.618) | 1) % size
-    power = abs(response) ** -2
-    return np.ascontiguousarray(windows[scattered].T), float(np.mean(power**2) / power.mean() ** 2)
+    stretch, power = size // LANES, abs2(response) ** -1
+    noise = np.resize((noise / np.std(noise)).astype(dtype), size + span)
+    pool = sliding_window_view(noise, stretch + span)[::stretch].T.ravel()
+    return pool, float(np.mean(power**2) / power.mean() ** 2)

@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..maths.robust import centre_and_scale
-from .scorer import Scorer, pick_peaks
+from .peaks import pick_peaks
+from .scorer import Scorer
 from .statistics import fitted_correntropy
 
 SEARCHED_LENGTHS = 200

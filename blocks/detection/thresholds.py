@@ -1,10 +1,13 @@
 """Which threshold holds in each frame: calibrating is slow, so each kind of noise gets it once."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from corrflow.runtime import in_parallel
 
 from .calibration import calibrate
 from .scorer import Scorer
@@ -17,8 +20,8 @@ _MOST_KINDS = 256
 
 @dataclass
 class _Kind:
-    threshold: float
     frames_left: int
+    threshold: float = math.nan
 
 
 class Thresholds:
@@ -31,6 +34,8 @@ class Thresholds:
         self.current = -1
         self.run_length = 0
         """Frames since the kind of noise last changed."""
+        self.waiting: list[tuple[_Kind, NDArray[Any], int]] = []
+        """Kinds that have no threshold yet, with their samples and number of chains."""
 
     def _traits_of(self, noise: NDArray[Any]) -> NDArray[Any]:
         """What the threshold depends on, scaled so that a difference of 1 matters."""
@@ -47,27 +52,34 @@ class Thresholds:
 
     def __call__(self, x: NDArray[Any], first: int, noise: NDArray[Any]) -> NDArray[Any]:
         """The threshold of each frame that `noise` describes, from `x[first]` on."""
-        traits, thresholds, index = self._traits_of(noise), np.empty(len(noise)), 0
+        traits, runs, index = self._traits_of(noise), [], 0
         while index < len(noise):
             distances = abs(self.traits - traits[index]).max(axis=1)
             if self.current < 0 or distances[self.current] > 1:
                 self.run_length = 0
                 self.current = int(distances.argmin()) if (distances <= 1).any() else -1
             if self.current < 0 or self.kinds[self.current].frames_left == 0:
-                self._calibrate(
+                self._enlist(
                     x[: first + (index + 1) * self.frame + len(self.scorer.template) - 1],
                     traits[index],
                 )
             kind = self.kinds[self.current]
             alike = abs(traits[index:] - self.traits[self.current]).max(axis=1) <= 1
             count = min(int(np.append(alike, False).argmin()), kind.frames_left)
-            thresholds[index : index + count] = kind.threshold
+            runs.append((kind, count))
             kind.frames_left -= count
             self.run_length += count
             index += count
-        return thresholds
+        if self.waiting:
+            in_parallel(self._calibrate, len(self.waiting), 1e6)
+            self.waiting.clear()
+        return np.repeat([kind.threshold for kind, _ in runs], [count for _, count in runs])
 
-    def _calibrate(self, past: NDArray[Any], traits: NDArray[Any]) -> None:
+    def _calibrate(self, first: int, stop: int) -> None:
+        for kind, samples, chains in self.waiting[first:stop]:
+            kind.threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
+
+    def _enlist(self, past: NDArray[Any], traits: NDArray[Any]) -> None:
         frames = min(self.run_length + 1, SETTLING_FRAMES)
         if self.current >= 0 and frames < SETTLING_FRAMES:  # too little to improve on it yet
             self.kinds[self.current].frames_left = SETTLING_FRAMES - frames
@@ -77,10 +89,8 @@ class Thresholds:
         # a long template makes each chain dear.
         chains = 512 if frames == SETTLING_FRAMES else 192
         chains = min(chains, max(2**17 // len(self.scorer.template) // 32 * 32, 128))
-        threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
-        kind = _Kind(
-            threshold, _REFRESH_FRAMES if frames == SETTLING_FRAMES else SETTLING_FRAMES - 1
-        )
+        kind = _Kind(_REFRESH_FRAMES if frames == SETTLING_FRAMES else SETTLING_FRAMES - 1)
+        self.waiting.append((kind, samples, chains))
         if self.current < 0:
             self.kinds = [*self.kinds[1 - _MOST_KINDS :], kind]
             self.traits = np.vstack([self.traits[1 - _MOST_KINDS :], traits])

@@ -44,10 +44,31 @@ def test_fitted_statistic_agrees_with_numpy(kind):
     np.testing.assert_allclose(found.amplitude[[300, 1200]], amplitude[[300, 1200]], rtol=1e-3)
 
 
-def test_linear_filter_is_a_correlation():
-    x, template = noise("complex", 5000).astype(complex) + 1, CHIRP * 1j**0.5
+@pytest.mark.parametrize(("dtype", "error"), [("f4", 1e-5), ("c16", 1e-12)])
+@pytest.mark.parametrize("span", [21, 97, 700])
+def test_linear_filter_is_a_correlation(rng, dtype, error, span):
+    x = (noise("complex" if dtype == "c16" else "gaussian", 20_011) + 1).astype(dtype)
+    template = rng.standard_normal(span) * (1j ** rng.random(span) if dtype == "c16" else 1)
     amplitude = MatchedFilter(template=template, statistic="plain")(x).amplitude
-    np.testing.assert_allclose(amplitude, np.correlate(x, template) / np.sum(CHIRP**2))
+    expected = np.correlate(x, template) / np.vdot(template, template)
+    np.testing.assert_allclose(amplitude, expected, atol=error)
+
+
+def test_a_huge_sample_spoils_only_the_windows_that_hold_it(rng):
+    x, block = noise("gaussian", 9000), MatchedFilter(template=rng.standard_normal(200))
+    struck = np.where(np.arange(len(x)) == 5000, 1e11, x).astype(x.dtype)
+    others = np.r_[:4801, 5001:8801]
+    np.testing.assert_allclose(block(struck).score[others], block(x).score[others], atol=0.02)
+
+
+@DETECTORS
+def test_threads_change_nothing(detector, monkeypatch, rng):
+    x, block = noise("stable", 70_001), detector(template=rng.random(300), false_alarm=1e-3)
+    results = []
+    for threads in "1", "3":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        results.append(block(x))
+    assert all(map(np.array_equal, *results))
 
 
 @pytest.mark.parametrize(
@@ -177,12 +198,28 @@ def test_beats_of_a_real_ecg(data, cauchy, reach):
     assert best_ecg_f1(data, CorrentropyMatchedFilter, cauchy) >= reach
 
 
-def test_threshold_rises_in_bursts_of_real_noise(data):
+@pytest.mark.parametrize(("chance", "most"), [(1e-3, 2), (1e-4, 3)])
+def test_threshold_rises_in_bursts_of_real_noise(data, chance, most):
     x = FileSource(path=data / "noise/dishes.wav")()
-    found = CorrentropyMatchedFilter(template=CODE, false_alarm=1e-3, min_gap=0)(
-        x, rate=1
-    ).detections
-    assert len(found) / len(x) < 3e-3
+    block = CorrentropyMatchedFilter(template=CODE, false_alarm=chance, min_gap=0)
+    assert len(block(x, rate=1).detections) / len(x) < most * chance
+
+
+def test_a_short_burst_of_noise_is_no_pulse():
+    x = noise("gaussian", 200_000).reshape(100, -1)
+    x[:, 900:950] *= 6
+    block = CorrentropyMatchedFilter(template=CODE)
+    assert (
+        len(block(x.ravel()).detections) < len(block.replace(threshold=6)(x.ravel()).detections) / 5
+    )
+
+
+def test_a_train_of_pulses_or_an_echo_is_no_burst():
+    train, quiet = 3000 + 20 * np.arange(8), noise("gaussian", 9000)
+    block = CorrentropyMatchedFilter(template=CODE)
+    assert block(with_pulses(quiet, CODE, train, 50)).detections["start"].tolist() == train.tolist()
+    echoed = with_pulses(quiet, np.convolve(CODE, [1, 0, 0, 0.4]), [3000], 50)
+    assert block(echoed).detections["start"].tolist() == [3000]
 
 
 def test_auto_template_where_impulses_tower_over_the_beats(data):
