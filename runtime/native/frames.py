@@ -17,10 +17,19 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload_method, register_model
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.extending import (
+    infer_getattr,
+    intrinsic,
+    lower_builtin,
+    models,
+    overload_method,
+    register_model,
+)
 
+from .callees import Kernel
 from .fingerprint import fingerprint
-from .jit import DiskCache, is_kernel
+from .jit import OPTIONS, DiskCache, is_kernel
 from .structs import Choice, Pointer, Struct, fields_of, make_array, read_field, struct, write_field
 
 STEP = types.none(types.intp, types.intp, types.intp)  # the frame, the first step, how many
@@ -155,12 +164,11 @@ def _compile(
     key = hashlib.sha256(f"{digests}{fields}{ports}".encode()).hexdigest()
     methods = dict(kernels)
     for name in methods:
-        _expose_method(name)
+        _method_template(name)
     frame = _Self(f"self_{key[:24]}", fields, methods)
     scope = {"__name__": __name__, "work": methods["work"], "write_back": _writer(frame)}
     scope["arguments"] = _argument_loader(frame, layout.itemsize, ports)
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    step = numba.njit(**options)(FunctionType(_step.__code__, scope))
+    step = Kernel(FunctionType(_step.__code__, scope), {}, OPTIONS | {"no_cpython_wrapper": True})
     step._cache = DiskCache(lambda: key)
     step.compile(STEP)
     _steps.append(step)
@@ -197,14 +205,30 @@ def _writer(frame: _Self) -> Any:
 
 
 @functools.cache
-def _expose_method(name: str) -> None:
-    """Let kernels call `self.name(...)`."""
+def _method_template(name: str) -> Any:
+    """Let kernels call `self.name(...)`. `overload_method` would compile the method twice."""
 
-    def choose(self: Any, *values: Any) -> Any:
-        method = self.methods.get(name)
-        return method and (lambda self, *values: method(self, *values))
+    class Call(AbstractTemplate):  # type: ignore[misc]
+        key = _Self, name
 
-    overload_method(_Self, name, jit_options={"forceinline": True}, strict=False)(choose)
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            method = numba.typeof(self.this.methods[name])
+            return method.get_call_type(self.context, (self.this, *arguments), keywords).as_method()
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        call = context.get_function(numba.typeof(signature.args[0].methods[name]), signature)
+        return call(builder, given)
+
+    lower_builtin(Call.key, _Self, types.VarArg(types.Any))(generate)
+    return Call
+
+
+@infer_getattr
+class _Methods(AttributeTemplate):  # type: ignore[misc]
+    key = _Self
+
+    def generic_resolve(self, frame: _Self, name: str) -> Any:
+        return types.BoundFunction(_method_template(name), frame) if name in frame.methods else None
 
 
 def _argument_loader(frame: _Self, size: int, ports: Sequence[PortType | None]) -> Any:

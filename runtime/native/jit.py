@@ -16,9 +16,11 @@ from numba.core import bytecode, caching, compiler, event, serialize
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
+from .callees import Kernel
 from .fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # numba numbers its symbols from 1 in each process. Two cached functions of one name could then
 # share a symbol, and the first one loaded would answer for both.
@@ -38,11 +40,11 @@ def kernel(function: Any = None, /, *, inline: bool = True, reorder: bool = Fals
     """
 
     def decorate(function: Function) -> Function:
+        if numba.config.DISABLE_JIT:
+            return function
         fastmath = {"reassoc", "contract"} if reorder else False
-        options = {"forceinline": inline, "fastmath": fastmath, "error_model": "numpy"}
-        compiled = numba.njit(nogil=True, **options)(function)
-        if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
-            compiled._cache = DiskCache(lambda: fingerprint(compiled).digest)
+        compiled = Kernel(function, {}, OPTIONS | {"forceinline": inline, "fastmath": fastmath})
+        compiled._cache = DiskCache(lambda: fingerprint(compiled).digest)
         return cast(Function, compiled)
 
     return decorate(function) if function else decorate
