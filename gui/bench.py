@@ -30,7 +30,7 @@ class Bench(QObject):
         document: Document = backup.document
         self.backup, self.document, self.runner = backup, document, document.library.runner
         self.canvas = Canvas(document)
-        self.scene = self.canvas.board
+        self.scene = self.canvas.diagram
         self.inspector, self.findings = Inspector(self.scene), Findings(document)
         self.plots = Board(document)
         self._experiments: Experiments | None = None

@@ -1,22 +1,20 @@
 """The menus, the tool bar and the shortcuts, and what they do."""
 
-import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PyQt6.QtCore import QProcess, QSize, Qt, QUrl
-from PyQt6.QtGui import QAction, QDesktopServices, QKeySequence
-from PyQt6.QtWidgets import QApplication, QFileDialog, QInputDialog, QMenu
+from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtGui import QAction, QKeySequence
+from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu
 
-from corrflow.runtime.errors import CorrflowError
-from corrflow.runtime.graph_file import write_graph
-
-from . import theme
+from . import authoring, theme
 from .bench import Bench
+from .canvas import editing
 from .canvas.view import Canvas
 from .panels.inspector import BlockForm
-from .widgets import message, reporting_errors
+from .widgets import reporting_errors, sure
 
 if TYPE_CHECKING:
     from .window import Window
@@ -38,10 +36,9 @@ class Commands:
         self._tool_bar()
 
     def _begin(self, title: str) -> QMenu:
-        menu = self.window.menuBar().addMenu(title)
-        assert menu
-        self._menu = menu
-        return menu
+        self._menu = QMenu(title, self.window)
+        sure(self.window.menuBar()).addMenu(self._menu)
+        return self._menu
 
     def _plain(self, text: str, keys: str, act: Callable[[], object], icon: str = "") -> QAction:
         action = self.actions[text.removesuffix("…")] = QAction(text, self.window)
@@ -105,25 +102,31 @@ class Commands:
         self._local("Cut", "Ctrl+X", self._cut, when=_anything)
         self._local("Copy", "Ctrl+C", self._copy, when=_anything)
         self._local("Paste", "Ctrl+V", self._paste)
-        self._local("Duplicate", "Ctrl+D", lambda b: b.scene.duplicate(), when=_anything)
-        self._local("Delete", "Del; Backspace", lambda b: b.scene.delete(), when=_anything)
+        self._local("Duplicate", "Ctrl+D", lambda b: editing.duplicate(b.scene), when=_anything)
+        self._local("Delete", "Del; Backspace", lambda b: editing.delete(b.scene), when=_anything)
         self._local("Select all", "Ctrl+A", lambda b: b.scene.select_all())
         menu.addSeparator()
         self._local("Add block…", "A", lambda b: b.canvas.offer(b.canvas.spot()))
-        self._local("Add note", "N", lambda b: b.scene.add_note(b.canvas.spot()))
+        self._local("Add note", "N", lambda b: editing.add_note(b.scene, b.canvas.spot()))
         self._add("Search blocks", "Ctrl+F", self._search)
 
     def _block_menu(self) -> None:
-        menu = self._begin("&Block")
+        window, menu = self.window, self._begin("&Block")
         self._local("Rename", "F2", self._rename, when=_one_block)
-        self._local("Enable or disable", "D", lambda b: b.scene.toggle("enabled"), when=_blocks)
-        self._local("Bypass", "B", lambda b: b.scene.toggle("bypass"), when=_blocks)
-        self._local("Group into a subgraph…", "Ctrl+G", self._group, when=_blocks)
-        self._local("Open source", "Ctrl+E", self._open_source, when=_one_block)
+        self._local(
+            "Enable or disable", "D", lambda b: editing.toggle(b.scene, "enabled"), when=_blocks
+        )
+        self._local("Bypass", "B", lambda b: editing.toggle(b.scene, "bypass"), when=_blocks)
+        self._local(
+            "Group into a subgraph…", "Ctrl+G", partial(authoring.group, window), when=_blocks
+        )
+        self._local(
+            "Open source", "Ctrl+E", partial(authoring.open_source, window), when=_one_block
+        )
         menu.addSeparator()
-        self._add("Add subgraph…", "", self._add_subgraph)
-        self._plain("New block…", "", self._new_block)
-        self._plain("Reload plugins", "", self.window.library.poll)
+        self._add("Add subgraph…", "", partial(authoring.add_subgraph, window))
+        self._plain("New block…", "", partial(authoring.new_block, window))
+        self._plain("Reload plugins", "", window.library.poll)
 
     def _view_menu(self) -> None:
         window, menu = self.window, self._begin("&View")
@@ -154,7 +157,7 @@ class Commands:
         rerun.setCheckable(True)
 
     def _tool_bar(self) -> None:
-        bar = self.window.addToolBar("Tools")
+        bar = sure(self.window.addToolBar("Tools"))
         bar.setObjectName("Tools")
         bar.setMovable(False)
         bar.setIconSize(QSize(18, 18))
@@ -195,7 +198,7 @@ class Commands:
 
     def add_block(self, kind: str) -> None:
         if bench := self.window.bench:
-            bench.scene.add_block(kind, bench.scene.free_spot(bench.canvas.spot()))
+            editing.add_block(bench.scene, kind, bench.scene.free_spot(bench.canvas.spot()))
             bench.canvas.reveal(bench.scene.selected_blocks()[0])
 
     def open_block(self, name: str) -> None:
@@ -214,7 +217,7 @@ class Commands:
         line.selectAll()
 
     def _arrange(self, bench: Bench) -> None:
-        bench.scene.rearrange()
+        editing.rearrange(bench.scene)
         bench.canvas.fit()
 
     def _search(self, bench: Bench) -> None:
@@ -229,15 +232,15 @@ class Commands:
             menu.addAction(str(path).replace("&", "&&"), lambda path=path: self.window.open(path))
 
     def _copy(self, bench: Bench) -> None:
-        if text := bench.scene.copy():
-            QApplication.clipboard().setText(text)
+        if text := editing.copy(bench.scene):
+            sure(QApplication.clipboard()).setText(text)
 
     def _cut(self, bench: Bench) -> None:
         self._copy(bench)
-        bench.scene.delete()
+        editing.delete(bench.scene)
 
     def _paste(self, bench: Bench) -> None:
-        bench.scene.paste(QApplication.clipboard().text(), bench.canvas.spot())
+        editing.paste(bench.scene, sure(QApplication.clipboard()).text(), bench.canvas.spot())
 
     def _choose_out(self) -> None:
         window = self.window
@@ -246,61 +249,6 @@ class Commands:
         ):
             window.library.out = Path(name)
             window.library.changed.emit()
-
-    def _ask(self, question: str, *arguments: Any) -> Any:
-        if isinstance(
-            answer := self.window.library.checker.wait_for(question, *arguments), CorrflowError
-        ):
-            raise answer
-        return answer
-
-    def _group(self, bench: Bench) -> None:
-        document = bench.document
-        if path := self.window.ask_path("Save the subgraph", document.home / "subgraph.yaml"):
-            outer, inner, name = self._ask(
-                "gather", bench.scene.placed(), bench.scene.selected_blocks(), path
-            )
-            write_graph(inner, path)
-            document.edit("Group", outer)
-            bench.scene.select([name])
-
-    def _add_subgraph(self, bench: Bench) -> None:
-        folder = str(bench.document.home)
-        if name := QFileDialog.getOpenFileName(self.window, "Add subgraph", folder, "*.yaml *.yml")[
-            0
-        ]:
-            bench.scene.add_subgraph(Path(name), bench.scene.free_spot(bench.canvas.spot()))
-
-    def _open_source(self, bench: Bench) -> None:
-        graph, name = bench.document.graph, bench.scene.selected_blocks()[0]
-        path = self._ask("source", graph.blocks[name].type, graph.folder)
-        if path.suffix == ".py":
-            self._edit_file(path)
-        else:
-            self.window.open(path)
-
-    def _new_block(self) -> None:
-        name, accepted = QInputDialog.getText(
-            self.window, "New block", "Its name, such as soft_clip:"
-        )
-        with reporting_errors(self.window):
-            if accepted:
-                path = self._ask("create", name.strip())
-                self.window.library.poll()
-                self.window.blocks.search.setText(path.stem)
-                self._edit_file(path)
-
-    def _edit_file(self, path: Path) -> None:
-        """In the user's own editor. Each save there takes effect here within a second."""
-        if bench := self.window.bench:
-            bench.status = f"Editing {path}"
-            self.window.update_state()
-        if sys.platform == "win32":  # there, opening a script would run it
-            opened = QProcess.startDetached("notepad", [str(path)])[0]
-        else:
-            opened = QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
-        if not opened:
-            message(self.window, f"No program is set to open Python files. Edit this one:\n{path}")
 
 
 def _anything(bench: Bench) -> bool:

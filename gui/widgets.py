@@ -23,7 +23,15 @@ from corrflow.runtime.errors import CorrflowError, explain
 
 from . import theme
 
+FLOWGRAPHS = "Flowgraphs (*.yaml *.yml)"
 Box = TypeVar("Box", bound=QBoxLayout)
+Part = TypeVar("Part")
+
+
+def sure(part: Part | None) -> Part:
+    """PyQt's stubs call every pointer optional, also those that Qt always gives."""
+    assert part is not None
+    return part
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:

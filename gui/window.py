@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt
-from PyQt6.QtGui import QCloseEvent, QGuiApplication, QUndoGroup
+from PyQt6.QtGui import QGuiApplication, QUndoGroup
 from PyQt6.QtWidgets import (
     QDockWidget,
     QFileDialog,
@@ -28,9 +28,18 @@ from .document import Document
 from .library import Library
 from .panels.palette import Palette
 from .panels.start_page import StartPage
-from .widgets import Elided, confirm, message, reporting_errors, tip, tool, with_ending
+from .widgets import (
+    FLOWGRAPHS,
+    Elided,
+    confirm,
+    message,
+    reporting_errors,
+    sure,
+    tip,
+    tool,
+    with_ending,
+)
 
-FLOWGRAPHS = "Flowgraphs (*.yaml *.yml)"
 _MOST_RECENT = 10
 _Area = Qt.DockWidgetArea
 
@@ -42,7 +51,7 @@ class Window(QMainWindow):
         super().__init__()
         self.library, self.backups = library, state / "unsaved"
         self.settings = QSettings(str(state / "editor.ini"), QSettings.Format.IniFormat)
-        system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        system_dark = sure(QGuiApplication.styleHints()).colorScheme() == Qt.ColorScheme.Dark
         theme.apply(theme.DARK if self.settings.value("dark", system_dark, bool) else theme.LIGHT)
         self.setWindowIcon(theme.icon("logo", theme.LIGHT.accent))
         self.benches: dict[QWidget, Bench] = {}
@@ -66,10 +75,10 @@ class Window(QMainWindow):
         self.status.setContentsMargins(6, 0, 0, 0)
         self.progress.setFixedWidth(140)
         self.progress.setTextVisible(False)
-        self.statusBar().addWidget(self.status, 1)
-        self.statusBar().addPermanentWidget(self.progress)
+        sure(self.statusBar()).addWidget(self.status, 1)
+        sure(self.statusBar()).addPermanentWidget(self.progress)
         self.commands = Commands(self)
-        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
+        self.resize(sure(self.screen()).availableSize().boundedTo(QSize(1500, 940)))
         self.restoreGeometry(self.settings.value("geometry", QByteArray()))
         self._docks: Any = self.settings.value("docks")
         """How the docks stood, while the start page hides them."""
@@ -173,7 +182,7 @@ class Window(QMainWindow):
         self.commands.attach(bench.canvas)
         index = self.tabs.addTab(bench.canvas, "")
         close = tool("close", "Close", lambda: self.close_tab(bench))
-        self.tabs.tabBar().setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
+        sure(self.tabs.tabBar()).setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
         self.tabs.setCurrentIndex(index)
         return bench
 
@@ -265,7 +274,7 @@ class Window(QMainWindow):
         self.tabs.removeTab(self.tabs.indexOf(bench.canvas))
         bench.close()
 
-    def closeEvent(self, event: QCloseEvent) -> None:
+    def closeEvent(self, event: Any) -> None:
         if not all(self._may_close(bench) for bench in list(self.benches.values())):
             event.ignore()
             return

@@ -9,6 +9,7 @@ from corrflow.runtime.graph import Connection
 
 from .. import edits, theme
 from ..arrange import snapped
+from . import editing
 from .block_item import BlockItem, Socket
 from .items import WireItem
 from .routing import wire_path
@@ -67,7 +68,7 @@ class Move(Gesture):
         scene, graph = self.scene, self.scene.placed()
         if self.loose and self.target and self.target.connection:
             info = scene.document.infos[self.loose]
-            graph = scene.spliced(graph, self.loose, info, self.target.connection)
+            graph = editing.spliced(scene, graph, self.loose, info, self.target.connection)
         if self.moved:
             scene.document.edit("Move", graph)
 
@@ -127,7 +128,7 @@ class Wiring(Gesture):
         elif aim is None:
             self.offer(point, self.start)
         elif aim != self.pressed and not scene.refusal(self.start, aim):
-            scene.document.edit("Connect", scene.joined(graph, self.start, aim))
+            scene.document.edit("Connect", editing.joined(scene, graph, self.start, aim))
 
     def end(self) -> None:
         self.scene.removeItem(self.wire)

@@ -10,6 +10,7 @@ from PyQt6.QtWidgets import QGraphicsItem, QGraphicsPathItem, QGraphicsTextItem,
 from corrflow.runtime.graph import Connection
 
 from .. import theme
+from ..widgets import sure
 
 _SELECTABLE = QGraphicsItem.GraphicsItemFlag.ItemIsSelectable
 
@@ -67,7 +68,7 @@ class NoteItem(QGraphicsTextItem):
         self.setFlag(_SELECTABLE)
         self.setTextWidth(220)
         self.setFont(theme.font(12))
-        self.document().setDocumentMargin(10)
+        sure(self.document()).setDocumentMargin(10)
         self.setZValue(-2)
 
     def begin_editing(self) -> None:

@@ -1,19 +1,14 @@
-"""The items that mirror a document, and the edits that act on a selection of them."""
+"""The items that mirror a document: what is where, and what is selected."""
 
-import os
-import re
 import zlib
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 from PyQt6.QtCore import QPointF, QRectF, pyqtSignal
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QGraphicsScene
 
-from corrflow.runtime.graph import Connection, Entry, Graph, Pin
-from corrflow.runtime.graph_file import graph_text, parse_graph
+from corrflow.runtime.graph import Connection, Graph
 from corrflow.runtime.signal import kind_of
 
 from .. import edits, theme
@@ -22,12 +17,12 @@ from ..document import Document
 from ..engine.messages import BlockInfo, PortInfo
 from ..widgets import tip
 from ..wording import describe_signal
-from .block_item import WIDTH, BlockItem, Socket, face_of
+from .block_item import BlockItem, Socket, face_of
 from .items import NoteItem, WireItem
 from .routing import wire_path
 
 _REACH = 10
-_USUAL_HEIGHT = 110
+USUAL_HEIGHT = 110
 
 
 class Scene(QGraphicsScene):
@@ -168,7 +163,7 @@ class Scene(QGraphicsScene):
 
     def free_spot(self, centre: QPointF) -> QPointF:
         """The first place to the right where a new block covers no other."""
-        room = QRectF(centre.x() - COLUMN / 2, centre.y() - 50, COLUMN, _USUAL_HEIGHT)
+        room = QRectF(centre.x() - COLUMN / 2, centre.y() - 50, COLUMN, USUAL_HEIGHT)
         while any(isinstance(item, BlockItem) for item in self.items(room)):
             room.translate(30, 0)
         return QPointF(room.center().x(), centre.y())
@@ -226,8 +221,6 @@ class Scene(QGraphicsScene):
         for note in self.notes.values():
             note.setSelected(True)
 
-    # Edits
-
     def placed(self) -> Graph:
         """The graph with everything where it stands now."""
         places = {name: snapped(item.x(), item.y()) for name, item in self.blocks.items()}
@@ -235,108 +228,3 @@ class Scene(QGraphicsScene):
         changed = {name: at for name, at in places.items() if self.blocks[name].isSelected()}
         graph = graph.with_places(places | dict(graph.layout) | changed)
         return edits.with_notes(graph, notes) if (notes := self.selected_notes()) else graph
-
-    def joined(self, graph: Graph, a: Socket, b: Socket) -> Graph:
-        source, target = (b, a) if a.is_input else (a, b)
-        document = self.document
-        known = document.library.catalogue.blocks
-        infos = {n: document.infos.get(n) or known[e.type] for n, e in graph.blocks.items()}
-        switched = {name for name in document.analysis.dropped if not graph.blocks[name].bypass}
-        return edits.connected(graph, infos, source.pin, target.pin, switched)
-
-    def spliced(self, graph: Graph, name: str, info: BlockInfo, wire: Connection) -> Graph:
-        """Put a block into a wire, and move what follows aside if there is no room."""
-        if not (ports := self.splice(info, wire)):
-            return graph
-        source, target = edits.in_full(wire, self.document.infos)
-        graph = graph.without_connections([wire])
-        graph = self.joined(graph, Socket(source, False), Socket(Pin(name, ports[0]), True))
-        graph = self.joined(graph, Socket(Pin(name, ports[1]), False), Socket(target, True))
-        left, right = graph.layout[source.block][0], graph.layout[target.block][0]
-        if 0 < right - left < 2 * COLUMN:
-            shift = left + 2 * COLUMN - right
-            places = {n: (x + shift, y) for n, (x, y) in graph.layout.items() if x >= right}
-            graph = graph.with_places(places | {name: (left + COLUMN, graph.layout[name][1])})
-        return graph
-
-    def add_block(
-        self,
-        kind: str,
-        centre: QPointF,
-        parameters: Mapping[str, Any] | None = None,
-        *,
-        socket: Socket | None = None,
-        wire: Connection | None = None,
-    ) -> None:
-        """Add a block, joined to a socket or put into a wire where it fits."""
-        graph, info = self.placed(), self.document.library.catalogue.blocks[kind]
-        name = graph.free_name(kind)
-        left = centre.x() - WIDTH * (0.5 if socket is None else socket.is_input)
-        graph = graph.with_block(name, Entry(kind, parameters or {}))
-        graph = graph.with_places({name: snapped(left, centre.y() - 47)})
-        if socket and (port := self.fitting_port(info, socket)):
-            graph = self.joined(graph, socket, Socket(Pin(name, port), not socket.is_input))
-        elif wire:
-            graph = self.spliced(graph, name, info, wire)
-        self.document.edit(f"Add {name}", graph)
-        self.select([name])
-
-    def add_file(self, path: Path, centre: QPointF) -> bool:
-        """Add the source block that reads a file, if there is one."""
-        if kind := self.document.library.catalogue.readers.get(path.suffix.lower()):
-            self.add_block(kind, centre, {"path": edits.path_text(self.document.graph, path)})
-        return bool(kind)
-
-    def add_subgraph(self, path: Path, centre: QPointF) -> None:
-        graph = self.placed()
-        name = graph.free_name(re.sub(r"\W|^(?=\d)", "_", path.stem))
-        kind = Path(os.path.relpath(path, graph.folder)).as_posix()
-        graph = graph.with_block(name, Entry(kind))
-        graph = graph.with_places({name: snapped(centre.x() - WIDTH / 2, centre.y() - 47)})
-        self.document.edit(f"Add {name}", graph)
-        self.select([name])
-
-    def add_note(self, at: QPointF) -> None:
-        note = edits.Note("Note", at.x(), at.y())
-        self.document.edit("Add note", edits.with_notes(self.placed(), {}, note))
-        self.notes[max(self.notes)].begin_editing()
-
-    def delete(self) -> None:
-        graph = self.placed().without_blocks(self.selected_blocks())
-        graph = graph.without_connections(self.selected_wires())
-        graph = edits.with_notes(graph, dict.fromkeys(self.selected_notes()))
-        if self.selectedItems():
-            self.clearSelection()
-            self.document.edit("Delete", graph)
-
-    def toggle(self, switch: str) -> None:
-        """Flip `enabled` or `bypass`, alike for all selected blocks."""
-        graph, names = self.document.graph, self.selected_blocks()
-        change: Any = {switch: not all(getattr(graph.blocks[name], switch) for name in names)}
-        for name in names:
-            graph = graph.with_block(name, replace(graph.blocks[name], **change))
-        self.document.edit("Bypass" if switch == "bypass" else "Enable or disable", graph)
-
-    def copy(self) -> str:
-        names, notes = self.selected_blocks(), self.selected_notes().values()
-        return graph_text(edits.excerpt(self.placed(), names, notes)) if names or notes else ""
-
-    def paste(self, text: str, at: QPointF) -> None:
-        """Raises `InputError` if the text is no flowgraph."""
-        part = parse_graph(text)[0]
-        if part.blocks.keys() - part.layout.keys():
-            part = part.with_places(arrange(part, dict.fromkeys(part.blocks, _USUAL_HEIGHT)))
-        graph, names = edits.merged(self.placed(), part, at.x(), at.y())
-        self.document.edit("Paste", graph)
-        self.select(names)
-
-    def duplicate(self) -> None:
-        if text := self.copy():
-            chosen = [item for item in self.selectedItems() if not isinstance(item, WireItem)]
-            bottom = max(item.sceneBoundingRect().bottom() for item in chosen)
-            self.paste(text, QPointF(min(item.x() for item in chosen), bottom + 15))
-
-    def rearrange(self) -> None:
-        heights = {name: item.face.height for name, item in self.blocks.items()}
-        graph = self.document.graph
-        self.document.edit("Arrange", graph.with_places(arrange(graph, heights)))

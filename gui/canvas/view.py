@@ -24,8 +24,9 @@ from .. import theme
 from ..arrange import GRID
 from ..document import Document
 from ..panels.palette import BLOCK_MIME, Picker
-from ..widgets import label, say, tip
+from ..widgets import label, say, sure, tip
 from ..wording import describe_signal
+from . import editing
 from .block_item import BlockItem, Socket
 from .gestures import Gesture, Move, Wiring
 from .items import NoteItem, WireItem
@@ -50,8 +51,8 @@ class Canvas(QGraphicsView):
 
     def __init__(self, document: Document):
         super().__init__()
-        self.document, self.board = document, Scene(document)
-        self.setScene(self.board)
+        self.document, self.diagram = document, Scene(document)
+        self.setScene(self.diagram)
         self.gesture: Gesture | None = None
         self.picker: Picker | None = None
         self._grip: QPointF | None = None
@@ -71,7 +72,7 @@ class Canvas(QGraphicsView):
         self.setAcceptDrops(True)
         self.setMouseTracking(True)
         document.library.changed.connect(self._keep_fitted)
-        document.changed.connect(self.viewport().update)
+        document.changed.connect(sure(self.viewport()).update)
 
     # Zoom and pan
 
@@ -88,14 +89,14 @@ class Canvas(QGraphicsView):
 
     def _pan(self, shift: QPoint) -> None:
         for bar, step in (
-            (self.horizontalScrollBar(), shift.x()),
-            (self.verticalScrollBar(), shift.y()),
+            (sure(self.horizontalScrollBar()), shift.x()),
+            (sure(self.verticalScrollBar()), shift.y()),
         ):
             bar.setValue(bar.value() - step)
 
     def fit(self) -> None:
         bounds = QRectF()
-        for item in self.board.items():
+        for item in self.diagram.items():
             is_block = isinstance(item, BlockItem)  # its own bounds leave room for labels
             bounds |= item.mapRectToScene(
                 item.shape().boundingRect() if is_block else item.boundingRect()
@@ -115,8 +116,8 @@ class Canvas(QGraphicsView):
         self._keep_fitted()
 
     def reveal(self, name: str) -> None:
-        if item := self.board.blocks.get(name):
-            self.board.select([name])
+        if item := self.diagram.blocks.get(name):
+            self.diagram.select([name])
             self.ensureVisible(item, 10, 10)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -139,16 +140,16 @@ class Canvas(QGraphicsView):
         self, point: QPointF, socket: Socket | None = None, wire: Connection | None = None
     ) -> None:
         """Let the user search for a block: one that fits the socket or the wire, if given."""
-        board = self.board
+        diagram = self.diagram
         infos = [
             info
             for info in self.document.library.catalogue.blocks.values()
-            if not socket or board.fitting_port(info, socket)
-            if not wire or board.splice(info, wire)
+            if not socket or diagram.fitting_port(info, socket)
+            if not wire or diagram.splice(info, wire)
         ]
         self.picker = Picker(self, infos)
         self.picker.chosen.connect(
-            lambda kind: board.add_block(kind, point, socket=socket, wire=wire)
+            lambda kind: editing.add_block(diagram, kind, point, socket=socket, wire=wire)
         )
         self.picker.open_at(self.mapToGlobal(self.mapFromScene(point)))
 
@@ -157,23 +158,23 @@ class Canvas(QGraphicsView):
 
     def dragMoveEvent(self, event: Any) -> None:
         self.dragEnterEvent(event)
-        under = self.board.wire_at(self.mapToScene(event.position().toPoint()))
+        under = self.diagram.wire_at(self.mapToScene(event.position().toPoint()))
         info = self.document.library.catalogue.blocks.get(_dragged_type(event))
-        for connection, wire in self.board.wires.items():
-            wire.light(bool(wire is under and info and self.board.splice(info, connection)))
+        for connection, wire in self.diagram.wires.items():
+            wire.light(bool(wire is under and info and self.diagram.splice(info, connection)))
 
     def dragLeaveEvent(self, event: Any) -> None:
-        for wire in self.board.wires.values():
+        for wire in self.diagram.wires.values():
             wire.light(False)
 
     def dropEvent(self, event: Any) -> None:
         point, self.fitting = self.mapToScene(event.position().toPoint()), False
         if (kind := _dragged_type(event)) in self.document.library.catalogue.blocks:
-            wire = self.board.wire_at(point)
-            self.board.add_block(kind, point, wire=wire.connection if wire else None)
+            wire = self.diagram.wire_at(point)
+            editing.add_block(self.diagram, kind, point, wire=wire.connection if wire else None)
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         for index, path in enumerate(paths):
-            if not self.board.add_file(path, point + QPointF(0, 100 * index)):
+            if not editing.add_file(self.diagram, path, point + QPointF(0, 100 * index)):
                 self.file_dropped.emit(path)
         event.acceptProposedAction()
         self.setFocus()
@@ -181,29 +182,29 @@ class Canvas(QGraphicsView):
     # Mouse and keys
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        board, point, button = self.board, self.mapToScene(event.pos()), event.button()
+        diagram, point, button = self.diagram, self.mapToScene(event.pos()), event.button()
         item, self.fitting = self.itemAt(event.pos()), False
         self._end_gesture()
         if button == Qt.MouseButton.MiddleButton or self._space:
             self._grip = event.position()
-            self.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
-        elif button == Qt.MouseButton.LeftButton and (socket := board.socket_at(point)):
-            self.gesture = Wiring(board, socket, self.offer)
+            sure(self.viewport()).setCursor(Qt.CursorShape.ClosedHandCursor)
+        elif button == Qt.MouseButton.LeftButton and (socket := diagram.socket_at(point)):
+            self.gesture = Wiring(diagram, socket, self.offer)
         elif item is None or item.hasFocus():
             if button == Qt.MouseButton.LeftButton:
                 super().mousePressEvent(event)
         else:
-            board.setFocusItem(None)
+            diagram.setFocusItem(None)
             adding = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
             if event.modifiers() & adding:
                 item.setSelected(not item.isSelected())
             elif not item.isSelected():
-                board.clearSelection()
+                diagram.clearSelection()
                 item.setSelected(True)
             if button == Qt.MouseButton.LeftButton and isinstance(item, WireItem):
                 self.wire_clicked.emit(item.connection)
             elif button == Qt.MouseButton.LeftButton:
-                self.gesture = Move(board, point)
+                self.gesture = Move(diagram, point)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = self.mapToScene(event.pos())
@@ -216,21 +217,21 @@ class Canvas(QGraphicsView):
             left = max(min(event.pos().x() + 14, self.width() - self.remark.width()), 0)
             self.remark.move(left, min(event.pos().y() + 16, self.height() - self.remark.height()))
         else:
-            on_port = not event.buttons() and self.board.socket_at(point)
+            on_port = not event.buttons() and self.diagram.socket_at(point)
             shape = Qt.CursorShape.CrossCursor if on_port else Qt.CursorShape.ArrowCursor
-            self.viewport().setCursor(shape)
+            sure(self.viewport()).setCursor(shape)
             super().mouseMoveEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._grip = None
-        self.viewport().unsetCursor()
+        sure(self.viewport()).unsetCursor()
         if self.gesture:
             self.gesture.finish(self.mapToScene(event.pos()))
             self._end_gesture()
         elif (
             self.rubberBandRect().isValid()
             or not self.itemAt(event.pos())
-            or self.board.focusItem()
+            or self.diagram.focusItem()
         ):
             super().mouseReleaseEvent(event)
 
@@ -242,7 +243,7 @@ class Canvas(QGraphicsView):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         item, point = self.itemAt(event.pos()), self.mapToScene(event.pos())
-        if event.button() != Qt.MouseButton.LeftButton or self.board.socket_at(point):
+        if event.button() != Qt.MouseButton.LeftButton or self.diagram.socket_at(point):
             self.mousePressEvent(event)
         elif isinstance(item, BlockItem):
             self.block_opened.emit(item.name)
@@ -252,20 +253,22 @@ class Canvas(QGraphicsView):
             self.offer(point, wire=item.connection if isinstance(item, WireItem) else None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        board = self.board
-        if board.focusItem():
+        diagram = self.diagram
+        if diagram.focusItem():
             super().keyPressEvent(event)
         elif event.key() == Qt.Key.Key_Escape and self.gesture:
             self._end_gesture()
         elif event.key() == Qt.Key.Key_Escape:
-            board.clearSelection()
+            diagram.clearSelection()
         elif event.key() == Qt.Key.Key_Space:
             self._space = True
-        elif event.key() in _ARROWS and (board.selected_blocks() or board.selected_notes()):
-            for item in board.selectedItems():
+        elif event.key() in _ARROWS and (diagram.selected_blocks() or diagram.selected_notes()):
+            for item in diagram.selectedItems():
                 if not isinstance(item, WireItem):
                     item.setPos(item.pos() + QPointF(*_ARROWS[event.key()]) * GRID)
-            self.document.edit("Move", board.placed(), merge=("nudge", *board.selected_blocks()))
+            self.document.edit(
+                "Move", diagram.placed(), merge=("nudge", *diagram.selected_blocks())
+            )
         else:
             super().keyPressEvent(event)
 
@@ -284,8 +287,8 @@ class Canvas(QGraphicsView):
 
     def viewportEvent(self, event: Any) -> bool:
         if event.type() == QEvent.Type.ToolTip:
-            socket = self.board.socket_at(self.mapToScene(event.pos()))
-            if socket and (declared := self.board.port(socket)):
+            socket = self.diagram.socket_at(self.mapToScene(event.pos()))
+            if socket and (declared := self.diagram.port(socket)):
                 signal = self.document.analysis.signals.get(socket.pin)
                 about = describe_signal(signal) if signal else str(declared.port)
                 optional = " (optional)" * declared.port.optional
@@ -305,7 +308,7 @@ class Canvas(QGraphicsView):
         pen.setCosmetic(True)
         painter.setPen(pen)
         painter.drawPoints(QPolygonF([QPointF(x, y) for x in xs for y in ys]))
-        if not (self.board.blocks or self.board.notes):
+        if not (self.diagram.blocks or self.diagram.notes):
             painter.resetTransform()
             painter.setPen(QColor(colours.muted))
             painter.setFont(theme.font(15))

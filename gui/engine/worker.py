@@ -65,7 +65,7 @@ def _warm_up() -> None:
     Run(plan(graph)).execute()
 
 
-class _Compiler(numba_events.Listener):
+class _Compiler(numba_events.Listener):  # type: ignore[misc]
     """Knows when kernels are being compiled or loaded, which is no block's share of a run."""
 
     depth = 0

@@ -19,7 +19,7 @@ from corrflow.runtime.parameters import Param
 from .. import edits
 from ..document import Document
 from ..engine.messages import ParameterInfo
-from ..widgets import TextField, label, packed, say, tip, tool
+from ..widgets import TextField, label, packed, say, sure, tip, tool
 from ..wording import brief, typed, words, written
 
 _STEPS = 1000
@@ -118,7 +118,7 @@ class Field(QWidget):
         say(self.problem, "\n".join(text[:1].upper() + text[1:] for text in problems))
         if bool(self.line.property("wrong")) != bool(problems):
             self.line.setProperty("wrong", bool(problems))
-            self.line.style().polish(self.line)
+            sure(self.line.style()).polish(self.line)
         value = document.analysis.values.get(self.block, {}).get(key)
         chosen = document.report(self.block).get(key)
         if chosen is not None and value == "auto":

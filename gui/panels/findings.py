@@ -15,7 +15,7 @@ from PyQt6.QtWidgets import (
 
 from .. import theme
 from ..document import Document
-from ..widgets import tip
+from ..widgets import sure, tip
 from ..wording import brief
 
 _BLOCK = Qt.ItemDataRole.UserRole
@@ -37,7 +37,7 @@ class Findings(QTabWidget):
         self.results.setColumnCount(2)
         self.results.setIndentation(10)
         self.results.setRootIsDecorated(False)
-        self.results.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        sure(self.results.header()).setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.addTab(self.results, "Results")
         self.addTab(self.problems, "Problems")
         self.problems.itemClicked.connect(lambda item: self.block_chosen.emit(item.data(_BLOCK)))
@@ -70,7 +70,7 @@ class Findings(QTabWidget):
         )
 
     def _list_results(self) -> None:
-        frame, scrolled = self.document.frame, self.results.verticalScrollBar().value()
+        frame, scrolled = self.document.frame, sure(self.results.verticalScrollBar()).value()
         infos = self.document.infos
         scores = {name for name, info in infos.items() if not info.outputs}  # the verdicts first
         groups: dict[str, list[tuple[str, Any]]] = {
@@ -89,6 +89,6 @@ class Findings(QTabWidget):
                 row.setForeground(0, QColor(theme.current().muted))
                 row.setToolTip(1, tip(str(value)[:400]))
         self.results.expandAll()
-        self.results.verticalScrollBar().setValue(scrolled)
+        sure(self.results.verticalScrollBar()).setValue(scrolled)
         if groups and not self.document.problems:
             self.setCurrentIndex(0)

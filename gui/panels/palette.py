@@ -18,7 +18,7 @@ from PyQt6.QtWidgets import (
 
 from .. import theme
 from ..engine.messages import BlockInfo
-from ..widgets import label, packed, say, tip
+from ..widgets import label, packed, say, sure, tip
 from ..wording import words
 
 BLOCK_MIME = "application/x-corrflow-block"
@@ -153,7 +153,7 @@ class Picker(Palette):
         self.offer(infos)
 
     def open_at(self, point: QPoint) -> None:
-        room = self.screen().availableGeometry()
+        room = sure(self.screen()).availableGeometry()
         self.move(
             min(point.x(), room.right() - self.width()),
             min(point.y(), room.bottom() - self.height()),

@@ -24,7 +24,7 @@ from corrflow.runtime.graph_file import read_graph
 from .. import theme
 from ..arrange import arrange
 from ..canvas.routing import wire_path
-from ..widgets import label, packed, scrolling, tip
+from ..widgets import label, packed, scrolling, sure, tip
 from ..wording import words
 
 _CARD_WIDTH = 330
@@ -157,7 +157,7 @@ class StartPage(QScrollArea):
 
     def list_recent(self, paths: Sequence[Path]) -> None:
         while self.recent.count():
-            self.recent.takeAt(0).widget().deleteLater()
+            sure(sure(self.recent.takeAt(0)).widget()).deleteLater()
         for path in paths[:_MOST_RECENT]:
             button = QPushButton(path.name.replace("&", "&&"))
             button.setStyleSheet("border: 0; background: none; color: palette(link)")

@@ -9,7 +9,7 @@ from corrflow.runtime.errors import InputError
 
 from .. import edits, theme
 from ..document import Document
-from ..widgets import Elided, TextField, label, say, tip, tool
+from ..widgets import Elided, TextField, label, say, sure, tip, tool
 from ..wording import typed, written
 
 
@@ -47,7 +47,9 @@ class Variables(QWidget):
             caption.setToolTip(tip(name))
             outcome = self._outcomes[name] = label(role="hint")
             if self._names_file(name):
-                browse = line.addAction(theme.icon("open"), line.ActionPosition.TrailingPosition)
+                browse = sure(
+                    line.addAction(theme.icon("open"), line.ActionPosition.TrailingPosition)
+                )
                 browse.triggered.connect(lambda _, name=name: self._browse(name))
             for column, widget in enumerate((caption, line, remove)):
                 self.grid.addWidget(widget, 1 + 2 * index, column)

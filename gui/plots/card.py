@@ -5,16 +5,14 @@ import math
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QAbstractTableModel, Qt, pyqtSignal
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QCursor
 from PyQt6.QtWidgets import (
     QFileDialog,
     QFrame,
     QHBoxLayout,
-    QHeaderView,
     QMenu,
     QSizePolicy,
-    QTableView,
     QVBoxLayout,
 )
 
@@ -27,41 +25,11 @@ from ..widgets import Elided, label, packed, reporting_errors, say, tip, tool, w
 from ..wording import written
 from .chart import Chart, colours, structure
 from .export import FORMATS, export
+from .table import TableView
 
 _TIME_AXES = ("Time (s)", "Sample")
 _MOST_IN_LEGEND = 8
 _GLYPHS = {"dot": "●", "ring": "○", "tick": "|", "": "━"}
-
-
-class _Rows(QAbstractTableModel):
-    def __init__(self) -> None:
-        super().__init__()
-        self.table = Table((), ())
-
-    def take(self, table: Table) -> None:
-        self.beginResetModel()
-        self.table = table
-        self.endResetModel()
-
-    def rowCount(self, parent: Any = None) -> int:
-        return len(self.table.rows)
-
-    def columnCount(self, parent: Any = None) -> int:
-        return len(self.table.columns)
-
-    def headerData(self, section: int, orientation: Any, role: int = 0) -> Any:
-        across = orientation == Qt.Orientation.Horizontal
-        return (
-            self.table.columns[section] if across and role == Qt.ItemDataRole.DisplayRole else None
-        )
-
-    def data(self, index: Any, role: int = 0) -> Any:
-        if role == Qt.ItemDataRole.TextAlignmentRole:
-            return Qt.AlignmentFlag.AlignCenter
-        if role != Qt.ItemDataRole.DisplayRole:
-            return None
-        value = self.table.rows[index.row()][index.column()]
-        return f"{value:.6g}" if isinstance(value, float | complex) else str(value)
 
 
 class Card(QFrame):
@@ -73,7 +41,6 @@ class Card(QFrame):
         self.document, self.panel = document, panel
         self.chart: Chart | None = None
         self.body: Any = None
-        self.rows = _Rows()
         self.menu: QMenu | None = None
         self._built: object = None
         self.title = Elided("heading")
@@ -82,7 +49,7 @@ class Card(QFrame):
         self.span = tool("span", "Mark a span by dragging (or hold Shift)")
         self.span.setCheckable(True)
         self.span.toggled.connect(self._arm)
-        self.reset = tool("fit", "Show everything (or double-click)", lambda: self.chart.reset())
+        self.reset = tool("fit", "Show everything (or double-click)", lambda: self.body.reset())
         self.buttons = packed(
             QHBoxLayout(),
             self.span,
@@ -112,7 +79,7 @@ class Card(QFrame):
         elif self.chart:
             self.chart.take(panel, streaming)
         if table:
-            self.rows.take(table)
+            self.body.rows.take(table)
 
     def _build(self, *, is_table: bool) -> None:
         if self.body:
@@ -120,12 +87,7 @@ class Card(QFrame):
             self.body.hide()
             self.body.deleteLater()
         if is_table:
-            self.chart, self.body = None, QTableView()
-            self.body.setModel(self.rows)
-            self.body.verticalHeader().hide()
-            self.body.horizontalHeader().setMinimumSectionSize(88)  # no number is cut short
-            self.body.verticalHeader().setDefaultSectionSize(20)
-            self.body.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+            self.chart, self.body = None, TableView()
         else:
             self.chart = self.body = Chart(self.panel)
             self.chart.pointed.connect(self._show_readout)

@@ -1,17 +1,17 @@
-"""A panel's axes, with zoom, pan, a cursor and a span."""
+"""A panel's layers on their axes, with a cursor and a span."""
 
-import html
 import math
 from collections.abc import Iterable
 from typing import Any
 
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
-from PyQt6.QtGui import QFontMetrics, QPainter
+from PyQt6.QtGui import QPainter
 
 from corrflow.runtime.figures import Image, Panel, Points, Table
 
 from .. import theme
+from .axes import Axis, Box
 from .layers import Drawn, DrawnImage, Range, colour_map, drawn
 
 
@@ -26,93 +26,18 @@ def colours(panel: Panel) -> list[str]:
     return [series[index % len(series)] for index in range(len(panel.layers))]
 
 
-class _Axis(pg.AxisItem):
-    def __init__(self, side: str, title: str, log: bool):
-        self.title = ""
-        super().__init__(side)
-        self.title = title
-        colours = theme.current()
-        self.enableAutoSIPrefix(False)  # the unit is in the title
-        self.setStyle(tickFont=theme.font(10), tickLength=3, maxTickLevel=1, maxTextLevel=1)
-        self.setPen(colours.border)
-        self.setTextPen(colours.muted)
-        self.setLogMode(log)
-        if title:
-            self.setLabel(html.escape(title), color=colours.muted, **{"font-size": "10px"})
-        self.setTickDensity(0.6 if side == "bottom" else 0.8)
-
-    def resizeEvent(self, event: Any = None) -> None:
-        """A title that is longer than its axis keeps its unit."""
-        if self.title.strip() and self.orientation == "left" and self.label:
-            metrics, words = QFontMetrics(theme.font(10)), self.title.split()
-            while words[1:] and metrics.horizontalAdvance(" ".join(words)) > self.height() + 8:
-                if words[0].startswith("("):
-                    break
-                del words[0]
-            text = " ".join(words)
-            self.labelText = html.escape(text[1:-1] if text[0] + text[-1] == "()" else text)
-            self.label.setHtml(self.labelString())
-        super().resizeEvent(event)
-
-    def tickStrings(self, values: list[float], scale: float, spacing: float) -> Any:
-        for prefix, size in ("G", 1e9), ("M", 1e6), ("k", 1e3):
-            if not self.logMode and spacing >= size:
-                return [f"{value / size:.9g}{prefix}" if value else "0" for value in values]
-        return super().tickStrings(values, scale, spacing)
-
-    def logTickStrings(self, values: list[float], *_: Any) -> list[str]:
-        return [f"{10**value:.3g}" if abs(value) < 300 else "" for value in values]
-
-
-class _Box(pg.ViewBox):
-    """The wheel zooms along x, or with Ctrl along y. Dragging pans, or with Shift marks a span."""
-
-    spanned = pyqtSignal(float, float, bool)
-
-    def __init__(self, square: bool):
-        super().__init__(enableMenu=False, lockAspect=square, defaultPadding=0)
-        self.square = square
-        self.spanning = False
-        self.free = [False, False]
-        """The axes that the user has taken over."""
-        self.disableAutoRange()
-
-    def _take(self, axis: int | None) -> None:
-        self.free = [self.free[each] or axis in (each, None) or self.square for each in (0, 1)]
-
-    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
-        if axis is None and not self.square:
-            axis = int(bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
-        self._take(axis)
-        super().wheelEvent(event, axis)
-
-    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
-        left = event.button() == Qt.MouseButton.LeftButton
-        if left and (self.spanning or event.modifiers() & Qt.KeyboardModifier.ShiftModifier):
-            event.accept()
-            ends = (
-                self.mapSceneToView(p).x() for p in (event.buttonDownScenePos(), event.scenePos())
-            )
-            self.spanned.emit(*sorted(ends), event.isFinish())
-            return
-        if axis is None and left and not self.free[1] and not self.square:
-            axis = 0
-        self._take(axis)
-        super().mouseDragEvent(event, axis)
-
-
-class Chart(pg.GraphicsView):
+class Chart(pg.GraphicsView):  # type: ignore[misc]
     pointed = pyqtSignal(str)
     """The values under the cursor, or the span's."""
     span_marked = pyqtSignal(float, float)
 
     def __init__(self, panel: Panel):
         super().__init__(background=theme.current().surface)
-        self.panel, self.box = panel, _Box(panel.square)
+        self.panel, self.box = panel, Box(panel.square)
         self._drawing = False
         axes = {
-            "bottom": _Axis("bottom", panel.x_label, panel.log_x),
-            "left": _Axis("left", panel.y_label, panel.log_y),
+            "bottom": Axis("bottom", panel.x_label, panel.log_x),
+            "left": Axis("left", panel.y_label, panel.log_y),
         }
         axes["left"].setWidth(58 if panel.y_label else 44)
         axes["bottom"].setHeight(31 if panel.x_label else 18)

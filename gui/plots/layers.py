@@ -80,7 +80,7 @@ class DrawnLine(Drawn):
         return float(self.outline.y[after - (x - xs[after - 1] < xs[after] - x)])
 
 
-class _Dots(pg.GraphicsObject):
+class _Dots(pg.GraphicsObject):  # type: ignore[misc]
     """Very many points at once, which a scatter item would paint one by one."""
 
     def __init__(self, colour: str):

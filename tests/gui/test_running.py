@@ -156,11 +156,11 @@ def test_an_edited_plugin_is_taken_in_without_a_restart(user, plugins):
 
 
 def test_a_new_block_is_written_opened_and_offered(user, chain, monkeypatch):
-    from corrflow.gui import commands
+    from corrflow.gui import authoring
 
     opened = []
-    monkeypatch.setattr(commands.QInputDialog, "getText", lambda *_: ("squash", True))
-    monkeypatch.setattr(commands.QDesktopServices, "openUrl", lambda url: not opened.append(url))
+    monkeypatch.setattr(authoring.QInputDialog, "getText", lambda *_: ("squash", True))
+    monkeypatch.setattr(authoring.QDesktopServices, "openUrl", lambda url: not opened.append(url))
     user.window.commands.actions["New block"].trigger()
     user.until(lambda: "squash" in user.window.blocks.infos)
     user.add("squash", "amp -> plot")

@@ -1,0 +1,137 @@
+"""The edits that act on a scene: at a place in it, or on its selection."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QPointF
+
+from corrflow.runtime.graph import Connection, Entry, Graph, Pin
+from corrflow.runtime.graph_file import graph_text, parse_graph
+
+from .. import edits
+from ..arrange import COLUMN, arrange, snapped
+from ..engine.messages import BlockInfo
+from .block_item import WIDTH, Socket
+from .items import WireItem
+from .scene import USUAL_HEIGHT, Scene
+
+
+def joined(scene: Scene, graph: Graph, a: Socket, b: Socket) -> Graph:
+    source, target = (b, a) if a.is_input else (a, b)
+    document = scene.document
+    known = document.library.catalogue.blocks
+    infos = {n: document.infos.get(n) or known[e.type] for n, e in graph.blocks.items()}
+    switched = {name for name in document.analysis.dropped if not graph.blocks[name].bypass}
+    return edits.connected(graph, infos, source.pin, target.pin, switched)
+
+
+def spliced(scene: Scene, graph: Graph, name: str, info: BlockInfo, wire: Connection) -> Graph:
+    """Put a block into a wire, and move what follows aside if there is no room."""
+    if not (ports := scene.splice(info, wire)):
+        return graph
+    source, target = edits.in_full(wire, scene.document.infos)
+    graph = graph.without_connections([wire])
+    graph = joined(scene, graph, Socket(source, False), Socket(Pin(name, ports[0]), True))
+    graph = joined(scene, graph, Socket(Pin(name, ports[1]), False), Socket(target, True))
+    left, right = graph.layout[source.block][0], graph.layout[target.block][0]
+    if 0 < right - left < 2 * COLUMN:
+        shift = left + 2 * COLUMN - right
+        places = {n: (x + shift, y) for n, (x, y) in graph.layout.items() if x >= right}
+        graph = graph.with_places(places | {name: (left + COLUMN, graph.layout[name][1])})
+    return graph
+
+
+def add_block(
+    scene: Scene,
+    kind: str,
+    centre: QPointF,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    socket: Socket | None = None,
+    wire: Connection | None = None,
+) -> None:
+    """Add a block, joined to a socket or put into a wire where it fits."""
+    graph, info = scene.placed(), scene.document.library.catalogue.blocks[kind]
+    name = graph.free_name(kind)
+    left = centre.x() - WIDTH * (0.5 if socket is None else socket.is_input)
+    graph = graph.with_block(name, Entry(kind, parameters or {}))
+    graph = graph.with_places({name: snapped(left, centre.y() - 47)})
+    if socket and (port := scene.fitting_port(info, socket)):
+        graph = joined(scene, graph, socket, Socket(Pin(name, port), not socket.is_input))
+    elif wire:
+        graph = spliced(scene, graph, name, info, wire)
+    scene.document.edit(f"Add {name}", graph)
+    scene.select([name])
+
+
+def add_file(scene: Scene, path: Path, centre: QPointF) -> bool:
+    """Add the source block that reads a file, if there is one."""
+    if kind := scene.document.library.catalogue.readers.get(path.suffix.lower()):
+        add_block(scene, kind, centre, {"path": edits.path_text(scene.document.graph, path)})
+    return bool(kind)
+
+
+def add_subgraph(scene: Scene, path: Path, centre: QPointF) -> None:
+    graph = scene.placed()
+    name = graph.free_name(re.sub(r"\W|^(?=\d)", "_", path.stem))
+    kind = Path(os.path.relpath(path, graph.folder)).as_posix()
+    graph = graph.with_block(name, Entry(kind))
+    graph = graph.with_places({name: snapped(centre.x() - WIDTH / 2, centre.y() - 47)})
+    scene.document.edit(f"Add {name}", graph)
+    scene.select([name])
+
+
+def add_note(scene: Scene, at: QPointF) -> None:
+    note = edits.Note("Note", at.x(), at.y())
+    scene.document.edit("Add note", edits.with_notes(scene.placed(), {}, note))
+    scene.notes[max(scene.notes)].begin_editing()
+
+
+def delete(scene: Scene) -> None:
+    graph = scene.placed().without_blocks(scene.selected_blocks())
+    graph = graph.without_connections(scene.selected_wires())
+    graph = edits.with_notes(graph, dict.fromkeys(scene.selected_notes()))
+    if scene.selectedItems():
+        scene.clearSelection()
+        scene.document.edit("Delete", graph)
+
+
+def toggle(scene: Scene, switch: str) -> None:
+    """Flip `enabled` or `bypass`, alike for all selected blocks."""
+    graph, names = scene.document.graph, scene.selected_blocks()
+    change: Any = {switch: not all(getattr(graph.blocks[name], switch) for name in names)}
+    for name in names:
+        graph = graph.with_block(name, replace(graph.blocks[name], **change))
+    scene.document.edit("Bypass" if switch == "bypass" else "Enable or disable", graph)
+
+
+def copy(scene: Scene) -> str:
+    names, notes = scene.selected_blocks(), scene.selected_notes().values()
+    return graph_text(edits.excerpt(scene.placed(), names, notes)) if names or notes else ""
+
+
+def paste(scene: Scene, text: str, at: QPointF) -> None:
+    """Raises `InputError` if the text is no flowgraph."""
+    part = parse_graph(text)[0]
+    if part.blocks.keys() - part.layout.keys():
+        part = part.with_places(arrange(part, dict.fromkeys(part.blocks, USUAL_HEIGHT)))
+    graph, names = edits.merged(scene.placed(), part, at.x(), at.y())
+    scene.document.edit("Paste", graph)
+    scene.select(names)
+
+
+def duplicate(scene: Scene) -> None:
+    if text := copy(scene):
+        chosen = [item for item in scene.selectedItems() if not isinstance(item, WireItem)]
+        bottom = max(item.sceneBoundingRect().bottom() for item in chosen)
+        paste(scene, text, QPointF(min(item.x() for item in chosen), bottom + 15))
+
+
+def rearrange(scene: Scene) -> None:
+    heights = {name: item.face.height for name, item in scene.blocks.items()}
+    graph = scene.document.graph
+    scene.document.edit("Arrange", graph.with_places(arrange(graph, heights)))
