@@ -1,8 +1,13 @@
 """What a run offers its blocks, as `self.context`."""
 
 import contextlib
+import functools
+import glob
 import hashlib
+import os
+import platform
 import secrets
+import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -12,7 +17,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from .errors import RunError
+
 Resource = TypeVar("Resource")
+_STEM_CHARACTERS = 50  # leaves room in the longest name that a file may have
 
 
 class Stopped(BaseException):
@@ -39,13 +47,21 @@ class Services:
     def commit(self, *, partial: bool = False) -> list[Path]:
         """Close everything, then give the files that were written aside their real names."""
         self.resources.close()
-        written = []
+        written, locked = [], []
         for path, draft in self.drafts.items():
-            if draft.exists():
-                written.append(
-                    draft.replace(path.with_stem(f"{path.stem}.partial") if partial else path)
-                )
+            if not draft.exists():
+                continue
+            path = partial_name(path) if partial else path
+            with contextlib.suppress(OSError):  # a private file stays private
+                shutil.copymode(path, draft)
+            try:
+                written.append(draft.replace(path))
+            except PermissionError:  # as on Windows, while another program has it open
+                locked.append((path, draft.replace(draft.with_name(draft.name.lstrip(".")))))
         self.drafts.clear()
+        if locked:
+            kept = (f"{old} is in use or protected; the new one is {new}." for old, new in locked)
+            raise RunError(" ".join(kept))
         return written
 
     def abandon(self) -> None:
@@ -53,8 +69,32 @@ class Services:
         with contextlib.suppress(Exception):  # the failure that led here is the one to report
             self.resources.close()
         for draft in self.drafts.values():
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                draft.unlink()
         self.drafts.clear()
+
+
+def partial_name(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}.partial")
+
+
+def _new_draft(path: Path) -> Path:
+    """A hidden name with this machine and process in it. Those of killed processes are deleted."""
+    start = f".{path.stem[:_STEM_CHARACTERS]}.{_machine()}-"
+    for other in path.parent.glob(f"{glob.escape(start)}*-*{glob.escape(path.suffix)}"):
+        import psutil
+
+        process = other.name.removeprefix(start).partition("-")[0]
+        if process.isdecimal() and not psutil.pid_exists(int(process)):
+            with contextlib.suppress(OSError):
+                other.unlink()
+    return path.with_name(f"{start}{os.getpid()}-{secrets.token_hex(3)}{path.suffix}")
+
+
+@functools.cache
+def _machine() -> str:
+    """A folder may be shared with others, whose processes cannot be seen from here."""
+    return hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:6]
 
 
 @contextlib.contextmanager
@@ -86,8 +126,9 @@ class Context:
     def draft(self, path: Path) -> Path:
         """Where to write `path`. The file gets its real name when the run has succeeded."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        aside = path.with_stem(f".{path.stem}.{secrets.token_hex(4)}")
-        return self.services.drafts.setdefault(path, aside)
+        if path not in self.services.drafts:
+            self.services.drafts[path] = _new_draft(path)
+        return self.services.drafts[path]
 
     def warn(self, message: str) -> None:
         self.services.warn(f"{self.name}: {message}")

@@ -1,5 +1,6 @@
 """What corrflow raises, and how it words it."""
 
+import bisect
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -67,8 +68,10 @@ class RunError(CorrflowError):
 
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped name to the right one."""
-    names = sorted(known)
-    if close := difflib.get_close_matches(str(name).lower(), names, n=1):
+    names, typed = sorted(known), str(name).lower()
+    place = bisect.bisect(names, typed)  # comparing is slow, so among thousands try the nearest
+    near = [other for other in names[max(place - 250, 0) : place + 250] if len(other) < 100]
+    if close := difflib.get_close_matches(typed[:200], near, n=1):
         return f"Did you mean '{close[0]}'?"
     if 0 < len(names) <= 16:
         return f"Choose from: {', '.join(names)}."
@@ -79,6 +82,8 @@ def explain(error: BaseException) -> str:
     """An exception's message, with its class where the message alone would be cryptic."""
     if isinstance(error, CorrflowError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return f"there is not enough memory. {error}".strip()
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
     return f"{type(error).__name__}: {error}"

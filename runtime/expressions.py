@@ -5,17 +5,17 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 import simpleeval
 
 from .errors import BlockError, suggestion
+from .limits import MAX_CHAIN, MAX_DEPTH, MAX_LENGTH, MAX_NUMBER_BITS, MAX_VALUES
 from .parameters import Parameter, spells_span
 
-MAX_LENGTH = 2000
-MAX_NUMBER_BITS = 1024
 CONSTANTS = {
     "pi": math.pi,
     "e": math.e,
@@ -56,7 +56,8 @@ def parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise BlockError(f"an expression may have at most {MAX_LENGTH:,} characters.")
     try:
-        tree = ast.parse(text.strip().replace("^", "**"), mode="eval").body
+        with warnings.catch_warnings(action="ignore"):  # of Python's own, as for '\d' or 1if
+            tree = ast.parse(text.strip().replace("^", "**"), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise BlockError(f"{text!r:.80} is not a number or an expression.") from None
     if not all(
@@ -123,7 +124,8 @@ class Variables:
         self.file = file
         self.from_user = from_user
         """Those set for this run, whose paths are relative to the working directory."""
-        self._values: dict[str, Any] = {}
+        self._values: dict[Any, Any] = {}
+        self._extents: dict[int, tuple[int, int, list[Any]]] = {}
         self._open: list[str] = []
         self._passed: dict[str, tuple[Variables, str]] = {}
 
@@ -148,7 +150,7 @@ class Variables:
 
     def evaluate(self, text: str) -> Any:
         evaluator = simpleeval.SimpleEval(_OPERATORS, FUNCTIONS, lambda node: self.value(node.id))
-        evaluator.nodes[ast.List] = lambda node: [evaluator._eval(item) for item in node.elts]
+        evaluator.nodes[ast.List] = lambda node: self._list(map(evaluator._eval, node.elts))
         tree = parse(_without_dollars(text))
         try:
             return evaluator.eval(text, previously_parsed=tree)
@@ -173,15 +175,38 @@ class Variables:
         if name not in self.written:
             hint = suggestion(name, (known for known in self.written if "." not in known))
             raise BlockError(f"there is no variable '{name}'. {hint}".strip())
-        if name in self._open or len(self._open) > 32:
+        if name in self._open:
             raise BlockError(
                 f"variables are defined by each other: {' -> '.join([*self._open, name])}."
             )
         self._open.append(name)
         try:
+            if len(self._open) > MAX_CHAIN:
+                raise RecursionError
             yield self.written[name]
+        except RecursionError:
+            raise BlockError(f"'{name}' is behind a chain of over {MAX_CHAIN} variables.") from None
         finally:
             self._open.pop()
+
+    def _list(self, items: Iterable[Any]) -> list[Any]:
+        """Lists of variables that are lists could multiply without end."""
+        listed = list(items)
+        values, depth, _ = self._extent(listed)
+        if values > MAX_VALUES or depth > MAX_DEPTH:
+            raise BlockError(
+                f"a list made of variables may have at most {MAX_VALUES:,} values, "
+                f"nested {MAX_DEPTH} deep."
+            )
+        return listed
+
+    def _extent(self, listed: list[Any]) -> tuple[int, int, list[Any]]:
+        """Its values, its depth, and itself: while it is kept, no other list can have its id."""
+        if id(listed) not in self._extents:
+            inner = [self._extent(item) for item in listed if isinstance(item, list)]
+            values = len(listed) + sum(extent[0] for extent in inner)
+            self._extents[id(listed)] = values, 1 + max((e[1] for e in inner), default=0), listed
+        return self._extents[id(listed)]
 
     def _uses(self, written: Any) -> set[str] | None:
         """The variables in an expression; None if it is not one."""
@@ -278,7 +303,9 @@ class Variables:
         textual = kinds & {"text", "input", "output"}
         numeric = kinds & {"number", "integer", "complex", "boolean", "array", "list"}
         if name := whole_reference(written):
-            return self._variable_for(parameter, name)
+            if (parameter, name) not in self._values:
+                self._values[parameter, name] = self._variable_for(parameter, name)
+            return self._values[parameter, name]
         if isinstance(written, list):
             if str in get_args(parameter.kinds.get("list")):  # a label such as e or 100 is text
                 return [self.expand(str(item)) for item in written]
@@ -317,12 +344,18 @@ class Variables:
         def item(value: Any) -> Any:
             if isinstance(value, list):
                 return self._items(value)
-            if isinstance(value, str):
-                is_expression = self._uses(value) is not None or whole_reference(value)
-                return self.evaluate(value) if is_expression else self.expand(value)
+            if not isinstance(value, str):
+                return value
+            if self._uses(value) is None and not whole_reference(value):
+                return self.expand(value)
+            if isinstance(value := self.evaluate(value), list):
+                taken.append(value)
             return value
 
-        return [item(value) for value in written]
+        taken: list[list[Any]] = []
+        items = [item(value) for value in written]
+        self._list(taken)
+        return items
 
 
 def whole_reference(written: Any) -> str | None:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 from .errors import InputError, Problem
 
 NAME = re.compile(r"[^\W\d]\w*(?:-\w+)*")
-MAX_BLOCKS = 2000
 
 
 class Pin(NamedTuple):

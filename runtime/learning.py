@@ -1,17 +1,19 @@
 """Saving and loading what a block has learned."""
 
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .block import Block
 from .errors import BlockError
+from .limits import MAX_MODEL_BYTES
 from .parameters import InputPath, OutputPath, Param
 
 FORMAT = 1
-MAX_MODEL_BYTES = 2**30
 
 
 class Learner(Block):
@@ -53,35 +55,58 @@ def save_learned(copies: Block | list[Block], path: Path) -> None:
 
 
 def load_learned(copies: Block | list[Block], path: Path) -> None:
-    def refuse(reason: str) -> BlockError:
-        return BlockError(f"{path.name} {reason}", parameter="load_from")
-
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
-                raise ValueError
-        with np.load(path, allow_pickle=False) as archive:
-            stored = dict(archive)
-        version, block_type = int(stored.pop("corrflow_model")), str(stored.pop("block"))
-    except (ValueError, KeyError, TypeError, MemoryError, zipfile.BadZipFile):
-        raise refuse(f"is not a corrflow model of at most {MAX_MODEL_BYTES >> 30} GiB.") from None
-    if version > FORMAT:
-        raise refuse(f"has format {version}, from a newer corrflow. Upgrade to open it.")
-    if block_type != _type_of(copies):
-        raise refuse(f"was saved by a {block_type} block.")
-    if stored.keys() != _fields(copies).keys():
-        raise refuse("was saved with other settings or another number of channels.")
-    for key, (block, name) in _fields(copies).items():
-        value, fresh = stored[key], getattr(block, name)
-        if fresh is None:
-            setattr(block, name, value if value.ndim else value.item())
-        elif value.shape != np.shape(fresh) or not np.can_cast(
-            value.dtype, np.asarray(fresh).dtype, "same_kind"
-        ):
-            raise refuse(
-                f"was saved with other settings or another kind of signal: its '{name}' is "
-                f"{value.dtype} {value.shape}, not {np.asarray(fresh).dtype} {np.shape(fresh)}."
-            )
-        else:
-            is_array = isinstance(fresh, np.ndarray)
-            setattr(block, name, value.astype(fresh.dtype) if is_array else type(fresh)(value))
+        stored = _read(path, _type_of(copies), fields := _fields(copies))
+        for key, (block, name) in fields.items():
+            setattr(block, name, _fitted(name, stored[key], getattr(block, name)))
+    except BlockError as error:
+        raise BlockError(f"{path.name} {error}", parameter="load_from") from None
+
+
+def _read(path: Path, block_type: str, keys: Collection[str]) -> dict[str, NDArray[Any]]:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                    raise BlockError(
+                        f"holds over {MAX_MODEL_BYTES >> 30} GiB, the most for a model."
+                    )
+                if (version := int(_member(archive, "corrflow_model"))) > FORMAT:
+                    raise BlockError(f"has format {version}. Upgrade corrflow to open it.")
+                if (saved_by := str(_member(archive, "block"))) != block_type:
+                    raise BlockError(f"was saved by a {saved_by!r:.60} block.")
+                names = {name.removesuffix(".npy") for name in archive.namelist()}
+                if names != {"corrflow_model", "block", *keys}:
+                    raise BlockError("was saved with other settings or another number of channels.")
+                return {key: _member(archive, key) for key in keys}
+        except BlockError:
+            raise
+        except Exception:  # zipfile, its decompressors and NumPy each have errors of their own
+            raise BlockError("is damaged, or is not a corrflow model.") from None
+
+
+def _member(archive: zipfile.ZipFile, key: str) -> NDArray[Any]:
+    info = archive.getinfo(f"{key}.npy")
+    # zipfile unpacks only these two in bounded pieces.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError
+    with archive.open(info) as member:
+        value = np.lib.format.read_array(member, allow_pickle=False)
+    if value.size > info.file_size:  # items of no size
+        raise ValueError
+    return value
+
+
+def _fitted(name: str, value: NDArray[Any], fresh: Any) -> Any:
+    """A stored value in the form of the one that `setup` made."""
+    if value.dtype.char not in "?bBhHiIlLqQfdFD" or np.isnan(value).any():
+        raise BlockError(f"is damaged: its '{name}' is not all numbers.")
+    if fresh is None:
+        return value.astype(value.dtype.char, order="C") if value.ndim else value.item()
+    dtype, shape = np.asarray(fresh).dtype, np.shape(fresh)
+    if value.shape != shape or not np.can_cast(value.dtype, dtype, "same_kind"):
+        raise BlockError(
+            f"was saved with other settings or another kind of signal: its '{name}' is "
+            f"{value.dtype} {value.shape}, not {dtype} {shape}."
+        )
+    return value.astype(dtype, order="C") if isinstance(fresh, np.ndarray) else type(fresh)(value)

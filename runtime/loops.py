@@ -23,17 +23,54 @@ class Loop:
 
 def in_order(upstream: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
     """Each block, or each loop's blocks together, after all that feed it."""
-    merged: dict[str, tuple[str, ...]] = {name: (name,) for name in upstream}
-    while True:
-        sources: dict[tuple[str, ...], list[tuple[str, ...]]] = {g: [] for g in merged.values()}
-        for name, group in merged.items():
-            sources[group] += [merged[other] for other in upstream[name] if merged[other] != group]
-        try:
-            order = list(graphlib.TopologicalSorter(sources).static_order())
-            return (list(group) for group in order)
-        except graphlib.CycleError as error:
-            cycle = {name for group in error.args[1] for name in group}
-            merged |= dict.fromkeys(cycle, tuple(name for name in upstream if name in cycle))
+    group_of = _strong_components(upstream)
+    groups: dict[str, list[str]] = {}
+    sources: dict[str, list[str]] = {leader: [] for leader in map(group_of.__getitem__, upstream)}
+    for name, others in upstream.items():
+        groups.setdefault(own := group_of[name], []).append(name)
+        sources[own] += [group_of[other] for other in others if group_of[other] != own]
+    return (groups[leader] for leader in graphlib.TopologicalSorter(sources).static_order())
+
+
+def _strong_components(upstream: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """For each block, one that stands for all on a loop with it (Kosaraju's method)."""
+    downstream: dict[str, list[str]] = {name: [] for name in upstream}
+    for name, others in upstream.items():
+        for other in others:
+            downstream[other].append(name)
+    seen: set[str] = set()
+    finished = [name for start in upstream for name in _depth_first(start, downstream, seen)]
+    seen.clear()
+    return {name: s for s in reversed(finished) for name in _depth_first(s, upstream, seen)}
+
+
+def _depth_first(start: str, links: Mapping[str, Sequence[str]], seen: set[str]) -> Iterator[str]:
+    """The blocks not yet seen that `start` leads to, each after those that it leads to."""
+    path = [] if start in seen else [(start, iter(links[start]))]
+    seen.add(start)
+    while path:
+        if (name := next((n for n in path[-1][1] if n not in seen), None)) is None:
+            yield path.pop()[0]
+        else:
+            seen.add(name)
+            path.append((name, iter(links[name])))
+
+
+def round_the_loop(group: list[str], feeds: Mapping[str, Mapping[str, Pin]]) -> list[str]:
+    """A loop's blocks, each after as many of its sources as possible."""
+    waiting = {name: {pin.block for pin in feeds[name].values()} for name in group}
+    sources = {name: len(others) for name, others in waiting.items()}
+    waiting = {name: {n for n in others if n in waiting} for name, others in waiting.items()}
+    order = []
+    while waiting:
+        name = next((n for n, others in waiting.items() if not others), None) or max(
+            waiting, key=lambda n: len(waiting[n]) < sources[n]
+        )
+        order.append(name)
+        del waiting[name]
+        for others in waiting.values():
+            others.discard(name)
+    return order
 
 
 def close_loop(

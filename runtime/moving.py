@@ -7,8 +7,8 @@ from pathlib import Path
 from .errors import BlockError
 from .expressions import Variables
 from .graph import Graph
+from .paths import names_a_file
 from .registry import Registry
-from .resolve import names_a_file
 from .subgraphs import is_subgraph_type
 
 

@@ -11,12 +11,12 @@ from .binding import Binding, bind
 from .context import Context, Services
 from .errors import BlockError, InputError, Problem
 from .faults import explain_fault
-from .geometry import Inlet
 from .graph import Graph, Pin
-from .loops import Loop, close_loop, in_order
+from .loops import Loop, close_loop, in_order, round_the_loop
+from .memory import Budget, OverBudget
 from .resolve import Options, Resolved, resolve
 from .signal import Signal
-from .wires import MAX_WIRE_BYTES, NEVER
+from .wires import NEVER
 
 
 @dataclass
@@ -48,7 +48,8 @@ def plan(graph: Graph, options: Options | None = None) -> Plan:
     result.services.warn = result.warnings.append
     planner = _Planner(result, tuple(resolved.keep))
     for group in in_order(planner.upstream):
-        planner.add(group)
+        if not planner.out_of_memory:
+            planner.add(group)
     if not result.problems:
         result.cuts = _cuts(result)
     result.problems.sort(key=lambda problem: problem.line or 0)
@@ -58,6 +59,8 @@ def plan(graph: Graph, options: Options | None = None) -> Plan:
 class _Planner:
     def __init__(self, plan: Plan, keep: tuple[Pin, ...]):
         self.plan = plan
+        self.budget = Budget()
+        self.out_of_memory = False
         self.feeds: dict[str, dict[str, Pin]] = {name: {} for name in plan.resolved.blocks}
         self.wanted: dict[str, set[str]] = {name: set() for name in plan.resolved.blocks}
         for target, source in plan.resolved.feeds.items():
@@ -72,9 +75,8 @@ class _Planner:
     def add(self, group: list[str]) -> None:
         """Bind one block, or the blocks of a loop, unless something that they need has failed."""
         plan = self.plan
-        outside = [
-            pin for name in group for pin in self.feeds[name].values() if pin.block not in group
-        ]
+        members = set(group)
+        outside = [p for name in group for p in self.feeds[name].values() if p.block not in members]
         for name in group:
             ports = plan.resolved.blocks[name].spec.inputs
             if any(
@@ -98,11 +100,9 @@ class _Planner:
             binding = bind(
                 plan.resolved.blocks[name], given, self.wanted[name], Context(name, plan.services)
             )
-            for inlet in binding.inlets.values():
-                _check_memory(inlet.name, inlet.signal, _window(inlet, binding))
-            for port, outlet in binding.outlets.items():
-                _check_memory(port, binding.signals[port], outlet.leading + outlet.per_step)
+            self.budget.add(name, binding, self.feeds[name])
         except Exception as error:
+            self.out_of_memory |= isinstance(error, OverBudget | MemoryError)
             key = getattr(error, "parameter", None)
             if connection := plan.resolved.written_as.get(Pin(name, key or "")):
                 message = f"{error} It comes from {self.feeds[name][key or '']}."
@@ -117,19 +117,8 @@ class _Planner:
         sampled = [pin for pin in outside if not plan.signals[pin].is_events]
         driver = min(sampled, key=lambda pin: plan.signals[pin].endless, default=None)
         guess = plan.signals[driver] if driver else Signal(np.dtype(float), endless=True)
-        inside = [pin for name in group for pin in self.feeds[name].values() if pin.block in group]
-        order: list[str] = []
-        while len(order) < len(group):  # each block after as many of its sources as possible
-            known = {
-                name: [p.block not in group or p.block in order for p in self.feeds[name].values()]
-                for name in group
-            }
-            order.append(
-                max(
-                    (n for n in group if n not in order),
-                    key=lambda n: (all(known[n]), any(known[n])),
-                )
-            )
+        order, members = round_the_loop(group, self.feeds), set(group)
+        inside = [p for name in group for p in self.feeds[name].values() if p.block in members]
         plan.signals |= dict.fromkeys(inside, guess)
         try:
             for _ in range(4):
@@ -141,7 +130,7 @@ class _Planner:
                 raise BlockError("changes its signal's rate or shape each time round.")
             loop = close_loop(bindings, self.feeds, driver and (driver, guess))
         except (BlockError, InputError, graphlib.CycleError) as error:
-            for pin in [pin for pin in plan.signals if pin.block in group]:
+            for pin in [pin for pin in plan.signals if pin.block in members]:
                 del plan.signals[pin]
             names = " -> ".join([*order, order[0]])
             if isinstance(error, InputError):
@@ -159,23 +148,6 @@ class _Planner:
 
 def _alike(a: Signal, b: Signal) -> bool:
     return dataclasses.replace(a, axes=(), start=0) == dataclasses.replace(b, axes=(), start=0)
-
-
-def _window(inlet: Inlet, binding: Binding) -> int:
-    """The most items of an input that one call needs at once."""
-    if inlet.whole:
-        return inlet.length or 0
-    preview = min(inlet.preview, NEVER if inlet.length is None else inlet.length)
-    return max((binding.frame or 1) * inlet.hop + inlet.overlap, preview)
-
-
-def _check_memory(port: str, signal: Signal, items: int) -> None:
-    size = items * signal.dtype.itemsize * int(np.prod(signal.shape))
-    if size > MAX_WIRE_BYTES:
-        raise BlockError(
-            f"would hold {size / 2**30:,.1f} GiB of '{port}' in memory; the limit is "
-            f"{MAX_WIRE_BYTES >> 30} GiB. Use a shorter record, window or delay."
-        )
 
 
 def _cuts(plan: Plan) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """From a graph as written to the blocks that will run: expressions, paths, switches and pins."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
@@ -10,8 +11,10 @@ from typing import Any
 from .block import Block, from_values
 from .errors import BlockError, Problem, suggestion
 from .expressions import Variables
-from .graph import MAX_BLOCKS, Connection, Entry, Graph, Pin
-from .parameters import Parameter, spells_span
+from .graph import Connection, Entry, Graph, Pin
+from .limits import MAX_BLOCKS, MAX_GRAPH_BYTES, MAX_PROBLEMS
+from .parameters import Parameter
+from .paths import Paths, names_a_file
 from .registry import Registry, default_registry
 from .subgraphs import SEPARATOR, FlatGraph, Subgraph, is_subgraph_type
 
@@ -53,12 +56,8 @@ def resolve(graph: Graph, options: Options) -> Resolved:
     return _Resolver(graph, options).resolve()
 
 
-def names_a_file(parameter: Parameter, value: Any) -> bool:
-    """Whether a value is the path of an input."""
-    if not isinstance(value, str | Path) or value in ("", *parameter.choices):
-        return False
-    is_span = "span" in parameter.kinds and spells_span(str(value))
-    return bool(parameter.kinds.keys() & {"input", "array"}) and not is_span
+class _Enough(Exception):
+    """Looking for further problems would only take time."""
 
 
 @dataclass
@@ -91,11 +90,16 @@ class _Resolver:
         self.offers: Offers = {}
         self.exits: Offers = {}
         self.miswired: set[str] = set()
-        self.outputs: dict[Path, tuple[str, str, bool]] = {}
+        self.paths = Paths(options.out, options.overwrite)
+        self.array_bytes = 0
+        self.found: dict[tuple[Path, str], type[Block] | BlockError] = {}
         self.notes: list[tuple[str, str | None, str | Connection | None]] = []
 
     def note(self, message: str, block: str | None, at: str | Connection | None = None) -> None:
         self.notes.append((message.strip(), block, at))
+        if len(self.notes) == MAX_PROBLEMS:
+            self.notes.append((f"the check ends here, at {MAX_PROBLEMS} problems.", block, at))
+            raise _Enough
 
     def problem(self, message: str, block: str | None, at: str | Connection | None) -> Problem:
         if isinstance(at, Connection):
@@ -106,12 +110,15 @@ class _Resolver:
 
     def resolve(self) -> Resolved:
         result, options = self.result, self.options
-        result.graph = self.take_in("", result.graph, options.settings)
-        self.wire()
-        for name, cls in self.classes.items():
-            if name not in result.dropped and not issubclass(cls, Subgraph):
-                self.build(name, cls)
-        self.check_outputs()
+        with contextlib.suppress(_Enough):
+            result.graph = self.take_in("", result.graph, options.settings)
+            self.wire()
+            for name, cls in self.classes.items():
+                if name not in result.dropped and not issubclass(cls, Subgraph):
+                    self.build(name, cls)
+            for hazard in self.paths.hazards(result.graph.path):
+                self.note(*hazard)
+        result.inputs = self.paths.inputs
         result.keep = [result.exits.get(pin, pin) for pin in options.keep]
         result.problems += [self.problem(*note) for note in self.notes]
         return result
@@ -174,15 +181,11 @@ class _Resolver:
             self.result.dropped.add(name)
         elif self.switch(name, "bypass", entry.bypass):
             self.bypassed.add(name)
-        try:
-            if not entry.type:
-                raise BlockError("needs a type, as in {type: gain}.")
-            registry = self.options.registry.at(self.scopes[name].graph.folder)
-            cls = self.classes[name] = registry.get(entry.type)
-        except BlockError as error:
+        if isinstance(cls := self.find(self.scopes[name].graph.folder, entry.type), BlockError):
             if name not in self.result.dropped:
-                self.note(str(error), name, "type")
+                self.note(str(cls), name, "type")
             return None
+        self.classes[name] = cls
         if not issubclass(cls, Subgraph) or name in self.result.dropped | self.bypassed:
             return None
         if len(self.scopes) + cls.size > MAX_BLOCKS:
@@ -190,6 +193,16 @@ class _Resolver:
             return None
         self.opened.append(name)
         return cls
+
+    def find(self, folder: Path, kind: str) -> type[Block] | BlockError:
+        if not kind:
+            return BlockError("needs a type, as in {type: gain}.")
+        if (folder, kind) not in self.found:
+            try:
+                self.found[folder, kind] = self.options.registry.at(folder).get(kind)
+            except BlockError as error:
+                self.found[folder, kind] = error
+        return self.found[folder, kind]
 
     def switch(self, block: str, key: str, written: Any) -> bool:
         try:
@@ -281,17 +294,22 @@ class _Resolver:
 
     def drop_dependents(self, offers: Mapping[Pin, Mapping[Pin, Connection]]) -> None:
         """Drop each block that has lost an input that it needs, or all that it had."""
-        dropped, before = self.result.dropped, -1
-        while len(dropped) > before:
-            before = len(dropped)
-            lost = {pin for pin, sources in offers.items() if {s.block for s in sources} <= dropped}
-            still_fed = {pin.block for pin in offers.keys() - lost}
-            for block, port in lost:
-                needed = (
-                    block in self.classes and not self.classes[block].spec.inputs[port].optional
-                )
-                if needed or block not in still_fed:
-                    dropped.add(block)
+        dropped = self.result.dropped
+        inputs: dict[str, list[Pin]] = {}
+        readers: dict[str, list[str]] = {}
+        for pin, sources in offers.items():
+            inputs.setdefault(pin.block, []).append(pin)
+            for source in sources:
+                readers.setdefault(source.block, []).append(pin.block)
+        doubtful = list(inputs)
+        while doubtful:
+            if (block := doubtful.pop()) in dropped:
+                continue
+            lost = [pin for pin in inputs[block] if all(s.block in dropped for s in offers[pin])]
+            ports = self.classes[block].spec.inputs if block in self.classes else {}
+            if lost == inputs[block] or (ports and any(not ports[p.port].optional for p in lost)):
+                dropped.add(block)
+                doubtful += readers.get(block, ())
 
     def build(self, name: str, cls: type[Block]) -> None:
         scope = self.scopes[name]
@@ -313,6 +331,11 @@ class _Resolver:
                 self.note(problem.message, name, problem.parameter)
         if not (problems or failed):
             self.result.blocks[name] = from_values(cls, values)
+        self.array_bytes += sum(getattr(value, "nbytes", 0) for value in values.values())
+        if self.array_bytes > MAX_GRAPH_BYTES // 2:  # each run works on a copy
+            self.result.blocks.clear()
+            self.note(f"would bring the graph's memory past {MAX_GRAPH_BYTES >> 30} GiB.", name)
+            raise _Enough
 
     def value(self, block: str, parameter: Parameter, written: Any) -> Any:
         variables = self.scopes[block].variables
@@ -325,46 +348,8 @@ class _Resolver:
         file = None if directly else variables.file_of(written)
         value = variables.for_parameter(parameter, written, literal=directly)
         if names_a_file(parameter, value):
-            path = (file.parent if file else Path()) / os.path.expanduser(value)  # noqa: PTH111
-            if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on odd names)
-                hint = _similar_file(path) or suggestion(value, map(str, parameter.choices))
-                raise BlockError(f"there is no file {path}. {hint}")
-            self.result.inputs.add(path.resolve())
-            return path
+            return self.paths.input(file.parent if file else Path(), value, parameter)
         if "output" in parameter.kinds and isinstance(value, str | Path) and value != "":
-            path = parameter.validate(self.options.out / os.path.expanduser(value)).resolve()  # noqa: PTH111
-            shared = hasattr(self.classes[block], "panel")
-            together = parameter.param.together
-            for each in map(path.with_suffix, together) if path.suffix in together else [path]:
-                if (other := self.outputs.get(each)) and not shared:
-                    raise BlockError(
-                        f"'{other[0]}' writes {each.name} too. Give each its own file."
-                    )
-                self.outputs[each] = block, parameter.name, file is None
-            return path
+            shares = hasattr(self.classes[block], "panel")
+            return self.paths.output(value, block, parameter, by_user=not file, shares=shares)
         return value
-
-    def check_outputs(self) -> None:
-        inputs = [*self.result.inputs, *filter(None, [self.result.graph.path])]
-        for path, (block, key, named) in self.outputs.items():
-            outside = not path.is_relative_to(self.options.out.resolve())
-            existing = [p for p in (path, path.with_stem(f"{path.stem}.partial")) if p.exists()]
-            if any(p.samefile(other) for p in existing for other in inputs if other.exists()):
-                self.note(f"would write over the input {path}. Choose another name.", block, key)
-            elif path.is_dir():
-                self.note(f"{path} is a folder. Choose another name.", block, key)
-            elif existing and outside and not (named or self.options.overwrite):
-                message = (
-                    f"would replace {path}, outside the output folder. Allow that with --overwrite."
-                )
-                self.note(message, block, key)
-
-
-def _similar_file(path: Path) -> str:
-    try:
-        hint = suggestion(
-            path.name, [p.name for p, _ in zip(path.parent.iterdir(), range(2000), strict=False)]
-        )
-    except (OSError, ValueError):
-        return ""
-    return hint if hint.startswith("Did") else ""

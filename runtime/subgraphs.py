@@ -14,7 +14,6 @@ The class made here only describes it. To run, its blocks join those of the oute
 import copy
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,12 +23,13 @@ from .block import Block
 from .errors import BlockError, InputError, Problem, suggestion
 from .expressions import whole_reference
 from .graph import Connection, Graph, Pin
-from .graph_file import read_graph
+from .graph_file import parse_graph, read_text
+from .limits import MAX_DEPTH
 from .parameters import Array, Parameter
+from .paths import within
 from .ports import Port
 from .spec import FILE_KEYS
 
-MAX_NESTING = 16
 SEPARATOR = "/"
 """Joins a subgraph's name to that of a block inside it."""
 
@@ -44,6 +44,7 @@ class Subgraph(Block):
     """The class of each block inside, or why it has none."""
     size: ClassVar[int]
     """Its blocks, with those of the subgraphs in it."""
+    depth: ClassVar[int]
 
 
 def is_subgraph(cls: object) -> bool:
@@ -60,8 +61,8 @@ def load_subgraph(name: str, folder: Path, find: Callable[[str], type[Block]]) -
 
 
 @functools.lru_cache(256)
-def _parsed(path: Path, _content: bytes) -> Graph:
-    graph, problems = read_graph(path)
+def _parsed(path: Path, text: str) -> Graph:
+    graph, problems = parse_graph(text, path)
     if problems:
         raise InputError(*problems)
     return graph
@@ -69,10 +70,7 @@ def _parsed(path: Path, _content: bytes) -> Graph:
 
 def _read(path: Path) -> Graph:
     try:
-        with path.open("rb") as file:  # reading is cheap, and parsing YAML is not
-            return _parsed(path, file.read(2**21))
-    except OSError as error:
-        raise BlockError(f"{path} cannot be read: {error.strerror}.") from None
+        return _parsed(path, read_text(path))  # reading is cheap, and parsing YAML is not
     except InputError as error:
         raise BlockError(f"in {error.problems[0]}") from None
 
@@ -85,32 +83,35 @@ class _Loader:
     def __init__(self, find: Callable[[str], type[Block]]):
         self.find = find
         self.loaded: dict[Path, type[Subgraph]] = {}
+        self.faults: dict[tuple[Path, str], BlockError] = {}
 
-    def load(self, name: str, folder: Path, within: tuple[Path, ...]) -> type[Subgraph]:
-        path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on odd names)
-        if not os.path.isfile(path):  # noqa: PTH113
+    def load(self, name: str, folder: Path, outer: tuple[Path, ...]) -> type[Subgraph]:
+        if not (path := within(folder, name)).is_file():
             raise BlockError(f"there is no flowgraph file {path}.")
-        if (path := path.resolve()) in within:
-            chain = " -> ".join(file.name for file in (*within[within.index(path) :], path))
+        if (path := path.resolve()) in outer:
+            chain = " -> ".join(file.name for file in (*outer[outer.index(path) :], path))
             raise _IncludesItself(f"a flowgraph cannot include itself: {chain}.")
-        if len(within) >= MAX_NESTING:
-            raise _IncludesItself(f"subgraphs may be nested at most {MAX_NESTING} deep.")
+        known = self.loaded.get(path)
+        if len(outer) + (known.depth if known else 1) > MAX_DEPTH:
+            raise _IncludesItself(f"subgraphs may be nested at most {MAX_DEPTH} deep.")
         if path not in self.loaded:
             graph = _read(path)
             types = {entry.type for entry in graph.blocks.values()}
-            found = {kind: self.class_of(kind, graph, (*within, path)) for kind in types}
+            found = {kind: self.class_of(kind, graph, (*outer, path)) for kind in types}
             classes = {block: found[entry.type] for block, entry in graph.blocks.items()}
             self.loaded[path] = _stand_in(name, graph, classes)
         return self.loaded[path]
 
-    def class_of(self, kind: str, graph: Graph, within: Any) -> type[Block] | BlockError:
+    def class_of(self, kind: str, graph: Graph, outer: Any) -> type[Block] | BlockError:
+        if (key := (graph.folder, kind)) in self.faults:
+            return self.faults[key]
         try:
             is_nested = is_subgraph_type(kind)
-            return self.load(kind, graph.folder, within) if is_nested else self.find(kind)
+            return self.load(kind, graph.folder, outer) if is_nested else self.find(kind)
         except _IncludesItself:
             raise
         except BlockError as error:
-            return error
+            return self.faults.setdefault(key, error)
 
 
 def _stand_in(name: str, graph: Graph, classes: Mapping[str, Any]) -> type[Subgraph]:
@@ -123,6 +124,7 @@ def _stand_in(name: str, graph: Graph, classes: Mapping[str, Any]) -> type[Subgr
     }
     members["__doc__"] = f"{graph.title or stem}\n\n{graph.description}"
     members["size"] = sum(1 + (c.size if is_subgraph(c) else 0) for c in classes.values())
+    members["depth"] = 1 + max((c.depth for c in classes.values() if is_subgraph(c)), default=0)
     cls: Any = type(stem, (Subgraph,), members, name=name)
     spec, declared = cls.spec, graph.sections.get("ports")
     if not isinstance(declared, dict) or declared.keys() - {"inputs", "outputs"}:

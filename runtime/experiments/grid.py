@@ -13,9 +13,8 @@ import numpy as np
 from ..errors import BlockError, InputError, suggestion
 from ..expressions import Variables
 from ..graph import Graph
+from ..limits import MAX_POINTS, MAX_RUNS
 
-MAX_POINTS = 10_000
-MAX_RUNS = 10_000_000
 _RANGE = re.compile(r"(lin|log):([^:]+):([^:]+):([^:]+)")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[(]*[\])])")
 
