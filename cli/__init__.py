@@ -10,6 +10,7 @@ from corrflow.runtime.errors import InputError, explain
 
 from . import commands
 from .arguments import with_shared_options
+from .terminal import flush_output, tolerate_any_encoding, warn
 
 app = typer.Typer(
     help="Signal processing for noise that is not Gaussian.",
@@ -26,11 +27,14 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 def main() -> None:
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+    tolerate_any_encoding()
     try:
-        app(arguments, prog_name="corrflow")
+        try:
+            app(arguments, prog_name="corrflow")
+        finally:
+            flush_output()
     except Exception as error:
         if "--debug" in sys.argv:
             raise
-        for message in error.problems if isinstance(error, InputError) else [explain(error)]:
-            print(f"error: {message}", file=sys.stderr)
+        warn(*(error.problems if isinstance(error, InputError) else [explain(error)]), kind="error")
         sys.exit(2 if isinstance(error, InputError) else 1)

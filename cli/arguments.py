@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,8 @@ import typer
 
 from corrflow.flowgraphs import examples
 from corrflow.runtime.errors import InputError, suggestion
+
+from .terminal import warn
 
 if TYPE_CHECKING:
     from corrflow.runtime import Flowgraph
@@ -73,12 +74,11 @@ def load_plugins(folders: list[Path] | None, *, thorough: bool = False) -> None:
     use_plugins(*folders or ())
     if thorough:
         default_registry().all()
-    for problem in default_registry().problems:
-        print(f"warning: {problem}", file=sys.stderr)
+    warn(*default_registry().problems)
 
 
 def graph_path(name: str) -> Path:
-    if Path(name).is_file():
+    if os.path.isfile(name):  # noqa: PTH113 (never raises)
         return Path(name)
     if name in (shipped := examples()):
         return shipped[name]

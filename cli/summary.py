@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .terminal import printable
+
 if TYPE_CHECKING:
     from corrflow.runtime import Result
     from corrflow.runtime.graph import Graph
@@ -46,6 +48,7 @@ def cell(value: Any) -> str:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
+    rows = [[printable(text) for text in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
@@ -53,7 +56,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def print_summary(summary: Mapping[str, Any]) -> None:
     if summary["title"]:
-        print(summary["title"], end="\n\n")
+        print(printable(summary["title"]), end="\n\n")
     # Blocks that report the same things are rivals, and share a table.
     tables: dict[tuple[str, ...], list[list[str]]] = {}
     for block, values in summary["results"].items():
@@ -67,6 +70,6 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         )
         print()
     for path in summary["files"]:
-        print(f"Wrote {path}")
+        print(f"Wrote {printable(path)}")
     ending = {"finished": "Finished in", "stopped": "Stopped after", "partial": "Cut short after"}
     print(f"{ending[summary['status']]} {summary['seconds']:.2f} s.")

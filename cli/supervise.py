@@ -5,7 +5,6 @@ import contextlib
 import functools
 import importlib
 import os
-import signal
 import sys
 import threading
 import time
@@ -16,11 +15,13 @@ from corrflow.runtime.figures import PlotSink
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.run import Result, Run
 
+from .terminal import INTERRUPTED, on_stop_signals
+
 _QUIET_SECONDS = 1.0
 _PATIENCE_SECONDS = 0.3
 
 
-def supervise(run: Run, interrupted_status: int, samples: Counter[str] | None = None) -> Result:
+def supervise(run: Run, samples: Counter[str] | None = None) -> Result:
     """The run has a thread of its own, because Python sees no signal while it is in a kernel.
 
     `samples` counts which block is at work, every millisecond.
@@ -35,8 +36,7 @@ def supervise(run: Run, interrupted_status: int, samples: Counter[str] | None = 
     def announce() -> None:
         print("Compiling kernels. Later runs will start at once.", file=sys.stderr)
 
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, stop)
+    on_stop_signals(stop)
     if samples is not None:
         sys.setswitchinterval(1e-4)  # or Python blocks would be seen less often than kernels
     started, show = time.monotonic(), None
@@ -45,12 +45,14 @@ def supervise(run: Run, interrupted_status: int, samples: Counter[str] | None = 
         while not concurrent.futures.wait([outcome], 0.05 if samples is None else 0.001).done:
             if samples is not None and not run.closing.locked():
                 samples[run.busy or "(the runtime)"] += 1
+            # The figure of a stopped live run is its result. Only a second Ctrl-C does without it.
+            since = asked[run.saved is not None :]
             if (
-                asked
-                and time.monotonic() - asked[0] > _PATIENCE_SECONDS
+                since
+                and time.monotonic() - since[0] > _PATIENCE_SECONDS
                 and not run.closing.locked()
             ):
-                _give_up(run, outcome, interrupted_status)
+                _give_up(run, outcome)
             if show is None and time.monotonic() - started > _QUIET_SECONDS:
                 show = _progress_bar(stack)
                 _preload_drawing(run)
@@ -59,7 +61,7 @@ def supervise(run: Run, interrupted_status: int, samples: Counter[str] | None = 
     return outcome.result()
 
 
-def _give_up(run: Run, outcome: "concurrent.futures.Future[Result]", status: int) -> None:
+def _give_up(run: Run, outcome: "concurrent.futures.Future[Result]") -> None:
     """A kernel, or the compiler, is in the middle of something long. Keep what has been written."""
     files = run.salvage()
     if not outcome.done():
@@ -70,7 +72,7 @@ def _give_up(run: Run, outcome: "concurrent.futures.Future[Result]", status: int
             file=sys.stderr,
             flush=True,
         )
-        os._exit(status)
+        os._exit(INTERRUPTED)
 
 
 def _progress_bar(stack: contextlib.ExitStack) -> Callable[[float | None], None]:
@@ -87,7 +89,7 @@ def _progress_bar(stack: contextlib.ExitStack) -> Callable[[float | None], None]
 
 
 def _preload_drawing(run: Run) -> None:
-    """Importing matplotlib takes longer than stopping should."""
+    """Importing matplotlib takes half a second, which need not come after the run."""
     if any(isinstance(binding.block, PlotSink) for binding in run.plan.bindings.values()):
         threading.Thread(
             target=importlib.import_module, args=["corrflow.runtime.drawing"], daemon=True

@@ -1,6 +1,7 @@
 """One run of a plan: starting, steering and stopping it, and its result."""
 
 import collections
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .context import Context, Stopped
+from .context import Context, Services, Stopped
 from .errors import BlockError, InputError, Problem, RunError, explain, suggestion
 from .figures import Panel, PlotSink, write_figures
 from .graph import Pin
@@ -56,9 +57,15 @@ class Run:
         if chunk is not None and chunk < 1:
             raise InputError(f"The chunk size must be at least 1, not {chunk}.")
         self.plan = plan
-        self.network = Network(plan, chunk)
+        try:
+            self.network = Network(plan, chunk)
+        except (BlockError, MemoryError) as error:
+            raise InputError(f"The graph's wires cannot be made: {explain(error)}") from error
         self.closing = threading.Lock()
         """Held while the files are being closed."""
+        self.saved: list[Path] | None = None
+        """The data files of a run that was stopped, which do not wait for its figures."""
+        self._figures = Services()
         self._changes: collections.deque[tuple[Node, str, Any]] = collections.deque()
         self._kept = {pin: _Collector(pin) for pin in keep}
         for pin, collector in self._kept.items():
@@ -114,27 +121,35 @@ class Run:
     def execute(
         self, each_turn: Callable[["Run"], None] | None = None, *, figures: bool = True
     ) -> Result:
-        """Run to the end. `each_turn` is called many times a second, and pauses while it waits."""
+        """Run to the end. `each_turn` is called many times a second, and pauses while it waits.
+
+        A run that is cut short draws no figures: that would take longer than stopping may.
+        """
         services, started = self.plan.services, time.perf_counter()
         try:
             partial = self._turn_until_done(each_turn)
             with self.closing:
                 result = Result(self.reports(), warnings=list(dict.fromkeys(self.plan.warnings)))
                 result.seconds = time.perf_counter() - started
-                if figures:
-                    paths: Any = {
-                        name: self.plan.bindings[name].block for name in self.plan.bindings
-                    }
-                    panels = [(paths[name].path, panel) for name, panel in self.panels().items()]
-                    write_figures(panels, self.plan.graph.title, Context("", services))
-                result.files = services.commit(partial=partial)
+                panels = self.panels() if figures and not partial else {}
+                if services.stopping:
+                    self.saved = services.commit(partial=partial)
+            self._draw(panels)
+            with self.closing:
+                result.files = [*(self.saved or ()), *services.commit(), *self._figures.commit()]
         except KeyboardInterrupt:
             self.salvage()
+            raise
+        except RunError as error:
+            if kept := self._keep_live_recording():
+                message = f"{error.message} What was recorded is in {', '.join(map(str, kept))}."
+                raise RunError(message, error.block, error.sample) from error.__cause__
             raise
         except OSError as error:
             raise RunError(f"The results could not be written. {explain(error)}") from error
         finally:
             services.abandon()
+            self._figures.abandon()
         result.stopped, result.partial = services.stopping, partial
         for pin, collector in self._kept.items():
             result.arrays[str(pin)] = np.concatenate(
@@ -145,6 +160,21 @@ class Run:
         }
         result.arrays |= {pin: result.arrays[i] for pin, i in exits.items() if i in result.arrays}
         return result
+
+    def _draw(self, panels: dict[str, Panel]) -> None:
+        sinks: dict[str, Any] = {name: self.plan.bindings[name].block for name in panels}
+        placed = [(sinks[name].path, panel) for name, panel in panels.items()]
+        write_figures(placed, self.plan.graph.title, Context("", self._figures))
+
+    def _keep_live_recording(self) -> list[Path]:
+        """After a failure: what came from an endless source cannot be had again."""
+        if not any(node.worker.position for node in self._live_sources()):
+            return []
+        with self.closing, contextlib.suppress(OSError, RunError):
+            with contextlib.suppress(Exception):  # the failure that led here is the one to report
+                self.plan.services.resources.close()
+            return self.plan.services.commit(partial=True)
+        return []
 
     def _turn_until_done(self, each_turn: Callable[["Run"], None] | None) -> bool:
         """Returns whether finite input was cut short."""
@@ -180,12 +210,12 @@ class Run:
         network.deliver()
         return partial
 
+    def _live_sources(self) -> list[Node]:
+        unlimited = [node for node in self._sources if node.limit == NEVER]
+        return [node for node in unlimited if any(w.signal.endless for w in node.wires.values())]
+
     def _cut_short(self) -> bool:
-        live = [
-            n
-            for n in self._sources
-            if n.limit == NEVER and any(w.signal.endless for w in n.wires.values())
-        ]
+        live = self._live_sources()
         return bool(self.network.active) and (
             not live or any(not n.finished for n in self._sources if n not in live)
         )
@@ -193,7 +223,9 @@ class Run:
     def salvage(self) -> list[Path]:
         """Close the files as they are, when the run cannot be brought to an orderly end."""
         with self.closing:
-            return self.plan.services.commit(partial=self._cut_short() or not self.network.active)
+            self._figures.abandon()
+            partial = self._cut_short() or not self.network.active
+            return [*(self.saved or ()), *self.plan.services.commit(partial=partial)]
 
 
 class _Collector:

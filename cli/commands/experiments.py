@@ -5,18 +5,23 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from corrflow.runtime.errors import RunError
+
 from ..arguments import AsJson, GraphName, Out, Seed, Settings, load_flowgraph, parse_settings
 from ..summary import print_json, print_table
-from .run import INTERRUPTED
+from ..terminal import INTERRUPTED, on_stop_signals, warn
+
+if TYPE_CHECKING:
+    from corrflow.runtime.experiments.sweep import SweepResult
 
 Workers = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Processes; by default one for each core.")
 ]
-_SHOWN_POINTS = 40
+_SHOWN_POINTS, _SHOWN_RESULTS = 40, 6
 
 
 @contextlib.contextmanager
@@ -24,8 +29,7 @@ def _watched(on_interrupt: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    for number in signal.SIGINT, signal.SIGTERM:  # a background job starts with SIGINT ignored
-        signal.signal(number, signal.default_int_handler)
+    on_stop_signals(signal.default_int_handler)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     try:
         with Progress(
@@ -63,7 +67,6 @@ def sweep(
 ) -> None:
     """Run a flowgraph over a grid of values, trials and files. The same command resumes."""
     from corrflow import runtime
-    from corrflow.runtime.experiments.report import with_margin
 
     flowgraph, grid, fixed = load_flowgraph(graph), parse_settings(vary), parse_settings(settings)
     with _watched("Stopped. The same command goes on from here.") as progress:
@@ -79,23 +82,7 @@ def sweep(
             figures=figures,
             progress=progress,
         )
-    names = list(dict.fromkeys(name for tallies in result.summary for name in tallies))
-    if result.score:
-        names = [
-            name
-            for name in names
-            if name.endswith(result.score.name[result.score.name.rfind(".") :])
-        ]
-    rows = [
-        [
-            *map(str, point.values()),
-            *(with_margin(tallies[n]) if n in tallies else "" for n in names[:6]),
-        ]
-        for point, tallies in zip(result.points[:_SHOWN_POINTS], result.summary, strict=False)
-    ]
-    if names:
-        print_table([[*result.points[0], *names[:6]], *rows])
-        print()
+    _print_means(result)
     print(*(f"Wrote {path}" for path in result.files), sep="\n")
     print(
         f"{result.runs:,} runs"
@@ -103,10 +90,24 @@ def sweep(
         + "."
     )
     if result.failures:
-        print(
-            f"error: {result.failures:,} failed. The first: {result.first_failure}", file=sys.stderr
-        )
-        raise typer.Exit(1)
+        raise RunError(f"{result.failures:,} failed. The first: {result.first_failure}")
+
+
+def _print_means(result: "SweepResult") -> None:
+    from corrflow.runtime.experiments.report import with_margin
+
+    kind = f".{result.score.name.rpartition('.')[2]}" if result.score else ""
+    reported = dict.fromkeys(name for tallies in result.summary for name in tallies)
+    if names := [name for name in reported if name.endswith(kind)][:_SHOWN_RESULTS]:
+        rows = [
+            [
+                *map(str, point.values()),
+                *(with_margin(means[n]) if n in means else "" for n in names),
+            ]
+            for point, means in zip(result.points[:_SHOWN_POINTS], result.summary, strict=False)
+        ]
+        print_table([[*result.points[0], *names], *rows])
+        print()
 
 
 def compare(
@@ -136,7 +137,7 @@ def compare(
         )
     for method in found.methods:
         if method.failure:
-            print(f"warning: {method.name} failed: {method.failure}", file=sys.stderr)
+            warn(f"{method.name} failed: {method.failure}")
     if as_json:
         methods = [
             {"name": m.name, "failure": m.failure}

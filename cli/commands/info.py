@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +12,7 @@ from corrflow.runtime.errors import BlockError, InputError, Problem
 
 from ..arguments import AsJson, parse_settings
 from ..summary import cell, print_json, print_table
+from ..terminal import printable, warn
 
 if TYPE_CHECKING:
     from corrflow.blocks.files.options import Options
@@ -49,8 +49,7 @@ def info(
         raise InputError(Problem(str(error), parameter=setting)) from error
     if noise:
         facts["noise"] = _diagnose(file, values)
-    for warning in facts["warnings"]:
-        print(f"warning: {warning}", file=sys.stderr)
+    warn(*facts["warnings"])
     (print_json if as_json else _print)(facts)
 
 
@@ -123,11 +122,6 @@ def _signal_facts(recording: "Recording") -> dict[str, Any]:
     }
 
 
-def _shown(text: object) -> str:
-    """A file's own text must not steer the terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
-
-
 def _print(facts: dict[str, Any]) -> None:
     if "signal" in facts:
         lines = {"signal": facts["signal"], "length": f"{facts['length']:,} samples"}
@@ -139,12 +133,11 @@ def _print(facts: dict[str, Any]) -> None:
             lines["start"] = f"{facts['start']:.12g}{' s' * bool(facts['rate'])}"
         lines |= facts["details"]
         for name, text in lines.items():
-            print(name.ljust(max(map(len, lines))), _shown(text), sep="  ")
+            print(name.ljust(max(map(len, lines))), printable(text), sep="  ")
         keys = ["min", "max", "mean"]
         keys += ["not_finite"] * any(channel["not_finite"] for channel in facts["channels"])
         rows = [
-            [_shown(c["name"]), _shown(c["unit"])]
-            + ["" if c[key] is None else f"{c[key]:.6g}" for key in keys]
+            [c["name"], c["unit"]] + ["" if c[key] is None else f"{c[key]:.6g}" for key in keys]
             for c in facts["channels"]
         ]
         print()
@@ -158,7 +151,7 @@ def _print(facts: dict[str, Any]) -> None:
         print_table([[key.replace("_", " "), cell(value)] for key, value in facts["noise"].items()])
     if (labels := facts.get("annotations", {})) or "signal" not in facts:
         print(end="\n" * ("signal" in facts))
-        rows = [[_shown(label) or "(no label)", f"{count:,}"] for label, count in labels.items()]
+        rows = [[label or "(no label)", f"{count:,}"] for label, count in labels.items()]
         _print_some(["annotation", "count"], rows)
 
 

@@ -11,8 +11,7 @@ import typer
 
 from ..arguments import AsJson, GraphName, Out, Seed, Settings, load_flowgraph, parse_settings
 from ..summary import print_json, print_summary, summary_of
-
-INTERRUPTED = 130
+from ..terminal import INTERRUPTED, warn
 
 
 def run(
@@ -48,9 +47,8 @@ def run(
         parse_settings(settings), out=out, seed=seed, chunk=chunk, keep=(), overwrite=overwrite
     )
     samples: Counter[str] | None = Counter() if profile else None
-    result = supervise(prepared, INTERRUPTED, samples)
-    for warning in result.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+    result = supervise(prepared, samples)
+    warn(*result.warnings)
     blocks = prepared.plan.resolved.blocks.values()
     piped = any(getattr(block, "writes_stdout", False) for block in blocks)
     with contextlib.redirect_stdout(sys.stderr if piped else sys.stdout):
@@ -64,8 +62,7 @@ def check(graph: GraphName, settings: Settings = None, out: Out = Path()) -> Non
     from corrflow.runtime.advice import advice
 
     plan = load_flowgraph(graph).prepare(parse_settings(settings), out=out, keep=()).plan
-    for warning in (*dict.fromkeys(plan.warnings), *advice(plan)):
-        print(f"warning: {warning}", file=sys.stderr)
+    warn(*dict.fromkeys(plan.warnings), *advice(plan))
     connected = set(plan.resolved.feeds.values())
     wires = {str(pin): signal for pin, signal in plan.signals.items() if pin in connected}
     for name, signal in wires.items():
