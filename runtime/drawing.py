@@ -21,6 +21,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
     "ring": {"marker": "o", "markersize": 7, "markerfacecolor": "none"},
     "tick": {"marker": "|", "markersize": 9, "markeredgewidth": 1.5},
 }
+_LINE_CHARACTERS = 140  # about as many as fit across a panel
 _DIGITS = {float: ".7g", complex: ".3g"}
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a channel's name stays one
@@ -111,9 +112,13 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
                 axes.scatter(x, y, (1 + 11 * sizes) ** 2, colour, label=label, alpha=0.6, lw=0)
             case Points(x, y, label, marker):
                 axes.plot(x, y, label=label, color=colour, linestyle="none", **_MARKERS[marker])
-            case Image(values, x_range, y_range, label):
+            case Image(values, x_range, y_range, label, levels):
                 image = axes.imshow(
-                    values.T, origin="lower", aspect="auto", extent=(*x_range, *y_range)
+                    values.T,
+                    origin="lower",
+                    aspect="auto",
+                    extent=(*x_range, *y_range),
+                    clim=levels,
                 )
                 axes.figure.colorbar(image, label=label, pad=0.01)
             case Table(columns, rows):
@@ -123,10 +128,14 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(*panel.y_range)
     if panel.square:
         axes.set_aspect("equal", adjustable="box" if axes.images else "datalim")
-    if len(axes.get_legend_handles_labels()[0]) > 1:
-        place = (
-            {"loc": "best"}
-            if panel.square
-            else {"loc": "lower right", "bbox_to_anchor": (1, 0.98), "ncols": 6}
-        )
-        axes.legend(frameon=False, borderpad=0, **place)
+    if len(labels := axes.get_legend_handles_labels()[1]) > 1:
+        axes.legend(frameon=False, borderpad=0, **_legend_place(panel, labels))
+
+
+def _legend_place(panel: Panel, labels: Sequence[str]) -> dict[str, Any]:
+    """Level with the title if there is room for both; else at the side."""
+    if panel.square:
+        return {"loc": "best"}
+    if 1.1 * len(panel.title) + sum(len(label) + 10 for label in labels) < _LINE_CHARACTERS:
+        return {"loc": "lower right", "bbox_to_anchor": (1, 0.98), "ncols": len(labels)}
+    return {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": math.ceil(len(labels) / 9)}

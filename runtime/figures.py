@@ -41,6 +41,8 @@ class Image:
     x_range: tuple[float, float]
     y_range: tuple[float, float]
     label: str = ""
+    levels: tuple[float, float] | None = None
+    """The values at the ends of the colour scale; by default the least and the greatest."""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 import re
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# Depending on its settings, a spreadsheet also starts a cell after a semicolon, tab or line break.
+_FORMULA = re.compile(r"^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*\"?[=+\-@])")
 
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run text that starts like a formula. A signed number is safe."""
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell) else cell
+    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)

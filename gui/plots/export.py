@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,12 +20,12 @@ from corrflow.runtime.figures import (
     Table,
     write_figures,
 )
+from corrflow.runtime.spreadsheet import as_text
 
 from .outline import Outline
 
 FORMATS = (*FIGURE_FORMATS, ".csv")
 _FIGURE_COLUMNS = 2000
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@])")
 
 
 def export(panel: Panel, path: Path, left: float = -np.inf, right: float = np.inf) -> None:
@@ -37,7 +36,9 @@ def export(panel: Panel, path: Path, left: float = -np.inf, right: float = np.in
     with drafts() as context:
         if path.suffix.lower() == ".csv":
             with context.draft(path).open("w", newline="", encoding="utf-8") as file:
-                csv.writer(file).writerows(map(_inert, row) for row in _rows(panel))
+                csv.writer(file).writerows(
+                    [as_text(c) if isinstance(c, str) else c for c in row] for row in _rows(panel)
+                )
         else:
             layers = [
                 _outlined(a) if isinstance(a, Line) and not panel.log_x else a for a in panel.layers
@@ -78,8 +79,3 @@ def _rows(panel: Panel) -> Iterator[Iterable[Any]]:
             named = [(x_name, layer.x), (layer.label or y_name, layer.y)]
         columns += [itertools.chain([name], values.flat) for name, values in named]
     return itertools.zip_longest(*columns, fillvalue="")
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell

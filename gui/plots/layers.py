@@ -162,7 +162,7 @@ class DrawnImage(Drawn):
     def take(self, layer: Image, panel: Panel) -> None:
         self.layer = layer
         self.x_extent, self.y_extent = layer.x_range, layer.y_range
-        low, high = extent(layer.values) or (0, 1)
+        low, high = layer.levels or extent(layer.values) or (0, 1)
         self.levels = low, high if high > low else low + 1
 
     def show(self, left: float, right: float, columns: int) -> Range | None:

@@ -1,5 +1,6 @@
 """A sweep's figure: curves with their intervals, a heat map, or a ROC."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..figures import Image, Line, Panel, Points, Table
+from ..figures import Image, Line, Panel, Table
 from .scores import Score, Tally
 
 Summary = Sequence[Mapping[str, Tally]]
-_MOST_LINES = 7
+Rows = Mapping[str, list[Any]]
+"""Each block's means and margins, indexed [case, x]."""
+_Axis = tuple[tuple[float, float], str]
+_MOST_LINES, _MOST_ROWS, _MOST_PANELS = 7, 40, 4
 _THRESHOLDS = ("false_alarm", "threshold", "risk")
 
 
@@ -48,7 +52,7 @@ def panels(vary: Mapping[str, list[Any]], summary: Summary, score: Score | None)
     )
     axes = dict(vary) or {"": [""]}
     found = []
-    for kind in kinds[:4]:
+    for kind in kinds[:_MOST_PANELS]:
         rivals = {
             n.rpartition(".")[0]: (table(n), table(n, "margin"))
             for n in names
@@ -72,72 +76,61 @@ def panels(vary: Mapping[str, list[Any]], summary: Summary, score: Score | None)
 def _of_result(
     kind: str, rivals: Mapping[str, tuple[Any, Any]], axes: Mapping[str, list[Any]]
 ) -> list[Panel]:
-    numeric = [
-        i
-        for i, values in enumerate(axes.values())
-        if len(values) > 1 and _numbers(values) is not None
-    ]
-    along = max(numeric, key=lambda i: len(list(axes.values())[i]), default=0)
-    (x_name, x_values), others = (
-        list(axes.items())[along],
-        [a for i, a in enumerate(axes.items()) if i != along],
-    )
-    cases = [
-        ", ".join(_label(n, v[i]) for (n, v), i in zip(others, index, strict=True))
-        for index in np.ndindex(*(len(v) for _, v in others))
-    ]
+    """`rivals` has each block's means and margins, with an axis for each name that is varied."""
+    numeric = [n for n, values in axes.items() if len(values) > 1 and _numbers(values) is not None]
+    x_name = max(numeric, key=lambda name: len(axes[name]), default=next(iter(axes)))
+    others = {name: values for name, values in axes.items() if name != x_name}
+    cases = [", ".join(map(_label, others, case)) for case in itertools.product(*others.values())]
+    x = _numbers(axes[x_name])
+    order = np.argsort(x) if numeric else slice(None)
+    along = list(axes).index(x_name)
     rows = {
-        block: [np.moveaxis(t, along, -1).reshape(len(cases), -1) for t in tables]
+        block: [np.moveaxis(t, along, -1).reshape(len(cases), -1)[:, order] for t in tables]
         for block, tables in rivals.items()
     }
     if not numeric:
-        heads = [f"{block} {case}".strip() for block in rows for case in cases][:_MOST_LINES]
-        means = np.concatenate([means for means, _ in rows.values()])[:_MOST_LINES].T.tolist()
-        cells = [[_label(x_name, value), *row] for value, row in zip(x_values, means, strict=True)]
-        return [Panel(f"Mean {kind}", [Table(["", *heads], cells[:40])])]
-    x = _numbers(x_values)
-    order = np.argsort(x)
+        return [_table(kind, rows, cases, [_label(x_name, value) for value in axes[x_name]])]
     if len(cases) * len(rows) > _MOST_LINES and len(cases) > 1:
-        y_name, y_values = others[0] if len(others) == 1 else ("case", cases)
-        (x_range, x_label), (y_range, y_label) = (
-            _cells(x_name, x[order]),
-            _cells(y_name, _numbers(y_values), len(cases)),
-        )
-        return [
-            Panel(block, [Image(means[:, order].T, x_range, y_range, kind)], x_label, y_label)
-            for block, (means, _) in list(rows.items())[:4]
-        ]
-    everything = np.concatenate([means.reshape(-1) for means, _ in rows.values()])
-    log_y = "rate" in kind.split() or "mse" in kind.split()
-    log_y = log_y and _spans_decades(everything[everything > 0])
-    layers: list[Line | Points] = []
-    for block, (means, margins) in rows.items():
-        for case, mean, margin in zip(
-            cases, means[:, order], np.nan_to_num(margins[:, order]), strict=True
-        ):
-            # Each interval is a stroke of the same line, up and down from its mean.
-            y = np.stack(
-                [
-                    mean,
-                    mean + margin,
-                    np.maximum(mean - margin, mean / 10) if log_y else mean - margin,
-                    mean,
-                ],
-                1,
-            ).reshape(-1)
-            layers.append(
-                Line(
-                    np.repeat(x[order], 4),
-                    np.where(y > 0, y, math.nan) if log_y else y,
-                    ", ".join(filter(None, (block, case))),
-                )
-            )
+        y_name, y_values = next(iter(others.items())) if len(others) == 1 else ("case", cases)
+        y_axis = _cells(y_name, _numbers(y_values), len(cases))
+        return _heat_maps(kind, rows, _cells(x_name, x[order]), y_axis)
+    return [_curves(kind, rows, cases, x_name, x[order])]
+
+
+def _table(kind: str, rows: Rows, cases: list[str], labels: list[str]) -> Panel:
+    heads = [f"{block} {case}".strip() for block in rows for case in cases][:_MOST_LINES]
+    means = np.concatenate([means for means, _ in rows.values()])[:_MOST_LINES].T.tolist()
+    cells = [[label, *row] for label, row in zip(labels, means, strict=True)]
+    return Panel(f"Mean {kind}", [Table(["", *heads], cells[:_MOST_ROWS])])
+
+
+def _heat_maps(kind: str, rows: Rows, x_axis: _Axis, y_axis: _Axis) -> list[Panel]:
+    """One for each rival, on one colour scale so that they can be compared."""
+    maps = {block: means for block, (means, _) in list(rows.items())[:_MOST_PANELS]}
+    finite = np.concatenate([means[np.isfinite(means)] for means in maps.values()])
+    levels = (float(finite.min()), float(finite.max())) if len(finite) else None
+    (x_range, x_label), (y_range, y_label) = x_axis, y_axis
     return [
-        Panel(f"Mean {kind}, with 95% intervals", layers, x_name, kind, _spans_decades(x), log_y)
+        Panel(block, [Image(means.T, x_range, y_range, kind, levels)], x_label, y_label)
+        for block, means in maps.items()
     ]
 
 
-def _cells(name: str, values: Any, count: int = 0) -> tuple[tuple[float, float], str]:
+def _curves(kind: str, rows: Rows, cases: list[str], x_name: str, x: Any) -> Panel:
+    everything = np.concatenate([means.reshape(-1) for means, _ in rows.values()])
+    log_y = bool({"rate", "mse"} & {*kind.split()}) and _spans_decades(everything[everything > 0])
+    lines = []
+    for block, (means, margins) in rows.items():
+        for case, mean, margin in zip(cases, means, np.nan_to_num(margins), strict=True):
+            # Each interval is a stroke of the same line, up and down from its mean.
+            low = np.maximum(mean - margin, mean / 10) if log_y else mean - margin
+            y = np.stack([mean, mean + margin, low, mean], 1).reshape(-1)
+            y = np.where(y > 0, y, math.nan) if log_y else y
+            lines.append(Line(np.repeat(x, 4), y, ", ".join(filter(None, (block, case)))))
+    return Panel(f"Mean {kind}, with 95% intervals", lines, x_name, kind, _spans_decades(x), log_y)
+
+
+def _cells(name: str, values: Any, count: int = 0) -> _Axis:
     """An image's axis: the values if they are evenly spaced, else their logs, else their places."""
     for label, scale in (
         (name, values),

@@ -1,7 +1,6 @@
 """Does the robust method help? The graph as it is, beside its second-order rivals."""
 
 import contextlib
-import dataclasses
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -11,21 +10,17 @@ from typing import Any
 
 from ..errors import InputError, RunError, suggestion
 from ..flowgraph import Flowgraph, Location
-from ..graph import Connection, Entry, Graph, Pin
-from ..planner import Plan, plan
+from ..graph import Graph
+from ..limits import MAX_TRIALS
+from ..paths import unwritable
+from ..planner import plan
 from ..resolve import Options
 from .pool import outcomes
+from .rivals import GUARDS, flattened, guarded, with_baselines
 from .scores import Score, Tally, downstream, robust_blocks, score_of
-from .sweep import require_repeatable, without_plots
-from .trials import Outcome, Trial, surroundings_of
+from .trials import Outcome, Trial, require_repeatable, surroundings_of, without_plots
 
 AS_IT_IS = "robust (as it is)"
-GUARDS = {
-    "clipper at 1σ": Entry("clipper", {"factor": 1}),
-    "clipper at 3σ": Entry("clipper", {"factor": 3}),
-    "blanker at 3σ": Entry("blanker", {"factor": 3}),
-}
-MAX_TRIALS = 10_000
 
 
 @dataclass
@@ -70,41 +65,38 @@ def compare(
     if not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"a comparison may have 1 to {MAX_TRIALS:,} trials, not {trials:,}.")
     out, given = Path(out).absolute(), dict(settings or {})
+    if refusal := unwritable(out):
+        raise InputError(refusal)
     planned = plan(flowgraph.graph, Options(given, out / "comparison", registry=flowgraph.registry))
     planned.require_valid()
     require_repeatable(planned, out / "comparison")
     score = score_of(planned)
-    robust = [name for name in robust_blocks(planned) if name in flowgraph.graph.blocks]
+    robust = robust_blocks(planned)
     if score:  # the others cannot change it
         robust = [
             name for name in robust if score.name.rpartition(".")[0] in downstream(planned, [name])
         ]
     if not robust:
-        raise InputError(
-            "there is nothing to compare: no block ahead of the score declares a baseline. "
-            "Those inside subgraphs do not count."
-        )
+        raise InputError("there is nothing to compare: no block ahead of the score has a baseline.")
     baselines: dict[str, Any] = {n: planned.resolved.blocks[n].spec.traits.baseline for n in robust}
     for cls in baselines.values():
         flowgraph.registry.include(cls)
-    linear = _with_baselines(flowgraph.graph, planned, baselines)
-    graphs = {AS_IT_IS: flowgraph.graph, "baseline": linear}
-    graphs |= {
-        f"{name} + baseline": _guarded(linear, planned, robust, g) for name, g in GUARDS.items()
-    }
+    flat = flattened(planned, out / "comparison")
+    linear = with_baselines(flat, planned, baselines)
+    graphs = {AS_IT_IS: flat, "baseline": linear}
+    graphs |= {f"{n} + baseline": guarded(linear, planned, robust, g) for n, g in GUARDS.items()}
     methods = [
         Method(n, g, out / "comparison" / "-".join(re.findall(r"[a-z0-9]+", n)))
         for n, g in graphs.items()
     ]
 
     def trial(method: Method, index: int) -> Trial:
-        own = {k: v for k, v in given.items() if method.name == AS_IT_IS or _applies(k, baselines)}
         graph = without_plots(method.graph, planned) if index else method.graph
-        return Trial(graph, own, seed + index, method.folder / str(index), index == 0)
+        return Trial(graph, {}, seed + index, method.folder / str(index), index == 0)
 
     jobs = [(method, index) for index in range(trials if score else 1) for method in methods]
     work = outcomes(
-        surroundings_of(flowgraph.registry), (trial(*job) for job in jobs), workers, None
+        surroundings_of(flowgraph.registry), (trial(*job) for job in jobs), len(jobs), workers
     )
     with contextlib.closing(work):
         for done, ((method, _), outcome) in enumerate(zip(jobs, work, strict=True), 1):
@@ -119,57 +111,6 @@ def compare(
     _judge(comparison)
     comparison.report = write_report(comparison, out / "comparison.html")
     return comparison
-
-
-def _applies(setting: str, baselines: Mapping[str, Any]) -> bool:
-    block, parameter = Pin.parse(setting)
-    return block not in baselines or parameter in baselines[block].spec.parameters
-
-
-def _with_baselines(graph: Graph, planned: Plan, baselines: Mapping[str, Any]) -> Graph:
-    """A baseline gets the parameters that it shares, and what reads a port it lacks drops out."""
-    for name, cls in baselines.items():
-        entry = graph.blocks[name]
-        shared = {
-            k: v
-            for k, v in entry.parameters.items()
-            if k in cls.spec.parameters and k != "load_from"
-        }
-        graph = graph.with_block(
-            name, dataclasses.replace(entry, type=cls.spec.name, parameters=shared)
-        )
-        for target, source in planned.resolved.feeds.items():
-            if (
-                source.block == name
-                and source.port not in cls.spec.outputs
-                and target.block in graph.blocks
-            ):
-                gone = planned.resolved.written_as[target]
-                graph = dataclasses.replace(
-                    graph, connections=tuple(c for c in graph.connections if c != gone)
-                )
-                if not planned.resolved.blocks[target.block].spec.inputs[target.port].optional:
-                    graph = graph.with_block(
-                        target.block, dataclasses.replace(graph.blocks[target.block], enabled=False)
-                    )
-    return graph
-
-
-def _guarded(graph: Graph, planned: Plan, robust: list[str], guard: Entry) -> Graph:
-    """With a guard ahead of each block's first input, or of `desired`, where the noise then is."""
-    for name in robust:
-        inputs = list(planned.bindings[name].inlets)
-        ports = ["desired"] if "desired" in inputs else [p for p in inputs if p in (inputs[0], "y")]
-        for port in ports:
-            added = f"{name}-{port}-guard"
-            pins = {Pin(name, port), *([Pin(name)] if port == inputs[0] else [])}
-            wires = [
-                Connection(c.source, Pin(added)) if c.target in pins else c
-                for c in graph.connections
-            ]
-            wires.append(Connection(Pin(added), Pin(name, port)))
-            graph = dataclasses.replace(graph.with_block(added, guard), connections=tuple(wires))
-    return graph
 
 
 def _judge(comparison: Comparison) -> None:

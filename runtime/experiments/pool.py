@@ -4,18 +4,31 @@ import collections
 import contextlib
 import functools
 import itertools
+import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
+from .. import threads
 from ..errors import InputError
 from .trials import Outcome, Surroundings, Trial, run_trials
 
 _BATCH_SECONDS = 0.15
-_ONE_THREAD = {
-    f"{user}_THREADS": "1" for user in ("CORRFLOW", "OMP_NUM", "OPENBLAS_NUM", "MKL_NUM")
-}
+# Sums in BLAS depend on its threads, and results must not depend on the workers.
+_ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "BLIS_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "NUMBA_NUM_THREADS",
+    ),
+    "1",
+)
 _CRASHED = Outcome("crashed", "Its worker process died, twice: it may be out of memory.", {}, [])
 Batch = Future[tuple[list[Outcome], float]]
 
@@ -25,12 +38,18 @@ class LocalPool:
 
     crashes: tuple[type[Exception], ...] = (BrokenExecutor,)
 
-    def __init__(self, workers: int | None):
+    def __init__(self, workers: int | None, runs: int):
         import loky
 
-        self.size: int = workers or loky.cpu_count()
+        cores = min(threads.thread_count(), loky.cpu_count())  # loky knows a container's quota
+        self.size: int = min(workers or cores, runs)
+        self.lifeline = multiprocessing.Pipe(duplex=False)
         self.start: Callable[[], Any] = lambda: loky.ProcessPoolExecutor(
-            self.size, timeout=10, env=_ONE_THREAD, initializer=_ignore_ctrl_c
+            self.size,
+            timeout=10,
+            env=_ONE_THREAD | {threads.VARIABLE: str(max(cores // self.size, 1))},
+            initializer=_serve,
+            initargs=self.lifeline[:1],
         )
         self.executor = self.start()
 
@@ -50,8 +69,21 @@ class LocalPool:
         self.executor.shutdown(kill_workers=True)
 
 
-def _ignore_ctrl_c() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what stops
+def _serve(lifeline: Any) -> None:
+    """The parent decides what stops. If it is killed, its end of the pipe closes."""
+
+    def follow_parent() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _run_on_cluster(*arguments: Any) -> tuple[list[Outcome], float]:
+    os.environ.setdefault(threads.VARIABLE, "1")  # Dask gives each core a task, and holds BLAS to 1
+    return run_trials(*arguments)
 
 
 class DaskPool:
@@ -71,7 +103,9 @@ class DaskPool:
 
     def submit(self, *arguments: Any) -> Batch:
         # As one opaque call, or Dask would look for tasks inside the arguments.
-        future: Batch = self.client.submit(functools.partial(run_trials, *arguments), pure=False)
+        future: Batch = self.client.submit(
+            functools.partial(_run_on_cluster, *arguments), pure=False
+        )
         return future
 
     def recover(self) -> None:
@@ -82,12 +116,16 @@ class DaskPool:
 
 
 def outcomes(
-    surroundings: Surroundings, trials: Iterable[Trial], workers: int | None, scheduler: str | None
+    surroundings: Surroundings,
+    trials: Iterable[Trial],
+    runs: int,
+    workers: int | None,
+    scheduler: str | None = None,
 ) -> Generator[Outcome, None, None]:
     """Only a few batches are under way at a time, so memory does not grow with the trials."""
     remaining, batch_size = iter(trials), 1
     pending: collections.deque[tuple[list[Trial], Batch]] = collections.deque()
-    with contextlib.closing(DaskPool(scheduler) if scheduler else LocalPool(workers)) as pool:
+    with contextlib.closing(DaskPool(scheduler) if scheduler else LocalPool(workers, runs)) as pool:
         while True:
             while len(pending) < 3 * pool.size and (
                 batch := [*itertools.islice(remaining, batch_size)]
@@ -107,7 +145,9 @@ def outcomes(
                         (b, pool.submit(surroundings, b)) for b, _ in pending
                     )
                 continue
-            batch_size = min(int(_BATCH_SECONDS * len(done) / seconds) + 1, 4 * len(done))
+            batch_size = min(
+                int(_BATCH_SECONDS * len(done) / max(seconds, 1e-6)) + 1, 4 * len(done)
+            )
             yield from done
 
 

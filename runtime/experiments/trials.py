@@ -3,14 +3,16 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..block import Block
-from ..errors import explain
+from ..errors import InputError, explain
+from ..figures import PlotSink
 from ..flowgraph import Flowgraph
 from ..graph import Graph
+from ..planner import Plan
 from ..registry import Registry, use_plugins
 
 
@@ -70,6 +72,35 @@ def _run(flowgraph: Flowgraph, trial: Trial) -> Outcome:
     }
     files = [os.path.relpath(path, trial.folder.resolve()) for path in result.files]
     return Outcome("ok", " ".join(result.warnings), results, files, run.plan.services.seed_used)
+
+
+def require_repeatable(planned: Plan, folder: Path) -> None:
+    """Each of many runs must end by itself, and keep to its own folder."""
+    for name, binding in planned.bindings.items():
+        for key, parameter in binding.block.spec.parameters.items():
+            path = getattr(binding.block, key)
+            if "output" in parameter.kinds and path and not path.is_relative_to(folder.resolve()):
+                raise InputError(
+                    planned.graph.problem(
+                        "must lie in the run's own folder: give a plain name.", name, key
+                    )
+                )
+        endless = not binding.inlets and any(signal.endless for signal in binding.signals.values())
+        read = any(source.block == name for source in planned.resolved.feeds.values())
+        if endless and read and name not in planned.cuts:
+            raise InputError(
+                planned.graph.problem("is endless, so no run would finish. Give it a length.", name)
+            )
+
+
+def without_plots(graph: Graph, planned: Plan) -> Graph:
+    """Leave out the sinks that only draw."""
+    drawing = {
+        name: replace(graph.blocks[name], enabled=False)
+        for name, block in planned.resolved.blocks.items()
+        if name in graph.blocks and isinstance(block, PlotSink) and not hasattr(block, "report")
+    }
+    return replace(graph, blocks={**graph.blocks, **drawing}, text="")
 
 
 def surroundings_of(registry: Registry) -> Surroundings:
