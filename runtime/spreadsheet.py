@@ -4,7 +4,7 @@ import re
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # Depending on its settings, a spreadsheet also starts a cell after a semicolon, tab or line break.
-_FORMULA = re.compile(r"^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*\"?[=+\-@])")
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*\"?[=+\-@])")
 
 
 def as_text(cell: str) -> str:

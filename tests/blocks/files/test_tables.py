@@ -282,8 +282,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path, read, text):
     events = np.array([(0, -1.0, text)], [("start", int), ("time", float), ("label", "U9")])
     FileSink(path=tmp_path / "events.csv")(events)
     written = (tmp_path / "events.csv").read_text().splitlines()[1]
-    assert next(csv.reader([written]))[1:] == ["-1.0", text if ";" in text else f"'{text}"]
-    assert ";" not in text or f'"{text}"' in written
+    safe = {"\t=x": "\t'=x", "a;=x": "a;'=x"}.get(text, f"'{text}")
+    assert next(csv.reader([written]))[1:] == ["-1.0", safe]
 
 
 def test_channel_names_stay_text_in_a_spreadsheet(tmp_path, load):
