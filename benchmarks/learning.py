@@ -58,7 +58,7 @@ def speed():
         hidden_layer_sizes=6, activation="tanh", solver="lbfgs", max_iter=320, tol=0, random_state=0
     )
     for network in blocks.MSENetwork, blocks.MEENetwork:
-        ours, theirs = partial(network(taps=4), x, desired), partial(peer.fit, taps, desired)
+        ours, theirs = partial(network(length=4), x, desired), partial(peer.fit, taps, desired)
         compare(f"{network.__name__}, 2,000 samples", ours, "MLPRegressor (MSE)", theirs)
 
 

@@ -4,9 +4,9 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corrflow.runtime import (
+    Auto,
     Axis,
     BlockError,
     In,
@@ -20,13 +20,13 @@ from corrflow.runtime import (
     state,
 )
 
-from ..regression.fitted import Fitted
+from ..learning.training import Trained, Values, lesson, over_tiles
+from .planes import CLIP, PEAK, fill_waves, find_peaks, standardise
 
-_CLIP = 3.0  # standard deviations of the pixels
+_SIZE, _NARROWEST = 2.0, 0.1  # standard deviations of the pixels
 _WIDTHS = 4.0  # at which the series takes the kernel and its spectrum as 0, wrong by 3e-4
-_PEAK, _SIDELOBES = 2, 10  # pixels from the peak
-_BATCH = 2**16  # pixels
-_SMALLEST = 2 * _PEAK + 4
+_BATCH = 2**15  # pixels of features
+_SMALLEST = 2 * PEAK + 4
 _MAX_TRAINING, _MAX_FEATURES = 1024, 2**27
 
 
@@ -35,7 +35,7 @@ def _example(length: int) -> dict[str, Any]:
     return {"x": random.random((length // 500, 8, 9)), "train": random.random((3, 8, 9))}
 
 
-class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularization": 0}]):
+class MACE(Trained, example_inputs=_example, examples=[{}, {"regularization": 0}]):
     """Recognise an object, and find it, by the sharp peak of a correlation filter.
 
         h = D⁻¹X (XᴴD⁻¹X)⁻¹ 1
@@ -53,19 +53,20 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularization": 0}]
         float, Param("White noise to allow for, over the images' power", ge=0, le=1e9)
     ] = 10.0
 
-    template: NDArray[Any] = state(learned=True)
+    template: Values = state(learned=True)
     """The filter, indexed [feature, row, column]."""
-    response: NDArray[Any] = state()
+    response: Values = state()
     """Its conjugate spectrum, in the precision of the signal."""
-    around: NDArray[Any] = state()
-    """The sidelobes' places, from the peak."""
 
     def feature_count(self) -> int:
         return 1
 
-    def features(self, pixels: NDArray[Any]) -> NDArray[Any]:
-        """Of one standardised image."""
-        return pixels[None]
+    def features(self, pixels: Values) -> Values:
+        """Of standardised images in rows: indexed [image, feature, pixel]."""
+        return pixels[:, None]
+
+    def calibrate(self, deviation: float) -> None:
+        """Take note of the training images' typical standard deviation."""
 
     def setup(
         self,
@@ -81,7 +82,8 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularization": 0}]
             raise BlockError("needs either `train` images or a model in load_from.")
         if min(x.shape) < _SMALLEST:
             raise BlockError(f"needs images of {_SMALLEST}×{_SMALLEST} or more, not {x.signal}.")
-        self.await_lessons(x, train)
+        self.arrange(x, train)
+        self.expect(x)
         score.unit = peak.unit = sidelobe_ratio.unit = ""
         shift.shape, shift.axes, shift.unit = (2,), (Axis("shift", ["rows", "columns"]),), "pixels"
         if plane:
@@ -90,58 +92,58 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularization": 0}]
                 Axis(f"{name} shift", range(-(size // 2), size - size // 2), "pixels")
                 for name, size in zip(("row", "column"), x.shape, strict=True)
             )
-        reach = np.minimum(_SIDELOBES, (np.array(x.shape) - 1) // 2)
-        places = np.indices(2 * reach + 1).reshape(2, -1) - reach[:, None]
-        self.around = places[:, abs(places).max(axis=0) > _PEAK]
 
-    def begin(self, x: NDArray[Any], train: NDArray[Any] | None) -> None:
-        if train is not None:
-            self.template = self._design(train)
-        if self.template.shape != (self.feature_count(), *x.shape[1:]):
-            raise BlockError(
-                f"was saved for images of {'×'.join(map(str, self.template.shape[1:]))}, and these "
-                f"are {x.shape[1]}×{x.shape[2]}.",
-                parameter="load_from",
-            )
-        self.response = np.fft.rfft2(self.template).conj().astype(np.result_type(x, 1j))
-
-    def _spectra(self, image: NDArray[Any]) -> NDArray[Any]:
+    def begin(self, x: Values, train: Values | None) -> None:
         from scipy import fft
 
-        pixels = image - image.flat[0]  # so that a blank image is exactly 0
-        pixels /= abs(pixels).max() or 1
-        pixels -= pixels.sum() / pixels.size
-        pixels *= 1 / (math.sqrt(np.square(pixels).sum() / pixels.size) or 1)
-        spectra = fft.rfft2(self.features(pixels))
-        spectra[:, 0, 0] = 0
-        return np.asarray(spectra)
+        if train is None:
+            self.require_model(template=(self.feature_count(), *x.shape[1:]))
+        else:
+            self.template = self._design(lesson(x, train, 1))
+        self.response = fft.rfft2(self.template).conj().astype(np.result_type(x, 1j))
+        self.response[:, 0, 0] = 0
 
-    def _design(self, images: NDArray[Any]) -> NDArray[Any]:
-        count, height, width = images.shape
-        most = min(_MAX_TRAINING, _MAX_FEATURES // (self.feature_count() * height * width))
-        if not 1 <= count <= most:
-            raise BlockError(f"learns from 1 to {most:,} images of this size, and has {count:,}.")
+    def _spectra(self, pixels: Values, shape: tuple[int, ...]) -> Values:
+        from scipy import fft
+
+        return np.asarray(fft.rfft2(self.features(pixels).reshape(len(pixels), -1, *shape)))
+
+    def _design(self, images: Values) -> Values:
+        from scipy import fft
+
+        (count, height, width), (pixels, deviations) = images.shape, _standardised(images, float)
+        if not deviations.all():
+            blank = deviations.argmin()
+            raise BlockError(f"cannot learn from training image {blank}, which is blank.")
+        self.calibrate(float(np.sort(deviations)[count // 2]))
+        size = self.feature_count() * height * width
+        if count > (most := min(_MAX_TRAINING, _MAX_FEATURES // size)):
+            raise BlockError(f"learns from at most {most:,} images of this size, not {count:,}.")
         spectra = np.empty((count, self.feature_count(), height, width // 2 + 1), complex)
-        power = np.zeros(spectra.shape[2:])
-        for n, image in enumerate(images):
-            if image.min() == image.max():
-                raise BlockError(f"cannot learn from training image {n}, which is blank.")
-            spectra[n] = self._spectra(image.astype(float))
-            power += np.square(abs(spectra[n])).sum(axis=0)
-            self.context.progress((n + 1) / count)
+
+        def transform(first: int, stop: int) -> Values:
+            spectra[first:stop] = self._spectra(pixels[first:stop], (height, width))
+            spectra[first:stop, :, 0, 0] = 0
+            return np.asarray(np.square(abs(spectra[first:stop])).sum(axis=(0, 1)))
+
+        power = over_tiles(transform, count, _BATCH // size + 1, 6 * size, self.context.progress)
         # Most columns of a real image's half spectrum stand for two.
         shares = np.where(2 * np.arange(width // 2 + 1) % width, 2, 1) / (height * width)
         power += (self.regularization + 1e-12) * (power * shares).sum()
-        spectra *= np.sqrt(shares / power)
-        flat = spectra.reshape(count, -1).view(float)
-        gram = flat @ flat.T
+        flat, gains = spectra.reshape(count, -1).view(float), np.sqrt(shares / power)
+        spectra *= gains
+
+        def products(first: int, stop: int) -> Values:
+            return np.asarray(flat[:, first:stop] @ flat[:, first:stop].T)
+
+        gram = over_tiles(products, flat.shape[1], 2**12, count**2 / 40, self.context.progress)
         mix = np.linalg.lstsq(gram, np.ones(count), rcond=1e-12)[0]
         if abs(gram @ mix - 1).max() > 1e-3:
             raise BlockError(
                 "cannot give 1 for every training image, as some are combinations of the others."
             )
-        spectrum = np.tensordot(mix, spectra, 1) / np.sqrt(shares * power)
-        return np.fft.irfft2(spectrum, (height, width))
+        spectrum = (mix @ flat).view(complex).reshape(spectra.shape[1:]) * (gains / shares)
+        return np.asarray(fft.irfft2(spectrum, (height, width)))
 
     def work(
         self,
@@ -153,31 +155,34 @@ class MACE(Fitted, example_inputs=_example, examples=[{}, {"regularization": 0}]
         shift: Out[Vector[Real]],
         plane: Out[Matrix[Real]] | None,
     ) -> None:
-        shape, batch = np.array(x.shape[1:]), max(_BATCH // math.prod(x.shape[1:]), 1)
-        for first in range(0, len(x), batch):
-            part = slice(first, first + batch)
-            planes = np.array([self._correlate(image) for image in x[part]])
-            flat = planes.reshape(len(planes), -1)
-            places = np.column_stack(np.divmod(flat.argmax(axis=1), shape[1]))
-            near = (places[:, :, None] + self.around) % shape[:, None]
-            lobes = np.take_along_axis(flat, near[:, 0] * shape[1] + near[:, 1], axis=1)
-            lobes = np.ascontiguousarray(lobes)  # each row is then summed alike in any batch
-            score[part], peak[part] = flat[:, 0], flat.max(axis=1)
-            sidelobe_ratio[part] = (peak[part] - lobes.mean(axis=1)) / lobes.std(axis=1).clip(1e-12)
-            shift[part] = (places + shape // 2) % shape - shape // 2
-            if plane is not None:
-                plane[part] = np.fft.fftshift(planes, (1, 2))
-            self.context.progress(min((first + batch) / len(x), 1))
-
-    def _correlate(self, image: NDArray[Any]) -> NDArray[Any]:
         from scipy import fft
 
-        spectra = self._spectra(image)
-        spectra *= self.response
-        return np.asarray(fft.irfft2(spectra.sum(axis=0), image.shape))
+        def correlate(first: int, stop: int) -> None:
+            part, found = slice(first, stop), np.empty((4, stop - first))
+            spectra = self._spectra(_standardised(x[part], x.dtype)[0], x.shape[1:])
+            spectra *= self.response
+            spectra = spectra.sum(axis=1) if len(self.response) > 1 else spectra[:, 0]
+            planes = fft.irfft(fft.ifft(spectra, axis=1, overwrite_x=True), x.shape[2])
+            find_peaks(planes.reshape(len(planes), -1), x.shape[2], found)
+            score[part], shift[part] = planes[:, 0, 0], found[2:].T
+            peak[part], sidelobe_ratio[part] = found[:2]
+            if plane is not None:
+                plane[part] = fft.fftshift(planes, (1, 2))
+
+        size = self.template.size
+        if len(x):
+            over_tiles(correlate, len(x), _BATCH // size + 1, 6 * size, self.context.progress)
 
 
-class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.4}]):
+def _standardised(images: Values, dtype: Any) -> tuple[Values, Values]:
+    """In rows; and each one's standard deviation."""
+    rows = np.ascontiguousarray(images, dtype).reshape(len(images), -1)
+    pixels, deviations = np.empty(rows.shape, dtype), np.empty(len(rows))
+    standardise(rows, pixels, deviations)
+    return pixels, deviations
+
+
+class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.12}]):
     """MACE in the kernel's feature space, where a wild pixel counts for little.
 
     Principe's slides (2007). The kernel of two pixels is written as a short cosine series,
@@ -188,30 +193,37 @@ class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.4}]):
     """
 
     kernel_size: Annotated[
-        float, Param("σ, in standard deviations of an image's pixels", ge=0.1, le=100)
-    ] = 2.0
+        float | Auto,
+        Param("σ, in the unit of the training pixels; auto is 2 standard deviations", gt=0),
+    ] = "auto"
 
     size: float = state(0.0, learned=True)
+    """In standard deviations."""
+    deviation: float = state(0.0, learned=True)
+
+    def calibrate(self, deviation: float) -> None:
+        self.deviation = deviation
+        self.size = _SIZE if self.kernel_size == "auto" else min(self.kernel_size / deviation, 100)
+        if self.size < _NARROWEST:
+            least = f"{_NARROWEST * deviation:.3g}, a tenth of the pixels' standard deviation"
+            raise BlockError(f"must be at least {least}.", parameter="kernel_size")
 
     def _series(self) -> tuple[float, int]:
         """ω₁, and the number of harmonics."""
-        self.size = self.size or self.kernel_size
-        step = math.tau / (2 * _CLIP + _WIDTHS * self.size)
+        if not _NARROWEST <= self.size < math.inf:
+            raise BlockError("holds a damaged model: see its 'size'.", parameter="load_from")
+        step = math.tau / (2 * CLIP + _WIDTHS * self.size)
         return step, math.ceil(_WIDTHS / self.size / step)
 
     def feature_count(self) -> int:
         return 2 * self._series()[1]
 
-    def features(self, pixels: NDArray[Any]) -> NDArray[Any]:
+    def features(self, pixels: Values) -> Values:
         step, harmonics = self._series()
-        angle = pixels.clip(-_CLIP, _CLIP) * step
-        waves = np.empty((harmonics, 2, *pixels.shape), pixels.dtype)
-        waves[0] = np.cos(angle), np.sin(angle)
-        twice, before = 2 * waves[0, 0], np.array([1, 0], pixels.dtype)[:, None, None]
-        for j in range(1, harmonics):  # Chebyshev's recurrence
-            np.multiply(twice, waves[j - 1], out=waves[j])
-            waves[j] -= before
-            before = waves[j - 1]
+        waves = np.empty((len(pixels), 2 * harmonics, pixels.shape[1]), pixels.dtype)
         roots = np.exp(-0.25 * (step * self.size * np.arange(1, harmonics + 1)) ** 2)
-        waves *= roots.astype(pixels.dtype)[:, None, None, None]
-        return waves.reshape(-1, *pixels.shape)
+        fill_waves(pixels, step, roots, waves)
+        return waves
+
+    def report(self) -> dict[str, Any]:
+        return {"kernel_size": self.size * self.deviation} if self.size else {}

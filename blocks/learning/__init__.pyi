@@ -15,3 +15,4 @@ from .scores import LabelScore as LabelScore
 from .scores import SeparationScore as SeparationScore
 from .sources import MixedSources as MixedSources
 from .sources import PatternSource as PatternSource
+from .svm import SVMClassifier as SVMClassifier

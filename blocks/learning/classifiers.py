@@ -1,7 +1,7 @@
 """Classifiers to follow feature extraction."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -21,17 +21,19 @@ from corrflow.runtime import (
 
 from ..descriptors.descriptor import silverman
 from ..maths.kernel_sums import Samples, log_sums
-from ..maths.robust import centre_and_scale
 from .features import labelled_example
-from .training import Trained, Values, at_most, classes_of, flat, require_samples, training_pairs
+from .rows import project
+from .training import FRAME, Trained, Values, classes_of, flat, lesson, over_tiles, some_of, width
 
 _TRIED_SIZES = 2.0 ** np.arange(-2.5, 1.1, 0.5)
 """Times Silverman's."""
 _HELD_OUT = 300
 
 
-class _Classifier(Trained, example_inputs=labelled_example):
+class Classifier(Trained, example_inputs=labelled_example):
     classes: Values = state(learned=True)
+    centre: Values = state(learned=True)
+    frame: ClassVar[int] = 0
 
     def setup(
         self,
@@ -42,23 +44,32 @@ class _Classifier(Trained, example_inputs=labelled_example):
         margin: Outlet | None,
     ) -> None:
         self.arrange(x, train, labels=labels)
+        self.expect(x)
+        width(x)
+        x.frame = 0 if x.whole else self.frame
         for outlet in filter(None, (decisions, margin)):
             outlet.shape, outlet.axes, outlet.unit = (), (), ""
 
     def begin(self, x: Values, labels: Values | None, train: Values | None) -> None:
-        if labels is not None:
-            samples, labels = training_pairs(x, train, labels)
-            require_samples(len(samples), 2)
-            self.classes, members = classes_of(labels)
-            if not np.ptp(samples, axis=0).any():
-                raise BlockError("cannot learn from an input that is constant.")
-            self.learn(samples, members)
+        if labels is None:
+            channels = math.prod(x.shape[1:])
+            self.require_model(classes=("classes",), centre=(channels,), **self.shapes(channels))
+            return
+        samples = flat(lesson(x, train, 2, labels))
+        self.classes, members = classes_of(labels)
+        if (samples[0] == samples[-1]).all() and (samples == samples[0]).all():
+            raise BlockError("cannot learn from an input that is constant.")
+        self.learn(samples, members)
+
+    def shapes(self, channels: int) -> dict[str, Any]:
+        """Of the subclass's own learned arrays."""
+        raise NotImplementedError
 
     def learn(self, samples: Values, members: Values) -> None:
         raise NotImplementedError
 
-    def evidence(self, samples: Values) -> Values:
-        """A row for each class; higher is likelier."""
+    def evidence(self, x: Values) -> Values:
+        """A column for each class; higher is likelier."""
         raise NotImplementedError
 
     def work(
@@ -69,14 +80,14 @@ class _Classifier(Trained, example_inputs=labelled_example):
         decisions: Out[Integer],
         margin: Out[Real] | None,
     ) -> None:
-        evidence = self.evidence(flat(x) - self.centre)
-        decisions[:] = self.classes[evidence.argmax(axis=0)]
+        evidence = self.evidence(x.reshape(len(x), len(self.centre)))
+        decisions[:] = self.classes[evidence.argmax(axis=1)]
         if margin is not None:
-            second, first = np.sort(evidence, axis=0)[-2:]
+            second, first = np.sort(evidence).T[-2:]
             margin[:] = first - second
 
 
-class TemplateClassifier(_Classifier):
+class TemplateClassifier(Classifier):
     """Choose the class whose mean is nearest: the baseline of the Parzen classifier.
 
     `margin` is how much larger the squared distance to the next class is.
@@ -87,49 +98,67 @@ class TemplateClassifier(_Classifier):
 
     templates: Values = state(learned=True)
 
+    def shapes(self, channels: int) -> dict[str, Any]:
+        return {"templates": (channels, "classes")}
+
     def learn(self, samples: Values, members: Values) -> None:
-        self.centre = samples.mean(axis=0)
-        means = [samples[members == member].mean(axis=0) for member in range(len(self.classes))]
-        self.templates = means - self.centre
+        def sums(first: int, stop: int) -> Values:
+            return (members[first:stop] == numbers).astype(float) @ samples[first:stop]
 
-    def evidence(self, samples: Values) -> Values:
-        energies = np.square(self.templates).sum(axis=1, keepdims=True)
-        return np.asarray(2 * self.templates @ samples.T - energies)
+        numbers, cost = np.arange(len(self.classes))[:, None], samples.shape[1] + len(self.classes)
+        means = over_tiles(sums, len(samples), 4096, cost, self.context.progress)
+        means /= np.bincount(members)[:, None]
+        self.centre = means.mean(axis=0)
+        self.templates = (means - self.centre).T
+
+    def evidence(self, x: Values) -> Values:
+        evidence: Values = np.empty((len(x), len(self.classes)))
+        project(x, self.centre, 2 * self.templates, evidence, self.context.progress)
+        evidence -= np.square(self.templates).sum(axis=0)
+        return evidence
 
 
-class ParzenClassifier(_Classifier, baseline=TemplateClassifier):
+class ParzenClassifier(Classifier, baseline=TemplateClassifier):
     """Choose the likeliest class, by the Parzen densities of labelled samples.
 
         decision = argmax over c of Σ k(x − xᵢ), over the samples of class c
 
     `margin` is the log of the likelihood ratio to the next class, with the classes' shares as
-    priors. Channels are brought to one robust scale. Beyond about ten of them Parzen densities
-    are poor, so extract features first.
+    priors. The automatic window follows each channel's robust scale. Beyond about ten channels
+    Parzen densities are poor, so extract features first.
 
-    >>> ParzenClassifier(kernel_size=0.2)([0, 9], labels=[1, 1, 2, 2], train=[-1, 1, -8, 8])
+    >>> ParzenClassifier(kernel_size=1)([0, 9], labels=[1, 1, 2, 2], train=[-1, 1, -8, 8])
     array([1, 2])
     """
 
     kernel_size: Annotated[
         float | Auto,
-        Param("The Parzen window, in robust scales; `auto` tries held-out samples", gt=0),
+        Param("The Parzen window, in the unit of x; auto tries held-out samples", gt=0),
     ] = "auto"
 
-    scales: Values = state(learned=True)
+    frame = FRAME  # the sums for one channel depend on all the points at hand
+    unit: Values = state(learned=True)
     samples: Values = state(learned=True)
     members: Values = state(learned=True)
     size: float = state(0.0, learned=True)
 
+    def shapes(self, channels: int) -> dict[str, Any]:
+        return {"unit": (channels,), "samples": ("samples", channels), "members": ("samples",)}
+
     def learn(self, samples: Values, members: Values) -> None:
-        self.centre, scales = np.transpose([centre_and_scale(column) for column in samples.T])
-        self.scales = np.where(scales > 0, scales, np.inf)
-        self.samples, self.members = (samples - self.centre) / self.scales, members
-        self.size = self.best_size() if self.kernel_size == "auto" else self.kernel_size
+        self.centre, self.unit = self.centres_and_units(samples)
+        if self.kernel_size != "auto":
+            self.unit = np.where(self.unit < 1e308, self.kernel_size, self.unit)
+        self.samples, self.members = self.scaled(samples), members
+        self.size = self.best_size() if self.kernel_size == "auto" else 1.0
+
+    def scaled(self, samples: Values) -> Values:
+        return np.asarray(((samples - self.centre) / self.unit).clip(-1e100, 1e100))
 
     def best_size(self) -> float:
         """The one with the least Brier score."""
         held = np.zeros(len(self.members), bool)
-        held[at_most(len(held), min(len(held) // 3, _HELD_OUT), self.context.random())] = True
+        held[some_of(len(held), min(len(held) // 3, _HELD_OUT) or 1)] = True
         held[np.unique(self.members, return_index=True)[1]] = False  # each class keeps a sample
         if held.sum() < 10:
             return silverman(self.samples)
@@ -151,8 +180,10 @@ class ParzenClassifier(_Classifier, baseline=TemplateClassifier):
             ]
         )
 
-    def evidence(self, samples: Values) -> Values:
-        return self.log_joint(samples / self.scales, self.size)
+    def evidence(self, x: Values) -> Values:
+        return self.log_joint(self.scaled(x), self.size).T
 
     def report(self) -> dict[str, Any]:
-        return {"kernel_size": self.size} if self.size else {}
+        if not self.size:
+            return {}
+        return {"kernel_size": (self.size * self.unit[self.unit < 1e308]).squeeze().tolist()}

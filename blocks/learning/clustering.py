@@ -20,7 +20,7 @@ from corrflow.runtime import (
     state,
 )
 
-from .training import Trained, Values, at_most, flat, require_samples
+from .training import Trained, Values, flat, lesson, some_of, width
 
 _NEIGHBOUR = 7
 _ISOLATED = 3
@@ -63,16 +63,20 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
     tree: Any = state()
 
     def setup(self, x: Inlet, train: Inlet | None, labels: Outlet) -> None:
+        width(x)
         self.arrange(x, train)
+        self.expect(x)
         labels.shape, labels.axes, labels.unit = (), (), ""
 
     def begin(self, x: Values, train: Values | None) -> None:
         from scipy.spatial import KDTree
 
-        if not self.load_from:
-            record, random = x if train is None else train, self.context.random()
-            require_samples(len(record), max(_NEIGHBOUR + 1, 2 * self.clusters))
-            self.learn(flat(record[at_most(len(record), self.max_samples, random)]), random)
+        if self.load_from:
+            shape = "members", math.prod(x.shape[1:])
+            self.require_model(members=shape, member_labels=shape[:1])
+        else:
+            record = lesson(x, train, max(_NEIGHBOUR + 1, 2 * self.clusters))
+            self.learn(flat(record[some_of(len(record), self.max_samples)]), self.context.random())
         self.tree = KDTree(self.members)
 
     def learn(self, samples: Values, random: np.random.Generator) -> None:

@@ -1,5 +1,6 @@
 """Linear features that keep the most information about a class."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from corrflow.runtime import (
 )
 
 from .information import Measure, descend, euclidean_qmi
-from .training import Trained, Values, at_most, classes_of, flat, require_samples, training_pairs
+from .rows import project
+from .training import Trained, Values, classes_of, flat, lesson, some_of, width
 from .whitening import orthonormal, whitening
 
 _SCOUTING = 600
@@ -48,8 +50,11 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
 
     dimensions: Annotated[int, Param("How many features", ge=1, le=64)] = 2
     kernel_size: Annotated[
-        float, Param("The Parzen window, for features of unit variance", ge=0.01, le=100)
-    ] = 0.5
+        float | Auto,
+        Param(
+            "The Parzen window, in the unit of `features`: their rms; auto is ½", ge=0.01, le=100
+        ),
+    ] = "auto"
     components: Annotated[
         int | Auto,
         Param("Principal components to search; `auto` is one for 10 samples", ge=1, le=1024),
@@ -59,20 +64,26 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
         int, Param("The most samples in the sum over pairs", ge=100, le=8192)
     ] = 2000
 
+    centre: Values = state(learned=True)
     projection: Values = state(learned=True)
     information: float = state(0.0, learned=True)
+    size: float = state(0.5, learned=True)
 
     def setup(self, x: Inlet, labels: Inlet | None, train: Inlet | None, features: Outlet) -> None:
         self.arrange(x, train, labels=labels)
-        self.projection = np.zeros((len(self.centre), self.dimensions))
+        self.expect(x, "dimensions")
+        if self.dimensions > width(x):
+            raise BlockError(f"is more than the {width(x)} channels.", parameter="dimensions")
         features.shape, features.unit = (self.dimensions,), ""
         features.axes = (Axis("channel", [f"feature {n}" for n in range(self.dimensions)]),)
 
     def begin(self, x: Values, labels: Values | None, train: Values | None) -> None:
         if labels is None:
+            channels = math.prod(x.shape[1:])
+            self.require_model(centre=(channels,), projection=(channels, self.dimensions))
             return
-        samples, labels = training_pairs(x, train, labels)
-        require_samples(len(samples), 5 * (self.dimensions + 1))
+        samples = flat(lesson(x, train, 5 * (self.dimensions + 1), labels))
+        self.size = self.size if self.kernel_size == "auto" else self.kernel_size
         members, random = classes_of(labels)[1], self.context.random()
         affordable = min(max(len(samples) // _SAMPLES_PER_COMPONENT, 16), 128)
         most = max(affordable if self.components == "auto" else self.components, self.dimensions)
@@ -81,15 +92,16 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
             raise BlockError(
                 f"is more than the input's rank, which is {found.rank}.", parameter="dimensions"
             )
-        white = (samples - found.centre) @ found.matrix
-        starts = _informed_starts(white[found.inliers], members[found.inliers], self.dimensions)
+        starts = _informed_starts(found.white.T, members[found.inliers], self.dimensions)
         starts += list(random.normal(size=(self.starts, found.rank, self.dimensions)))
-        drawn = at_most(len(white), self.max_samples, random)
-        cost = self.cost(white[drawn[:_SCOUTING]], members[drawn[:_SCOUTING]], 0.3)
+        drawn = some_of(len(samples), self.max_samples)
+        white, members = (samples[drawn] - found.centre) @ found.matrix, members[drawn]
+        few = some_of(len(white), _SCOUTING)
+        cost = self.cost(white[few], members[few], 0.3)
         fits = [descend(cost, start, _STEPS) for start in map(orthonormal, starts[: self.starts])]
         least, best = min(fits, key=lambda fit: fit[0])
-        if len(drawn) > _SCOUTING:
-            cost = self.cost(white[drawn], members[drawn], 0.7)
+        if len(white) > _SCOUTING:
+            cost = self.cost(white, members, 0.7)
             least, best = descend(cost, orthonormal(best), _STEPS)
         self.centre, self.projection = found.centre, found.matrix @ orthonormal(best)
         self.information = float(np.exp(-least))
@@ -97,7 +109,7 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
 
     def cost(self, white: Values, members: Values, done: float) -> Measure:
         """−log QMI of a matrix's span, with its gradient."""
-        information = euclidean_qmi(members == members[:, None], self.kernel_size)
+        information = euclidean_qmi(members == members[:, None], self.size)
 
         def cost(matrix: Values) -> tuple[float, Values]:
             self.context.progress(done)
@@ -116,10 +128,12 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
         train: In[AnyShape[Real]] | None,
         features: Out[Vector[Real]],
     ) -> None:
-        features[:] = (flat(x) - self.centre) @ self.projection
+        project(x, self.centre, self.projection, features, self.context.progress)
 
     def report(self) -> dict[str, Any]:
-        return {"information": self.information} if self.information else {}
+        return (
+            {"information": self.information, "kernel_size": self.size} if self.information else {}
+        )
 
 
 def _informed_starts(white: Values, members: Values, dimensions: int) -> list[Values]:

@@ -19,18 +19,20 @@ from corrflow.runtime import (
 )
 
 from .rotations import rough_rotation, separate
-from .training import Trained, Values, at_most, flat, require_samples, width
+from .rows import project
+from .training import Model, Trained, Values, flat, lesson, require_samples, some_of, width
 from .whitening import Whitening, orthonormal, whitening
 
 MAX_SOURCES = 256
 _SAMPLES_PER_SOURCE = 10
+_MOST_STEPS = 100
 
 
 def _mixtures(length: int) -> dict[str, Values]:
     return {"x": np.random.default_rng(0).laplace(size=(length // 2, 2)) @ [[1, 2], [-1, 1]]}
 
 
-class _Separator(Trained, example_inputs=_mixtures):
+class _Separator(Model, example_inputs=_mixtures):
     criterion: Annotated[
         Literal["shannon", "mrmi", "mrmi_sig"],
         Param("The entropy: Shannon's, Rényi's quadratic one, or that from successive samples"),
@@ -39,12 +41,15 @@ class _Separator(Trained, example_inputs=_mixtures):
         int | None, Param("How many sources; empty for one a channel", ge=2, le=MAX_SOURCES)
     ] = None
     kernel_size: Annotated[
-        float | Auto, Param("The Parzen window, for sources of unit variance", ge=0.01, le=10)
+        float | Auto,
+        Param("The Parzen window, in the unit of `sources`: their rms", ge=0.01, le=10),
     ] = "auto"
 
+    centre: Values = state(learned=True)
     unmixing: Values = state(learned=True)
     """sources = (x − centre) @ unmixing"""
     size: float = state(0.0, learned=True)
+    count: int = state(0)
 
     def shape_sources(self, x: Inlet, sources: Outlet) -> None:
         count = self.components or width(x)
@@ -52,12 +57,16 @@ class _Separator(Trained, example_inputs=_mixtures):
             raise BlockError(f"needs at least {max(count, 2)} channels, but gets {width(x)}.")
         if count > MAX_SOURCES:
             raise BlockError(f"must be at most {MAX_SOURCES}.", parameter="components")
-        self.unmixing = np.zeros((width(x), count))
+        self.expect(x, "components")
+        self.count = count
         sources.shape, sources.unit = (count,), ""
         sources.axes = (Axis("channel", [f"source {n}" for n in range(count)]),)
 
+    def require_unmixing(self, channels: int) -> None:
+        self.require_model(centre=(channels,), unmixing=(channels, self.count))
+
     def whiten(self, samples: Values) -> Whitening:
-        count = self.unmixing.shape[1]
+        count = self.count
         require_samples(len(samples), _SAMPLES_PER_SOURCE * count)
         found = whitening(samples, count)
         if found.rank < count:
@@ -73,24 +82,26 @@ class _Separator(Trained, example_inputs=_mixtures):
             )
         return found
 
-    def learn(self, samples: Values, found: Whitening, start: Values | None = None) -> None:
-        """From scratch, or one sweep on from a rotation of the white channels."""
-        white = (samples.compress(found.inliers, axis=0) - found.centre) @ found.matrix
-        start, sweeps = (rough_rotation(white), (10, 6)) if start is None else (start, (1, 1))
-        rule = 0.25 if self.criterion == "mrmi_sig" else 1.06 * len(white) ** -0.2
+    def learn(self, found: Whitening, start: Values | None = None) -> None:
+        """From scratch, or one step on from a rotation of the white channels."""
+        white = found.white.astype(np.float32)
+        start, steps = (rough_rotation(white), _MOST_STEPS) if start is None else (start, 1)
+        rule = 0.25 if self.criterion == "mrmi_sig" else 1.06 * white.shape[1] ** -0.2
         self.size = rule if self.kernel_size == "auto" else self.kernel_size
-        rotation = separate(white @ start, self.criterion, self.size, self.context.progress, sweeps)
-        self.centre, self.unmixing = found.centre, found.matrix @ start @ rotation
+        if self.criterion == "mrmi_sig":  # neighbours in time would be too alike
+            white = white[:, np.random.default_rng(0).permutation(white.shape[1])]
+        rotation = separate(white, start, self.criterion, self.size, steps, self.context.progress)
+        self.centre, self.unmixing = found.centre, found.matrix @ rotation.T
 
     def report(self) -> dict[str, Any]:
         return {"kernel_size": self.size} if self.size else {}
 
 
-class ICA(_Separator):
+class ICA(_Separator, Trained):
     """Separate instantaneous mixtures of independent sources.
 
-    With the channels whitened, their mutual information is Σ H(yₖ) less a constant. Each pair is
-    turned to the angle that makes it least (Hild, Erdogmus and Príncipe, 2001). Outliers are left
+    With the channels whitened, their mutual information is Σ H(yₖ) less a constant. They are
+    turned until it is least (Hild, Erdogmus and Príncipe, 2001). Outliers are left
     out of the fit. Sources come with unit variance, in no particular order or sign.
 
     The paper's Rényi entropy (`mrmi`, `mrmi_sig`) fails on flat densities, so Shannon's is the
@@ -111,25 +122,24 @@ class ICA(_Separator):
         self.shape_sources(x, sources)
 
     def begin(self, x: Values, train: Values | None) -> None:
-        if not self.load_from:
-            record = x if train is None else train
-            samples = flat(
-                record.take(at_most(len(record), self.max_samples, self.context.random()), 0)
-            )
-            self.learn(samples, self.whiten(samples))
+        if self.load_from:
+            self.require_unmixing(x.shape[1])
+            return
+        record = lesson(x, train, 0)
+        self.learn(self.whiten(flat(record[some_of(len(record), self.max_samples)])))
 
     def work(
         self, x: In[Vector[Real]], train: In[Vector[Real]] | None, sources: Out[Vector[Real]]
     ) -> None:
-        sources[:] = (x - self.centre) @ self.unmixing
+        project(x, self.centre, self.unmixing, sources, self.context.progress)
 
 
 class OnlineICA(_Separator):
     """Separate a stream of mixtures, and follow a mixing that changes.
 
-    After each `hop`, the criterion of `ICA` takes one more sweep over the latest `memory` samples,
-    from the present solution, so sources keep their order and sign. It looks ahead by one hop.
-    Through silence it holds what it has learned.
+    After each `hop`, the criterion of `ICA` takes one more Newton step over the latest `memory`
+    samples, from the present solution, so sources keep their order and sign. It looks ahead by one
+    hop. Through silence it holds what it has learned.
     """
 
     memory: Annotated[
@@ -143,15 +153,21 @@ class OnlineICA(_Separator):
 
     def setup(self, x: Inlet, sources: Outlet) -> None:
         self.shape_sources(x, sources)
-        if self.memory < (least := _SAMPLES_PER_SOURCE * self.unmixing.shape[1]):
+        if self.memory < (least := _SAMPLES_PER_SOURCE * self.count):
             raise BlockError(f"must be at least {least} for so many sources.", parameter="memory")
-        x.frame, self.centre, self.recent = self.hop, np.zeros(width(x)), np.empty((0, width(x)))
+        x.frame, self.recent = self.hop, np.empty((0, width(x)))
+
+    def begin(self, x: Values) -> None:
+        if self.load_from:
+            self.require_unmixing(x.shape[1])
+        else:
+            self.centre, self.unmixing = np.zeros(x.shape[1]), np.zeros((x.shape[1], self.count))
 
     def work(self, x: In[Vector[Real]], sources: Out[Vector[Real]]) -> None:
         if (x != x[0]).any() or not self.size:
             self.recent = np.concatenate([self.recent, x])[-self.memory :]
             self.update()
-        sources[:] = (x - self.centre) @ self.unmixing
+        project(x, self.centre, self.unmixing, sources, self.context.progress)
 
     def update(self) -> None:
         try:
@@ -163,8 +179,8 @@ class OnlineICA(_Separator):
             if not self.size and len(self.recent) == self.memory and is_live:
                 raise
             return
-        present = np.linalg.lstsq(found.matrix, self.unmixing)[0]
-        self.learn(self.recent, found, orthonormal(present) if self.size else None)
+        present = np.linalg.lstsq(found.matrix, self.unmixing)[0].T
+        self.learn(found, orthonormal(present) if self.size else None)
 
     def finish(self) -> None:
         if self.refusal and not self.size:

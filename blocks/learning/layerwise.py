@@ -3,12 +3,14 @@
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from corrflow.runtime import Param, state
+from corrflow.runtime import Auto, Param, state
 
 from .information import Measure, cauchy_schwarz_qmi, descend
-from .network import Network, backward, layers_of
-from .training import Values, at_most
+from .layers import Hidden, count_weights, layers_of
+from .network import Network
+from .training import Values, flat, some_of
 from .whitening import whitening
 
 _LIMIT = 2
@@ -24,27 +26,32 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
         maximise log(V_joint · V_marginal / V_cross²) between a layer's outputs and `desired`
 
     Xu and Príncipe (1999). Mutual information ignores gain and offset, so those are fitted last,
-    by least squares. The ports are those of `MEENetwork`, which is usually more exact.
+    by least squares. Each layer's outputs are brought to the spread of `desired`, so that one
+    kernel serves both. The ports are those of `MEENetwork`, which is usually more exact.
     """
 
-    hidden: Annotated[tuple[int, ...], Param("The tanh units in each hidden layer")] = (2,)
+    hidden: Hidden = 2
     kernel_size: Annotated[
-        float, Param("The Parzen window, for signals of unit variance", ge=0.01, le=100)
-    ] = 1.0
+        float | Auto, Param("The Parzen window, in the unit of desired; auto is its rms", gt=0)
+    ] = "auto"
     starts: Annotated[int, Param("Searches, of which the best is kept", ge=1, le=1000)] = 8
     max_samples: Annotated[int, Param("The most samples in the sum over pairs", ge=50, le=4096)] = (
         500
     )
 
     information: float = state(0.0, learned=True)
+    size: float = state(0.0, learned=True)
 
-    def learn(self, inputs: Values, targets: Values, spread: float) -> None:
-        random = self.context.random()
-        drawn = at_most(len(inputs), self.max_samples, random)
-        inputs, targets = inputs[drawn], targets[drawn]
-        targets_apart = (targets - targets[:, None]) / (targets.std() or 1)
-        similarity = np.exp(-np.square(targets_apart / (2 * self.kernel_size)))
-        information = cauchy_schwarz_qmi(similarity, self.kernel_size)
+    def learn(self, line: Values, targets: Values) -> None:
+        random, drawn = self.context.random(), some_of(len(targets), self.max_samples)
+        inputs = flat(sliding_window_view(line.T, self.length, axis=0)[drawn])
+        targets = targets[drawn].astype(float)
+        deviation = float(targets.std()) or 1.0
+        rms = deviation * self.spread
+        self.size = rms if self.kernel_size == "auto" else self.kernel_size
+        size = min(max(self.size / rms, 1e-3), 1e3)
+        similarity = np.exp(-np.square((targets - targets[:, None]) / (2 * size * deviation)))
+        information = cauchy_schwarz_qmi(similarity, size)
         fits = [
             self.grow(inputs, targets, information, random, start / self.starts)
             for start in range(self.starts)
@@ -60,7 +67,7 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
         done: float,
     ) -> tuple[float, Values]:
         """All layers from one random start: the last one's information, and the weights."""
-        weights = np.zeros_like(self.weights)
+        weights = np.zeros(count_weights(self.sizes))
         layers = layers_of(weights, self.sizes)
         for layer in layers:
             is_last = layer is layers[-1]
@@ -91,12 +98,12 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
             value, forces = information(standard)
             forces = (forces - standard * (forces * standard).mean(axis=0)) / deviations
             forces *= 1 if linear else 1 - outputs**2
-            return -value, -backward([layer], [white, sums], forces)
+            return -value, -np.vstack([white.T @ forces, forces.sum(axis=0)])
 
         return cost
 
     def report(self) -> dict[str, Any]:
-        return {"information": self.information} if self.information else {}
+        return {"information": self.information, "kernel_size": self.size} if self.size else {}
 
 
 def _least_squares(inputs: Values, targets: Values) -> Values:

@@ -1,16 +1,16 @@
 """Networks with one hidden layer that learn sample by sample."""
 
 import math
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from corrflow.runtime import (
     AnyShape,
+    Auto,
     BlockError,
     In,
     Inlet,
-    Learner,
     Out,
     Outlet,
     Param,
@@ -18,13 +18,12 @@ from corrflow.runtime import (
     kernel,
     state,
 )
-from corrflow.runtime.simd import LANES, load, store, total, zeros
+from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where, zeros
 
 from ..maths.kernels import gaussian
-from ..maths.robust import centre_and_scale
 from ..maths.running_scale import running_scale, scale_memory
-from .network import Taps, count_weights, initial_weights, require_layout, tanh
-from .training import Values, flat, width
+from .layers import LARGEST, Layered, count_weights, initial_weights, tanh
+from .training import Values, centres_and_scales, flat, width
 
 _MSE, _MCC, _MEE = range(3)
 _STORED = 10
@@ -33,6 +32,9 @@ _WINDOW = 200
 """Samples from which the scales are taken."""
 _LOUD = 3
 _BIAS_STEP = 0.05
+_SIZES = 0, 5, 2
+"""Each criterion's automatic kernel, in robust scales of the error."""
+StepSize = Annotated[float, Param("The normalised gain", ge=0, lt=2, live=True)]
 
 
 def _system(length: int) -> dict[str, Values]:
@@ -40,46 +42,56 @@ def _system(length: int) -> dict[str, Values]:
     return {"x": x, "desired": np.abs(x)}
 
 
-class _OnlineNetwork(Learner, example_inputs=_system, remedy="Lower the step."):
-    units: Annotated[int, Param("The tanh units in the hidden layer", ge=1, le=4096)] = 6
-    taps: Taps = 1
-    step: Annotated[float, Param("The normalised gain", ge=0, lt=2, live=True)] = 0.2
+class _OnlineNetwork(Layered, example_inputs=_system, remedy="Lower step_size."):
+    hidden: Annotated[int | tuple[int, ...], Param("The tanh units in the one hidden layer")] = 6
+    step_size: StepSize = 0.2
 
     criterion: ClassVar[int]
-    sizes: list[int] = state()
-    layout: Values = state(learned=True)
-    weights: Values = state(learned=True)
     centres: Values = state(learned=True)
     """Of each channel, then of the desired signal."""
     scales: Values = state(learned=True)
     """Likewise; all 0 until the warm-up has ended."""
     seen: Values = state()
-    """The present window so far."""
+    """The present window so far, with the desired signal as its last column."""
     before: Values = state()
-    slopes: Values = state()
-    errors: Values = state()
-    recent: Values = state()
+    """The delay line."""
+    memory: tuple[Values, Values, Values, Values, Values] = state()
+    """The working weights, and the latest gradients, their products, errors and magnitudes."""
     count: int = state(0)
+    size: float = state(0.0)
 
     def setup(self, x: Inlet, desired: Inlet | None, output: Outlet, error: Outlet | None) -> None:
         if not desired and (error or not self.load_from):
             raise BlockError("needs 'desired', unless it only gives the output of a loaded model.")
         if desired and width(desired) != 1:
             raise BlockError(f"takes one channel at 'desired', not {width(desired)}.")
-        self.sizes = [width(x) * self.taps, self.units, 1]
-        self.weights, self.layout = np.zeros(count_weights(self.sizes)), np.array(self.sizes)
-        self.centres, self.scales = np.zeros((2, width(x) + 1))
-        self.seen, self.before = np.empty((0, width(x) + 1)), np.zeros((self.taps - 1, width(x)))
-        self.slopes, self.errors = np.zeros((_STORED + 1, len(self.weights))), np.zeros(_STORED + 1)
-        self.recent = scale_memory()
+        self.shape_layers(x, 1)
+        if len(self.sizes) < 3:
+            raise BlockError("needs one size.", parameter="hidden")
         for outlet in filter(None, (output, error)):
             outlet.shape, outlet.axes, outlet.unit = (), (), desired.signal.unit if desired else ""
 
     def begin(self) -> None:
-        if not self.load_from:
-            self.weights = initial_weights(self.sizes, self.context.random())
-            return
-        require_layout(self.layout, self.sizes)
+        columns = self.sizes[0] // self.length + 1
+        self.seen = np.empty((0, columns))
+        if self.load_from:
+            weights = (count_weights(self.sizes),)
+            self.require_model(centres=(columns,), scales=(columns,), weights=weights)
+            self.start_from(self.weights)
+        else:
+            self.centres, self.scales = np.zeros((2, columns))
+
+    def start_from(self, weights: Values) -> None:
+        room = (len(weights) // LANES + 2) * LANES  # whole lanes are much faster to store
+        rows, products = (np.zeros((_STORED + 2, size), np.float32) for size in (room, LANES))
+        self.memory = rows[0], rows[1:], products[1:], products[0], scale_memory(np.float32)
+        self.weights = rows[0, : len(weights)]
+        self.weights[:], self.count = weights, 0
+        self.before = np.zeros((self.length - 1) * (len(self.scales) - 1), np.float32)
+
+    def given_size(self) -> float:
+        """In the target's scales; 0 for automatic."""
+        return 0.0
 
     def work(
         self,
@@ -88,21 +100,25 @@ class _OnlineNetwork(Learner, example_inputs=_system, remedy="Lower the step."):
         output: Out[Real],
         error: Out[Real] | None,
     ) -> None:
-        pairs = np.column_stack([flat(x), np.zeros(len(x)) if desired is None else flat(desired)])
-        first = 0
+        first, step_size = 0, 0.0 if desired is None else self.step_size
+        targets = np.zeros((len(x), 1)) if desired is None else flat(desired)
         while first < len(x):
-            part = slice(first, first + _WINDOW - len(self.seen))
-            if self.scales.any():
-                output[part] = self.adapt(pairs[part], 0 if desired is None else self.step)
+            old, is_scaled = len(self.seen), self.scales[-1] > 0
+            windows = max(2**16 // (_WINDOW * len(self.scales)), 1) if is_scaled else 1
+            part = slice(first, first + windows * _WINDOW - old)
+            pairs = np.concatenate([self.seen, np.hstack([flat(x[part]), targets[part]])])
+            if is_scaled:
+                estimates, rescale = self.adapt(pairs, old, step_size)
             else:
-                output[part] = self.running_mean(pairs[part, -1])
-            self.seen, first = np.concatenate([self.seen, pairs[part]]), part.stop
-            if len(self.seen) == _WINDOW:
-                if desired is not None and self.step and self.is_out_of_scale():
-                    self.take_scales()
-                self.seen = self.seen[:0]
+                estimates, rescale = _running_mean(pairs[:, -1])[old:], len(pairs) == _WINDOW
+            used = old + len(estimates)
+            if rescale and desired is not None:
+                self.take_scales(pairs[used - _WINDOW : used])
+            output[first : first + len(estimates)] = estimates
+            self.seen, first = pairs[used - used % _WINDOW : used], first + len(estimates)
+            self.context.progress(first / len(x))
         if error is not None:
-            error[:] = pairs[:, -1] - output
+            error[:] = targets[:, 0] - output
 
     def finish(self) -> None:
         if self.position and not self.scales.any():
@@ -111,39 +127,55 @@ class _OnlineNetwork(Learner, example_inputs=_system, remedy="Lower the step."):
                 "input or target is constant."
             )
 
-    def adapt(self, pairs: Values, step: float) -> Values:
-        standard = (pairs - self.centres) / self.scales
-        line = np.concatenate([self.before, standard[:, :-1]])
-        self.before, estimates = line[len(pairs) :], np.empty(len(pairs))
-        memory = self.weights, self.slopes, self.errors, self.recent
-        data = line.ravel(), standard[:, -1].copy(), estimates
-        _adapt(*data, *memory, line.shape[1], self.units, self.criterion, float(step), self.count)
-        self.count += len(pairs)
-        return np.asarray(estimates * self.scales[-1] + self.centres[-1])
+    def adapt(self, pairs: Values, old: int, step_size: float) -> tuple[Values, bool]:
+        """Estimates for the new pairs. They end early if most of a window saturates the units."""
+        standard = np.subtract(pairs.T, self.centres[:, None], order="C")
+        standard *= 1 / self.scales[:, None]
+        standard = standard.clip(-LARGEST, LARGEST, out=standard).astype(np.float32)
+        far = abs(standard[:-1, : len(pairs) - len(pairs) % _WINDOW]) > _LOUD
+        loud = np.flatnonzero(far.reshape(len(far), -1, _WINDOW).mean(axis=(0, 2)) > 0.5)
+        rescale = bool(len(loud) and step_size)
+        standard = standard[:, old : (loud[0] + 1) * _WINDOW if rescale else None]
+        line, ends = np.append(self.before, standard[:-1].T), standard[-1].copy()
+        self.before = line[len(line) - len(self.before) :]
+        shape: Any = len(far), self.sizes[0], self.sizes[1]
+        settings: Any = self.criterion, float(step_size), self.given_size(), self.count
+        self.size = _adapt(line, ends, *self.memory, *shape, *settings)
+        self.count += len(ends)
+        return ends.astype(float) * self.scales[-1] + self.centres[-1], rescale
 
-    def running_mean(self, targets: Values) -> Values:
-        sums = np.cumsum(np.r_[0, self.seen[:, -1], targets[:-1]])
-        return np.asarray(sums / np.maximum(np.arange(len(sums)), 1))[len(self.seen) :]
-
-    def is_out_of_scale(self) -> bool:
-        """Whether most of the input would saturate the units, as when speech follows a pause."""
-        far = abs(self.seen[:, :-1] - self.centres[:-1]) > _LOUD * self.scales[:-1]
-        return not self.scales.any() or 2 * int(far.sum()) > far.size
-
-    def take_scales(self) -> None:
-        centres, scales = np.transpose([centre_and_scale(column) for column in self.seen.T])
+    def take_scales(self, window: Values) -> None:
+        centres, scales = centres_and_scales(window)
         # Scales from the end of a silence would be far too small for what follows.
-        if scales[-1] and np.ptp(self.seen[: _WINDOW // 4, :-1], axis=0).any():
-            had_scales = self.scales.any()
+        if scales[-1] and np.ptp(window[: _WINDOW // 4, :-1], axis=0).any():
             self.centres = centres
             self.scales = np.maximum(np.where(scales > 0, scales, scales[:-1].max()), self.scales)
-            if had_scales:  # what saturated units have learned is of no use
-                self.weights = initial_weights(self.sizes, self.context.random())
-            self.before, self.recent, self.count = 0 * self.before, scale_memory(), 0
+            self.start_from(initial_weights(self.sizes, self.context.random()))
+
+
+def _running_mean(targets: Values) -> Values:
+    """Of the samples before each."""
+    return np.asarray(np.append(0, targets[:-1].cumsum() / np.arange(1, len(targets))))
+
+
+class _OnlineRobust(_OnlineNetwork):
+    kernel_size: Annotated[
+        float | Auto, Param("σ, in the unit of desired; auto follows the recent errors", gt=0)
+    ] = "auto"
+
+    def given_size(self) -> float:
+        if self.kernel_size == "auto":
+            return 0.0
+        return min(max(self.kernel_size / float(self.scales[-1]), 1e-9), 1e9)
+
+    def report(self) -> dict[str, Any]:
+        return {"kernel_size": self.size * self.scales[-1]} if self.size else {}
 
 
 class OnlineMSENetwork(_OnlineNetwork):
-    """A network trained sample by sample by normalised backpropagation: w += step · e·J / ‖J‖².
+    """A network trained sample by sample by normalised backpropagation.
+
+        w += step_size · e·J / ‖J‖²
 
     J is the output's gradient by the weights. It is the baseline of `OnlineMEENetwork`.
     """
@@ -151,19 +183,20 @@ class OnlineMSENetwork(_OnlineNetwork):
     criterion = _MSE
 
 
-class OnlineMCCNetwork(_OnlineNetwork, baseline=OnlineMSENetwork):
-    """A network trained sample by sample for correntropy: w += step · k(e)·e·J / ‖J‖².
+class OnlineMCCNetwork(_OnlineRobust, baseline=OnlineMSENetwork):
+    """A network trained sample by sample for correntropy: w += step_size · k(e)·e·J / ‖J‖².
 
-    J is the output's gradient by the weights, and σ is five times the recent errors' robust scale.
+    J is the output's gradient by the weights, and the automatic σ is five times the recent errors'
+    robust scale.
     """
 
     criterion = _MCC
 
 
-class OnlineMEENetwork(_OnlineNetwork, baseline=OnlineMSENetwork, examples=[{"taps": 3}]):
+class OnlineMEENetwork(_OnlineRobust, baseline=OnlineMSENetwork, examples=[{"length": 3}]):
     """A network trained sample by sample by the stochastic information gradient.
 
-        w += step · Σ k(Δe)·Δe·ΔJ / Σ ‖ΔJ‖²
+        w += step_size · Σ k(Δe)·Δe·ΔJ / Σ ‖ΔJ‖²
 
     Erdogmus, Príncipe and Hild (2003). J is the output's gradient by the weights, and Δ is the
     difference from each of the 10 samples before. The bias follows the median error. The first
@@ -171,88 +204,92 @@ class OnlineMEENetwork(_OnlineNetwork, baseline=OnlineMSENetwork, examples=[{"ta
     comes before its sample of `desired` is used.
     """
 
-    step: Annotated[float, Param("The normalised gain", ge=0, lt=2, live=True)] = 1.0
+    step_size: StepSize = 1.0
     criterion = _MEE
 
 
-@kernel(inline=False)
-def _respond(inputs: Values, weights: Values, units: int, slope: Values) -> float:
+@kernel
+def _respond(inputs: Values, weights: Values, units: int, slope: Values, back: Values) -> float:
     """The output. `slope` gets its gradient by the weights, which lie as `layers_of` has them."""
     biases = len(inputs) * units
-    outgoing, output = biases + units, weights[-1]
+    outgoing, output = biases + units, weights[biases + 2 * units]
     for first in range(0, units, LANES):
-        count = min(LANES, units - first)
         sums = load(weights, biases + first)
         for i in range(len(inputs)):
             sums += load(weights, i * units + first) * inputs[i]
-        hidden = tanh(sums)
-        gains = load(weights[outgoing + first : outgoing + first + count], 0)
+        hidden = where(lane_numbers(weights) < units - first, tanh(sums), 0.0)
+        gains = load(weights, outgoing + first)
         output += total(hidden * gains)
-        back = gains * (1 - hidden * hidden)
-        for i in range(len(inputs)):
-            store(slope[: (i + 1) * units], i * units + first, back * inputs[i])
-        store(slope[:outgoing], biases + first, back)
-        store(slope[:-1], outgoing + first, hidden)
-    slope[-1] = 1
+        store(back[0], first, gains * (1 - hidden * hidden))
+        store(back[1], first, hidden)
+    # Each row's last lanes spill into the next row, which then overwrites them.
+    for i in range(len(inputs) + 2):
+        row, factor = back[int(i > len(inputs))], inputs[i] if i < len(inputs) else np.float32(1)
+        for first in range(0, units, LANES):
+            store(slope, i * units + first, load(row, first) * factor)
+    slope[outgoing + units] = 1
     return float(output)
 
 
 @kernel(inline=False)
 def _adapt(
     line: Values,
-    targets: Values,
-    outputs: Values,
+    ends: Values,
     weights: Values,
     slopes: Values,
+    products: Values,
     errors: Values,
     recent: Values,
     channels: int,
+    inputs: int,
     units: int,
     criterion: int,
-    step: float,
+    step_size: float,
+    given_size: float,
     count: int,
-) -> None:
-    span, gains = len(line) - (len(targets) - 1) * channels, np.empty(len(errors))
-    for n in range(len(targets)):
-        newest = (count + n) % len(errors)
+) -> float:
+    """Replace the targets in `ends` by the outputs. Returns the last kernel size."""
+    bias, size, stored = (inputs + 2) * units, 0.0, len(slopes)
+    back, gains = np.empty((2, units + LANES), np.float32), np.empty(LANES, np.float32)
+    for n in range(len(ends)):
+        newest = (count + n) % stored if criterion == _MEE else 0
         slope = slopes[newest]
-        outputs[n] = _respond(line[n * channels : n * channels + span], weights, units, slope)
-        error = targets[n] - outputs[n]
-        scale = running_scale(recent, abs(error)) if criterion != _MSE else 1.0
-        errors[newest] = error + weights[-1]  # without the bias, which moves apart
-        if step == 0 or scale == 0:
+        output = _respond(line[n * channels : n * channels + inputs], weights, units, slope, back)
+        error, ends[n] = ends[n] - output, output
+        scale = running_scale(recent, np.float32(abs(error))) if criterion != _MSE else 1.0
+        size = given_size if given_size else _SIZES[criterion] * scale
+        for other in range(stored if criterion == _MEE else 1):
+            sums, row = zeros(weights), slopes[other]
+            for k in range(0, bias + 1, LANES):
+                sums += load(slope, k) * load(row, k)
+            products[newest, other] = products[other, newest] = total(sums)
+        errors[newest] = error + weights[bias]  # without the bias, which moves apart
+        if step_size == 0 or scale == 0:
             continue
         if criterion != _MEE:
-            energy = zeros(weights)
-            for k in range(0, len(weights), LANES):
-                energy += load(slope, k) * load(slope, k)
-            trust = gaussian(error, 5 * scale) if criterion == _MCC else 1.0
-            gain = step * trust * error / total(energy)
-            for k in range(len(weights)):
-                weights[k] += gain * slope[k]
+            trust = gaussian(error, size) if criterion == _MCC else 1.0
+            gain = step_size * trust * error / products[0, 0]
+            for k in range(0, bias + 1, LANES):
+                store(weights, k, load(weights, k) + load(slope, k) * gain)
         elif count + n >= _STORED:
-            for other in range(0, len(errors), LANES):
-                apart = errors[newest] - load(errors, other)
-                store(gains, other, apart * gaussian(apart, 2 * math.sqrt(2) * scale))
-            _follow_forces(weights, slopes, slope, gains, errors, step)
-            weights[-1] += _BIAS_STEP * max(min(error, scale), -scale)
-
-
-@kernel(inline=False)
-def _follow_forces(
-    weights: Values, slopes: Values, slope: Values, gains: Values, errors: Values, step: float
-) -> None:
-    energy = zeros(weights)
-    for k in range(0, len(weights), LANES):
-        for other in range(len(slopes)):
-            apart = load(slope, k) - load(slopes[other], k)
-            energy += apart * apart
-    gain = step / (total(energy) + 0.1)  # an input that stands still must not inflate the step
-    for k in range(0, len(weights), LANES):
-        change = zeros(weights)
-        for other in range(len(slopes)):
-            change += (load(slope, k) - load(slopes[other], k)) * gains[other]
-        store(weights, k, load(weights, k) + change * gain)
-        # Stale errors would ask again for a change that has been made.
-        for other in range(len(slopes)):
-            errors[other] -= gain * total(change * load(slopes[other], k))
+            energy = 0.1  # an input that stands still must not inflate the step
+            for other in range(stored):
+                own = products[newest, newest] + products[other, other]
+                energy += max(own - 2 * products[newest, other], 0)
+            apart = where(lane_numbers(errors) < stored, errors[newest] - load(errors, 0), 0.0)
+            # Far kernels are cut to 0, as subnormal products would be slow.
+            near = where(abs(apart) < 10 * size, gaussian(apart, math.sqrt(2) * size), 0.0)
+            pulls = apart * near * (step_size / energy)
+            store(gains, 0, -pulls)
+            gains[newest] = total(pulls)
+            for k in range(0, bias + 1, LANES):
+                change = zeros(weights)
+                for other in range(stored):
+                    change += load(slopes[other], k) * gains[other]
+                store(weights, k, load(weights, k) + change)
+            corrected = load(errors, 0)  # stale errors would ask again for a change that is made
+            for other in range(stored):
+                corrected -= load(products[other], 0) * gains[other]
+            store(errors, 0, corrected)
+            weights[bias] += _BIAS_STEP * max(min(error, scale), -scale)
+    return float(size)

@@ -1,118 +1,77 @@
-"""Jacobi sweeps: turn each pair of white channels until the sum of their entropies is least."""
+"""Turn white channels until the sum of their entropies is least. Channels are float32 rows."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, load, log2, maximum, total, zeros
-
-from ..maths.kernels import gaussian
-from .training import Values
+from ..maths.kernel_sums import Progress
+from .entropy import CELLS, entropy
+from .training import Values, over_tiles, some_of
 from .whitening import orthonormal
 
-CRITERIA = ("shannon", "mrmi", "mrmi_sig")
-_SHANNON, _MRMI, _SIG = range(3)
-_CELLS = 2
-"""In one width of the Parzen window."""
-_WINDOW = np.exp(-((np.arange(-3 * _CELLS, 3 * _CELLS + 1) / _CELLS) ** 2) / 2)
-_ANGLES = 6
-"""Tried over the quarter turn after which the cost repeats."""
-_ROUGH_STEPS = 8
+_ROUGH_STEPS = 30
 _SCOUTING = 4096
-_PROBE = 0.05
-"""Radians to either side, once the minimum is near."""
+_WIDEST = 0.4
+"""Radians that a pair may turn in one step."""
+_FLATTEST = 0.01
+"""The least curvature to assume. Two Gaussian sources have none."""
+_SETTLED = 0.2
+"""A step that is worth less than this many nats, over the record and for each pair, is the last."""
 
 
 def separate(
-    white: Values,
-    criterion: str,
-    size: float,
-    progress: Callable[[float], None],
-    sweeps: tuple[int, int],
+    white: Values, rotation: Values, criterion: str, size: float, steps: int, progress: Progress
 ) -> Values:
-    """The rotation that separates the columns, after at most so many wide and narrow sweeps."""
-    scaled, rotation = white.T * (_CELLS / size), np.eye(white.shape[1])
-    radius = math.sqrt(np.einsum("cn,cn->n", scaled, scaled).max())
-    masses = np.empty(2 * (int(radius) + len(_WINDOW) + 2))
-    for wide, most, tolerance in ((True, sweeps[0], 0.15), (False, sweeps[1], 0.01)):
-        # The wide search only has to find the valley, which a share of the samples shows.
-        stride = -(-len(white) // _SCOUTING) | 1 if wide and criterion != "mrmi_sig" else 1
-        channels = rotation @ scaled[:, ::stride]
-        for sweep in range(most):
-            turn = 0.0
-            for row in range(1, len(channels)):
-                progress((sweep + (not wide) * sweeps[0] + row / len(channels)) / sum(sweeps))
-                found = _turn_row(channels, rotation, row, CRITERIA.index(criterion), wide, masses)
-                turn = max(turn, found)
-            if turn < tolerance:
-                break
+    """Improve a rotation by Newton steps. Near independence, each pair's angle is on its own."""
+    if criterion == "mrmi_sig":
+        white = np.diff(white)
+    least, best, identity = math.inf, rotation, np.eye(len(white))
+    angles = np.zeros_like(identity)
+    for step in range(steps):
+        sources = (rotation * (CELLS / size)).astype(np.float32) @ white
+        cost, slopes, bends = _entropies(sources, criterion, progress)
+        if cost < least:
+            least, best, moments = cost, rotation, (slopes @ sources.T).astype(float)
+            curvatures = bends @ np.square(sources, out=sources).T - moments.diagonal()[:, None]
+            gradient = moments - moments.T
+            angles = -gradient / np.maximum(abs(curvatures + curvatures.T), _FLATTEST)
+            angles = angles.clip(-_WIDEST, _WIDEST)
+        else:
+            angles /= 3
+        rotation = np.linalg.solve(identity - angles / 2, best + angles / 2 @ best)
+        if -np.vdot(gradient, angles) * white.shape[1] < 2 * _SETTLED * angles.size / 10:
+            break
+        progress(step / steps)
     progress(1)
-    return rotation.T
-
-
-def rough_rotation(white: Values) -> Values:
-    """A start that saves most wide sweeps: Hyvärinen's fixed-point steps on the kurtosis."""
-    channels, rotation = np.ascontiguousarray(white[:_SCOUTING].T), np.eye(white.shape[1])
-    for _ in range(_ROUGH_STEPS):
-        cubes = rotation.T @ channels
-        cubes *= cubes * cubes
-        rotation = orthonormal(channels @ cubes.T / channels.shape[1] - 3 * rotation)
     return rotation
 
 
-@kernel(inline=False)
-def _entropy(a: Values, b: Values, angle: float, criterion: int, masses: Values) -> float:
-    """Of a·cos + b·sin, up to a constant and a factor. Samples are in cells of `masses`."""
-    cos, sin, sums = math.cos(angle), math.sin(angle), zeros(masses)
-    if criterion == _SIG:
-        for n in range(0, len(a) - 1, LANES):
-            step = (load(a, n + 1) - load(a, n)) * cos + (load(b, n + 1) - load(b, n)) * sin
-            sums += gaussian(step, _CELLS * math.sqrt(2))
-        return -math.log(total(sums) + 1e-300)
-    for cell in range(len(masses)):
-        masses[cell] = 0
-    middle = len(masses) / 2
-    for n in range(len(a)):
-        place = a[n] * cos + b[n] * sin + middle
-        below = np.uint32(np.int32(place))  # unsigned, which spares the test for a negative index
-        masses[below] += 1 - (place - below)
-        masses[below + np.uint32(1)] += place - below
-    for first in range(0, len(masses) - len(_WINDOW), LANES):
-        density = zeros(masses)
-        for tap in range(len(_WINDOW)):
-            density += load(masses, first + tap) * _WINDOW[tap]
-        sums += density * (log2(maximum(density, 1e-30)) if criterion == _SHANNON else density)
-    return -float(total(sums)) if criterion == _SHANNON else -math.log(total(sums))
+def _entropies(sources: Values, criterion: str, progress: Progress) -> tuple[float, Values, Values]:
+    """Their sum, and its first and second derivatives by each sample."""
+    if criterion == "mrmi_sig":  # the rows are differences, and the kernel is that of pairs
+        squares = np.square(sources) / (2 * CELLS**2)
+        kernels = np.exp(-0.5 * np.minimum(squares, 80))
+        potentials = kernels.sum(axis=1, keepdims=True, dtype=float)
+        kernels /= 2 * CELLS**2 * potentials
+        return float(-np.log(potentials).sum()), kernels * sources, kernels * (1 - squares)
+    slopes, bends = np.empty((2, *sources.shape), np.float32)
+
+    def some(first: int, stop: int) -> float:
+        shannon = criterion == "shannon"
+        return sum(entropy(sources[k], shannon, slopes[k], bends[k]) for k in range(first, stop))
+
+    length = sources.shape[1]
+    return over_tiles(some, len(sources), 2**16 // length + 1, 4 * length, progress), slopes, bends
 
 
-@kernel(inline=False)
-def _rotate(a: Values, b: Values, angle: float) -> None:
-    cos, sin = math.cos(angle), math.sin(angle)
-    for n in range(len(a)):
-        a[n], b[n] = a[n] * cos + b[n] * sin, b[n] * cos - a[n] * sin
-
-
-@kernel(inline=False)
-def _turn_row(
-    channels: Values, rotation: Values, row: int, criterion: int, wide: bool, masses: Values
-) -> float:
-    """Turn one channel against each before it. Returns the largest angle."""
-    count, spacing = (_ANGLES, math.pi / 2 / _ANGLES) if wide else (3, _PROBE)
-    costs, largest = np.empty(count), 0.0
-    for other in range(row):
-        a, b, best = channels[row], channels[other], count // 2
-        for index in range(count):
-            angle = (index - count // 2) * spacing
-            costs[index] = _entropy(a, b, angle, criterion, masses)
-            costs[index] += _entropy(a, b, angle + math.pi / 2, criterion, masses)
-        for index in range(count if wide else 0):
-            best = index if costs[index] < costs[best] else best
-        before, after = costs[best - 1], costs[(best + 1) % count]
-        curvature = max(before + after - 2 * costs[best], abs(before - after) / 4, 1e-300)
-        angle = (best - count // 2 + (before - after) / (2 * curvature)) * spacing
-        _rotate(a, b, angle)
-        _rotate(rotation[row], rotation[other], angle)
-        largest = max(largest, abs(angle))
-    return largest
+def rough_rotation(white: Values) -> Values:
+    """A start outside the entropy's false minima: Hyvärinen's fixed-point steps on the kurtosis."""
+    channels, rotation = white[:, some_of(white.shape[1], _SCOUTING)], np.eye(len(white))
+    for _ in range(_ROUGH_STEPS):
+        cubes = rotation.astype(np.float32) @ channels
+        cubes *= cubes * cubes
+        before = rotation
+        rotation = orthonormal(cubes @ channels.T / channels.shape[1] - 3 * rotation)
+        if abs(np.einsum("ij,ij->i", before, rotation)).min() > 0.99:
+            break
+    return rotation

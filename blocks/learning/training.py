@@ -1,22 +1,116 @@
 """What blocks share that are fitted to one record and then applied to another."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, Inlet, Learner, state
+from corrflow.runtime import BlockError, Inlet, Learner, in_parallel, state
+
+from ..maths.kernel_sums import Progress
+from ..maths.robust import REFERENCE, centre_and_scale
 
 Values: TypeAlias = NDArray[Any]
 FRAME = 1024
 MAX_CLASSES = 256
 MAX_CHANNELS = 2**14
+_ROUND = 4e7  # nanoseconds of work between two looks at the Stop button
+
+
+class Model(Learner):
+    """A learner that refuses a file which was saved with other settings, or is damaged."""
+
+    layout: str = state(learned=True)
+    """The input's size and the settings that shape the model, in words."""
+    expected: str = state("")
+
+    def expect(self, x: Inlet, *settings: str) -> None:
+        """Call this from `setup`, with the names of those settings."""
+        items = "×".join(map(str, x.shape)) or "1"
+        parts = [f"images of {items}" if len(x.shape) == 2 else f"{items} channel(s)"]
+        self.expected = ", ".join(parts + [f"{name} {getattr(self, name)}" for name in settings])
+        self.layout = self.expected
+
+    def require_model(self, **shapes: tuple[int | str, ...]) -> None:
+        """Check what was loaded. A name in a shape is any size, but the same one throughout."""
+        if self.layout != self.expected:
+            message = f"was saved for {self.layout:.200}; here it is {self.expected}."
+            raise BlockError(message, parameter="load_from")
+        sizes: dict[str, int] = {}
+        for name, shape in shapes.items():
+            array = np.asarray(getattr(self, name))
+            wanted = [
+                sizes.setdefault(size, found) if isinstance(size, str) else size
+                for size, found in zip(shape, array.shape, strict=False)
+            ]
+            fits = array.ndim == len(shape) and array.size and list(array.shape) == wanted
+            if not (fits and array.dtype.kind in "if" and np.isfinite(array).all()):
+                raise BlockError(f"holds a damaged model: see its '{name}'.", parameter="load_from")
+            setattr(self, name, np.array(array, f"{array.dtype.kind}8", order="C"))
+
+
+class Trained(Model):
+    """Learns from `train` if that is connected, and else from `x`, unless a model is loaded.
+
+    Unless it is also the training record, `x` streams, and may be endless.
+    """
+
+    def arrange(
+        self, x: Inlet, train: Inlet | None, history: int = 0, **targets: Inlet | None
+    ) -> None:
+        """Call this from `setup`. A streaming `x` comes with so much history."""
+        if self.load_from and (train or any(targets.values())):
+            raise BlockError(
+                "gives a model, yet training inputs are connected too. Keep one of the two.",
+                parameter="load_from",
+            )
+        if train and train.shape != x.shape and math.prod(train.shape) * math.prod(x.shape) != 1:
+            raise BlockError(f"has items of unequal size: {x.shape} in x, {train.shape} in train.")
+        for name, target in targets.items():
+            if target:
+                if math.prod(target.shape) != 1:
+                    raise BlockError(f"takes one channel at '{name}', not {target.shape}.")
+                target.whole = True
+            elif not self.load_from:
+                raise BlockError(f"needs '{name}' to learn from, or a model in load_from.")
+        if train or self.load_from:
+            x.history = history
+        if not self.load_from:
+            (train or x).whole = True
+
+    def centres_and_units(self, samples: Values) -> tuple[Values, Values]:
+        """Of each channel. A constant one gets a unit so large that it has no effect."""
+        centres, scales = centres_and_scales(samples)
+        if not scales.any():
+            raise BlockError("cannot learn from an input that is constant.")
+        if len(constant := np.flatnonzero(scales == 0)):
+            others = f", as are {len(constant) - 1} more" * (len(constant) > 1)
+            self.context.warn(f"ignores channel {constant[0]}, which is constant{others}.")
+        return centres, np.where(scales > 0, scales, np.finfo(float).max)
+
+
+def lesson(x: Values, train: Values | None, fewest: int, targets: Values | None = None) -> Values:
+    """The record to learn from, once it is known to be long enough and to match its targets."""
+    port, samples = ("x", x) if train is None else ("train", train)
+    if targets is not None and len(samples) != len(targets):
+        raise BlockError(
+            f"has {len(samples):,} samples at '{port}', but {len(targets):,} targets for them."
+        )
+    require_samples(len(samples), fewest)
+    return samples
+
+
+def require_samples(count: int, fewest: int) -> None:
+    if count < fewest:
+        raise BlockError(f"has too few samples to learn from: {count:,}, of at least {fewest:,}.")
 
 
 def flat(items: Values) -> Values:
     """One float64 row for each item, whatever its shape."""
-    return np.asarray(items, float).reshape(len(items), math.prod(items.shape[1:]))
+    return np.ascontiguousarray(items, float).reshape(len(items), math.prod(items.shape[1:]))
 
 
 def width(x: Inlet) -> int:
@@ -25,70 +119,64 @@ def width(x: Inlet) -> int:
     return channels
 
 
-def require_samples(count: int, least: int) -> None:
-    if count < least:
-        raise BlockError(f"has too few samples to learn from: {count:,}, of at least {least:,}.")
+def some_of(count: int, most: int = REFERENCE) -> Any:
+    """An index for at most so many samples, from all over the record and in order."""
+    return slice(None) if count <= most else _one_from_each_stretch(count, most)
 
 
-def at_most(count: int, most: int, random: np.random.Generator) -> Values:
-    """Indices in random order, as a stride could fall in step with the data."""
-    return random.choice(count, min(count, most), replace=False)
+@functools.lru_cache(8)
+def _one_from_each_stretch(count: int, stretches: int) -> Values:
+    """At random places in them, as a stride could fall in step with a tone."""
+    edges = np.arange(stretches + 1) * count // stretches
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def centres_and_scales(samples: Values) -> Values:
+    """The robust ones of each column, as two rows. Only a constant column has a scale of 0."""
+    few = np.asarray(samples[some_of(len(samples))], float)
+    found = np.array([centre_and_scale(column) for column in few.T])
+    for column in () if found[:, 1].all() else np.flatnonzero(found[:, 1] == 0):
+        found[column] = centre_and_scale(samples[:, column].astype(float))
+    return found.T.copy()
 
 
 def whole_numbers(labels: Values) -> Values:
-    if (labels != np.round(labels)).any():
+    if not ((labels == np.round(labels)) & (abs(labels) <= 2**53)).all():
         raise BlockError("needs labels that are whole numbers, one for each class.")
-    return labels.astype(np.int64)
+    return labels.astype(np.int64).reshape(-1)
 
 
 def classes_of(labels: Values) -> tuple[Values, Values]:
     """The distinct labels, and each sample's index among them."""
-    classes, members = np.unique(whole_numbers(labels), return_inverse=True)
+    classes = np.unique(labels := whole_numbers(labels))
     if len(classes) < 2:
         raise BlockError("needs at least two classes, but its labels hold a single class.")
     if len(classes) > MAX_CLASSES:
         raise BlockError(f"takes at most {MAX_CLASSES} classes, not {len(classes):,}.")
-    return classes, members
+    return classes, classes.searchsorted(labels)
 
 
-class Trained(Learner):
-    """Learns from `train` if that is connected, and else from `x`, unless a model is loaded.
+def over_tiles(
+    work: Callable[[int, int], Any], count: int, tile: int, nanoseconds: float, progress: Progress
+) -> Any:
+    """Call `work(first, stop)` on threads, for tiles of items that take `nanoseconds` each.
 
-    Unless it is also the training record, `x` streams, and may be endless.
+    If it gives results, their sum is returned. It is the same for any number of threads.
     """
+    if count <= tile:
+        return work(0, count)
+    firsts, total = range(0, count, tile), None
+    at_once = 2 * math.ceil(min(_ROUND / (tile * nanoseconds), 256) / 2)
+    results: list[Any] = [None] * at_once
 
-    centre: Values = state(learned=True)
-    """Made in `setup`, so that a model for another number of channels is refused."""
+    def some(low: int, high: int) -> None:
+        for index in range(low, high):
+            results[index] = work(batch[index], min(batch[index] + tile, count))
 
-    def arrange(self, x: Inlet, train: Inlet | None, **targets: Inlet | None) -> None:
-        self.centre = np.zeros(width(x))
-        if self.load_from and (train or any(targets.values())):
-            raise BlockError(
-                "gives a model, yet training inputs are connected too. Keep one of the two.",
-                parameter="load_from",
-            )
-        if train and width(train) != width(x):
-            raise BlockError(f"has items of unequal size: {x.shape} in x, {train.shape} in train.")
-        for name, target in targets.items():
-            if target:
-                if math.prod(target.shape) != 1:
-                    raise BlockError(f"takes one channel at '{name}', not {target.shape}.")
-                target.whole, target.dtype = True, np.dtype(float)
-            elif not self.load_from:
-                raise BlockError(f"needs '{name}' to learn from, or a model in load_from.")
-        if train:
-            train.whole = True
-        if train or self.load_from:
-            x.frame = FRAME
-        else:
-            x.whole = True
-
-
-def training_pairs(x: Values, train: Values | None, targets: Values) -> tuple[Values, Values]:
-    samples = flat(x if train is None else train)
-    if len(samples) != len(targets):
-        port = "x" if train is None else "train"
-        raise BlockError(
-            f"has {len(samples):,} samples at '{port}', but {len(targets):,} targets for them."
-        )
-    return samples, targets.reshape(-1)
+    for done in range(0, len(firsts), at_once):
+        batch = firsts[done : done + at_once]
+        in_parallel(some, len(batch), tile * nanoseconds)
+        for result in results[: len(batch)]:
+            total = result if total is None else total + result
+        progress((done + len(batch)) / len(firsts))
+    return total

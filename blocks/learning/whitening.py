@@ -7,7 +7,7 @@ import numpy as np
 from corrflow.runtime import BlockError
 
 from ..maths.robust import median, order_statistic
-from .training import Values
+from .training import Values, some_of
 
 _OUTLYING = 10
 """Times the median squared Mahalanobis distance."""
@@ -20,6 +20,8 @@ class Whitening(NamedTuple):
     centre: Values
     matrix: Values
     inliers: Values
+    white: Values
+    """That product for the inliers, with a row for each direction."""
 
     @property
     def rank(self) -> int:
@@ -28,45 +30,43 @@ class Whitening(NamedTuple):
 
 def whitening(samples: Values, most: int | None = None, floor: float = 1e-12) -> Whitening:
     """Keep the `most` strongest directions, of those with over `floor` of the largest variance."""
-    channels = np.ascontiguousarray(samples.T)
-    found = _plain(channels, np.ones(len(samples), bool), most, floor)
-    if not found.rank:
+    channels, inliers = samples.T.copy(), np.ones(len(samples), bool)
+    centre, matrix = _plain(channels.copy(), most, floor)
+    if not matrix.size:
         raise BlockError("cannot learn from an input that is constant.")
-    for _ in range(_ROUNDS):
-        white = found.matrix.T @ (channels - found.centre[:, None])
+    for done in range(_ROUNDS + 1):
+        white = matrix.T @ (channels - centre[:, None])
         distances = np.einsum("cn,cn->n", white, white)
         # Bursty signals such as speech would be trimmed to their pauses, so nine tenths stay.
-        least = order_statistic(distances, len(distances) * 9 // 10)
-        inliers = distances <= max(_OUTLYING * median(distances), least)
-        if np.count_nonzero(inliers != found.inliers) <= len(samples) // 500 and (
-            inliers.all() or not found.inliers.all()
-        ):
+        few = distances[some_of(len(distances))]
+        kept = distances <= max(_OUTLYING * median(few), order_statistic(few, len(few) * 9 // 10))
+        is_settled = np.count_nonzero(kept != inliers) <= len(samples) // 500
+        if done == _ROUNDS or (is_settled and (done or kept.all())):
             break
-        trimmed = _plain(channels, inliers, most, floor)
-        if trimmed.rank < found.rank:  # the rare samples are all that some channel has
+        trimmed = _plain(channels.compress(kept, axis=1), most, floor)
+        if trimmed[1].size < matrix.size:  # the rare samples are all that some channel has
             break
-        found = trimmed
-    return found
+        (centre, matrix), inliers = trimmed, kept
+    return Whitening(centre, matrix, inliers, white.compress(inliers, axis=1) if done else white)
 
 
-def _plain(channels: Values, inliers: Values, most: int | None, floor: float) -> Whitening:
-    kept = channels.compress(inliers, axis=1)
+def _plain(kept: Values, most: int | None, floor: float) -> tuple[Values, Values]:
+    """The centre and the matrix for rows of samples, which this overwrites."""
     centre, ranges = kept.mean(axis=1), np.ptp(kept, axis=1)
+    gains = 1 / np.where(ranges > 1e-300, ranges, np.inf)
     kept -= centre[:, None]
-    kept /= np.where(ranges > 0, ranges, np.inf)[:, None]
+    kept *= gains[:, None]
     spreads = np.sqrt(np.einsum("cn,cn->c", kept, kept))
     spreads[spreads == 0] = np.inf
-    kept /= spreads[:, None]
     if len(kept) > kept.shape[1]:
-        axes, roots, _ = np.linalg.svd(kept, full_matrices=False)
+        axes, roots, _ = np.linalg.svd(kept / spreads[:, None], full_matrices=False)
         variances = roots**2
     else:
-        variances, axes = (found[..., ::-1] for found in np.linalg.eigh(kept @ kept.T))
+        correlations = kept @ kept.T / spreads / spreads[:, None]
+        variances, axes = (found[..., ::-1] for found in np.linalg.eigh(correlations))
     strong = np.flatnonzero(variances > floor * variances[0])[:most]
-    scales = spreads * np.where(ranges > 0, ranges, 1) / np.sqrt(kept.shape[1])
-    return Whitening(
-        centre, axes[:, strong] / np.sqrt(variances[strong]) / scales[:, None], inliers
-    )
+    gains *= np.sqrt(kept.shape[1]) / spreads
+    return centre, axes[:, strong] / np.sqrt(variances[strong]) * gains[:, None]
 
 
 def orthonormal(matrix: Values) -> Values:

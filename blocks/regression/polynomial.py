@@ -1,14 +1,15 @@
 """Linear and polynomial regression."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.polynomial import Polynomial
-from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param
 
-from .fitted import Estimator, some_of
+from ..learning.rows import tile_for
+from ..learning.training import Values, over_tiles, some_of
+from .estimator import Estimator
 from .reweighting import (
     EFFICIENT,
     inlier_scale,
@@ -19,54 +20,66 @@ from .reweighting import (
 
 MAX_TERMS = 64
 _MAX_DESIGN = 2**27
+_WELL_POSED = 1e-7  # below this, the normal equations would lose half of the digits
 
 
 class _Regression(Estimator):
     degree: Annotated[int, Param("The highest power of each channel", ge=1, le=10)] = 1
 
-    def coefficients(self, design: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
-        raise NotImplementedError
-
     def fewest_lessons(self, channels: int) -> int:
         return self.degree * channels + 1
 
-    def features(self, z: NDArray[Any]) -> NDArray[Any]:
+    def features(self, z: Values) -> Values:
         degree = self.degree if self.weights is None else self.weights.size // len(z)
-        powers = [z]
-        while len(powers) < degree:
-            powers.append(powers[-1] * z)
-        return np.concatenate(powers)
+        return _terms(z, degree)[1:] if degree > 1 else z
 
-    def fit(self, z: NDArray[Any], target: NDArray[Any]) -> None:
-        terms = self.degree * len(z) + 1
-        if terms > MAX_TERMS or terms * len(target) > _MAX_DESIGN:
-            raise BlockError(
-                f"has {terms} terms and {len(target):,} samples. The most is {MAX_TERMS} terms, "
-                f"and {_MAX_DESIGN:,} for terms × samples."
-            )
-        design = np.vstack([np.ones(len(target)), self.features(z)])
-        if len(_undetermined(design[:, some_of(len(target))])) and len(_undetermined(design)):
+    def design(self, x: Values, first: int = 0, stop: int | None = None) -> Values:
+        """A row of ones, and then the features."""
+        return _terms(self.standardised(x, first, stop), self.degree)
+
+    def fit(self, x: Values, desired: Values, offset: float) -> None:
+        if (terms := self.degree * x.shape[1] + 1) > MAX_TERMS:
+            raise BlockError(f"would have {terms:,} terms, and the most is {MAX_TERMS}.")
+        fit = self.coefficients(x, np.subtract(desired, offset, dtype=float))
+        self.level, self.weights = fit[0], fit[None, 1:]
+
+    def coefficients(self, x: Values, target: Values) -> Values:
+        raise NotImplementedError
+
+    def whole_design(self, x: Values) -> Values:
+        if len(x) > (most := _MAX_DESIGN // (self.degree * x.shape[1] + 1)):
+            raise BlockError(f"can fit so many terms to {most:,} samples, and has {len(x):,}.")
+        design = self.design(x)
+        if len(_undetermined(design[:, some_of(len(x))])) and len(_undetermined(design)):
             raise BlockError(
                 "cannot tell its terms apart: a channel is a combination of the others, or has too "
                 "few different values for this degree."
             )
-        fit = self.coefficients(design, target)
-        self.level, self.weights = fit[0], fit[None, 1:]
+        return design
 
     def report(self) -> dict[str, Any]:
         """The coefficients are in the input's own unit, by channel and then by rising power."""
         if self.weights is None:
             return {}
-        curves = self.weights.reshape(-1, len(self.unit)).T
-        plain = np.zeros((len(curves), curves.shape[1] + 1))
-        for row, curve, centre, unit in zip(plain, curves, self.centre, self.unit, strict=True):
-            found = Polynomial([0, *curve])(Polynomial([-centre / unit, 1 / unit]))
-            row[: len(found)] = list(found)
-        intercept, coefficients = self.level + plain[:, 0].sum(), plain[:, 1:].ravel().tolist()
+        curves = self.weights.reshape(-1, len(self.unit))
+        plain, origin = np.zeros((len(curves) + 1, len(self.unit))), -self.centre / self.unit
+        for power, weights in enumerate(curves, 1):
+            for k in range(power + 1):
+                plain[k] += math.comb(power, k) * weights * origin ** (power - k) / self.unit**k
+        intercept, coefficients = self.level + plain[0].sum(), plain[1:].T.ravel().tolist()
         return {"intercept": intercept, "coefficients": coefficients} | self.results
 
 
-def _undetermined(design: NDArray[Any]) -> NDArray[Any]:
+def _terms(z: Values, degree: int) -> Values:
+    terms = np.empty((1 + degree * len(z), z.shape[1]))
+    terms[0], powers = 1, terms[1:].reshape(degree, *z.shape)
+    powers[0] = z
+    for power in range(1, degree):
+        np.multiply(powers[power - 1], z, out=powers[power])
+    return terms
+
+
+def _undetermined(design: Values) -> Values:
     """In rows, the changes of a fit that none of these samples would notice."""
     # Each sample counts alike, or one far point would seem to make the terms parallel.
     gram = design / np.einsum("ij,ij->j", design, design) @ design.T
@@ -84,9 +97,19 @@ class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
     array([-9.,  2., 13., 24., 35.])
     """
 
-    def coefficients(self, design: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
-        norms = np.linalg.norm(design, axis=1)
-        return np.asarray(np.linalg.lstsq(design.T / norms, target, rcond=1e-15)[0] / norms)
+    def coefficients(self, x: Values, target: Values) -> Values:
+        def products(first: int, stop: int) -> Values:
+            design = self.design(x, first, stop)
+            return np.vstack([design @ design.T, design @ target[first:stop]])
+
+        terms = self.degree * x.shape[1] + 1
+        sums = over_tiles(products, len(x), tile_for(terms), terms**2 / 8, self.context.progress)
+        norms = np.sqrt(sums.diagonal())
+        powers, directions = np.linalg.eigh(sums[:-1] / norms / norms[:, None])
+        if powers[0] > _WELL_POSED:
+            return np.asarray(directions @ (sums[-1] / norms @ directions / powers) / norms)
+        design = self.whole_design(x).T / norms
+        return np.asarray(np.linalg.lstsq(design, target, rcond=1e-15)[0] / norms)
 
 
 class CorrentropyRegression(
@@ -109,7 +132,8 @@ class CorrentropyRegression(
     def fewest_lessons(self, channels: int) -> int:
         return 2 * super().fewest_lessons(channels)
 
-    def coefficients(self, design: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
+    def coefficients(self, x: Values, target: Values) -> Values:
+        design = self.whole_design(x)
         few, least = some_of(len(target), 400 + 25 * len(design)), resolution(target)
         fit = least_trimmed_squares(design[:, few], target[few])
         for terms, values in (design[:, few], target[few]), (design, target):

@@ -2,17 +2,18 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, Param, state
 
-from .features import fill_bumps
+from ..learning.rows import fill_bumps
+from ..learning.training import Values, some_of
+from ..maths.robust import median
 from .wiener import Tapped
 
-_MEASURED = 256  # windows whose distances give the kernel size
+_MEASURED = 128  # windows whose distances give the kernel size
 
 
-class RBFNetwork(Tapped, examples=[{"length": 3, "units": 9}, {"horizon": 1, "units": 9}]):
+class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "hidden": 9}]):
     """A radial basis function network on the latest samples u, beside a linear filter.
 
         output[n] = offset + a·u + Σ wⱼ·k(u − cⱼ)
@@ -22,35 +23,41 @@ class RBFNetwork(Tapped, examples=[{"length": 3, "units": 9}, {"horizon": 1, "un
     which `CorrentropyWienerFilter` cannot, but needs more units the more taps matter.
     """
 
-    units: Annotated[int, Param("Centres, at most", ge=1, le=1024)] = 50
+    hidden: Annotated[int, Param("Gaussian units, at most", ge=1, le=1024)] = 50
     kernel_size: Annotated[
-        float | Auto,
-        Param("σ, in the unit of x's first channel; auto is the windows' median distance", gt=0),
+        float | Auto, Param("σ, in the unit of x; auto is the windows' median distance", gt=0)
     ] = "auto"
 
-    centres: NDArray[Any] = state(learned=True)
+    centres: Values = state(learned=True)
     width: float = state(0.0, learned=True)
 
-    def features(self, z: NDArray[Any]) -> NDArray[Any]:
-        windows = sliding_window_view(z, self.length, axis=1).transpose(0, 2, 1)
-        inputs = len(z) * self.length
-        features = np.empty((inputs + len(self.centres), windows.shape[2]))
-        features[:inputs].reshape(windows.shape)[:] = windows
+    def shapes(self, channels: int) -> dict[str, Any]:
+        return {"centres": ("units", channels * self.length)}
+
+    def features(self, z: Values) -> Values:
+        inputs, count = len(z) * self.length, z.shape[1] - self.length + 1
+        features = np.empty((inputs + len(self.centres), count))
+        features[:inputs].reshape(len(z), -1, count)[:] = sliding_window_view(z, count, axis=1)
         fill_bumps(features[:inputs], self.centres, self.width, features[inputs:])
         return features
 
-    def fit(self, z: NDArray[Any], target: NDArray[Any]) -> None:
+    def fit(self, x: Values, desired: Values, offset: float) -> None:
         from scipy.spatial.distance import pdist
 
-        count = min(len(target), max(_MEASURED, 4 * self.units))
-        chosen = np.random.default_rng(0).choice(len(target), count, replace=False)
-        windows = sliding_window_view(z, self.length, axis=1)[:, chosen]
-        windows = windows.transpose(1, 0, 2).reshape(count, -1)
-        windows = windows[np.sort(np.unique(windows, axis=0, return_index=True)[1])]
-        self.centres = windows[: self.units]
+        self.require_few(x.shape[1] * self.length + self.hidden)
+        if self.kernel_size != "auto":  # one σ for all channels, so one unit
+            self.unit = np.full_like(self.unit, self.unit.max())
+        chosen = np.arange(len(desired))[some_of(len(desired), max(_MEASURED, 4 * self.hidden))]
+        windows = (x[chosen[:, None] + np.arange(self.length)] - self.centre) / self.unit
+        windows = windows.transpose(0, 2, 1).reshape(len(chosen), -1)
+        windows = np.array(list({window.tobytes(): window for window in windows}.values()))
+        self.centres = windows[some_of(len(windows), self.hidden)]
         if self.kernel_size != "auto":
-            self.width = self.kernel_size / self.unit[0]
+            width = self.kernel_size / self.unit[0]
         else:
-            self.width = float(np.median(pdist(windows[:_MEASURED]))) if len(windows) > 1 else 1.0
-        self.results["kernel_size"] = self.width * self.unit[0]
-        self.regress(z, target, 1, windows.shape[1], len(self.centres))
+            width = (
+                median(pdist(windows[some_of(len(windows), _MEASURED)])) if windows[1:].size else 1
+            )
+        self.results["kernel_size"] = (width * self.unit).squeeze().tolist()
+        self.width = float(min(max(width, 1e-100), 1e100))
+        self.regress(x, desired, offset, 1, windows.shape[1], len(self.centres))

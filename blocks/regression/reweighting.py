@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..learning.rows import fill_bumps
+from ..learning.training import Values
 from ..maths.kernel_sums import Progress
-from .features import fill_bumps
 
 EFFICIENT = 2.11
 """The kernel size, in standard deviations, that is 95% efficient in Gaussian noise."""
@@ -16,26 +16,26 @@ _MOST_STEPS = 100
 _SETTLED = 1e-4  # kernel sizes
 
 
-def weighted_fit(design: NDArray[Any], target: NDArray[Any], weights: NDArray[Any]) -> Any:
+def weighted_fit(design: Values, target: Values, weights: Values) -> Any:
     """Weighted least squares; one fit for each row, if `weights` has several."""
     weighted = design * weights[..., None, :]
     return _solve(weighted @ design.T, weighted @ target)
 
 
-def _solve(gram: NDArray[Any], pull: NDArray[Any]) -> Any:
+def _solve(gram: Values, pull: Values) -> Any:
     """The slightest ridge, on each term's own scale, keeps a singular choice of samples finite."""
     diagonal = np.einsum("...ii->...i", gram)
     diagonal += 1e-14 * diagonal + 1e-200
     return np.linalg.solve(gram, pull[..., None])[..., 0]
 
 
-def least_trimmed_squares(design: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
+def least_trimmed_squares(design: Values, target: Values) -> Values:
     """The fit with the least squared error on its better half (Rousseeuw and Van Driessen)."""
     random = np.random.default_rng(0)
     terms, count = design.shape
     half = min((count + terms + 1) // 2, count)
 
-    def best_halves(fits: NDArray[Any]) -> tuple[Any, Any]:
+    def best_halves(fits: Values) -> tuple[Any, Any]:
         squares = np.square(fits @ design - target)
         return squares, np.partition(squares, half - 1)[:, :half]
 
@@ -54,7 +54,7 @@ def least_trimmed_squares(design: NDArray[Any], target: NDArray[Any]) -> NDArray
     return np.asarray(fits[best_halves(fits)[1].sum(axis=1).argmin()])
 
 
-def inlier_scale(errors: NDArray[Any]) -> float:
+def inlier_scale(errors: Values) -> float:
     """The standard deviation of the errors that lie within three of it."""
     ranked, count = np.sort(abs(errors)), len(errors)
     for _ in range(6):
@@ -63,7 +63,7 @@ def inlier_scale(errors: NDArray[Any]) -> float:
     return float(scale)
 
 
-def resolution(target: NDArray[Any]) -> float:
+def resolution(target: Values) -> float:
     """The least scale of errors: half a step of a coarsely quantised target, or else rounding."""
     levels, counts = np.unique(target[:: len(target) // 4096 + 1], return_counts=True)
     common = levels[counts >= max(0.02 * counts.sum(), 3)]
@@ -73,8 +73,8 @@ def resolution(target: NDArray[Any]) -> float:
 
 
 def maximise_correntropy(
-    design: NDArray[Any], target: NDArray[Any], fit: NDArray[Any], size: float, tell: Progress
-) -> NDArray[Any]:
+    design: Values, target: Values, fit: Values, size: float, tell: Progress
+) -> Values:
     """Climb from `fit` by least squares, weighted with the kernel of each error."""
     weights, errors = np.empty((1, len(target))), target - fit @ design
     for done in range(_MOST_STEPS):

@@ -1,84 +1,145 @@
 """Least squares on lagged features, in time linear in the record and in constant memory."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from corrflow.runtime import BlockError, kernel
+
+from ..learning.rows import lag_products, tile_for
+from ..learning.training import Values, over_tiles
 from ..maths.kernel_sums import Progress
-from .fitted import TILE
 
 _RIDGES = 10.0 ** np.arange(-8, 6.1, 0.5)
 _CAUTION = 1.4  # each degree of freedom counts as this many, against overfitting short records
-_RANK = 1e-13
+_ROUNDING = 1e-13
 
 
 class Moments(NamedTuple):
     """Means and covariances of the target and the features, ordered by lag and then feature."""
 
     samples: int
-    mean: NDArray[Any]
-    covariance: NDArray[Any]
-    cross: NDArray[Any]
+    mean: Values
+    covariance: Values
+    cross: Values
     target_mean: float
     target_variance: float
 
 
 def moments(
-    features: Callable[[int, int], NDArray[Any]], taps: int, target: NDArray[Any], tell: Progress
+    features: Callable[[int, int], Values],
+    shape: tuple[int, int],
+    desired: Values,
+    offset: float,
+    progress: Progress,
 ) -> Moments:
-    """`features(first, stop)` gives those behind target[first:stop]: taps − 1 more columns.
+    """Of (lags, features) regressors, and the target `desired` − offset.
 
-    Only products with lag 0 are summed. The others are the same sums, but for their ends.
+    `features(first, stop)` gives those behind desired[first:stop]: lags − 1 more columns. Only
+    products with lag 0 are summed. The others are the same sums, but for their ends.
     """
-    count, head = len(target), features(0, 1)
-    width = len(head)
-    sums = np.zeros((taps, width + 2, width))
-    for first in range(0, count, TILE):
-        part = target[first : first + TILE]
-        tile = features(first, first + len(part))
-        newest = np.vstack([tile[:, taps - 1 :], part, np.ones(len(part))])
-        row, step = tile.strides
-        lagged = np.ndarray((taps, len(part), width), float, tile, 0, (step, step, row))
-        sums += newest @ lagged[::-1]
-        tell((first + len(part)) / count)
-    sums /= count
-    gained, lost = head.T[-2::-1], features(count - 1, count).T[:0:-1]
-    products = np.empty((taps, width, taps, width))
-    products[0] = sums[:, :width].transpose(1, 0, 2)
-    products[:, :, 0] = sums[:, :width].transpose(0, 2, 1)
-    products[1:, :, 1:] = np.multiply.outer(gained / count, gained)
-    products[1:, :, 1:] -= np.multiply.outer(lost / count, lost)
-    for lag in range(taps - 1):
-        products[lag + 1, :, 1:] += products[lag, :, :-1]
-    mean, level = sums[:, -1].ravel(), float(target.mean())
-    covariance = products.reshape(len(mean), -1) - np.outer(mean, mean)
-    cross = sums[:, -2].ravel() - level * mean
-    return Moments(count, mean, covariance, cross, level, float(target.var()))
+    (lags, width), count = shape, len(desired)
+    ends = np.empty((2, width, lags - 1))
+
+    def sums_over(first: int, stop: int) -> Values:
+        rows = np.empty((width + 1, stop - first + lags - 1))
+        rows[:width], target = features(first, stop), rows[width, lags - 1 :]
+        np.subtract(desired[first:stop], offset, out=target, dtype=float)
+        if first == 0:
+            ends[0] = rows[:width, : lags - 1]
+        if stop == count:
+            ends[1] = rows[:width, stop - first :]
+        products, totals = lag_products(rows, width, lags).ravel(), rows[:, lags - 1 :].sum(axis=1)
+        return np.concatenate([products, totals, [np.einsum("n,n", target, target)]])
+
+    cost = lags * width * (width + 1) / 16 + 2 * width
+    sums = over_tiles(sums_over, count, max(tile_for(width), 4 * lags), cost, progress) / count
+    products = sums[: -width - 2].reshape(width + 1, lags * width)
+    mean, covariance = np.empty(lags * width), np.empty((lags * width, lags * width))
+    mean[:width], level = sums[-width - 2 : -2], float(sums[-2])
+    gained, lost = ends.transpose(0, 2, 1)[:, ::-1].reshape(2, -1).copy()
+    _extend(products, gained, lost, 1 / count, mean, covariance)
+    return Moments(count, mean, covariance, products[-1] - level * mean, level, sums[-1] - level**2)
 
 
-def solve(given: Moments, free: NDArray[np.bool_]) -> tuple[NDArray[Any], float]:
+@kernel(inline=False)
+def _extend(
+    products: Values, gained: Values, lost: Values, share: float, mean: Values, covariance: Values
+) -> None:
+    """From lag 0 to all pairs of lags: one lag later, a sum gains one sample and loses another."""
+    width, size = len(products) - 1, len(mean)
+    for i in range(size):
+        for j in range(size):
+            if i < width or j < width:
+                covariance[i, j] = products[min(i, j), max(i, j)]
+            else:
+                change = gained[i - width] * gained[j - width] - lost[i - width] * lost[j - width]
+                covariance[i, j] = covariance[i - width, j - width] + share * change
+        if i >= width:
+            mean[i] = mean[i - width] + share * (gained[i - width] - lost[i - width])
+    for i in range(size):
+        for j in range(size):
+            covariance[i, j] -= mean[i] * mean[j]
+
+
+def least_squares(covariance: Values, cross: Values) -> Values:
+    """With the least ridge that rounding allows, as the matrix of a pure tone is singular."""
+    from scipy.linalg.lapack import dposv
+
+    for ridge in _ROUNDING, 1e-10, 1e-7, 1e-4:
+        matrix = covariance.copy()
+        matrix.flat[:: len(matrix) + 1] += ridge * (covariance.diagonal() + 1e-200)
+        _, weights, failed = dposv(matrix.T, cross, lower=True, overwrite_a=True)
+        if not failed:
+            return np.asarray(weights)
+    raise BlockError("cannot be fitted: a few samples are so large that rounding hides the rest.")
+
+
+def ridge_regression(given: Moments, free: Values, progress: Progress) -> tuple[Values, float]:
     """The weights, and the ridge that generalised cross-validation chose for those not `free`."""
-    held, covariance = ~free, given.covariance
-    powers, directions = np.linalg.eigh(covariance[np.ix_(free, free)])
-    kept = powers > _RANK * powers[-1]
-    whitener = directions[:, kept] / np.sqrt(powers[kept])
-    explained, overlap = given.cross[free] @ whitener, covariance[np.ix_(held, free)] @ whitener
-    if free.all():
-        return whitener @ explained, 0.0
+    held, free = np.flatnonzero(~free), np.flatnonzero(free)
+    joint = np.column_stack([given.cross, given.covariance[:, held]])
+    fits = least_squares(given.covariance[free][:, free], joint[free])
+    # The other features are fitted to what the free ones leave. The target is row 0.
+    left = np.vstack([np.append(given.target_variance, given.cross[held]), joint[held]])
+    left -= joint[free].T @ fits
+    progress(0.5)
+    ridge = _best_ridge(left, given.samples - _CAUTION * (1 + len(free)), given.target_variance)
+    progress(0.9)
+    left.flat[:: len(left) + 1] += ridge
+    weights = np.empty(len(given.cross))
+    weights[held] = least_squares(left[1:, 1:], left[0, 1:])
+    weights[free] = fits[:, 0] - fits[:, 1:] @ weights[held]
+    progress(1)
+    return weights, ridge
 
-    # The other features are fitted to what the free ones leave.
-    powers, directions = np.linalg.eigh(covariance[np.ix_(held, held)] - overlap @ overlap.T)
-    powers = powers.clip(0)
-    pull = (given.cross[held] - overlap @ explained) @ directions
-    gains = 1 / (powers + _RIDGES[:, None])
-    left = given.target_variance - explained @ explained - (gains * (2 - powers * gains)) @ pull**2
-    spare = given.samples - _CAUTION * (1 + len(explained) + gains @ powers)
-    risks = left.clip(_RANK * given.target_variance) / spare.clip(1e-9) ** 2
-    best = len(risks) - 1 - risks[::-1].argmin()
 
-    weights = np.empty(len(free))
-    weights[held] = directions @ (gains[best] * pull)
-    weights[free] = whitener @ (explained - weights[held] @ overlap)
-    return weights, float(_RIDGES[best])
+def _best_ridge(joint: Values, samples: float, variance: float) -> float:
+    """Once the covariance of target and features is tridiagonal, each ridge takes linear time."""
+    from scipy.linalg.lapack import dsytrd
+
+    _, diagonal, beside, _, _ = dsytrd(joint.T, lower=True, lwork=32 * len(joint))
+    errors, freedoms = np.empty((2, len(_RIDGES)))
+    _try_ridges(diagonal, beside, _RIDGES, errors, freedoms)
+    spare = np.maximum(samples - _CAUTION * freedoms, 1e-9)
+    risks = np.maximum(errors, _ROUNDING * variance) / spare**2
+    return float(_RIDGES[::-1][risks[::-1].argmin()])
+
+
+@kernel(inline=False)
+def _try_ridges(
+    diagonal: Values, beside: Values, ridges: Values, errors: Values, freedoms: Values
+) -> None:
+    """Eliminate from the last row up, with each pivot's derivative by the ridge.
+
+    The last pivot is the penalised error, and Σ derivative / pivot is the trace of the inverse.
+    """
+    for index, ridge in enumerate(ridges):
+        taken, slope, freedom = 0.0, 0.0, 0.0
+        for row in range(len(diagonal) - 1, 0, -1):
+            pivot = max(diagonal[row] - taken, 0.0) + ridge
+            freedom += 1 - ridge * (1 + slope) / pivot
+            taken = beside[row - 1] ** 2 / pivot
+            slope = taken * (1 + slope) / pivot
+        errors[index], freedoms[index] = diagonal[0] - taken - ridge * slope, freedom

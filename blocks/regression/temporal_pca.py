@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corrflow.runtime import (
     Auto,
@@ -22,13 +21,13 @@ from corrflow.runtime.block import working_copy
 
 from ..descriptors.descriptor import rows
 from ..descriptors.lags import Autocorrentropy
-from ..maths.robust import centre_and_scale
-from .features import fill_bumps, filtered
-from .fitted import Fitted
+from ..learning.rows import fill_bumps, fill_filtered, lag_products, standardised, tile_for
+from ..learning.training import Trained, Values, centres_and_scales, lesson, over_tiles
+from ..maths.kernel_sums import Progress
 from .tone_score import strongest_frequency
 
 
-class TemporalPCA(Fitted, examples=[{"order": 9}, {"order": 20, "components": 2}]):
+class TemporalPCA(Trained, examples=[{"lags": 9}, {"lags": 20, "components": 2}]):
     """The leading eigenvectors v of the autocorrelation matrix, and the signal along each.
 
         y[n, j] = Σ v[i, j] · (x[n − i] − mean)
@@ -37,55 +36,53 @@ class TemporalPCA(Fitted, examples=[{"order": 9}, {"order": 20, "components": 2}
     report has the eigenvalues, and the frequency at which the first eigenvector peaks.
     """
 
-    order: Annotated[int, Param("Rows of the matrix", unit="samples", ge=2, le=2048)] = 256
+    lags: Annotated[int, Param("Rows of the matrix", unit="samples", ge=2, le=2048)] = 256
     components: Annotated[int, Param("How many to keep", ge=1, le=2048)] = 1
 
-    vectors: NDArray[Any] = state(learned=True)
-    values: NDArray[Any] = state(learned=True)
+    vectors: Values = state(learned=True)
+    values: Values = state(learned=True)
     centre: float = state(0.0, learned=True)
     period: float = state(1.0)
 
-    def function(self, x: NDArray[Any]) -> NDArray[Any]:
+    def function(self, x: Values) -> Values:
         """The first row of the matrix. This sets `centre`."""
-        from scipy import fft
+        self.centre = float(x.mean(dtype=float))
 
-        self.centre, length = float(x.mean()), fft.next_fast_len(len(x) + self.order, real=True)
-        power = abs(fft.rfft(x - self.centre, length)) ** 2
-        return np.asarray(fft.irfft(power, length)[: self.order] / len(x))
+        def products(first: int, stop: int) -> Values:
+            return lag_products(self.deviations(x, first, stop), 1, self.lags)[0, :, 0]
 
-    def feature(self, deviation: NDArray[Any]) -> NDArray[Any]:
+        sums = over_tiles(products, len(x), tile_for(1), self.lags / 12, self.context.progress)
+        return np.asarray(sums / len(x))
+
+    def deviations(self, x: Values, first: int, stop: int) -> Values:
+        """A row of x − centre, from the lags behind `first` on."""
+        centre = np.array([self.centre])
+        return standardised(x[:, None], first - self.lags + 1, stop, centre, np.ones(1))
+
+    def feature(self, deviation: Values) -> Values:
         return deviation
 
     def setup(self, x: Inlet, train: Inlet | None, y: Outlet, eigenvectors: Outlet | None) -> None:
-        if self.components > self.order:
-            raise BlockError(f"cannot exceed the order, {self.order}.", parameter="components")
-        self.await_lessons(x, train, self.order - 1)
-        self.vectors, self.values = (
-            np.zeros((self.order, self.components)),
-            np.zeros(self.components),
-        )
+        if self.components > self.lags:
+            raise BlockError(f"cannot exceed lags, which is {self.lags}.", parameter="components")
+        self.arrange(x, train, self.lags - 1)
+        self.expect(x, "lags", "components")
         self.period = (train or x).signal.period
         for outlet in filter(None, (y, eigenvectors)):
             outlet.shape, outlet.axes = (self.components,), (Axis("component"),)
         if eigenvectors:
-            eigenvectors.per_step, eigenvectors.length, eigenvectors.unit = 0, self.order, ""
+            eigenvectors.per_step, eigenvectors.length, eigenvectors.unit = 0, self.lags, ""
 
-    def begin(self, x: NDArray[Any], train: NDArray[Any] | None) -> None:
-        from scipy.linalg import eigh, toeplitz
-
+    def begin(self, x: Values, train: Values | None) -> None:
         if self.load_from:
+            self.require_model(vectors=(self.lags, self.components), values=(self.components,))
             return
-        x = (x if train is None else train).astype(float)
-        if len(x) <= self.order:
-            raise BlockError(
-                f"must be below the number of samples, which is {len(x):,}.", parameter="order"
-            )
+        x = lesson(x, train, self.lags + 1)
         if x.min() == x.max():
             raise BlockError("cannot find components in a constant signal.")
-        leading = self.order - self.components, self.order - 1
-        values, vectors = eigh(toeplitz(self.function(x)), subset_by_index=leading)
-        self.values = values[::-1]
-        self.vectors = (vectors * np.where(vectors[0] < 0, -1, 1))[:, ::-1]
+        self.values, self.vectors = _leading(
+            self.function(x), self.components, self.context.progress
+        )
 
     def work(
         self,
@@ -94,24 +91,57 @@ class TemporalPCA(Fitted, examples=[{"order": 9}, {"order": 20, "components": 2}
         y: Out[Vector[Real]],
         eigenvectors: Out[Vector[Real]] | None,
     ) -> None:
-        for part, piece in self.pieces(x, len(y), self.order - 1, np.array([self.centre])):
-            feature = self.feature(piece)
-            for j in range(self.components):
-                y[part, j] = filtered(feature, self.vectors[:, j, None])
+        known = x[max(len(x) - len(y) - self.position, 0) :]  # not the zeros before the signal
+        before = len(known) - len(y)
 
-    def finish(self, eigenvectors: NDArray[Any] | None) -> None:
+        def apply(first: int, stop: int) -> None:
+            feature = self.feature(self.deviations(known, before + first, before + stop))
+            for j, vector in enumerate(self.vectors.T):
+                fill_filtered(feature, vector[:, None].copy(), 0.0, y[first:stop, j])
+
+        cost = self.vectors.size / 16
+        over_tiles(apply, len(y), tile_for(self.components), cost, self.context.progress)
+
+    def finish(self, eigenvectors: Values | None) -> None:
         if eigenvectors is not None:
             eigenvectors[:] = self.vectors
 
     def report(self) -> dict[str, Any]:
-        if not self.vectors.any():
+        if self.vectors is None:
             return {}
         frequency = strongest_frequency(self.vectors[:, 0]) / self.period
         return {"frequency": frequency, "eigenvalues": self.values.tolist()}
 
 
+def _leading(function: Values, count: int, progress: Progress) -> tuple[Values, Values]:
+    """The largest eigenvalues of a symmetric Toeplitz matrix, and their vectors in columns.
+
+    Each vector is even or odd about its middle, so two matrices of half the size give them all.
+    """
+    from scipy.linalg import eigh, hankel, toeplitz
+
+    size, values, vectors = len(function), [], []
+    for sign, half in (1, (size + 1) // 2), (-1, size // 2):
+        mirrored = function[::-1]
+        matrix = toeplitz(function[:half]) + sign * hankel(
+            mirrored[:half], mirrored[half - 1 :][:half]
+        )
+        shares = np.where(2 * np.arange(half) + 1 == size, 0.5**0.5, 1)  # the middle has no partner
+        matrix *= shares * shares[:, None]
+        wanted = max(half - count, 0), half - 1
+        found, halves = eigh(matrix.T, subset_by_index=wanted, check_finite=False)
+        whole = np.zeros((size, len(found)))
+        whole[:half] = halves * (shares * 0.5**0.5)[:, None]
+        values.append(found)
+        vectors.append(whole + sign * whole[::-1])
+        progress(len(values) / 2)
+    best = np.argsort(-np.concatenate(values), kind="stable")[:count]
+    leading = np.hstack(vectors)[:, best]
+    return np.concatenate(values)[best], leading * np.where(leading[0] < 0, -1, 1)
+
+
 class CorrentropyTemporalPCA(
-    TemporalPCA, baseline=TemporalPCA, examples=[{"order": 9}, {"order": 9, "centred": False}]
+    TemporalPCA, baseline=TemporalPCA, examples=[{"lags": 9}, {"lags": 9, "centred": False}]
 ):
     """Temporal PCA of the correntropy matrix, which finds a weak tone among impulses.
 
@@ -129,15 +159,15 @@ class CorrentropyTemporalPCA(
 
     size: float = state(0.0, learned=True)
 
-    def function(self, x: NDArray[Any]) -> NDArray[Any]:
-        self.centre, scale = centre_and_scale(x)
+    def function(self, x: Values) -> Values:
+        self.centre, scale = centres_and_scales(x[:, None])[:, 0].tolist()
         self.size = scale if self.kernel_size == "auto" else self.kernel_size
-        block = Autocorrentropy(lags=self.order, centred=self.centred, kernel_size=self.size)
+        block = Autocorrentropy(lags=self.lags, centred=self.centred, kernel_size=self.size)
         lags = working_copy(block, self.context)
         assert isinstance(lags, Autocorrentropy)
         return np.asarray(lags.measure(rows(x)))
 
-    def feature(self, deviation: NDArray[Any]) -> NDArray[Any]:
+    def feature(self, deviation: Values) -> Values:
         weights = np.empty_like(deviation)
         fill_bumps(deviation, np.zeros((1, 1)), self.size, weights)
         return np.asarray(deviation * weights)

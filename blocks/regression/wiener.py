@@ -1,16 +1,18 @@
 """Wiener filters: the linear one, and those with a curve on each tap."""
 
+import functools
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
 from corrflow.runtime import Auto, BlockError, Param, state
 
+from ..learning.rows import fill_bumps, fill_filtered, tile_for
+from ..learning.training import Values, over_tiles, some_of
 from ..maths.lag_sums import lag_sums
-from .features import fill_bumps, filtered
-from .fitted import TILE, Estimator
-from .ridge import moments, solve
+from .estimator import Estimator
+from .ridge import least_squares, moments, ridge_regression
 
 MAX_WEIGHTS = 2048
 _PRINTED_SIZE = 0.5  # robust standard deviations
@@ -28,27 +30,47 @@ class Tapped(Estimator):
     def window(self) -> tuple[int, int]:
         return self.length, self.horizon
 
+    def settings(self) -> tuple[str, ...]:
+        return "length", "horizon"
+
     def fewest_lessons(self, channels: int) -> int:
         return 2 * (self.length * channels + 1)
 
-    def regress(
-        self, z: NDArray[Any], target: NDArray[Any], taps: int, linear: int, curved: int = 0
-    ) -> None:
-        """Least squares on `taps` lags of the features, of which the `linear` ones come first."""
-        if (count := taps * (linear + curved)) > MAX_WEIGHTS:
+    def require_few(self, weights: int) -> None:
+        if weights > MAX_WEIGHTS:
             raise BlockError(
-                f"needs {count:,} weights, and the most is {MAX_WEIGHTS:,}.", parameter="length"
+                f"needs {weights:,} weights, and the most is {MAX_WEIGHTS:,}.", parameter="length"
             )
 
-        def behind(first: int, stop: int) -> NDArray[Any]:
-            return self.features(np.ascontiguousarray(z[:, first : stop + self.length - 1]))
+    def behind(self, x: Values, first: int, stop: int) -> Values:
+        """The features of the windows that start from `first` to `stop`."""
+        return self.features(self.standardised(x, first, stop + self.length - 1))
 
-        given = moments(behind, taps, target, self.context.progress)
-        weights, ridge = solve(given, np.tile(np.arange(linear + curved) < linear, taps))
-        self.weights = weights.reshape(taps, -1)
-        self.level = given.target_mean - weights @ given.mean
+    def regress(
+        self, x: Values, desired: Values, offset: float, lags: int, linear: int, curved: int = 0
+    ) -> None:
+        """Least squares on `lags` lags of the features, of which the `linear` ones come first."""
+        shape, progress = (lags, linear + curved), self.context.progress
+        self.require_few(lags * (linear + curved))
+        given = moments(functools.partial(self.behind, x), shape, desired, offset, progress)
+        if x.shape[1] > 1:
+            newest = np.arange(x.shape[1]) * (linear // x.shape[1])
+            _require_independent(given.covariance[np.ix_(newest, newest)])
         if curved:
-            self.results["ridge"] = ridge
+            free = np.arange(len(given.mean)) % shape[1] < linear
+            weights, self.results["ridge"] = ridge_regression(given, free, progress)
+        else:
+            weights = least_squares(given.covariance, given.cross)
+        self.weights = weights.reshape(shape)
+        self.level = given.target_mean - weights @ given.mean
+
+
+def _require_independent(covariance: Values) -> None:
+    spreads = np.sqrt(covariance.diagonal().clip(1e-200))
+    powers, directions = np.linalg.eigh(covariance / spreads / spreads[:, None])
+    if powers[0] < 1e-13:
+        channel = np.flatnonzero(abs(directions[:, 0]) > 1e-3)[-1]
+        raise BlockError(f"cannot learn from channel {channel}: it is a combination of the others.")
 
 
 class WienerFilter(Tapped, examples=[{}, {"length": 3, "horizon": 2}]):
@@ -64,8 +86,8 @@ class WienerFilter(Tapped, examples=[{}, {"length": 3, "horizon": 2}]):
     array([2.])
     """
 
-    def fit(self, z: NDArray[Any], target: NDArray[Any]) -> None:
-        self.regress(z, target, self.length, len(z))
+    def fit(self, x: Values, desired: Values, offset: float) -> None:
+        self.regress(x, desired, offset, self.length, x.shape[1])
 
     def report(self) -> dict[str, Any]:
         if self.weights is None:
@@ -101,11 +123,14 @@ class CorrentropyWienerFilter(
     bumps: Annotated[int, Param("Kernels in each fitted curve", ge=2, le=256)] = 12
     kernel_size: Annotated[float | Auto, Param("σ, in the unit of x", gt=0)] = "auto"
 
-    centres: NDArray[Any] = state(learned=True)
+    centres: Values = state(learned=True)
     """Indexed [channel, bump], and standardised like `widths`."""
-    widths: NDArray[Any] = state(learned=True)
+    widths: Values = state(learned=True)
 
-    def features(self, z: NDArray[Any]) -> NDArray[Any]:
+    def shapes(self, channels: int) -> dict[str, Any]:
+        return {"centres": (channels, "bumps"), "widths": (channels,)}
+
+    def features(self, z: Values) -> Values:
         features = np.empty((len(z) + self.centres.size, z.shape[1]))
         features[: len(z)] = z
         curves = features[len(z) :].reshape(*self.centres.shape, -1)
@@ -113,46 +138,52 @@ class CorrentropyWienerFilter(
             fill_bumps(row[None], centres[:, None].copy(), width, out)
         return features
 
-    def fit(self, z: NDArray[Any], target: NDArray[Any]) -> None:
+    def fit(self, x: Values, desired: Values, offset: float) -> None:
         if self.method == "printed":
-            self._fit_as_printed(z, target)
+            self._fit_as_printed(x, np.subtract(desired, offset, dtype=float))
             return
-        low, high = np.percentile(z, [0.5, 99.5], axis=1)
-        low, high = np.where(low < high, (low, high), (z.min(axis=1), z.max(axis=1)))
-        self.centres = np.linspace(low, high, self.bumps, axis=1)
-        self.widths = self._sizes(1.5 * (high - low) / (self.bumps - 1))
-        self.regress(z, target, self.length, len(z), self.centres.size)
+        ranked = np.sort(self.standardised(x[some_of(len(x), 2**14)]))
+        tail = ranked.shape[1] // 200
+        low, high = ranked[:, tail], ranked[:, -1 - tail]
+        if (low == high).any():  # a channel that is rarely on
+            ends = self.standardised(np.array([x.min(axis=0), x.max(axis=0)])).T
+            low, high = np.where(low < high, (low, high), ends)
+        spacing = (high - low) / (self.bumps - 1)
+        self.centres = low[:, None] + spacing[:, None] * np.arange(self.bumps)
+        self.widths = self._sizes(1.5 * spacing)
+        self.regress(x, desired, offset, self.length, x.shape[1], self.centres.size)
 
     def _sizes(self, automatic: Any) -> Any:
         sizes = automatic if self.kernel_size == "auto" else self.kernel_size / self.unit
         self.results["kernel_size"] = (sizes * self.unit).squeeze().tolist()
-        return sizes
+        return sizes.clip(1e-100, 1e100)
 
-    def _fit_as_printed(self, z: NDArray[Any], target: NDArray[Any]) -> None:
+    def _fit_as_printed(self, x: Values, target: Values) -> None:
         """k(a − b) is a sum over a grid of products of narrower bumps, so no pair is visited."""
-        if len(z) > 1:
+        if x.shape[1] > 1:
             raise BlockError("`printed` takes one channel.", parameter="method")
+        z, progress = self.standardised(x), self.context.progress
         size, lags = self._sizes(np.array([_PRINTED_SIZE]))[0], np.arange(self.length)
-        cells = np.unique(np.rint(z / (size / 2)))[:MAX_WEIGHTS, None]
+        cells = np.unique(np.rint(z / (size / 2)))[: MAX_WEIGHTS + 1, None]
         grid = np.unique(cells + np.arange(-_PRINTED_REACH, _PRINTED_REACH + 1))
         if len(grid) > MAX_WEIGHTS:
             raise BlockError("is too small for the range of x.", parameter="kernel_size")
         self.centres, self.widths = grid[None] * size / 2, np.array([size / np.sqrt(2)])
+        centred, output = target - target.mean(), np.empty(len(target))
 
-        def tiles() -> Any:
-            for first in range(0, len(target), TILE):
-                yield first, self.features(z[:, first : first + TILE + self.length - 1])
-                self.context.progress(min((first + TILE) / len(target), 1))
+        def correlate(first: int, stop: int) -> Values:
+            windows = sliding_window_view(self.behind(x, first, stop), stop - first, axis=1)
+            return np.asarray(np.einsum("jln,n->lj", windows[:, ::-1], centred[first:stop]))
 
-        cross, centred = np.zeros((self.length, 1 + len(grid))), target - target.mean()
-        for first, tile in tiles():
-            part = centred[first : first + TILE]
-            for lag in lags:
-                cross[lag, 1:] += tile[1:, self.length - 1 - lag :][:, : len(part)] @ part
-        series = z.T
-        sums = lag_sums(series, series, size, range(self.length), self.context.progress)
+        def apply(first: int, stop: int) -> None:
+            fill_filtered(self.behind(x, first, stop), weights, 0.0, output[first:stop])
+
+        tiling = len(target), tile_for(len(grid)), len(grid) * (2 + self.length / 4), progress
+        cross, series = over_tiles(correlate, *tiling), z.T
+        cross[:, 0] = 0  # the formula has no linear part
+        sums = lag_sums(series, series, size, range(self.length), progress)
         matrix = (sums / (len(series) - lags))[abs(lags[:, None] - lags)]
-        weights = np.linalg.lstsq(matrix, cross)[0]
-        output = np.concatenate([filtered(tile, weights) for _, tile in tiles()])
+        weights = np.ascontiguousarray(np.linalg.solve(matrix + 1e-13 * np.eye(len(lags)), cross))
+        over_tiles(apply, *tiling)
         gain = target.std() / (output.std() or 1)
         self.weights, self.level = gain * weights, target.mean() - gain * output.mean()

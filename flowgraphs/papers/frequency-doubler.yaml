@@ -13,7 +13,7 @@ blocks:
   doubled: {type: sine_source, frequency: 2 / 40.3, phase: 1, rate: 1, length: 300}
   first_inputs: {type: head, samples: 104}
   first_targets: {type: head, samples: 104}
-  network: {type: qmi_network, taps: 5, hidden: [2]}
+  network: {type: qmi_network, length: 5, hidden: [2]}
   score: {type: error_score, skip: 104}
   plot:
     type: time_plot

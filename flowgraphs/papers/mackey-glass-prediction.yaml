@@ -30,7 +30,7 @@ blocks:
   klms: {type: klms_predictor, order: taps, train_for: lessons}
   past: {type: delay, samples: 1}
   past_start: {type: head, samples: lessons}
-  mee: {type: mee_network, taps: $taps}
+  mee: {type: mee_network, length: taps}
 
   wiener_score: {type: error_score, skip: lessons}
   correntropy_score: {type: error_score, skip: lessons}

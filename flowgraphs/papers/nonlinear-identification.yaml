@@ -13,8 +13,8 @@ blocks:
   plant: {type: expression, formula: tanh(x) + 0.2 * x^2}
   noise: {type: bernoulli_gaussian_noise, sigma: 0.05, probability: impulses, impulse_sigma: 5}
   measured: {type: add}
-  mee: {type: online_mee_network, taps: 4}
-  mse: {type: online_mse_network, taps: 4}
+  mee: {type: online_mee_network, length: 4}
+  mse: {type: online_mse_network, length: 4}
   mee_score: {type: error_score, skip: 8000}
   mse_score: {type: error_score, skip: 8000}
   mee_miss: {type: subtract}

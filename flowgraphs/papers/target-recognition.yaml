@@ -4,8 +4,10 @@ description: >-
   Paper: on radar images of three vehicles, features of most mutual information and a likelihood
   ratio score 94.9%, an SVM 94.6% and templates 90.4%.
 
-  Verdict: partly reproduces, on generated images that only stand in for the radar ones. The
-  features beat templates, but not an SVM, which is in benchmarks/learning.py.
+  Verdict: partly reproduces, on generated images that only stand in for the radar ones. Two
+  features and a likelihood ratio (`parzen_score.accuracy`) beat templates
+  (`templates_score.accuracy`), but not an SVM on all 256 pixels (`svm_score.accuracy`).
+score: highest parzen_score.accuracy
 variables:
   noise: 0.3
   aspect: 90  # degrees to either side
@@ -26,12 +28,17 @@ blocks:
   training_features: {type: head, samples: taught}
   unseen_features: {type: skip, samples: taught}
   parzen: {type: parzen_classifier}
+  svm: {type: svm_classifier}
   templates: {type: template_classifier}
 
   parzen_score: {type: label_score}
+  svm_score: {type: label_score}
   templates_score: {type: label_score}
   training_plot: {type: scatter_plot, path: target-recognition.png, title: Training images}
   unseen_plot: {type: scatter_plot, path: target-recognition.png, title: Unseen images}
+sweep:
+  vary: {noise: '0.15,0.3,0.45'}
+  trials: 12
 connections:
   - images -> training -> features.train
   - images.labels -> training_labels -> features.labels
@@ -41,7 +48,11 @@ connections:
   - images -> unseen -> templates -> templates_score
   - training -> templates.train
   - training_labels -> templates.labels
+  - unseen -> svm -> svm_score
+  - training -> svm.train
+  - training_labels -> svm.labels
   - images.labels -> unseen_labels -> parzen_score.truth
+  - unseen_labels -> svm_score.truth
   - unseen_labels -> templates_score.truth
   - training_features -> training_plot
   - training_labels -> training_plot.labels

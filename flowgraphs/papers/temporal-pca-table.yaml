@@ -21,12 +21,12 @@ blocks:
   received: {type: add}
   clipper: {type: clipper, factor: 1.5}
 
-  correntropy_pca: {type: correntropy_temporal_pca, order: 256}
+  correntropy_pca: {type: correntropy_temporal_pca, lags: 256}
   printed_pca: {type: correntropy_temporal_pca, centred: false, components: 2, kernel_size: 1}
-  pca_256: {type: temporal_pca, order: 256}
-  pca_4: {type: temporal_pca, order: 4}
-  pca_100: {type: temporal_pca, order: 100}
-  clipped_pca: {type: temporal_pca, order: 256}
+  pca_256: {type: temporal_pca, lags: 256}
+  pca_4: {type: temporal_pca, lags: 4}
+  pca_100: {type: temporal_pca, lags: 100}
+  clipped_pca: {type: temporal_pca, lags: 256}
 
   correntropy: {type: tone_score, frequency: tone}
   printed: {type: tone_score, frequency: tone}

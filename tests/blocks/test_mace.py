@@ -40,7 +40,9 @@ def test_cmace_is_the_double_sum_over_pixels(size, rng):
     known, centring = reference.standardised(training)[0], np.eye(64) - 1 / 64
     sums = [reference.cmace_pair(a, known, centring, size) for a in reference.standardised(images)]
     np.testing.assert_allclose(
-        CorrentropyMACE(kernel_size=size, regularization=1e9)(images, training).score,
+        CorrentropyMACE(kernel_size=size * training.std(), regularization=1e9)(
+            images, training
+        ).score,
         np.divide(sums, reference.cmace_pair(known, known, centring, size)),
         atol=1e-3,
     )
@@ -79,19 +81,21 @@ def test_brightness_and_contrast_do_not_matter(kind, views):
     assert kind()(0 * views + 0.3, views[:3]).sidelobe_ratio == pytest.approx(0)
 
 
-@pytest.mark.parametrize("block", [MACE(), CorrentropyMACE(kernel_size=0.5)], ids=repr)
+@pytest.mark.parametrize("block", [MACE(), CorrentropyMACE(kernel_size=0.05)], ids=repr)
 def test_saved_filter_gives_the_same_scores(block, views, tmp_path):
     path = tmp_path / "filter.npz"
     expected, loaded = block.replace(save_to=path)(views, views[:3]), type(block)(load_from=path)
     np.testing.assert_array_equal(loaded(views).score, expected.score)
-    with pytest.raises(CorrflowError, match="saved for images of 64×64, and these are 32×64"):
+    with pytest.raises(
+        CorrflowError, match="saved for images of 64×64; here it is images of 32×64"
+    ):
         loaded(views[:, :32])
 
 
 def test_bad_images_are_named(views):
     for training, cause in [
-        (views[:, :32], "32×64 matrices and apply that to real 64×64"),
-        (views[:0], "has 0"),
+        (views[:, :32], "unequal size"),
+        (views[:0], "too few samples"),
         (views * (np.arange(8) != 2)[:, None, None], "image 2, which is blank"),
         (np.array([views[0], -views[0]]), "combinations of the others"),
     ]:

@@ -128,9 +128,9 @@ def test_saved_model_gives_the_same_output(block, rng, tmp_path):
 def test_bad_lessons_are_named(block, rng):
     x, desired = system(rng)
     for inputs, cause in [
-        ((x,), "needs either `desired`"),
-        ((x[:2], desired[:2]), "has only 2"),
-        ((x, desired[:-1]), "equally long"),
+        ((x,), "needs 'desired'"),
+        ((x[:2], desired[:2]), "too few samples to learn from: 2"),
+        ((x, desired[:-1]), "but 399 targets"),
         ((0 * x, desired), "channel 0, which is constant"),
     ]:
         with pytest.raises(CorrflowError, match=cause):
@@ -194,7 +194,7 @@ def test_temporal_pca_matches_numpy(rng):
     lags, centred = np.arange(8), x - x.mean()
     function = np.correlate(centred, centred, "full")[len(x) - 1 :] / len(x)
     values, vectors = np.linalg.eigh(function[abs(lags[:, None] - lags)])
-    y, report = run(TemporalPCA(order=8, components=2), x)
+    y, report = run(TemporalPCA(lags=8, components=2), x)
     np.testing.assert_allclose(report["eigenvalues"], values[:-3:-1])
     second = vectors[:, -2] * np.sign(vectors[0, -2])
     np.testing.assert_allclose(y[:, 1], np.convolve(centred, second)[: len(x)], atol=1e-9)
@@ -225,7 +225,7 @@ def test_correntropy_pca_applies_to_another_signal(tmp_path):
 
 @pytest.mark.parametrize("block", [TemporalPCA(), CorrentropyTemporalPCA()], ids=repr)
 def test_pca_names_bad_input(block):
-    with pytest.raises(CorrflowError, match="below the number of samples"):
+    with pytest.raises(CorrflowError, match="too few samples"):
         block(np.arange(99.0))
     with pytest.raises(CorrflowError, match="constant"):
         block(np.ones(999))

@@ -1,6 +1,10 @@
 """Problems with known answers, and plain NumPy versions, for the learning tests and benchmark."""
 
+import itertools
+import math
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from corrflow.blocks import MackeyGlassSource
 
@@ -73,3 +77,41 @@ def nonlinear_plant(count, impulses, random):
     y = np.tanh(z) + 0.2 * z**2
     wild = (random.random(count) < impulses) * random.normal(0, 5, count)
     return x, y, y + random.normal(0, 0.05, count) + wild
+
+
+def forward(weights, sizes, inputs):
+    """A network's output, from flat weights."""
+    for fan_in, units in itertools.pairwise(sizes):
+        layer, weights = np.split(weights, [(fan_in + 1) * units])
+        sums = inputs @ layer[:-units].reshape(-1, units) + layer[-units:]
+        inputs = np.tanh(sums)
+    return sums[:, 0]
+
+
+def online_network(x, targets, weights, length, step_size, size=None, entropy=False):
+    """One hidden layer, by normalised backpropagation; given a kernel size, by MCC or the SIG."""
+    weights, units = np.array(weights, float), (len(weights) - 1) // (length + 2)
+    first, second = weights[: -units - 1].reshape(-1, units), weights[-units - 1 : -1]
+    windows = np.c_[sliding_window_view(np.r_[np.zeros(length - 1), x], length), np.ones(len(x))]
+    outputs, slopes, errors = np.empty(len(x)), np.ones((11, len(weights))), np.zeros(11)
+    for n, window in enumerate(windows):
+        hidden, slope = np.tanh(window @ first), slopes[n % 11]
+        outputs[n] = hidden @ second + weights[-1]
+        error = targets[n] - outputs[n]
+        slope[: first.size] = np.outer(window, second * (1 - hidden * hidden)).ravel()
+        slope[first.size : -1], errors[n % 11] = hidden, error + weights[-1]
+        if not entropy:
+            trust = math.exp(-0.5 * (error / size) ** 2) if size else 1
+            weights += step_size * trust * error / (slope @ slope) * slope
+        elif n >= 10:
+            apart, turns = errors[n % 11] - errors, slope - slopes
+            change = apart * np.exp(-((apart / (2 * size)) ** 2)) @ turns
+            change *= step_size / (np.vdot(turns, turns) + 0.1)
+            weights += change
+            errors -= slopes @ change
+            if n % 16 == 15 or n < 16:
+                latest = slice(max(n - 63, 0), n + 1)
+                recent = np.sort(abs(targets[latest] - outputs[latest]))
+                scale = recent[3 * len(recent) // 4] / 1.15
+            weights[-1] += 0.05 * min(max(error, -scale), scale)
+    return outputs

@@ -21,7 +21,7 @@ def linear_wiener(x, desired, length):
 
 def additive_wiener(x, desired, length, ridge, bumps=12):
     """The output on the training windows, for a given ridge."""
-    centres = np.linspace(*np.percentile(x, [0.5, 99.5]), bumps)
+    centres = np.linspace(*np.sort(x)[[len(x) // 200, -1 - len(x) // 200]], bumps)
     taps = windows(x, length)
     curves = gaussian(taps[..., None] - centres, 1.5 * (centres[1] - centres[0]))
     design = np.column_stack([np.ones(len(taps)), taps, curves.reshape(len(taps), -1)])

@@ -3,7 +3,15 @@ import pytest
 from reference.learning import hidden_classes
 from scipy.spatial.distance import cdist
 
-from corrflow.blocks import CSClustering, LabelScore, ParzenClassifier, PatternSource, QMIFeatures
+from corrflow.blocks import (
+    CSClustering,
+    LabelScore,
+    ParzenClassifier,
+    PatternSource,
+    QMIFeatures,
+    SVMClassifier,
+    TemplateClassifier,
+)
 from corrflow.blocks.learning.information import cauchy_schwarz_qmi, euclidean_qmi
 from corrflow.runtime import CorrflowError
 
@@ -89,7 +97,7 @@ def test_information_and_its_gradient(measure):
 
 def test_margin_is_the_log_likelihood_ratio():
     train, x = np.array([-3.0, -1, 0, 1, 3]), np.array([-2, 0.5, 60])
-    kernels = -0.5 * ((x[:, None] - train) * 0.6745) ** 2
+    kernels = -0.5 * (x[:, None] - train) ** 2
     ratio = np.logaddexp.reduce(kernels[:, 2:], 1) - np.logaddexp.reduce(kernels[:, :2], 1)
     decisions, margin = ParzenClassifier(kernel_size=1)(
         x, [4, 4, 9, 9, 9], train, outputs=["decisions", "margin"]
@@ -98,7 +106,9 @@ def test_margin_is_the_log_likelihood_ratio():
     assert margin == pytest.approx(abs(ratio))
 
 
-@pytest.mark.parametrize("block", [QMIFeatures(), ParzenClassifier()])
+@pytest.mark.parametrize(
+    "block", [QMIFeatures(), ParzenClassifier(), SVMClassifier(), TemplateClassifier()]
+)
 def test_refusals_name_the_cause(block):
     x, labels = PatternSource()()
     for inputs, cause in [

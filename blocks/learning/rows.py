@@ -1,0 +1,131 @@
+"""Features in float64 rows, with time along them: Gaussian bumps, filtered sums and products."""
+
+import numpy as np
+
+from corrflow.runtime import BlockError, kernel
+from corrflow.runtime.simd import LANES, abs2, exp2, load, minimum, store, zeros
+
+from ..maths.kernel_sums import Progress
+from ..maths.kernels import LOG2_E
+from .training import Values, flat, over_tiles
+
+_NEGLIGIBLE = 200.0  # halvings; products of smaller bumps would be subnormal, and slow
+_CACHED = 2**16  # numbers
+_STRETCH = 1024  # samples of a few rows, which stay in the fastest cache
+
+
+def tile_for(rows: int) -> int:
+    """How many samples to make features of at a time, so that they stay in the cache."""
+    return min(max(_CACHED // rows, 256), 2**15)
+
+
+def standardised(x: Values, first: int, stop: int, centre: Values, unit: Values) -> Values:
+    """(x[first:stop] − centre) / unit, with channels in rows. It is 0 before x[0]."""
+    z, missing = np.empty((len(centre), stop - first)), max(-first, 0)
+    np.subtract(x[first + missing : max(stop, 0)].T, centre[:, None], out=z[:, missing:])
+    z[:, :missing] = 0
+    z *= 1 / unit[:, None]
+    return z
+
+
+def fill_bumps(points: Values, centres: Values, size: float, out: Values) -> None:
+    """out[j, n] = k(points[:, n] − centres[j])"""
+    _bumps(points, centres, LOG2_E / 2 / size**2, out)
+
+
+def fill_filtered(features: Values, weights: Values, level: float, out: Values) -> None:
+    """level + Σ weights[lag, j] · features[j, n − lag], at each n that has all its lags."""
+    if weights.shape != (features.shape[1] - len(out) + 1, len(features)):
+        raise BlockError("holds a damaged model: see its 'weights'.", parameter="load_from")
+    sums = out if out.dtype == float and out.flags.c_contiguous else np.empty(len(out))
+    _filter(features, weights, level, sums)
+    if sums is not out:
+        out[:] = sums
+
+
+def project(x: Values, centre: Values, matrix: Values, out: Values, progress: Progress) -> None:
+    """out = (x − centre) @ matrix. Unlike a BLAS product, it is the same in any chunks."""
+
+    def some(first: int, stop: int) -> None:
+        part = out[first:stop] if out.dtype == float else np.empty((stop - first, out.shape[1]))
+        _project(flat(x[first:stop]), centre, matrix, part)
+        if part.base is None:
+            out[first:stop] = part
+
+    matrix = np.ascontiguousarray(matrix)
+    cost = sum(matrix.shape) / 2 + matrix.size / 12
+    over_tiles(some, len(x), tile_for(sum(matrix.shape)), cost, progress)
+
+
+def lag_products(rows: Values, lagged: int, lags: int) -> Values:
+    """[i, lag, j] is Σ rows[i, n] · rows[j, n − lag], over each n that has all its lags.
+
+    Only the first `lagged` rows are delayed.
+    """
+    if lags == 1:
+        return np.asarray(rows @ rows.T)[:, None, :lagged]
+    sums = np.zeros((len(rows) + len(rows) % 2, -(-lags // 4) * 4, lagged))
+    _add_products(rows, lags, sums)
+    return sums[: len(rows), :lags]
+
+
+@kernel(inline=False)
+def _bumps(points: Values, centres: Values, decay: float, out: Values) -> None:
+    for j in range(len(centres)):
+        for n in range(0, points.shape[1], LANES):
+            squared = zeros(out[j])
+            for k in range(len(points)):
+                squared += abs2(load(points[k], n) - centres[j, k])
+            store(out[j], n, exp2(-minimum(squared * decay, _NEGLIGIBLE)))
+
+
+@kernel(inline=False)
+def _filter(features: Values, weights: Values, level: float, out: Values) -> None:
+    newest = len(weights) - 1
+    for n in range(0, len(out), LANES):
+        sums = zeros(out)
+        for j in range(len(features)):
+            row = features[j]
+            for lag in range(len(weights)):
+                sums += load(row, n + newest - lag) * weights[lag, j]
+        store(out, n, sums + level)
+
+
+@kernel(inline=False)
+def _project(x: Values, centre: Values, matrix: Values, out: Values) -> None:
+    columns, results = np.zeros((len(centre), LANES)), np.empty(LANES)
+    for first in range(0, len(x), LANES):
+        samples, targets = x[first : first + LANES], out[first:]
+        for n in range(len(samples)):
+            for k in range(len(centre)):
+                columns[k, n] = samples[n, k] - centre[k]
+        for j in range(matrix.shape[1]):
+            sums = zeros(results)
+            for k in range(len(centre)):
+                sums += load(columns[k], 0) * matrix[k, j]
+            store(results, 0, sums)
+            for n in range(len(samples)):
+                targets[n, j] = results[n]
+
+
+@kernel(inline=False, reorder=True)
+def _add_products(rows: Values, lags: int, sums: Values) -> None:
+    """Two rows by four lags at a time, so that each load serves several products."""
+    last = lags - 1
+    for first in range(last, rows.shape[1], _STRETCH):
+        count = min(_STRETCH, rows.shape[1] - first)
+        for i in range(0, len(rows), 2):
+            p, q = rows[i, first:], rows[min(i + 1, len(rows) - 1), first:]
+            for j in range(sums.shape[2]):
+                for lag in range(0, lags, 4):
+                    a, b = rows[j, first - lag :], rows[j, first - min(lag + 1, last) :]
+                    c = rows[j, first - min(lag + 2, last) :]
+                    d = rows[j, first - min(lag + 3, last) :]
+                    pa = pb = pc = pd = qa = qb = qc = qd = 0.0
+                    for n in range(count):
+                        pa, qa = pa + p[n] * a[n], qa + q[n] * a[n]
+                        pb, qb = pb + p[n] * b[n], qb + q[n] * b[n]
+                        pc, qc = pc + p[n] * c[n], qc + q[n] * c[n]
+                        pd, qd = pd + p[n] * d[n], qd + q[n] * d[n]
+                    for k, own in enumerate((pa, pb, pc, pd, qa, qb, qc, qd)):
+                        sums[i + k // 4, lag + k % 4, j] += own
