@@ -1,6 +1,8 @@
 from .correntropy import Correntropy as Correntropy
 from .correntropy import CorrentropyCoefficient as CorrentropyCoefficient
 from .correntropy import CorrentropyInducedMetric as CorrentropyInducedMetric
+from .delay import CorrelationDelayEstimator as CorrelationDelayEstimator
+from .delay import DelayEstimator as DelayEstimator
 from .density import KernelSize as KernelSize
 from .density import ParzenDensity as ParzenDensity
 from .diagnosis import NoiseDiagnosis as NoiseDiagnosis
@@ -11,8 +13,6 @@ from .entropy import InformationPotential as InformationPotential
 from .entropy import RenyiEntropy as RenyiEntropy
 from .entropy import ShannonEntropy as ShannonEntropy
 from .lags import Autocorrentropy as Autocorrentropy
-from .lags import CorrelationDelayEstimator as CorrelationDelayEstimator
 from .lags import CorrentropyMatrix as CorrentropyMatrix
 from .lags import CrossCorrentropy as CrossCorrentropy
-from .lags import DelayEstimator as DelayEstimator
 from .spectrum import CorrentropySpectrum as CorrentropySpectrum

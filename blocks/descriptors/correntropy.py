@@ -7,33 +7,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, In, Inlet, Number, Out, Outlet, Param, Real, Vector, kernel
-from corrflow.runtime.simd import LANES, lane_numbers, load, total, where, zeros
+from corrflow.runtime.simd import LANES, exp2, lane_numbers, load, log2, sqrt, total, where, zeros
 
-from ..maths.kernel_sums import Samples, log_mean_kernels, log_sums
-from ..maths.kernels import gaussian, generalized_gaussian, laplacian
-from .descriptor import Descriptor, require_alike, require_pairs, spread, standardised
+from ..maths.kernel_sums import Samples, log_mean_kernels, mean_kernels
+from ..maths.kernels import LOG2_E
+from .descriptor import Descriptor, require_alike, require_pairs
+from .scales import spread, spreads, standardised
+
+_RUN = 1024  # samples whose distances stay in the cache
 
 
 @kernel(inline=False)
-def _mean_kernel(errors: NDArray[Any], alpha: float, beta: float) -> float:
-    sums = zeros(errors)
-    for n in range(0, len(errors), LANES):
-        error = load(errors, n)
-        if alpha == 2:
-            value = gaussian(error, beta / math.sqrt(2))
-        else:
-            value = (
-                laplacian(error, beta) if alpha == 1 else generalized_gaussian(error, alpha, beta)
-            )
-        sums += where(lane_numbers(errors) < len(errors) - n, value, 0.0)
-    return float(total(sums) / len(errors))
+def _paired_means(
+    x: NDArray[Any], y: NDArray[Any], window: int, hop: int, sizes: NDArray[Any], alpha: float
+) -> NDArray[Any]:
+    """In each window, the mean of exp(−|(x − y) / √2·size|^alpha)."""
+    means, squares, window = np.empty(len(sizes)), np.zeros(_RUN), min(window, len(x))
+    width = x.shape[1]
+    for k in range(len(sizes)):
+        sums, gain = zeros(squares), math.sqrt(0.5) / (sizes[k] or 1.0)
+        for first in range(k * hop, k * hop + window, _RUN):
+            count = min(_RUN, k * hop + window - first)
+            a, b = x[first:], y[first:]
+            for column in range(width):
+                for n in range(count):
+                    square = ((a[n, column] - b[n, column]) * gain) ** 2
+                    squares[n] = squares[n] + square if column else square
+            for n in range(0, count, LANES):
+                power = load(squares, n)
+                if alpha != 2:
+                    power = sqrt(power) if alpha == 1 else exp2(log2(power) * (alpha / 2))
+                sums += where(lane_numbers(squares) < count - n, exp2(power * -LOG2_E), 0.0)
+        means[k] = total(sums) / window
+    return means
 
 
 class Similarity(Descriptor):
     """A descriptor whose `auto` kernel is as wide as the signal's robust scale."""
 
     def automatic_size(self, *samples: NDArray[Any]) -> float:
-        return spread(np.concatenate(samples))
+        return spread(*samples)
 
     def size_for_constant(self) -> float:
         return 1.0  # equal samples are alike at any size
@@ -58,21 +71,26 @@ class _Paired(Similarity):
         require_alike(x, y)
         self.arrange(output, x, y)
 
-    def correntropy(
-        self, x: NDArray[Any], y: NDArray[Any], size: float, centred: bool = False
-    ) -> float:
+    def paired(self, x: NDArray[Any], y: NDArray[Any], count: int) -> NDArray[Any]:
+        """The mean of k(x − y) in each of `count` windows."""
         require_pairs(x, y)
-        errors = x[:, 0] - y[:, 0] if x.shape[1] == 1 else np.hypot.reduce(x - y, axis=1)
-        paired = _mean_kernel(errors, self.shape, math.sqrt(2) * size)
-        if not centred:
-            return paired
-        if self.shape == 2 and x.shape[1] == 1:
-            return paired - math.exp(
-                log_mean_kernels(Samples(x), Samples(y), size, self.context.progress)[-1]
-            )
-        return paired - float(
-            np.exp(log_sums(x, Samples(y), size, self.context.progress, self.shape)).mean()
-        )
+        if self.kernel_size == "auto":
+            sizes = spreads(x, y, *self.framing, count)
+            if sizes.any():
+                self.latest["kernel_size"] = float(sizes[sizes > 0][-1])
+        else:
+            sizes = np.full(count, self.kernel_size)
+        return _paired_means(x, y, *self.framing, sizes, self.shape)
+
+    def paired_at(self, size: float, x: NDArray[Any], y: NDArray[Any]) -> float:
+        """The same in one window."""
+        require_pairs(x, y)
+        return float(_paired_means(x, y, len(x), 0, np.array([size]), self.shape)[0])
+
+    def unpaired(self, size: float, x: NDArray[Any], y: NDArray[Any]) -> float:
+        """The mean of the kernel over all pairs."""
+        means = mean_kernels(x, Samples(y), size, self.context.progress, self.shape)
+        return float(np.add.reduce(means) / len(x))
 
 
 class Correntropy(_Paired, examples=[{}, {"centred": True, "alpha": 1.5, "window": 300}]):
@@ -93,8 +111,15 @@ class Correntropy(_Paired, examples=[{}, {"centred": True, "alpha": 1.5, "window
     def work(self, x: In[Vector[Number]], y: In[Vector[Number]], correntropy: Out[Real]) -> None:
         self.fill("correntropy", correntropy, x, y)
 
+    def measure_all(self, output: NDArray[Any], *samples: Any) -> None:
+        if self.centred:
+            super().measure_all(output, *samples)
+        else:
+            output[:] = self.paired(samples[0], samples[1], len(output))
+
     def measure(self, *samples: Any) -> Any:
-        return self.correntropy(samples[0], samples[1], self.size(*samples), self.centred)
+        (x, y), size = samples, self.size(*samples)
+        return self.paired_at(size, x, y) - self.unpaired(size, x, y)
 
 
 class CorrentropyInducedMetric(_Paired, examples=[{"window": 50, "hop": 30}]):
@@ -109,15 +134,16 @@ class CorrentropyInducedMetric(_Paired, examples=[{"window": 50, "hop": 30}]):
     def work(self, x: In[Vector[Number]], y: In[Vector[Number]], distance: Out[Real]) -> None:
         self.fill("distance", distance, x, y)
 
-    def measure(self, *samples: Any) -> Any:
-        return math.sqrt(max(1 - self.correntropy(samples[0], samples[1], self.size(*samples)), 0))
+    def measure_all(self, output: NDArray[Any], *samples: Any) -> None:
+        output[:] = np.sqrt(np.maximum(1 - self.paired(samples[0], samples[1], len(output)), 0))
 
 
 class CorrentropyCoefficient(_Paired, examples=[{"window": 300}]):
     """The counterpart of the correlation coefficient: U(x, y) / √(U(x, x)·U(y, y)), U centred.
 
     Correntropy compares values, so with `auto` each input is first brought to median 0 and robust
-    scale 1. With a given kernel_size the inputs are compared as they are.
+    scale 1. With a given kernel_size the inputs are compared as they are. Where one of them is
+    constant, as in silence, the coefficient is 0.
     """
 
     def setup(self, x: Inlet, y: Inlet, coefficient: Outlet) -> None:
@@ -129,9 +155,12 @@ class CorrentropyCoefficient(_Paired, examples=[{"window": 300}]):
     def measure(self, *samples: Any) -> Any:
         x, y = (standardised(v) if self.kernel_size == "auto" else v for v in samples)
         size = 1.0 if self.kernel_size == "auto" else self.kernel_size
-        own = [self.correntropy(v, v, size, centred=True) for v in (x, y)]
-        if min(own) < 1e-11:
-            raise BlockError(
-                "an input is constant at this kernel size, so there is no coefficient."
-            )
-        return self.correntropy(x, y, size, centred=True) / math.sqrt(own[0] * own[1])
+        paired = self.paired_at(size, x, y)
+        if self.shape == 2:
+            logs = log_mean_kernels(Samples(x), Samples(y), size, self.context.progress)
+            xx, yy, xy = map(math.exp, logs)
+        else:
+            xx, yy, xy = (self.unpaired(size, *pair) for pair in ((x, x), (y, y), (x, y)))
+        if max(xx, yy) > 1 - 1e-10:
+            return 0  # a constant varies with nothing
+        return (paired - xy) / math.sqrt((1 - xx) * (1 - yy))

@@ -19,8 +19,10 @@ from corrflow.runtime import (
     Vector,
 )
 
-from ..maths.kernel_sums import Samples, log_sums
-from .descriptor import Descriptor, Windowed, log_peak, rows, silverman, spread
+from ..maths.kernel_sums import Samples, log_sums, mean_kernels
+from ..maths.robust import median
+from .descriptor import Descriptor, Windowed, log_peak, rows
+from .scales import silverman, silverman_share, spread, spreads
 
 _COMPARED = 2000  # samples that the rules over pairs look at
 
@@ -76,31 +78,38 @@ class KernelSize(
         Literal["robust", "silverman", "median_distance", "likelihood"], Param("How to choose")
     ] = "robust"
 
-    def setup(self, x: Inlet, size: Outlet) -> None:
-        self.arrange(size, x)
-        size.unit = x.signal.unit
+    def setup(self, x: Inlet, kernel_size: Outlet) -> None:
+        self.arrange(kernel_size, x)
+        kernel_size.unit = x.signal.unit
 
-    def work(self, x: In[Vector[Number]], size: Out[Real]) -> None:
-        self.fill("kernel_size", size, x)
+    def work(self, x: In[Vector[Number]], kernel_size: Out[Real]) -> None:
+        self.fill("kernel_size", kernel_size, x)
+
+    def measure_all(self, output: NDArray[Any], *samples: Any) -> None:
+        if self.rule not in ("robust", "silverman"):
+            return super().measure_all(output, *samples)
+        x, (window, hop) = samples[0], self.framing
+        share = silverman_share(min(window, len(x)), x.shape[1]) if self.rule == "silverman" else 1
+        output[:] = spreads(x, x[:0], window, hop, len(output)) * share
+        return None
 
     def measure(self, *samples: Any) -> Any:
-        x = samples[0]
-        if self.rule in ("robust", "silverman") or not spread(x):
-            return silverman(x) if self.rule == "silverman" else spread(x)
+        if not (scale := spread(x := samples[0])):
+            return 0
         some = x[np.random.default_rng(0).permutation(len(x))[:_COMPARED]]
         if self.rule == "likelihood":
             return self._most_likely(some) * (len(some) / len(x)) ** (1 / (x.shape[1] + 4))
         from scipy.spatial.distance import pdist
 
-        distances = pdist(some)
-        return np.median(distances[distances > 0]) if distances.any() else spread(x)
+        distances = pdist(some / scale)
+        return scale * (median(distances[distances > 0]) if distances.any() else 1)
 
     def _most_likely(self, x: NDArray[Any]) -> float:
         count, best = len(x), silverman(x) or 1.0
 
         def likelihood(size: float) -> float:
-            others = np.exp(log_sums(x, Samples(x), size, self.context.progress)) - 1 / count
-            logs = np.sort(np.log(np.maximum(others, 1e-12 / count)))[count // 50 :]
+            others = mean_kernels(x, Samples(x), size, self.context.progress) - 1 / count
+            logs = np.sort(np.log(np.maximum(others, 1e-9 / count)))[count // 50 :]
             return float(logs.mean() + log_peak(size, x.shape[1]))
 
         for octaves in 4, 0.5, 1 / 16:  # ties would shrink it without end, so the search is bounded

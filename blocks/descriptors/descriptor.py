@@ -8,30 +8,13 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, Block, BlockError, Inlet, Outlet, Param, state
 
-from ..maths.robust import centre_and_scale
+from .scales import silverman
 
 
 def rows(samples: NDArray[Any]) -> NDArray[Any]:
     """Samples as a float64 matrix. A complex number is two columns."""
-    samples = np.ascontiguousarray(samples, np.result_type(samples, float))
+    samples = np.require(samples, np.result_type(samples, float), ["C", "W"])
     return samples.view(float).reshape(len(samples), -1)
-
-
-def spread(samples: NDArray[Any]) -> float:
-    """The root mean square of the columns' robust scales, from up to 65,536 samples."""
-    chosen = samples
-    if len(samples) > 2**16:  # at random, as a stride could fall in step with a tone
-        chosen = samples[np.random.default_rng(0).integers(len(samples), size=2**16)]
-    scale = math.hypot(*(centre_and_scale(column)[1] for column in chosen.T))
-    return (scale or math.hypot(*(centre_and_scale(c)[1] for c in samples.T))) / math.sqrt(
-        samples.shape[1]
-    )
-
-
-def silverman(samples: NDArray[Any]) -> float:
-    """The Parzen window that best estimates a Gaussian density, with a robust scale."""
-    count, dimensions = samples.shape
-    return spread(samples) * math.pow(4 / (dimensions + 2) / count, 1 / (dimensions + 4))
 
 
 def log_peak(size: float, dimensions: int) -> float:
@@ -45,7 +28,12 @@ class Windowed(Block, remedy="Use double precision, or a larger kernel_size."):
     ] = None
     hop: Annotated[
         int | None,
-        Param("From one window to the next; empty for a window's length", unit="samples", ge=1),
+        Param(
+            "From one window to the next; empty for a window's length",
+            unit="samples",
+            ge=1,
+            le=2**27,
+        ),
     ] = None
 
     latest: dict[str, Any] = state({})
@@ -72,22 +60,31 @@ class Windowed(Block, remedy="Use double precision, or a larger kernel_size."):
         """The descriptor of one window, whose inputs come as `rows`."""
         raise NotImplementedError
 
-    def fill(self, name: str, output: NDArray[Any], *inputs: NDArray[Any] | None) -> None:
-        """Call this from `work`."""
+    def measure_all(self, output: NDArray[Any], *samples: Any) -> None:
+        """That of each window. A block whose windows are cheap does them in one kernel."""
+        window, hop = self.framing
         for n in range(len(output)):
-            first = n * (self.hop or self.window or 0)
-            part = slice(first, self.window and first + self.window)
-            if any(given is not None and not len(given) for given in inputs):
-                raise BlockError("has no samples to describe.")
+            part = slice(n * hop, n * hop + window)
             try:
-                with np.errstate(over="ignore"):  # the runtime reports what is not finite
-                    output[n] = self.measure(
-                        *(None if x is None else rows(x[part]) for x in inputs)
-                    )
+                output[n] = self.measure(*[None if x is None else x[part] for x in samples])
             except BlockError as error:
                 error.sample = n
                 raise
-        if output.ndim == 1 and len(output):
+
+    @property
+    def framing(self) -> tuple[int, int]:
+        """The window and the hop; the whole record is one very long window."""
+        return self.window or 2**62, self.hop or self.window or 0
+
+    def fill(self, name: str, output: NDArray[Any], *inputs: NDArray[Any] | None) -> None:
+        """Call this from `work`."""
+        if not len(output):
+            return
+        if any(given is not None and not len(given) for given in inputs):
+            raise BlockError("has no samples to describe.")
+        with np.errstate(over="ignore"):  # the runtime reports what is not finite
+            self.measure_all(output, *(None if x is None else rows(x) for x in inputs))
+        if output.ndim == 1:
             self.latest[name] = output[-1]
 
     def report(self) -> dict[str, Any]:
@@ -98,15 +95,15 @@ class Descriptor(Windowed):
     kernel_size: Annotated[float | Auto, Param("σ, in the signal's unit", gt=0)] = "auto"
 
     def size(self, *samples: NDArray[Any]) -> float:
-        """The kernel size. `auto` keeps that of the first window, so that windows compare."""
+        """The kernel size. `auto` is each window's own; a constant window keeps the last one."""
         if self.kernel_size != "auto":
             return self.kernel_size
-        if not self.latest.get("kernel_size"):
-            self.latest["kernel_size"] = self.automatic_size(*samples)
-        return float(self.latest["kernel_size"] or self.size_for_constant())
+        size = self.automatic_size(*samples) or self.latest.get("kernel_size", 0.0)
+        self.latest["kernel_size"] = size
+        return size or self.size_for_constant()
 
     def automatic_size(self, *samples: NDArray[Any]) -> float:
-        return silverman(samples[0] if len(samples) == 1 else np.concatenate(samples))
+        return silverman(*samples)
 
     def size_for_constant(self) -> float:
         raise BlockError("cannot choose a kernel size for constant input. Give kernel_size.")
@@ -122,9 +119,3 @@ def require_pairs(x: NDArray[Any], y: NDArray[Any]) -> None:
         raise BlockError(
             f"its inputs differ in length: {len(x):,} and {len(y):,} samples. Cut the longer one."
         )
-
-
-def standardised(samples: NDArray[Any]) -> NDArray[Any]:
-    """Each column less its median, over its robust scale. A constant one becomes 0."""
-    centres, scales = np.transpose([centre_and_scale(column) for column in samples.T])
-    return np.asarray((samples - centres) / np.where(scales > 0, scales, 1))

@@ -8,9 +8,18 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, In, Inlet, Number, Out, Outlet, Param, Real, Vector
 
-from ..maths.kernel_sums import GRID_FLOOR, Samples, far_logs, grid_over, log_mean_kernels, log_sums
-from .descriptor import Descriptor, log_peak, require_alike, require_pairs, standardised
+from ..maths.kernel_sums import (
+    GRID_FLOOR,
+    Samples,
+    far_logs,
+    grid_over,
+    log_mean_kernels,
+    log_sums,
+    mean_kernels,
+)
+from .descriptor import Descriptor, log_peak, require_alike, require_pairs
 from .entropy import fineness_for, log_power_mean
+from .scales import standardised
 
 Quadratic = Literal["cauchy_schwarz", "euclidean"]
 
@@ -83,10 +92,10 @@ class Divergence(
         if y is None:
             if len(x) < 2:
                 raise BlockError("needs two samples, or 'y'.")
-            x, y = np.array_split(x, 2)
-            x_weights, y_weights = (
-                (None, None) if x_weights is None else np.array_split(x_weights, 2)
-            )
+            half = -(-len(x) // 2)
+            x, y = x[:half], x[half:]
+            if x_weights is not None:
+                x_weights, y_weights = x_weights[:half], x_weights[half:]
         size, p, q = self.size(x, y), _weighted(x, x_weights), _weighted(y, y_weights)
         if self.kind in ("cauchy_schwarz", "euclidean"):
             logs = log_mean_kernels(p, q, math.sqrt(2) * size, self.context.progress)
@@ -95,7 +104,6 @@ class Divergence(
         if x.shape[1] > 1:  # the integral over p becomes a mean over its samples
             own, other = (log_sums(p.values, s, size, self.context.progress) for s in (p, q))
             return max(log_power_mean(own - other, p.shares, alpha - 1), 0)
-        p, q = p.ranked(), q.ranked()
         grid = grid_over(size, p.values, q.values, fineness=fineness_for(alpha))
         masses, others = grid.masses(*p), grid.masses(*q)
         far = (others < GRID_FLOOR) & (masses > 0)
@@ -131,7 +139,7 @@ class QuadraticMutualInformation(Descriptor, examples=[{"window": 400}]):
         x, y = (standardised(v) if self.kernel_size == "auto" else v for v in samples)
         joint, progress = np.hstack([x, y]), self.context.progress
         size = math.sqrt(2) * self.size(joint)
-        of_x, of_y = (np.exp(log_sums(v, Samples(v), size, progress)) for v in (x, y))
+        of_x, of_y = (mean_kernels(v, Samples(v), size, progress) for v in (x, y))
         together = log_mean_kernels(Samples(joint), None, size, progress)[0]
         logs = together, math.log(of_x.mean() * of_y.mean()), math.log(np.mean(of_x * of_y))
         return _quadratic(self.kind, logs, log_peak(size, joint.shape[1]))

@@ -25,7 +25,8 @@ from corrflow.runtime import (
 )
 
 from ..maths.kernel_sums import Samples, grid_over, log_mean_kernels, log_sum_exp, log_sums, slopes
-from .descriptor import Descriptor, log_peak, require_alike, rows, silverman
+from .descriptor import Descriptor, log_peak, require_alike, rows
+from .scales import silverman
 
 
 def log_power_mean(logs: NDArray[Any], weights: NDArray[Any], power: float) -> float:
@@ -58,9 +59,8 @@ class _Entropy(Descriptor):
         if x.shape[1] > 1:
             logs = log_sums(x, samples, pair_size, progress) + log_peak(pair_size, x.shape[1])
             return -log_power_mean(logs, samples.shares, alpha - 1)
-        ranked = samples.ranked()
-        grid = grid_over(size, ranked.values, fineness=fineness_for(alpha))
-        masses = grid.masses(*ranked)
+        grid = grid_over(size, x, fineness=fineness_for(alpha))
+        masses = grid.masses(*samples)
         masses = masses[masses > 0]
         return math.log(grid.step) - log_power_mean(np.log(masses), masses, alpha - 1)
 

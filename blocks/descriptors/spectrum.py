@@ -6,29 +6,29 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Axis, BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
 
-from ..maths.kernel_sums import Samples, log_sums
+from ..maths.kernel_sums import Samples, mean_kernels
 from ..maths.lag_sums import segment_lag_sums
 from .correntropy import Similarity
-from .descriptor import spread
+from .scales import spread
 
 
-class CorrentropySpectrum(Similarity, examples=[{"segment": 32}, {"segment": 17, "window": 200}]):
+class CorrentropySpectrum(Similarity, examples=[{"length": 32}, {"length": 17, "window": 200}]):
     """The correntropy spectral density: Welch's spectrum of the samples' centred kernel features.
 
     Impulses do not raise its floor as they do the power spectrum's, which σ² times it approaches
     as σ grows. A pure tone shows harmonics. With a `window` it is a spectrogram. The density is
-    one-sided, and the time taken grows with the segment's length.
+    one-sided, and the time taken grows with `length`.
     """
 
-    segment: Annotated[
-        int, Param("Each Hann segment; they overlap by half", unit="samples", ge=4, le=2**16)
+    length: Annotated[
+        int, Param("Of a Hann frame; they overlap by half", unit="samples", ge=4, le=2**16)
     ] = 256
 
     rate: float = state()
 
     def setup(self, x: Inlet, spectrum: Outlet) -> None:
         self.rate = 1 / x.signal.period
-        frequencies = np.fft.rfftfreq(self.segment, x.signal.period)
+        frequencies = np.fft.rfftfreq(self.length, x.signal.period)
         self.arrange(spectrum, x, shape=frequencies.shape)
         spectrum.axes = (
             Axis("Frequency", frequencies.tolist(), "Hz" if x.signal.rate else "cycles/sample"),
@@ -41,14 +41,14 @@ class CorrentropySpectrum(Similarity, examples=[{"segment": 32}, {"segment": 17,
         return 1.5 * spread(samples[0])
 
     def measure(self, *samples: Any) -> Any:
-        x, length, progress = samples[0], self.segment, self.context.progress
+        x, length, progress = samples[0], self.length, self.context.progress
         if len(x) < length:
-            raise BlockError(f"is longer than the {len(x):,} samples at hand.", parameter="segment")
+            raise BlockError(f"is longer than the {len(x):,} samples at hand.", parameter="length")
         size, taper, hop = self.size(x), np.hanning(length + 1)[:-1], length - length // 2
         # The features' periodogram is the transform of the tapered sums over lags.
         sums = segment_lag_sums(x, size, taper, hop, progress)
         raw = 2 * np.fft.rfft(sums).real - sums[0]
-        means = np.exp(log_sums(x, Samples(x), size, progress))
+        means = mean_kernels(x, Samples(x), size, progress)
         typical = sliding_window_view(means, length)[::hop].mean(axis=0) - means.mean() / 2
         centring = 2 * (np.fft.rfft(taper * typical) * np.fft.rfft(taper).conj()).real
         density = np.maximum(raw - centring, 0) / (self.rate * np.sum(taper**2))

@@ -19,7 +19,7 @@ from corrflow.runtime import (
     state,
 )
 
-from ..descriptors.descriptor import silverman
+from ..descriptors.scales import silverman
 from ..maths.kernel_sums import Samples, log_sums
 from .features import labelled_example
 from .rows import project

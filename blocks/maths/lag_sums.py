@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from corrflow.runtime import in_parallel, kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, load, total, zeros
 
-from .kernel_sums import Progress
 from .kernels import LOG2_E
+from .pair_sums import PAIRS_AT_A_TIME, PARTS, Progress
 
+_TILE = 1024  # samples that stay in the cache
 _WIDTHS = 6.8  # at which the kernel and its spectrum have fallen to 1e-10
 _LAGS_PER_TERM = 24  # one term of the series costs about as much as this many lags
 
@@ -28,12 +29,13 @@ def lag_sums(
             other = None if x is y else (y[:, 0] - low) / size
             return np.asarray(_by_series((x[:, 0] - low) / size, other, period, lags))
     a, b = (np.ascontiguousarray(v.T) for v in (x, y))
-    sums, weights, tile = np.zeros(len(lags)), np.ones(len(x)), 2**11
-    for first in range(0, len(x), tile):
-        stop = min(first + tile, len(x))
+    sums, weights = np.zeros(len(lags)), np.ones(len(x))
+    slab = _TILE * (PAIRS_AT_A_TIME // (_TILE * len(lags) * len(a)) + 1)
+    for first in range(0, len(x), slab):
+        stop = min(first + slab, len(x))
         work = functools.partial(_add_lags, a, b, size, weights, first, stop, lags.start, sums)
         in_parallel(work, len(lags), stop - first)
-        progress(min((first + tile) / len(x), 1))
+        progress(stop / len(x))
     return sums
 
 
@@ -41,12 +43,33 @@ def segment_lag_sums(
     x: NDArray[Any], size: float, taper: NDArray[Any], hop: int, progress: Progress
 ) -> NDArray[Any]:
     """The mean over segments of Σ taper[n]·taper[n + lag]·k(x[n] − x[n + lag]), at each lag."""
-    sums, starts = np.zeros(len(taper)), range(0, len(x) - len(taper) + 1, hop)
-    for done, first in enumerate(starts, 1):
-        segment = np.ascontiguousarray(x[first : first + len(taper)].T)
-        _add_lags(segment, segment, size, taper, 0, len(taper), 0, sums, 0, len(sums))
-        progress(done / len(starts))
-    return sums / len(starts)
+    sums, count = np.zeros((PARTS, len(taper))), (len(x) - len(taper)) // hop + 1
+    slab = 2 * PAIRS_AT_A_TIME // len(taper) ** 2 + 1
+    for first in range(0, count, slab):
+        starts = np.arange(first, min(first + slab, count)) * hop
+        work = functools.partial(_add_segments, x.reshape(-1), size, taper, starts, sums)
+        in_parallel(work, PARTS, len(starts) * len(taper) ** 2 / PARTS)
+        progress(min((first + slab) / count, 1))
+    return np.asarray(sums.sum(axis=0) / count)
+
+
+@kernel(inline=False)
+def _add_segments(
+    x: NDArray[Any],
+    size: float,
+    taper: NDArray[Any],
+    starts: NDArray[Any],
+    sums: NDArray[Any],
+    first: int,
+    stop: int,
+) -> None:
+    segment, length = np.empty((1, len(taper))), len(taper)
+    zero = length - len(taper)  # a literal would compile `_add_lags` a second time
+    for part in range(first, stop):
+        for start in starts[part::PARTS]:
+            for n in range(length):
+                segment[0, n] = x[start + n]
+            _add_lags(segment, segment, size, taper, zero, length, zero, sums[part], zero, length)
 
 
 @kernel(inline=False)
@@ -62,16 +85,17 @@ def _add_lags(
     low: int,
     high: int,
 ) -> None:
-    decay = -LOG2_E / 2 / size**2
-    for index in range(low, high):
-        lag, terms = first_lag + index, zeros(sums)
-        own = weights[:stop]  # loads past the end of either give weight 0
-        for n in range(max(first, -lag), min(stop, len(weights) - lag), LANES):
-            squared = zeros(sums)
-            for k in range(len(x)):
-                squared += abs2(load(x[k], n) - load(y[k], n + lag))
-            terms += exp2(squared * decay) * (load(own, n) * load(weights, n + lag))
-        sums[index] += total(terms)
+    gain = math.sqrt(LOG2_E / 2) / size
+    for tile in range(first, stop, _TILE):
+        own = weights[: min(tile + _TILE, stop)]  # loads past the end of either give weight 0
+        for index in range(low, high):
+            lag, terms = first_lag + index, zeros(sums)
+            for n in range(max(tile, -lag), min(len(own), len(weights) - lag), LANES):
+                exponent = zeros(sums)
+                for k in range(len(x)):
+                    exponent -= abs2((load(x[k], n) - load(y[k], n + lag)) * gain)
+                terms += exp2(exponent) * (load(own, n) * load(weights, n + lag))
+            sums[index] += total(terms)
 
 
 def _by_series(x: NDArray[Any], y: NDArray[Any] | None, period: float, lags: range) -> Any:

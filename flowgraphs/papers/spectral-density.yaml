@@ -14,8 +14,8 @@ variables:
   period: 128  # samples
 blocks:
   sine: {type: sine_source, frequency: 1 / period, length: 32 * period}
-  density: {type: correntropy_spectrum, kernel_size: kernel_size, segment: 8 * period}
-  wide_density: {type: correntropy_spectrum, kernel_size: 10, segment: 8 * period}
+  density: {type: correntropy_spectrum, kernel_size: kernel_size, length: 8 * period}
+  wide_density: {type: correntropy_spectrum, kernel_size: 10, length: 8 * period}
   power_density: {type: welch_spectrum, length: 8 * period}
   function: {type: autocorrentropy, kernel_size: kernel_size, lags: 2 * period, centred: true}
 

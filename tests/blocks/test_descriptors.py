@@ -232,7 +232,7 @@ def test_spectrum_becomes_the_power_spectrum(rng, segment):
     x = signal.lfilter([1], [1, -0.5], rng.standard_normal(3000))
     _, power = signal.welch(x - x.mean(), 100, nperseg=segment, detrend=False)
     np.testing.assert_allclose(
-        300**2 * b.CorrentropySpectrum(segment=segment, kernel_size=300)(x, rate=100)[0],
+        300**2 * b.CorrentropySpectrum(length=segment, kernel_size=300)(x, rate=100)[0],
         power,
         rtol=2e-3,
     )
@@ -253,11 +253,54 @@ def test_delay_under_impulses_gain_and_sign(rng):
     assert b.CorrelationDelayEstimator()(*noisy, rate=10) != pytest.approx([3.75], abs=0.1)
 
 
-def test_windows_slide_and_keep_the_first_kernel_size(rng):
-    x = rng.standard_normal(1000) * np.linspace(1, 9, 1000)
-    stream = b.RenyiEntropy(window=300, hop=200).stream()
-    found, fixed = stream.finish(x), b.RenyiEntropy(kernel_size=stream.report["kernel_size"])
-    np.testing.assert_array_equal(found, [fixed(x[n : n + 300])[0] for n in (0, 200, 400, 600)])
+def test_delay_between_two_leads_of_a_drifting_ecg(data):
+    x, y = b.FileSource(path=data / "ecg/100.hea")().T
+    for window in 1000, 4000:
+        delays = b.DelayEstimator(max_lag=100, window=window)(x, y)
+        assert abs(delays - np.median(delays)).max() < 3
+
+
+def test_delay_of_pulses_on_opposite_drifts(rng):
+    pulses = np.convolve(rng.random(4000) < 0.004, np.hanning(12), "same")
+    drift = np.linspace(-1, 1, 3990)
+    x, y = np.array([pulses[10:] + drift, pulses[:-10] - drift]) + rng.normal(0, 0.03, (2, 3990))
+    assert b.DelayEstimator(max_lag=100)(x, y) == pytest.approx([10], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs"),
+    [
+        (b.RenyiEntropy, 1),
+        (b.Divergence, 1),
+        (b.Autocorrentropy, 1),
+        (b.KernelSize, 1),
+        (b.Correntropy, 2),
+        (b.CorrentropyInducedMetric, 2),
+        (b.QuadraticMutualInformation, 2),
+    ],
+)
+def test_each_window_is_described_as_it_would_be_alone(rng, kind, inputs):
+    x = rng.standard_normal((inputs, 1000)) * np.geomspace(1e-4, 1, 1000)
+    alone = [kind()(*x[:, n : n + 300])[0] for n in (0, 200, 400, 600)]
+    np.testing.assert_array_equal(kind(window=300, hop=200)(*x), alone)
+
+
+def test_a_quiet_start_does_not_make_all_that_follows_a_change(rng):
+    x = np.r_[1e-4 * rng.standard_normal(2000), rng.standard_normal(6000), np.zeros(2000)]
+    divergence = b.Divergence(window=1000, hop=500)(x)
+    assert divergence[3] > 0.3 and divergence[4:15].max() < 0.02
+    assert np.isfinite(b.RenyiEntropy(window=1000)(x)).all()
+
+
+@pytest.mark.parametrize(
+    "block", [b.ShannonEntropy(), b.InformationForces(), b.Autocorrentropy(lags=300)]
+)
+def test_threads_do_not_change_the_sums(rng, monkeypatch, block):
+    x, found = rng.standard_cauchy((3001, 2)), []
+    for threads in "13":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        found.append(block(x))
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e4])
@@ -287,8 +330,8 @@ def test_constant_input(rng):
         b.CorrentropySpectrum()(flat),
         b.DelayEstimator()(flat, x),
         b.InformationForces()(flat),
+        b.CorrentropyCoefficient()(flat, x),
     ):
         np.testing.assert_allclose(value, 0, atol=1e-9)
-    for call in (lambda: b.RenyiEntropy()(flat)), (lambda: b.CorrentropyCoefficient()(flat, x)):
-        with pytest.raises(CorrflowError, match="constant"):
-            call()
+    with pytest.raises(CorrflowError, match="constant"):
+        b.RenyiEntropy()(flat)

@@ -101,6 +101,34 @@ def gcmp(x, atoms, count):
     return picks
 
 
+def by_trial(x, atoms, count, beta, printed=False):
+    """Every atom at every start, under the Gaussian kernel exp(−(e/β)²).
+
+    As `printed`, atoms have amplitude 1 while they are tried, and then their correntropy.
+    Otherwise each tries 40 amplitudes up to ±1, and the largest gain wins.
+    """
+    residual, length, picks = x.astype("f"), atoms.shape[1], []
+    tried = np.ones(1) if printed else np.linspace(-1, 1, 40)
+    shapes = (tried[:, None, None] * atoms).reshape(-1, length).astype("f")
+    windows = sliding_window_view(residual, length)
+    best, choice = np.zeros(len(windows)), np.zeros(len(windows), int)
+
+    def similarity(errors):
+        return np.exp(-np.minimum((errors / beta) ** 2, 50)).mean(axis=-1)
+
+    touched = range(len(windows))
+    for _ in range(count):
+        for t in touched:
+            values = similarity(windows[t] - shapes) - (0 if printed else similarity(windows[t]))
+            best[t], choice[t] = values.max(), values.argmax()
+        start = best.argmax()
+        size, atom = divmod(choice[start], len(atoms))
+        picks.append((atom, start, best[start] / beta / np.pi**0.5 if printed else tried[size]))
+        residual[start : start + length] -= picks[-1][2] * atoms[atom]
+        touched = range(max(start - length + 1, 0), min(start + length, len(windows)))
+    return picks
+
+
 def blank(x):
     """A blanker that follows the signal's envelope, as one with a fixed level cuts the atoms."""
     envelope = scipy.ndimage.maximum_filter1d(scipy.ndimage.median_filter(abs(x), 15), 15)
