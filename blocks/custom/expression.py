@@ -5,14 +5,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
-from corrflow.runtime.simd import from_parts, is_complex
+from corrflow.runtime.simd import LANES, from_parts, is_complex, lane_numbers, store
 
+from ..maths.polar import circle_constants
 from .formula import Pair, translate
-from .machine import ROW, circle_constants, execute
+from .machine import execute
 
 _NAMES = "x", "a", "b", "c", "n", "t"
 _INDEX, _TIME = 4, 5
 _UNUSED = -1
+_CACHE_BYTES = 24_000
 
 
 class Expression(
@@ -65,7 +67,9 @@ class Expression(
         self.clock = np.array([x.signal.start, x.rate if timed else 1.0])
         # Single precision cannot count a recording's samples, nor hold a carrier's phase.
         precision = np.dtype(np.float64) if counts or timed else x.real_dtype
-        self.registers = np.zeros((len(program.registers), ROW), precision)
+        # Rows are long enough to hide the choice of operation, and else fit in the fastest cache.
+        row = max(_CACHE_BYTES // (len(program.registers) * precision.itemsize * LANES), 8) * LANES
+        self.registers = np.zeros((len(program.registers), row), precision)
         for index, value in program.constants.items():
             self.registers[index] = value
         self.circle, self.width = circle_constants(precision), math.prod(x.shape)
@@ -82,8 +86,8 @@ class Expression(
         y: Out[Number],
     ) -> None:
         registers, places = self.registers, self.places
-        for first in range(0, len(y), ROW):
-            count = min(ROW, len(y) - first)
+        for first in range(0, len(y), registers.shape[1]):
+            count = min(registers.shape[1], len(y) - first)
             _take(x[first : first + count], registers, places[0])
             if a is not None:
                 _take(a[first : first + count], registers, places[1])
@@ -119,9 +123,13 @@ def _count(
     start: float,
     rate: float,
 ) -> None:
-    row = registers[place]
-    for n in range(count if place != _UNUSED else 0):
-        row[n] = start + (first + n if width == 1 else (first + n) // width) / rate
+    row, count = registers[place], count if place != _UNUSED else 0
+    if width == 1:
+        for n in range(0, count, LANES):
+            store(row, n, start + (lane_numbers(row) + (first + n)) / rate)
+    else:
+        for n in range(count):
+            row[n] = start + (first + n) // width / rate
 
 
 @kernel(inline=False)

@@ -25,45 +25,16 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-ROW = 256
-"""Numbers in a register: enough to hide the choice of operation, few enough for the cache."""
+from ..maths.polar import arctan2, sine
 
 
 class Op(enum.IntEnum):
     """An instruction is (operation, result, a, b, c); all but the first are registers."""
 
     ADD, SUBTRACT, MULTIPLY, WHERE, DIVIDE, MIN, MAX, LESS, AT_MOST, EQUAL = range(10)
-    ABS, SQRT, EXP2, LOG2, TANH, SIN, COS = range(10, 17)
+    ABS, SQRT, EXP2, LOG2, TANH, ATAN2, SIN, COS = range(10, 18)
     # These have no lanes.
-    FLOOR, MODULO, POWER, ATAN2 = range(17, 21)
-
-
-def circle_constants(dtype: np.dtype[Any]) -> NDArray[Any]:
-    """What rounds a number when added, the largest angle for lanes, and π in three parts.
-
-    The first two parts are so short that their multiples are exact (Cody and Waite's reduction).
-    """
-    if dtype == np.float32:
-        return np.array([1.5 * 2**23, 8000, 3.140625, 9.67502593994140625e-4, 1.50995799e-7], dtype)
-    parts = 3.14159265346825122833, 1.21542010126079319532e-10, 4.04453249759190126308e-21
-    return np.array([1.5 * 2**52, 1e6, *parts], dtype)
-
-
-_SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
-
-
-@kernel
-def _sine(angle: Any, quarter: float, circle: Any) -> Any:
-    """sin(angle + quarter·π), for a `quarter` of 0 or ½."""
-    rounder = circle[0]
-    turns = angle * (1 / math.pi) + quarter + rounder - rounder
-    whole = turns - quarter
-    rest = angle - whole * circle[2] - whole * circle[3] - whole * circle[4]
-    square, series = rest * rest, zeros(angle)
-    for coefficient in _SINE_SERIES:
-        series = (series + coefficient) * square
-    is_odd = abs(turns - 2 * (turns * 0.5 + rounder - rounder))
-    return (rest + rest * series) * (1 - 2 * is_odd)
+    FLOOR, MODULO, POWER = range(18, 21)
 
 
 @kernel
@@ -101,20 +72,22 @@ def _lanewise(op: int, left: Any, right: Any, circle: Any) -> Any:
         return log2(left)
     if op == Op.TANH:
         return _tanh(left)
-    return _sine(left, 0.5 * (op == Op.COS), circle)
+    if op == Op.ATAN2:
+        return arctan2(left, right)
+    return sine(left, 0.5 * (op == Op.COS), circle)
 
 
 @kernel(inline=False)
 def _one_by_one(op: int, a: Any, b: Any, result: Any, limit: float) -> None:
-    for n in range(len(result)):
-        if op == Op.FLOOR:
+    if op == Op.FLOOR:  # alone, so that it vectorises
+        for n in range(len(result)):
             result[n] = np.floor(a[n])
-        elif op == Op.MODULO:
+        return
+    for n in range(len(result)):
+        if op == Op.MODULO:
             result[n] = np.remainder(a[n], b[n])
         elif op == Op.POWER:
             result[n] = a[n] ** b[n]
-        elif op == Op.ATAN2:
-            result[n] = math.atan2(a[n], b[n])
         elif abs(a[n]) > limit:
             result[n] = math.sin(a[n]) if op == Op.SIN else math.cos(a[n])
 

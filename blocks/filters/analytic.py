@@ -14,13 +14,15 @@ from corrflow.runtime import (
     Inlet,
     Number,
     Out,
+    Outlet,
     Param,
     Real,
     kernel,
     state,
 )
-from corrflow.runtime.simd import LANES, load, store
+from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
+from ..maths.polar import magnitude
 from .linear import MAX_TAPS, LinearFilter
 from .overlap_save import convolve
 
@@ -28,24 +30,37 @@ _BETA, _REACH = 9.0, 1.5  # a Kaiser window that reaches 1.5 periods errs by und
 
 
 @functools.lru_cache(8)
-def _analytic_taps(reach: int) -> NDArray[Any]:
-    lags = np.arange(-reach, reach + 1)
-    hilbert = lags % 2 * 2 / (np.pi * (lags | 1)) * np.kaiser(len(lags), _BETA)
-    return np.asarray((lags == 0) + 1j * hilbert)
+def _odd_taps(reach: int) -> NDArray[Any]:
+    """Those at even lags are 0."""
+    return np.asarray(2 / (np.pi * np.arange(-reach, reach + 1, 2)) * np.kaiser(reach + 1, _BETA))
 
 
 class _Hilbert(LinearFilter):
+    """Even samples depend only on odd ones and the reverse, so pairs are filtered as complex."""
+
     lowest: Annotated[
         float | Auto,
         Param("The lowest frequency to get right; `auto` is 1/2000 of the rate", unit="Hz", gt=0),
     ] = "auto"
 
-    def use_hilbert(self, x: Inlet) -> None:
+    shifted: NDArray[Any] = state()
+    """The Hilbert transform of a frame, in pairs."""
+
+    def use_hilbert(self, x: Inlet, y: Outlet) -> None:
         lowest = 1 / 2000 if self.lowest == "auto" else self.lowest / x.rate
         if not 2 * _REACH / MAX_TAPS < lowest < 0.25:
             raise BlockError("must lie between a millionth and ¼ of the rate.", parameter="lowest")
-        x.dtype = np.result_type(x.dtype, 1j)
-        self.use_taps(x, _analytic_taps(round(_REACH / lowest)), "fft", centred=True)
+        x.history = x.lookahead = round(_REACH / lowest) | 1
+        x.hop = y.per_step = 2
+        x.frame = self.use_transform(_odd_taps(x.history).astype(x.dtype))
+        self.shifted = np.empty(x.frame, np.result_type(x.dtype, 1j))
+
+    @kernel
+    def analytic(self, x: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The real and the imaginary parts of a frame."""
+        pairs, shifted = x.view(self.shifted.dtype), self.shifted[: count // 2]
+        convolve(pairs, shifted, self.step, self.planes, None, self.roots, self.spectrum)
+        return x[(len(x) - count) // 2 :], shifted.view(x.dtype)
 
 
 class AnalyticSignal(_Hilbert, examples=[{"lowest": 100}]):
@@ -54,28 +69,28 @@ class AnalyticSignal(_Hilbert, examples=[{"lowest": 100}]):
     It is right to 1e-4 from `lowest` to as far below half the rate.
     """
 
-    def setup(self, x: Inlet) -> None:
-        self.use_hilbert(x)
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        self.use_hilbert(x, y)
 
     @kernel
     def work(self, x: In[Real], y: Out[Complex]) -> None:
-        convolve(x, y, self.step, self.planes, self.pairs, self.roots, self.spectrum)
+        real, imag = self.analytic(x, len(y))
+        for n in range(0, len(y), LANES):
+            store(y, n, from_parts(y, load(real, n), load(imag, n)))
 
 
 class Envelope(_Hilbert, examples=[{"lowest": 100}]):
     """The magnitude of the analytic signal; of a complex signal, its own."""
 
-    analytic: NDArray[Any] = state()
-
-    def setup(self, x: Inlet) -> None:
-        self.analytic = np.empty(0, x.dtype)
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        self.shifted = np.empty(0, x.dtype)
         if not x.is_complex:
-            self.use_hilbert(x)
-            self.analytic = np.empty(x.frame, x.dtype)
+            self.use_hilbert(x, y)
 
     @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        analytic = self.analytic[: len(y)]
-        convolve(x, analytic, self.step, self.planes, self.pairs, self.roots, self.spectrum)
+        real, imag = self.analytic(x, len(y))
         for n in range(0, len(y), LANES):
-            store(y, n, abs(load(analytic, n) if self.step else load(x, n)))
+            value = load(real, n)
+            other = value.imag if is_complex(x) else load(imag, n).real
+            store(y, n, magnitude(from_parts(self.shifted, value.real, other)))

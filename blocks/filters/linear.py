@@ -1,5 +1,6 @@
 """The three ways to run a linear filter: tap by tap, through the FFT, and in biquads."""
 
+import functools
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -28,7 +29,6 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
     impulse_response: NDArray[Any] = state()
     step: int = state(0)
     planes: NDArray[Any] = state()
-    pairs: NDArray[Any] = state()
     roots: NDArray[Any] = state()
     spectrum: NDArray[Any] = state()
 
@@ -51,9 +51,13 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         if (automatic if method == "auto" else method) == "direct":
             self.oldest_first = taps[::-1]
         else:
-            self.impulse_response = taps
-            self.step = (transform_size(len(taps)) - x.overlap) // LANES * LANES
-            x.frame = self.step * (1 if x.is_complex else 2)
+            x.frame = self.use_transform(taps) * (1 if x.is_complex else 2)
+
+    def use_transform(self, taps: NDArray[Any]) -> int:
+        """Returns the complex outputs of one frame."""
+        self.impulse_response = taps
+        self.step = (transform_size(len(taps)) - len(taps) + 1) // LANES * LANES
+        return self.step
 
     def use_sections(self, x: Inlet, sections: NDArray[Any]) -> None:
         self.biquads = np.vstack([sections, *[[1.0, 0, 0, 1, 0, 0]] * (len(sections) % 2)])
@@ -63,18 +67,24 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
 
     def begin(self, x: In[Number]) -> None:
         if self.step:
-            size, precision = transform_size(len(self.impulse_response)), x.real.dtype
-            self.planes = workspace(size, precision)
-            self.pairs = self.planes.view(np.result_type(precision, 1j))
-            self.roots = twiddles(size, precision)
-            self.spectrum = response(self.impulse_response, self.planes, self.roots)
+            taps = self.impulse_response
+            size, precision = transform_size(len(taps)), taps.real.dtype
+            self.planes, self.roots = workspace(size, precision), twiddles(size, precision)
+            self.spectrum = _spectrum(taps.tobytes(), taps.dtype)
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
         # The arrays of the other two ways are None, and their code is then never compiled.
         _convolve(x, y, self.oldest_first)
-        convolve(x, y, self.step, self.planes, self.pairs, self.roots, self.spectrum)
+        convolve(x, y, self.step, self.planes, None, self.roots, self.spectrum)
         _recurse(x, y, self.position, self.biquads, self.memory, self.piece)
+
+
+@functools.lru_cache(4)  # for each channel, and each call on a short array
+def _spectrum(taps: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+    size, precision = transform_size(len(taps) // dtype.itemsize), np.finfo(dtype).dtype
+    planes, roots = workspace(size, precision), twiddles(size, precision)
+    return response(np.frombuffer(taps, dtype), planes, roots)
 
 
 @kernel

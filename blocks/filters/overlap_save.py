@@ -1,9 +1,13 @@
-"""Fast convolution in SIMD lanes.
+"""Fast convolution in SIMD registers.
 
-The FFT splits a polynomial modulo z²ᵐ − r² into its remainders modulo zᵐ ∓ r. Its first stages
-interleave their results, as storing complex lanes does, until each lane has a polynomial of its
-own; the others work in place. Spectra stay in that order, since only their product is needed.
-A workspace holds two buffers, each a real and an imaginary plane.
+Each stage of the FFT splits polynomials modulo z⁴ᵐ − r⁴ into their remainders modulo zᵐ − r·(−j)ᵏ.
+It reads the four quarters of one buffer and writes the other in order (Pease's geometry). The first
+stages interleave their results number by number, until each place in a row has a polynomial of its
+own; the others, row by row. Spectra stay in that order, since only their product is needed.
+
+The stages are plain loops for the compiler to vectorise, as whole `LANES` would not fit in the
+registers. It does so only while all writes to one array lie at constant distances. So a buffer has
+`_BLOCK` real parts, then as many imaginary parts, and so on; and `_join` takes four arrays.
 """
 
 import functools
@@ -15,147 +19,204 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
-_GAP = 5 * LANES  # after each plane, so that they do not compete for the same cache lines
+_ROW = 64
+_BLOCK = 4 * _ROW
+_GAP = 5 * LANES  # after each buffer, so that they do not compete for the same cache lines
+
+Array = NDArray[Any]
 
 
 def transform_size(taps: int) -> int:
-    """Longer transforms waste less on overlap, but take more memory and delay."""
-    return max(1024, 1 << ((4 if taps <= 2**18 else 2) * taps - 1).bit_length())
+    """Longer transforms waste less on overlap, but take more cache, memory and delay."""
+    least = max(4 * _BLOCK, min(6 * taps, 2**13), (2.5 if taps <= 2**18 else 2) * taps)
+    return 1 << int(least - 1).bit_length()
 
 
-def workspace(size: int, precision: np.dtype[Any]) -> NDArray[Any]:
-    memory = np.zeros(4 * (size + _GAP) + LANES, precision)
-    return memory[-memory.ctypes.data % 64 // precision.itemsize :][: 4 * (size + _GAP)]
+def workspace(size: int, precision: np.dtype[Any]) -> Array:
+    """Two buffers, each on a cache line."""
+    length = 2 * (2 * size + _GAP)
+    memory = np.empty(length + LANES, precision)
+    return memory[-memory.ctypes.data % 64 // precision.itemsize :][:length]
 
 
 @functools.lru_cache(8)
-def twiddles(size: int, precision: np.dtype[Any]) -> NDArray[Any]:
-    """The roots r in the order of their use: LANES real parts, LANES imaginary parts, and so on."""
-    angles, rows = np.zeros(1), []
-    while len(angles) < size:
-        rows.append(np.resize(angles, max(len(angles), LANES)).reshape(LANES, -1).T)
-        angles = np.append(angles, angles - np.pi / (2 * len(angles)))
-    angles = np.concatenate(rows)
-    return np.hstack([np.cos(angles), np.sin(angles)]).astype(precision).ravel()
+def twiddles(size: int, precision: np.dtype[Any]) -> Array:
+    """For each stage and row of polynomials, the real and imaginary parts of r, r² and r³."""
+    angles, stages = np.zeros(1), []
+    while 4 * len(angles) <= size:
+        rows = np.resize(angles / 4, max(len(angles), _ROW)).reshape(-1, 1, _ROW)
+        powers = rows * np.c_[1:4]
+        stages.append(np.stack([np.cos(powers), np.sin(powers)], 2, dtype=precision).ravel())
+        interleaved = angles.reshape(-1, 1, 1 if len(angles) < _ROW else _ROW)
+        angles = (interleaved / 4 - np.c_[:4] * np.pi / 2).ravel()
+    return np.concatenate(stages)
 
 
-def response(taps: NDArray[Any], planes: NDArray[Any], roots: NDArray[Any]) -> NDArray[Any]:
-    """The spectrum of the taps as `convolve` takes it, with the inverse transform's scale."""
-    stride = len(planes) // 4
-    planes[: len(taps)], planes[stride : stride + len(taps)] = taps.real, taps.imag
-    first = _forward(planes, planes.view(np.result_type(planes, 1j)), roots)
-    return np.asarray(planes[first : first + 2 * stride] / (stride - _GAP))
+def response(taps: Array, planes: Array, roots: Array) -> Array:
+    """The spectrum of the taps as `convolve` takes it, with the inverse transform's scale.
 
+    They are rotated so that the outputs that have seen all taps come first.
+    """
+    size = (len(planes) // 2 - _GAP) // 2
+    doublings = size.bit_length() - 1
 
-@kernel(inline=False)
-def _forward(planes: NDArray[Any], pairs: NDArray[Any], roots: NDArray[Any]) -> int:
-    """Transform the first buffer, and return where the result lies."""
-    stride = len(planes) // 4
-    size, source, root = stride - _GAP, 0, 0
-    half = span = size // 2
-    while span * LANES > half:
-        target = (2 * stride - source) // 2
-        for k in range(0, half, LANES):
-            real, imag = _turned(planes, source + k + half, stride, roots, root)
-            first = load(planes, source + k)
-            store(pairs, target + k, from_parts(pairs, first + real, first - real))
-            first = load(planes, source + k + stride)
-            store(pairs, target + k + stride // 2, from_parts(pairs, first + imag, first - imag))
-        source, root, span = 2 * target, root + 2 * LANES, span // 2
-    span = half
-    while span >= LANES:
-        for group in range(source, source + size, 2 * span):
-            for at in range(group, group + span, LANES):
-                real, imag = _turned(planes, at + span, stride, roots, root)
-                _sum_and_difference(planes, at, span, real)
-                _sum_and_difference(planes, at + stride, span, imag)
-            root += 2 * LANES
-        span //= 2
-    return source
+    def transformed(delay: int) -> Array:
+        padded = np.zeros(size, taps.dtype)
+        padded[: len(taps)] = taps / 4 ** (doublings // 2)
+        blocks = np.roll(padded, delay + 1 - len(taps)).reshape(-1, _BLOCK)
+        planes[: 2 * size] = np.hstack([blocks.real, blocks.imag]).ravel()
+        return planes[_filter(planes, roots, planes[:0]) :][: 2 * size].copy()
 
-
-@kernel(inline=False)
-def _filter(
-    planes: NDArray[Any], pairs: NDArray[Any], roots: NDArray[Any], spectrum: NDArray[Any]
-) -> None:
-    """Convolve the first buffer circularly, in place: the same stages, undone in turn."""
-    stride, source = len(planes) // 4, _forward(planes, pairs, roots)
-    size, root, span = stride - _GAP, len(roots), LANES
-    for k in range(0, size, LANES):
-        real, imag = load(planes, source + k), load(planes, source + stride + k)
-        cos, sin = load(spectrum, k), load(spectrum, stride + k)
-        store(planes, source + k, real * cos - imag * sin)
-        store(planes, source + stride + k, real * sin + imag * cos)
-    while span < size:
-        for group in range(source + size - 2 * span, source - 1, -2 * span):
-            root -= 2 * LANES
-            for at in range(group, group + span, LANES):
-                first, second = load(planes, at), load(planes, at + span)
-                real = first - second
-                store(planes, at, first + second)
-                first, second = load(planes, at + stride), load(planes, at + stride + span)
-                imag = first - second
-                store(planes, at + stride, first + second)
-                _turn_back(planes, at + span, stride, real, imag, roots, root)
-        span *= 2
-    while root:
-        target, root = 2 * stride - source, root - 2 * LANES
-        for k in range(0, size // 2, LANES):
-            pair = load(pairs, source // 2 + k)
-            real = pair.real - pair.imag
-            store(planes, target + k, pair.real + pair.imag)
-            pair = load(pairs, (source + stride) // 2 + k)
-            imag = pair.real - pair.imag
-            store(planes, target + k + stride, pair.real + pair.imag)
-            _turn_back(planes, target + k + size // 2, stride, real, imag, roots, root)
-        source = target
-
-
-@kernel
-def _turned(planes: NDArray[Any], at: int, stride: int, roots: NDArray[Any], root: int) -> Any:
-    real, imag, cos = load(planes, at), load(planes, at + stride), load(roots, root)
-    along, across = real * cos, imag * cos
-    sin = load(roots, root + LANES)
-    return along - imag * sin, across + real * sin
-
-
-@kernel
-def _turn_back(
-    planes: NDArray[Any], at: int, stride: int, real: Any, imag: Any, roots: NDArray[Any], root: int
-) -> None:
-    cos, sin = load(roots, root), load(roots, root + LANES)
-    store(planes, at, real * cos + imag * sin)
-    store(planes, at + stride, imag * cos - real * sin)
-
-
-@kernel
-def _sum_and_difference(planes: NDArray[Any], at: int, span: int, second: Any) -> None:
-    first = load(planes, at)
-    store(planes, at, first + second)
-    store(planes, at + span, first - second)
+    return np.append(transformed(0), transformed(1)[:size]) if doublings % 2 else transformed(0)
 
 
 @kernel
 def convolve(
-    x: NDArray[Any],
-    y: NDArray[Any],
-    step: int,
-    planes: NDArray[Any],
-    pairs: NDArray[Any],
-    roots: NDArray[Any],
-    spectrum: NDArray[Any] | None,
+    x: Array, y: Array, step: int, planes: Array, pairs: Any, roots: Array, spectrum: Array | None
 ) -> None:
-    """One frame: `step` complex outputs, or twice as many real ones, half in each plane."""
+    """One frame: `step` complex outputs, or twice as many real ones, half in each part."""
     if spectrum is None:
         return
-    stride, overlap = len(planes) // 4, len(x) - len(y)
-    for n in range(0, stride - _GAP, LANES):
+    size = (len(planes) // 2 - _GAP) // 2
+    for n in range(0, size, LANES):
         lanes = load(x, n)
-        store(planes, n, lanes.real)
-        store(planes, stride + n, lanes.imag if is_complex(x) else load(x, step + n).real)
-    _filter(planes, pairs, roots, spectrum)
+        store(planes, _place(n), lanes.real)
+        store(planes, _place(n) + _BLOCK, lanes.imag if is_complex(x) else load(x, step + n).real)
+    _filter(planes, roots, spectrum)
     for n in range(0, step, LANES):
-        real, imag = load(planes, overlap + n), load(planes, stride + overlap + n)
+        real, imag = load(planes, _place(n)), load(planes, _place(n) + _BLOCK)
         store(y, n, from_parts(y, real, imag))
         if not is_complex(y):
             store(y, step + n, from_parts(y, imag, imag))
+
+
+@kernel
+def _place(index: int) -> int:
+    """Of a number's real part in a buffer."""
+    return index + (index & -_BLOCK)
+
+
+@kernel(inline=False)
+def _filter(planes: Array, roots: Array, spectrum: Array) -> int:
+    """Convolve the first buffer circularly; with an empty spectrum, only transform it.
+
+    Returns where the result lies.
+    """
+    other = len(planes) // 2
+    size, source, root, count = (other - _GAP) // 2, 0, 0, 1
+    while 4 * count <= size:
+        _split(planes[source:], planes[other - source :], roots[root:], size, count)
+        source, root, count = other - source, root + 6 * max(count, _ROW), 4 * count
+    if len(spectrum):
+        _multiply(planes[source:], planes[source + size :], spectrum, size, count)
+    while len(spectrum) and count > 1:
+        count //= 4
+        root -= 6 * max(count, _ROW)
+        a = planes[other - source :]
+        b, c, d = a[size // 2 :], a[size:], a[size + size // 2 :]
+        _join(planes[source:], a, b, c, d, roots[root:], size, count)
+        source = other - source
+    return source
+
+
+@kernel(inline=False, reorder=True)
+def _multiply(first: Array, second: Array, spectrum: Array, size: int, count: int) -> None:
+    """Multiply `count` polynomials. Where the size is no power of 4, they are still a + b·z."""
+    for block in range(0, 2 * count, 2 * _BLOCK):
+        if count == size:
+            for k in range(_BLOCK):
+                _put(first, block + k, _get(first, block + k) * _get(spectrum, block + k))
+        else:
+            for k in range(_BLOCK):
+                at = block + k
+                a, b, c = _get(first, at), _get(second, at), _get(spectrum, at)
+                times_z, d = _get(spectrum, at + 2 * size), _get(spectrum, at + size)
+                _put(first, at, a * c + b * times_z)
+                _put(second, at, a * d + b * c)
+
+
+@kernel(inline=False)
+def _split(source: Array, target: Array, roots: Array, size: int, count: int) -> None:
+    """One stage, on `count` polynomials."""
+    for row in range(0, size // 4, _ROW):
+        at, root = _place(row), 6 * (row & (count - 1))
+        if count < _ROW:
+            for k in range(_ROW):
+                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + 4 * k, 1)
+        else:
+            for k in range(_ROW):
+                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + k, _ROW)
+
+
+@kernel(inline=False)
+def _join(
+    source: Array, a: Array, b: Array, c: Array, d: Array, roots: Array, size: int, count: int
+) -> None:
+    """Undo `_split` but for a factor of 4, into the quarters of a buffer."""
+    for row in range(0, size // 4, _ROW):
+        to, root = _place(row), 6 * (row & (count - 1))
+        if count < _ROW:
+            for k in range(_ROW):
+                _join_one(source, 8 * row + 4 * k, 1, roots, root + k, a, b, c, d, to + k)
+        else:
+            for k in range(_ROW):
+                _join_one(source, 8 * row + k, _ROW, roots, root + k, a, b, c, d, to + k)
+
+
+@kernel(reorder=True)
+def _split_one(
+    source: Array, at: int, quarter: int, roots: Array, root: int, target: Array, to: int, gap: int
+) -> None:
+    first, second, third, fourth = _butterfly(
+        _get(source, at),
+        _get(source, at + quarter) * _root(roots, root),
+        _get(source, at + 2 * quarter) * _root(roots, root + 2 * _ROW),
+        _get(source, at + 3 * quarter) * _root(roots, root + 4 * _ROW),
+    )
+    _put(target, to, first)
+    _put(target, to + gap, second)
+    _put(target, to + 2 * gap, third)
+    _put(target, to + 3 * gap, fourth)
+
+
+@kernel(reorder=True)
+def _join_one(
+    source: Array, at: int, gap: int, roots: Array, root: int,
+    a: Array, b: Array, c: Array, d: Array, to: int,
+) -> None:  # fmt: skip
+    first, fourth, third, second = _butterfly(
+        _get(source, at),
+        _get(source, at + gap),
+        _get(source, at + 2 * gap),
+        _get(source, at + 3 * gap),
+    )
+    second *= _root(roots, root).conjugate()
+    third *= _root(roots, root + 2 * _ROW).conjugate()
+    fourth *= _root(roots, root + 4 * _ROW).conjugate()
+    _put(a, to, first)
+    _put(b, to, second)
+    _put(c, to, third)
+    _put(d, to, fourth)
+
+
+@kernel
+def _butterfly(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
+    """The DFT of four numbers."""
+    turned = complex(b.imag - d.imag, d.real - b.real)
+    return (a + c) + (b + d), (a - c) + turned, (a + c) - (b + d), (a - c) - turned
+
+
+# Their indices are unsigned, so that they need no check for < 0.
+@kernel
+def _get(buffer: Array, at: int) -> Any:
+    return complex(buffer[np.uint64(at)], buffer[np.uint64(at + _BLOCK)])
+
+
+@kernel
+def _put(buffer: Array, at: int, value: Any) -> None:
+    buffer[np.uint64(at)], buffer[np.uint64(at + _BLOCK)] = value.real, value.imag
+
+
+@kernel
+def _root(roots: Array, at: int) -> Any:
+    return complex(roots[np.uint64(at)], roots[np.uint64(at + _ROW)])

@@ -1,6 +1,5 @@
 """Signals that are known in advance."""
 
-import math
 from typing import Annotated
 
 import numpy as np
@@ -15,9 +14,10 @@ from corrflow.runtime import (
     Outlet,
     Param,
     kernel,
-    state,
 )
+from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
+from ..maths.oscillator import Oscillator
 from .generated import DType, Generated
 
 
@@ -32,7 +32,9 @@ class ConstantSource(Generated, accepts_nan=True):
             y[n] = self.value
 
 
-class SineSource(Generated, examples=[{}, {"dtype": "complex64", "rate": 8000, "frequency": 440}]):
+class SineSource(
+    Generated, Oscillator, examples=[{}, {"dtype": "complex64", "rate": 8000, "frequency": 440}]
+):
     """A tone: y = amplitude · sin(2π · frequency · t + phase), or exp(j···) if complex."""
 
     frequency: Annotated[
@@ -41,14 +43,9 @@ class SineSource(Generated, examples=[{}, {"dtype": "complex64", "rate": 8000, "
     amplitude: Annotated[float, Param("Peak value", live=True)] = 1.0
     phase: Annotated[float, Param("At the first sample", unit="rad")] = 0.0
 
-    turns: float = state(0.0)
-    """The phase at `since`, when the frequency last changed."""
-    since: int = state(0)
-    step: float = state(0.0)
-
     def setup(self, y: Outlet) -> None:
         super().setup(y)
-        self.turns = self.phase / math.tau
+        self.start(y.dtype, self.phase)
         self.retune()
 
     def retune(self) -> None:
@@ -59,13 +56,20 @@ class SineSource(Generated, examples=[{}, {"dtype": "complex64", "rate": 8000, "
                 else "0.5; give `rate` to use hertz"
             )
             raise BlockError(f"is above {limit}.", parameter="frequency")
-        self.turns += (self.position - self.since) * self.step % 1
-        self.since, self.step = self.position, self.frequency / (self.rate or 1)
+        self.tune(self.frequency / (self.rate or 1))
 
+    @kernel
     def work(self, y: Out[Number]) -> None:
-        turns = self.turns + (np.arange(len(y)) + (self.position - self.since)) * self.step
-        angle = math.tau * (turns - np.rint(turns))
-        y[:] = self.amplitude * (np.exp(1j * angle) if np.iscomplexobj(y) else np.sin(angle))
+        phasors, done = self.phasors, 0
+        while done < len(y):
+            factor, first, stop = self.turning(done)
+            count = min(len(y) - done, stop - first)
+            for n in range(0, count, LANES):  # what spills over is overwritten in the next round
+                tone = load(phasors, first + n) * (factor * self.amplitude)
+                store(
+                    y, done + n, from_parts(y, tone.real if is_complex(y) else tone.imag, tone.imag)
+                )
+            done += count
 
 
 class ArraySource(Block, examples=[{"values": [[1, 2], [3, 4], [5, 6]]}]):
