@@ -46,8 +46,7 @@ class SpectralScorer(Scorer):
         amplitude: NDArray[Any],
     ) -> None:
         planes, peaks = workspace(self.size, self.precision), np.empty(-(-len(score) // frame))
-        pairs = planes.view(np.result_type(planes, 1j))
-        transform = planes, pairs, self.roots, self.spectrum
+        transform = planes, self.roots, self.spectrum
         _correlate(
             x, len(self.template), self.norm, noise, frame, transform, score, amplitude, peaks
         )
@@ -64,14 +63,14 @@ def _correlate(
     norm: float,
     noise: NDArray[Any],
     frame: int,
-    transform: tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]],
+    transform: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
     score: NDArray[Any],
     amplitude: NDArray[Any],
     peaks: NDArray[Any],
 ) -> None:
     """As `correlation`. `peaks` gets each frame's largest sample, in standard deviations."""
     standard, step = np.empty(frame + span - 1, x.dtype), frame // 2
-    planes, pairs, roots, spectrum = transform
+    planes, roots, spectrum = transform
     for index in range(len(peaks)):
         model, first = noise[index], index * frame
         product = amplitude[first : first + frame]
@@ -81,7 +80,7 @@ def _correlate(
             power = maximum(power, abs2(load(r, n)))
         peaks[index] = largest(power) ** 0.5
         for n in range(0, len(product), step if is_complex(x) else frame):
-            convolve(r[n:], product[n:], step, planes, pairs, roots, spectrum)
+            convolve(r[n:], product[n:], step, planes, roots, spectrum)
         for n in range(0, len(product), LANES):
             store(score, first + n, abs(load(product, n)))
             store(product, n, load(product, n) * (model["scale"] / norm))

@@ -59,7 +59,7 @@ class _Hilbert(LinearFilter):
     def analytic(self, x: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The real and the imaginary parts of a frame."""
         pairs, shifted = x.view(self.shifted.dtype), self.shifted[: count // 2]
-        convolve(pairs, shifted, self.step, self.planes, None, self.roots, self.spectrum)
+        convolve(pairs, shifted, self.step, self.planes, self.roots, self.spectrum)
         return x[(len(x) - count) // 2 :], shifted.view(x.dtype)
 
 

@@ -76,7 +76,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
     def work(self, x: In[Number], y: Out[Number]) -> None:
         # The arrays of the other two ways are None, and their code is then never compiled.
         _convolve(x, y, self.oldest_first)
-        convolve(x, y, self.step, self.planes, None, self.roots, self.spectrum)
+        convolve(x, y, self.step, self.planes, self.roots, self.spectrum)
         _recurse(x, y, self.position, self.biquads, self.memory, self.piece)
 
 

@@ -72,9 +72,12 @@ def response(taps: Array, planes: Array, roots: Array) -> Array:
 
 @kernel
 def convolve(
-    x: Array, y: Array, step: int, planes: Array, pairs: Any, roots: Array, spectrum: Array | None
+    x: Array, y: Array, step: int, planes: Array, roots: Array, spectrum: Array | None
 ) -> None:
-    """One frame: `step` complex outputs, or twice as many real ones, half in each part."""
+    """One frame: `step` complex outputs, or twice as many real ones, half in each part.
+
+    Output n takes the taps' length of `x` from item n on.
+    """
     if spectrum is None:
         return
     size = (len(planes) // 2 - _GAP) // 2
