@@ -114,7 +114,7 @@ class TemplateClassifier(Classifier):
     def evidence(self, x: Values) -> Values:
         evidence: Values = np.empty((len(x), len(self.classes)))
         project(x, self.centre, 2 * self.templates, evidence, self.context.progress)
-        evidence -= np.square(self.templates).sum(axis=0)
+        evidence[:] -= np.square(self.templates).sum(axis=0)
         return evidence
 
 

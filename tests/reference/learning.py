@@ -5,6 +5,8 @@ import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from corrflow.blocks import MackeyGlassSource
 
@@ -115,3 +117,30 @@ def online_network(x, targets, weights, length, step_size, size=None, entropy=Fa
                 scale = recent[3 * len(recent) // 4] / 1.15
             weights[-1] += 0.05 * min(max(error, -scale), scale)
     return outputs
+
+
+def qmi_layer(inputs, targets, units, random):
+    """A tanh layer, or with no units a linear one, of most Cauchy-Schwarz mutual information."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(inputs.T)))
+    whitener, centre = axes / np.sqrt(variances), inputs.mean(axis=0)
+    white = np.c_[(inputs - centre) @ whitener, np.ones(len(inputs))]
+    similarity = np.exp(-(((targets - targets[:, None]) / (2 * targets.std())) ** 2))
+    means = similarity.mean(axis=0)
+    crossed = (means + means[:, None]) / 2
+
+    def cost(layer):
+        sums = white @ layer.reshape(white.shape[1], -1)
+        outputs = np.tanh(sums) if units else sums
+        y = (outputs - outputs.mean(axis=0)) / outputs.std(axis=0)
+        gram = np.exp(cdist(y, y, "sqeuclidean") / -4)
+        joint, marginal, cross = np.vdot(gram, similarity), gram.sum(), np.vdot(gram, crossed)
+        gram *= similarity / joint + 1 / marginal - crossed * (2 / cross)
+        forces = gram @ y - gram.sum(axis=1, keepdims=True) * y
+        forces = (forces - y * (forces * y).mean(axis=0)) / outputs.std(axis=0)
+        forces *= 1 - outputs**2 if units else 1
+        return -np.log(joint * marginal / cross**2), -(white.T @ forces).ravel()
+
+    start = 0.7 * random.normal(size=white.shape[1] * (units or 1))
+    options = {"bounds": [(-2, 2)] * len(start), "options": {"maxiter": 60, "ftol": 1e-5}}
+    layer = minimize(cost, start, jac=True, **options).x.reshape(white.shape[1], -1)
+    return np.vstack([whitener @ layer[:-1], layer[-1] - centre @ whitener @ layer[:-1]])
