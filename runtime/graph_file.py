@@ -118,10 +118,7 @@ class _Reader:
             check_name(name)
         except InputError as error:
             self.note(str(error), "blocks", name)
-        if not isinstance(fields, dict):  # `name: gain` can only mean its type
-            fields = {"type": fields} if isinstance(fields, str) else {}
-        if len(fields := dict(fields)) > MAX_PROBLEMS:
-            raise InputError(self.problem("no block has so many parameters.", "blocks", name))
+        fields = dict(fields) if isinstance(fields, dict) else {}
         options: dict[str, Any] = {
             key: fields.pop(key, default) for key, default in _ENTRY_KEYS.items()
         }

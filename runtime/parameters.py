@@ -131,10 +131,14 @@ class Parameter:
         return {name: limit for name, limit in given.items() if limit not in (None, math.inf)}
 
     @property
+    def meaning(self) -> str:
+        return f"{self.param.help} ({self.param.unit})" if self.param.unit else self.param.help
+
+    @property
     def expectation(self) -> str:
         """The values that it takes, in words."""
         phrases = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
-        limits = " and ".join(f"{phrases[name]} {v:g}" for name, v in self.limits.items())
+        limits = " and ".join(f"{phrases[name]} {_spelt(v)}" for name, v in self.limits.items())
         options = [
             f"{_WORDS[kind]}, {limits}"
             if limits and kind in ("number", "integer")
@@ -199,6 +203,11 @@ class Parameter:
         return self._adapters[kind].validate_python(value)
 
 
+def _spelt(limit: float) -> str:
+    fraction, exponent = math.frexp(limit)
+    return f"2^{exponent - 1}" if fraction == 0.5 and limit > 2**16 else f"{limit:,.10g}"
+
+
 def parse_span(value: Any) -> Span:
     if isinstance(value, str):
         start, stop = value.split("..")
@@ -231,9 +240,14 @@ def _array(value: Any) -> NDArray[Any]:
 
 
 def _read_array(path: Path) -> Any:
-    # File formats are the library's business, so the runtime finds their reader as a plugin.
-    reader, *_ = importlib.metadata.entry_points(group="corrflow.arrays")
     try:
-        return reader.load()(path)
-    except (OSError, ValueError) as error:
+        return _array_reader()(path)
+    except (OSError, ValueError, MemoryError) as error:
         raise BlockError(explain(error)) from None
+
+
+@functools.cache
+def _array_reader() -> Any:
+    """File formats are the library's business, so the runtime finds their reader as a plugin."""
+    reader, *_ = importlib.metadata.entry_points(group="corrflow.arrays")
+    return reader.load()

@@ -14,7 +14,7 @@ from typing import Any
 
 import platformdirs
 
-from . import fresh_import
+from . import fresh_import, plugin_index
 from .block import Block
 from .errors import BlockError, suggestion
 from .faults import import_fault
@@ -142,6 +142,8 @@ class _Plugins:
         self.problems: dict[str, None] = {}
         self.loaders: dict[str, list[Callable[[], Any]]] = {}
         """By type name; for a block that is not imported yet, by the name that its class gives."""
+        self.unopened: dict[importlib.metadata.EntryPoint, set[str]] = {}
+        """Installed packages that wait until one of their types is wanted."""
         self.version = 0
         self.seen: object = None
 
@@ -153,10 +155,13 @@ class _Plugins:
         with fresh_import.lock:
             files, unread = self.files()
             if (now := (fresh_import.generation(), files, unread)) != self.seen:
-                self.problems, self.loaders = dict.fromkeys(unread), {}
+                self.problems, self.loaders, self.unopened = dict.fromkeys(unread), {}, {}
                 importlib.invalidate_caches()
                 for entry in importlib.metadata.entry_points(group=GROUP):
-                    self.take(functools.partial(_load_entry, entry), entry.value)
+                    if types := plugin_index.known_types(entry):
+                        self.unopened[entry] = types
+                    else:
+                        plugin_index.remember_types(entry, self.open(entry))
                 for file in files:
                     self.take(functools.partial(fresh_import.import_file, file), str(file))
                 self.seen, self.version = now, self.version + 1
@@ -180,15 +185,22 @@ class _Plugins:
             self.problems[f"A plugin failed to import: {import_fault(error, origin)}"] = None
             return None
 
-    def take(self, load: Callable[[], Any], origin: str) -> None:
+    def open(self, entry: importlib.metadata.EntryPoint) -> set[str]:
+        self.unopened.pop(entry, None)
+        return self.take(functools.partial(_load_entry, entry), entry.value)
+
+    def take(self, load: Callable[[], Any], origin: str) -> set[str]:
+        """Import a plugin, and return its types."""
         loaded = self.attempt(load, origin)
-        for cls in blocks_in(loaded) if isinstance(loaded, ModuleType) else [loaded]:
-            if is_block(cls):
-                self.loaders.setdefault(cls.spec.name, []).append(functools.partial(_same, cls))
-        for name in getattr(loaded, "__all__", ()):
-            if name not in vars(loaded):
-                lazy = functools.partial(getattr, loaded, name)
-                self.loaders.setdefault(snake_case(name), []).append(lazy)
+        ready = filter(is_block, blocks_in(loaded) if isinstance(loaded, ModuleType) else [loaded])
+        lazy = [name for name in getattr(loaded, "__all__", ()) if name not in vars(loaded)]
+        found: list[tuple[str, Callable[[], Any]]] = [
+            *((cls.spec.name, functools.partial(_same, cls)) for cls in ready),
+            *((snake_case(name), functools.partial(getattr, loaded, name)) for name in lazy),
+        ]
+        for kind, loader in found:
+            self.loaders.setdefault(kind, []).append(loader)
+        return {kind for kind, _ in found}
 
     def load(self, key: str) -> list[type[Block]]:
         values = (self.attempt(load, key) for load in self.loaders.get(key, ()))
@@ -197,12 +209,16 @@ class _Plugins:
     def named(self, name: str) -> list[type[Block]]:
         with fresh_import.lock:
             self.search_once()
+            for entry in [entry for entry, types in self.unopened.items() if name in types]:
+                self.open(entry)
             return _distinct(cls for cls in self.load(name) if cls.spec.name == name)
 
     def all(self) -> dict[str, list[type[Block]]]:
         found: dict[str, list[type[Block]]] = {}
         with fresh_import.lock:
             self.search_once()
+            for entry in list(self.unopened):
+                self.open(entry)
             for cls in _distinct(cls for key in self.loaders for cls in self.load(key)):
                 found.setdefault(cls.spec.name, []).append(cls)
             self.problems |= dict.fromkeys(_clash(same) for same in found.values() if same[1:])

@@ -17,7 +17,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.scalarfloat import ScalarFloat
 
 from .errors import InputError, Problem
-from .limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
+from .limits import MAX_BLOCKS, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
 
 _TAG = "tag:yaml.org,2002:"
 _LONGEST_NUMBER = 100
@@ -48,6 +48,9 @@ class _Composer(Composer):
         event, is_key = self.parser.peek_event(), parent is not None and index is None
         if is_key and not isinstance(event, ScalarEvent):
             raise _refusal("a name must be plain text. Check the colons and brackets.", event)
+        if is_key and len(parent.value) == MAX_BLOCKS:
+            most = f"at most {MAX_BLOCKS:,} blocks, and as many names in any section"
+            raise _refusal(f"a flowgraph may have {most}.", event)
         if getattr(event, "tag", None):
             raise _refusal("YAML tags have no meaning here. Quote text that starts with !.", event)
         if isinstance(event, AliasEvent):

@@ -1,14 +1,14 @@
-"""`corrflow blocks` and `corrflow examples`."""
+"""`corrflow blocks`, `corrflow schema` and `corrflow examples`."""
 
-import itertools
-import textwrap
-from typing import Annotated, Any
+import sys
+from typing import Annotated
 
 import typer
 
 from corrflow import flowgraphs
 from corrflow.runtime.errors import BlockError, InputError
 
+from .. import reference
 from ..arguments import AsJson, Plugins, load_plugins
 from ..summary import print_json
 
@@ -18,6 +18,7 @@ def blocks(
         str | None, typer.Argument(metavar="[TYPE]", help="One block to describe.")
     ] = None,
     as_json: AsJson = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference.")] = False,
     plugins: Plugins = None,
 ) -> None:
     """List the blocks, or describe one."""
@@ -29,44 +30,26 @@ def blocks(
         classes = [registry.get(name)] if name else registry.all().values()
     except BlockError as error:
         raise InputError(str(error)) from None
-    described = sorted((cls.spec.describe() for cls in classes), key=lambda block: block["family"])
+    families = reference.by_family(cls.spec for cls in classes)
+    specs = [spec for members in families.values() for spec in members]
     if as_json:
-        print_json(described)
+        print_json([spec.describe() for spec in specs])
+    elif markdown:  # as bytes, so that the page is the same on every system
+        sys.stdout.buffer.write("".join(f"{part}\n" for part in reference.markdown(specs)).encode())
     elif name:
-        _print_block(described[0])
+        print(*reference.described(specs[0]), sep="\n")
     else:
-        for family, members in itertools.groupby(described, lambda block: block["family"]):
-            print(family)
-            for block in members:
-                _print_row(block["type"], block["summary"])
+        for family, members in families.items():
+            print(family, *(reference.row(spec.name, spec.summary) for spec in members), sep="\n")
 
 
-def _print_row(name: str, text: str) -> None:
-    print(textwrap.fill(text, 100, initial_indent=f"  {name:28} ", subsequent_indent=" " * 31))
+def schema(plugins: Plugins = None) -> None:
+    """Print a JSON Schema of flowgraph files, for completion and checks in a text editor."""
+    from corrflow.runtime.registry import default_registry
+    from corrflow.runtime.schema import flowgraph_schema
 
-
-def _print_block(block: dict[str, Any]) -> None:
-    print(f"{block['type']} ({block['class']})\n\n{block['doc']}")
-    for side in "inputs", "outputs":
-        print(f"\n{side.title()}\n" * bool(block[side]), end="")
-        for port in block[side]:
-            _print_row(port["name"], port["type"] + " (optional)" * port["optional"])
-    print("\nParameters\n" * bool(block["parameters"]), end="")
-    for parameter in block["parameters"]:
-        unit = f" ({parameter['unit']})" if parameter["unit"] else ""
-        default = parameter.get("default")
-        usual = (
-            "Required."
-            if parameter["required"]
-            else ""
-            if default in (None, "", ())
-            else f"Default: {default}."
-        )
-        live = " Live." * parameter["live"]
-        _print_row(
-            parameter["name"],
-            f"{parameter['help']}{unit}. Takes {parameter['takes']}. {usual}{live}",
-        )
+    load_plugins(plugins, thorough=True)
+    print_json(flowgraph_schema(default_registry().all()))
 
 
 def examples(as_json: AsJson = False) -> None:
@@ -83,7 +66,7 @@ def examples(as_json: AsJson = False) -> None:
         )
     else:
         for name, graph in graphs.items():
-            _print_row(name, graph.title)
+            print(reference.row(name, graph.title))
 
 
-COMMANDS = blocks, examples
+COMMANDS = blocks, schema, examples

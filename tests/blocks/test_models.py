@@ -3,6 +3,7 @@
 import io
 import linecache
 import random
+import sys
 import traceback
 import zipfile
 
@@ -10,8 +11,9 @@ import numpy as np
 import pytest
 
 from corrflow.blocks import NLMSFilter
-from corrflow.runtime import InputError, Learner, RunError
+from corrflow.runtime import In, InputError, Learner, Out, Real, RunError, kernel, state
 from corrflow.runtime.instrument import as_python
+from corrflow.runtime.native.jit import is_kernel
 from corrflow.runtime.registry import default_registry
 from corrflow.runtime.specimens import LENGTH, RATE, example_block, example_inputs
 
@@ -47,12 +49,16 @@ def reads_out_of_bounds(block, inputs):
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in LEARNERS]
 )
-def test_forged_models(name, tmp_path):
+def test_forged_models(name, tmp_path, monkeypatch):
     cls, path = LEARNERS[name], tmp_path / "model.npz"
     example = cls.spec.traits.examples[0]
     inputs = example_inputs(cls, LENGTH, "d")
     example_block(cls, example, tmp_path).replace(save_to=path)(**inputs, rate=RATE)
     model = dict(np.load(path))
+    for module in [m for n, m in sys.modules.items() if n.startswith("corrflow.blocks.")]:
+        for key, value in vars(module).items():
+            if is_kernel(value):
+                monkeypatch.setattr(module, key, value.py_func)
     example = {key: value for key, value in example.items() if key != "training"}
     block = example_block(as_python(cls), example, tmp_path).replace(load_from=path)
     given = {port: inputs[port][:24] for port in ("x", "desired") if port in inputs}
@@ -69,6 +75,18 @@ def test_forged_models(name, tmp_path):
             np.savez(path, **model | {key: value})
             unsafe += [(key, how)] * reads_out_of_bounds(block, given)
     assert not unsafe
+
+
+def test_the_check_sees_a_kernel_that_trusts_its_model(tmp_path):
+    class Trusting(Learner):
+        table: np.ndarray = state(learned=True)
+
+        @kernel
+        def work(self, x: In[Real], y: Out[Real]):
+            y[0] = self.table[3]
+
+    np.savez(path := tmp_path / "m.npz", corrflow_model=1, block="trusting", **{"0/table": [1.0]})
+    assert reads_out_of_bounds(as_python(Trusting)(load_from=path), {"x": [1.0]})
 
 
 @pytest.fixture

@@ -176,3 +176,28 @@ def test_unfit_names_are_refused(tmp_path, name):
     with pytest.raises(InputError):
         new_block(name, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_installed_package_is_imported_only_for_its_own_blocks(tmp_path, monkeypatch):
+    site = tmp_path / "site-packages"
+    write(site / "big-1.dist-info/METADATA", "Name: big\nVersion: 1\n")
+    write(site / "big-1.dist-info/entry_points.txt", "[corrflow.blocks]\nbig = big_kit\n")
+    blocks = (BLOCK.format(imports="", name=name, value=0) for name in ("Mine", "Offset"))
+    write(site / "big_kit.py", "".join(blocks))
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("CORRFLOW_CACHE", str(tmp_path / "cache"))
+
+    def imports_it(kind):
+        sys.modules.pop("big_kit", None)
+        assert Registry().get(kind).spec.name == kind
+        return sys.modules.pop("big_kit", None) is not None
+
+    assert [imports_it(kind) for kind in ("gain", "gain", "mine")] == [True, False, True]
+    with pytest.raises(BlockError, match="two blocks are named 'offset'"):
+        Registry().get("offset")
+    assert "mine" in Registry().all()
+    os.utime(site / "big_kit.py")  # installed anew
+    assert [imports_it("gain"), imports_it("gain")] == [True, False]
+    for index in (tmp_path / "cache/plugins").iterdir():
+        index.write_text("[damaged")
+    assert [imports_it("gain"), imports_it("gain")] == [True, False]
