@@ -38,7 +38,7 @@ def along_time(
     item = shape[:axis] + shape[axis + 1 :]
 
     def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-        for span in spans(first, stop, item, 16 * PIECE):
+        for span in spans(first, stop, item, 4 * PIECE):
             yield np.moveaxis(take((slice(None),) * axis + (span,)), axis, 0)
 
     return Recording(shape[axis], dtype, item, read, details={"stored as": dtype.name})

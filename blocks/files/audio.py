@@ -1,6 +1,7 @@
 """Sound files, through libsndfile."""
 
 import contextlib
+import errno
 import io
 import re
 from collections.abc import Iterator
@@ -163,17 +164,33 @@ def writer(target: Target) -> Iterator[Write]:
         else:
             values, clipped = quantize(items, bits)
             values <<= 32 - bits
-        file.write(values)
+        with _writing(target.path):
+            file.write(values)
         return clipped
 
     def command(code: int, on: bool) -> None:
         soundfile._snd.sf_command(file._file, code, soundfile._ffi.NULL, on)
 
     rate = round(signal.rate or 0)
-    with _Sequential(target.draft(), "w", rate, channels, _SUBTYPES[name], format=kind) as file:
+    with (
+        _writing(target.path),
+        _Sequential(target.draft(), "w", rate, channels, _SUBTYPES[name], format=kind) as file,
+    ):
         if kind == "WAV":
             command(_SET_ADD_PEAK_CHUNK, False)  # it holds the time of day
         command(_RF64_AUTO_DOWNGRADE, True)  # to plain WAV, if it stays under 4 GiB
         if kind == "FLAC":
             command(_UPDATE_HEADER, False)  # or a file with no samples would have no header
         yield write
+        last = file.frames - 1
+        file.close()
+        if kind == "FLAC" and last >= 0:  # libsndfile does not tell if its last frame failed
+            soundfile.read(target.draft(), start=last)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except soundfile.LibsndfileError as error:
+        raise OSError(errno.EIO, "Cannot write; the disk may be full", str(path)) from error

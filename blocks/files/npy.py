@@ -36,8 +36,16 @@ def describe(path: Path, options: Options) -> Recording:
         warnings = truncated(path, whole, declared[slowest], "columns" if by_column else "rows")
 
     def take(index: tuple[slice, ...]) -> NDArray[Any]:
-        # A map for each piece, as one that stays open keeps its pages in memory.
-        return np.memmap(path, dtype, "r", offset, shape, "F" if by_column else "C")[index]
+        # No map may stay open: if the file were then cut short, the process would be killed.
+        if by_column or len(index) > 1:
+            order: Any = "F" if by_column else "C"
+            return np.array(np.memmap(path, dtype, "r", offset, shape, order)[index])
+        rows, size = range(shape[0])[index[0]], math.prod(shape[1:])
+        start = offset + rows.start * size * dtype.itemsize
+        values = np.fromfile(path, dtype, len(rows) * size, offset=start)
+        if len(values) < len(rows) * size:
+            raise BlockError(f"{path.name} became shorter while it was being read.")
+        return values.reshape(len(rows), *shape[1:])
 
     return dataclasses.replace(along_time(path, shape, dtype, take, options), warnings=warnings)
 
