@@ -14,6 +14,8 @@ from .block import Block, working_copy
 from .context import Context
 from .errors import BlockError
 from .geometry import Inlet, Outlet
+from .limits import MAX_GRAPH_BYTES
+from .memory import array_bytes
 from .native.jit import is_kernel
 from .ports import Port, event_fields
 from .signal import Signal
@@ -285,11 +287,14 @@ def _bind_channels(
         n: dataclasses.replace(s, shape=(), axes=()) if n in spread else s
         for n, s in signals.items()
     }
-    channels = [
-        bind(block, single, wanted, Context(f"{context.name}[{index}]", context.services))
-        for index in range(model.shape[0])
-    ]
-    first = channels[0]
+    contexts = (Context(f"{context.name}[{n}]", context.services) for n in range(model.shape[0]))
+    first = bind(block, single, wanted, next(contexts))
+    if array_bytes(first.block) * model.shape[0] > MAX_GRAPH_BYTES:
+        raise BlockError(
+            f"would need too much memory for {model.shape[0]:,} channels; the limit is "
+            f"{MAX_GRAPH_BYTES >> 30} GiB."
+        )
+    channels = [first, *(bind(block, single, wanted, each) for each in contexts)]
     inlets = {
         name: dataclasses.replace(inlet, signal=signals[name], shape=model.shape)
         if name in spread

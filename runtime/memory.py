@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .binding import Binding
 from .errors import BlockError
 from .geometry import Inlet
 from .graph import Pin
 from .limits import MAX_GRAPH_BYTES
 from .signal import Signal
 from .wires import MAX_WIRE_BYTES, NEVER
+
+if TYPE_CHECKING:
+    from .binding import Binding
 
 _CHUNK_ITEMS, _CHUNK_BYTES = 2048, 2**22
 
@@ -28,7 +30,7 @@ class Budget:
         self.shares: dict[str | Pin, int] = {}
         self.total = 0
 
-    def add(self, name: str, binding: Binding, feeds: Mapping[str, Pin]) -> None:
+    def add(self, name: str, binding: "Binding", feeds: Mapping[str, Pin]) -> None:
         """Raises `BlockError` for one wire that is too large, and `OverBudget` for all together."""
         for port, inlet in binding.inlets.items():
             self._add_wire(feeds[port], port, inlet.signal, _window(inlet, binding))
@@ -64,7 +66,7 @@ class Budget:
             )
 
 
-def _window(inlet: Inlet, binding: Binding) -> int:
+def _window(inlet: Inlet, binding: "Binding") -> int:
     """The most items of an input that one call needs at once."""
     if inlet.whole:
         return inlet.length or 0
