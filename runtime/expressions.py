@@ -228,6 +228,8 @@ class Variables:
                     written = self.evaluate(written)
                 elif isinstance(written, str):
                     written = self._literal(name) or self.expand(written)
+                elif isinstance(written, list):
+                    written = self._items(written)
                 self._values[name] = written
         return self._values[name]
 

@@ -99,6 +99,8 @@ def _member(archive: zipfile.ZipFile, key: str) -> NDArray[Any]:
 
 def _fitted(name: str, value: NDArray[Any], fresh: Any) -> Any:
     """A stored value in the form of the one that `setup` made."""
+    if value.dtype.kind == "U" and (fresh is None or np.asarray(fresh).dtype.kind == "U"):
+        return value if value.ndim else str(value)
     if value.dtype.char not in "?bBhHiIlLqQfdFD" or np.isnan(value).any():
         raise BlockError(f"is damaged: its '{name}' is not all numbers.")
     if fresh is None:

@@ -33,7 +33,7 @@ _PLACE = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems
 def flowgraph_schema(blocks: Mapping[str, type[Block]]) -> Schema:
     """It accepts every valid file. Wiring and the values of expressions are left to `check`."""
     pins = {"type": ["string", "array"], "items": {"type": "string"}}
-    sections = {
+    sections: dict[str, tuple[Schema, str]] = {
         "corrflow": ({"const": FORMAT}, "The format's version."),
         "title": (_TEXT, "Heads the summary and the figures."),
         "description": (_TEXT, "What the graph is for."),
