@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from corrflow.runtime import Block, In, Inlet, Number, Out, Outlet, Param, kernel
+from corrflow.runtime.simd import LANES, is_complex, load, maximum, store
 
 
 class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, {"gain": 1j}]):
@@ -63,9 +64,14 @@ class Divide(
         over, under = a.signal.unit, b.signal.unit
         y.unit = "" if over == under else f"{over or 1}/{under}" if under else over
 
+    @kernel
     def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
-        with np.errstate(all="ignore"):  # the runtime reports it
-            np.divide(a, b, out=y)
+        for n in range(0, len(y), LANES):
+            over, under = load(a, n), load(b, n)
+            if is_complex(b):  # scaled first, as its square may overflow
+                size = maximum(abs(under.real), abs(under.imag))
+                over, under = over / size, under / size
+            store(y, n, over / under)
 
 
 class Multiply(Block, elementwise=True, accepts_nan=True):

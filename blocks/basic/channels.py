@@ -1,6 +1,5 @@
 """Taking channels apart, and putting them together."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -49,19 +48,30 @@ class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}
 
     channels: Annotated[tuple[int | str, ...], Param("Names, or indices from 0")] = (0,)
 
-    indices: Sequence[int] = state()
+    indices: NDArray[np.int64] = state()
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         if not self.channels:
             raise BlockError("must name a channel.", parameter="channels")
-        self.indices = [_index(x, channel) for channel in self.channels]
+        self.indices = np.array([_index(x, channel) for channel in self.channels])
         axis = x.signal.axes[0] if x.signal.axes else Axis("channel")
         values: Any = tuple(axis.values[index] for index in self.indices if len(axis.values))
         several = len(self.indices) > 1
         y.shape, y.axes = (len(self.indices),) * several, (axis._replace(values=values),) * several
 
     def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:
-        y[:] = x[:, self.indices].reshape(y.shape)
+        _copy_channels(x, self.indices, y.reshape(len(y), -1), 0)
+
+
+@kernel
+def _copy_channels(x: NDArray[Any], channels: NDArray[Any], y: NDArray[Any], first: int) -> None:
+    """Put some channels of `x` side by side in `y`, from a first one on."""
+    for start in range(0, len(x), _ROWS):  # which stay in the cache for the next channel
+        rows, targets = x[start : start + _ROWS], y[start : start + _ROWS]
+        for index in range(len(channels)):
+            source, target = np.uint64(channels[index]), np.uint64(first + index)
+            for n in range(len(rows)):
+                targets[n, target] = rows[n, source]
 
 
 def _four_channels(length: int) -> dict[str, Any]:
@@ -119,7 +129,11 @@ class MergeChannels(Block, accepts_nan=True):
         d: In[Vector[Number]] | None,
         y: Out[Vector[Number]],
     ) -> None:
-        np.concatenate([x for x in (a, b, c, d) if x is not None], axis=1, out=y)
+        first = 0
+        for x in a, b, c, d:
+            if x is not None:
+                _copy_channels(x, np.arange(x.shape[1]), y, first)
+                first += x.shape[1]
 
 
 class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):

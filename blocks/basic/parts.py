@@ -3,10 +3,10 @@
 import math
 from typing import Annotated, Literal
 
-import numpy as np
-
 from corrflow.runtime import Block, Complex, In, Inlet, Number, Out, Outlet, Param, Real, kernel
-from corrflow.runtime.simd import LANES, load, log2, maximum, store
+from corrflow.runtime.simd import LANES, abs2, conj, from_parts, load, log2, maximum, store, zeros
+
+from ..maths.polar import arctan2, magnitude
 
 
 class _Part(Block, elementwise=True, accepts_nan=True):
@@ -16,22 +16,28 @@ class _Part(Block, elementwise=True, accepts_nan=True):
 class RealPart(_Part):
     """y = Re x."""
 
+    @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        y[:] = x.real
+        for n in range(0, len(y), LANES):
+            store(y, n, load(x, n).real)
 
 
 class ImaginaryPart(_Part):
     """y = Im x."""
 
+    @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        y[:] = x.imag
+        for n in range(0, len(y), LANES):
+            store(y, n, load(x, n).imag)
 
 
 class Magnitude(_Part):
     """y = |x|."""
 
+    @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        np.abs(x, out=y)
+        for n in range(0, len(y), LANES):
+            store(y, n, magnitude(load(x, n)))
 
 
 class Power(_Part):
@@ -40,10 +46,10 @@ class Power(_Part):
     def setup(self, y: Outlet) -> None:
         y.unit = y.unit and (f"{y.unit}²" if y.unit.isalpha() else f"({y.unit})²")
 
+    @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        np.square(x.real, out=y)
-        if x.dtype.kind == "c":
-            y += np.square(x.imag)
+        for n in range(0, len(y), LANES):
+            store(y, n, abs2(load(x, n)))
 
 
 class Phase(_Part):
@@ -52,22 +58,30 @@ class Phase(_Part):
     def setup(self, y: Outlet) -> None:
         y.unit = "rad"
 
+    @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
-        np.arctan2(x.imag, x.real, out=y)
+        for n in range(0, len(y), LANES):
+            value = load(x, n)
+            store(y, n, arctan2(value.imag, value.real))
 
 
 class Conjugate(_Part):
     """y = Re x − j · Im x, which mirrors the spectrum."""
 
+    @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        np.conjugate(x, out=y)
+        for n in range(0, len(y), LANES):
+            store(y, n, conj(load(x, n)))
 
 
 class ToComplex(_Part):
     """Join I and Q: y = real + j · imaginary."""
 
+    @kernel
     def work(self, real: In[Real], imaginary: In[Real] | None, y: Out[Complex]) -> None:
-        y.real[:], y.imag[:] = real, 0 if imaginary is None else imaginary
+        for n in range(0, len(y), LANES):
+            imag = zeros(real) if imaginary is None else load(imaginary, n)
+            store(y, n, from_parts(y, load(real, n), imag))
 
 
 class Decibels(_Part, examples=[{}, {"quantity": "power"}]):
@@ -87,4 +101,4 @@ class Decibels(_Part, examples=[{}, {"quantity": "power"}]):
     def work(self, x: In[Number], y: Out[Real]) -> None:
         per_doubling = math.log10(2) * (20 if self.quantity == "amplitude" else 10)
         for n in range(0, len(y), LANES):
-            store(y, n, maximum(log2(abs(load(x, n))) * per_doubling, self.floor))
+            store(y, n, maximum(log2(magnitude(load(x, n))) * per_doubling, self.floor))

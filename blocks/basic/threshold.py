@@ -15,6 +15,7 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.simd import LANES, largest, load
 
 from .levels import AboveLevel
 
@@ -76,16 +77,22 @@ class Threshold(
     def work(self, x: In[Real], bursts: Events[Burst], above: Out[Boolean]) -> None:
         rise, fall, position = self.threshold, self.release, self.position
         high, start, stop, peak = self.high, self.start, self.stop, self.peak
-        for n in range(len(x)):
-            high = above[n] = (x[n] > rise) | (high & (x[n] > fall))
-            if high:
-                peak = x[n] if start < 0 else max(peak, x[n])
-                start, stop = position + n if start < 0 else start, position + n + 1
-            elif start >= 0 and position + n + 1 - stop >= self.gap:
-                if stop - start >= self.shortest:
-                    bursts.emit(start - position, (stop - start) * self.seconds, peak)
-                    self.found += 1
-                start = -1
+        for first in range(0, len(x), LANES):
+            part, marks = x[first : first + LANES], above[first : first + LANES]
+            if start < 0 and largest(load(part, 0)) <= rise:
+                marks.fill(False)
+                continue
+            for n in range(len(part)):
+                now = position + first + n
+                high = marks[n] = (part[n] > rise) | (high & (part[n] > fall))
+                if high:
+                    peak = part[n] if start < 0 else max(peak, part[n])
+                    start, stop = now if start < 0 else start, now + 1
+                elif start >= 0 and now + 1 - stop >= self.gap:
+                    if stop - start >= self.shortest:
+                        bursts.emit(start - position, (stop - start) * self.seconds, peak)
+                        self.found += 1
+                    start = -1
         self.high, self.start, self.stop, self.peak = high, start, stop, peak
 
     def finish(self, bursts: Events[Burst]) -> None:

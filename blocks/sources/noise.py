@@ -1,35 +1,51 @@
 """White noise, real or circular complex. Each kind is Gaussian noise with a random scale."""
 
+import functools
 import math
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from corrflow.runtime import Number, Out, Param, state
+from corrflow.runtime import Number, Out, Param, kernel, state
+from corrflow.runtime.simd import LANES, exp2, load, log2, maximum, sqrt, store
 
+from ..maths.polar import circle_constants, sine
 from .generated import Generated
+from .ziggurat import fill_gaussian, state_of
 
 _EXAMPLES = [{}, {"dtype": "complex64"}]
+_GUIDES = 1024
+_CIRCLE = tuple(circle_constants(np.dtype(float)))
 
 
-class _Noise(Generated, remedy="Use dtype float64, or lighter tails."):
-    # Each quantity has a generator of its own, so that chunks do not change who draws what.
-    randoms: list[Generator] = state()
+class _Noise(Generated, remedy="Use dtype float64, a smaller scale, or lighter tails."):
+    gaussian: NDArray[np.uint64] = state()
+    randoms: dict[int, Generator] = state({})
 
     def begin(self) -> None:
-        self.randoms = [self.context.random(stream) for stream in range(3)]
+        self.gaussian = state_of(self.random(0))
 
+    def random(self, quantity: int) -> Generator:
+        """Each quantity has a generator of its own, so that chunks do not change who draws what."""
+        if quantity not in self.randoms:
+            self.randoms[quantity] = self.context.random(quantity)
+        return self.randoms[quantity]
+
+    def fill(self, y: NDArray[Any], sigma: float = 1.0) -> None:
+        """With Gaussian noise of power sigma²."""
+        each_part = sigma * math.sqrt(0.5) if y.dtype.kind == "c" else sigma
+        fill_gaussian(self.gaussian, y.view(y.real.dtype), each_part)
+
+    def struck(self, count: int, probability: float) -> NDArray[np.intp]:
+        return np.flatnonzero(self.random(1).random(count) < probability)
+
+    @np.errstate(all="ignore")  # the runtime reports it
     def work(self, y: Out[Number]) -> None:
-        if np.iscomplexobj(y):
-            unit = self.randoms[0].standard_normal(2 * len(y)).view(complex) * math.sqrt(0.5)
-        else:
-            unit = self.randoms[0].standard_normal(len(y))
-        with np.errstate(over="ignore"):  # the runtime reports it
-            y[:] = self.shape(unit, *self.randoms[1:])
+        self.draw(y)
 
-    def shape(self, unit: Any, first: Generator, second: Generator) -> Any:
-        """The noise, from Gaussian noise of unit power."""
+    def draw(self, y: NDArray[Any]) -> None:
         raise NotImplementedError
 
 
@@ -38,8 +54,8 @@ class GaussianNoise(_Noise, examples=_EXAMPLES):
 
     sigma: Annotated[float, Param("Root mean square", ge=0, live=True)] = 1.0
 
-    def shape(self, unit: Any, first: Generator, second: Generator) -> Any:
-        return self.sigma * unit
+    def draw(self, y: NDArray[Any]) -> None:
+        self.fill(y, self.sigma)
 
 
 class BernoulliGaussianNoise(_Noise, examples=_EXAMPLES):
@@ -51,9 +67,12 @@ class BernoulliGaussianNoise(_Noise, examples=_EXAMPLES):
     ] = 0.05
     impulse_sigma: Annotated[float, Param("Root mean square of an impulse", ge=0, live=True)] = 10.0
 
-    def shape(self, unit: Any, first: Generator, second: Generator) -> Any:
-        struck = first.random(len(unit)) < self.probability
-        return unit * np.where(struck, math.hypot(self.sigma, self.impulse_sigma), self.sigma)
+    def draw(self, y: NDArray[Any]) -> None:
+        self.fill(y)
+        struck = self.struck(len(y), self.probability)
+        impulses = y[struck] * math.hypot(self.sigma, self.impulse_sigma)
+        y *= self.sigma
+        y[struck] = impulses
 
 
 class MixtureNoise(_Noise, examples=_EXAMPLES):
@@ -70,13 +89,12 @@ class MixtureNoise(_Noise, examples=_EXAMPLES):
     ] = 0.2
     impulse: Annotated[float, Param("Size of an impulse", ge=0, live=True)] = 4.0
 
-    def shape(self, unit: Any, first: Generator, second: Generator) -> Any:
-        noise, struck = self.sigma * unit, first.random(len(unit)) < self.probability
-        turn = second.random(np.count_nonzero(struck)) - 0.5
-        noise[struck] += self.impulse * (
-            np.exp(1j * math.tau * turn) if np.iscomplexobj(unit) else np.sign(turn)
-        )
-        return noise
+    def draw(self, y: NDArray[Any]) -> None:
+        self.fill(y, self.sigma)
+        struck = self.struck(len(y), self.probability)
+        turn = self.random(2).random(len(struck)) - 0.5
+        sign = np.exp(1j * math.tau * turn) if y.dtype.kind == "c" else np.sign(turn)
+        y[struck] += self.impulse * sign
 
 
 class MiddletonNoise(_Noise, examples=_EXAMPLES):
@@ -93,9 +111,35 @@ class MiddletonNoise(_Noise, examples=_EXAMPLES):
         float, Param("Γ, background over impulsive power", ge=0, live=True)
     ] = 0.01
 
-    def shape(self, unit: Any, first: Generator, second: Generator) -> Any:
-        power = first.poisson(self.index, len(unit)) / self.index + self.gaussian_ratio
-        return self.sigma * unit * np.sqrt(power / (1 + self.gaussian_ratio))
+    def draw(self, y: NDArray[Any]) -> None:
+        emitters, chances = _poisson(self.index)
+        power = (emitters / self.index + self.gaussian_ratio) / (1 + self.gaussian_ratio)
+        self.fill(y, self.sigma)
+        y *= _choose(np.sqrt(power), *chances, self.random(1).random(len(y)))
+
+
+@functools.lru_cache(8)
+def _poisson(mean: float) -> tuple[NDArray[Any], tuple[NDArray[Any], NDArray[Any]]]:
+    """The counts that can occur, their cumulative chances, and where to start a search in those."""
+    reach = 10 * math.sqrt(mean) + 20
+    counts = np.arange(max(int(mean - reach), 0), int(mean + reach))
+    logarithms = np.append(0, np.log(mean) - np.log(counts[1:])).cumsum()
+    cumulative = np.exp(logarithms - logarithms.max()).cumsum()
+    cumulative /= cumulative[-1]
+    return counts, (cumulative, np.searchsorted(cumulative, np.arange(_GUIDES) / _GUIDES, "right"))
+
+
+@kernel
+def _choose(
+    values: NDArray[Any], cumulative: NDArray[Any], guides: NDArray[Any], draws: NDArray[Any]
+) -> NDArray[Any]:
+    """Replace uniform draws by values with the given chances."""
+    for n in range(len(draws)):
+        index = guides[int(draws[n] * _GUIDES)]
+        while draws[n] >= cumulative[index]:
+            index += 1
+        draws[n] = values[index]
+    return draws
 
 
 class AlphaStableNoise(_Noise, examples=_EXAMPLES):
@@ -109,9 +153,19 @@ class AlphaStableNoise(_Noise, examples=_EXAMPLES):
     ] = 1.5
     scale: Annotated[float, Param("Width of the distribution", ge=0, live=True)] = 1.0
 
-    def shape(self, unit: Any, first: Generator, second: Generator) -> Any:
-        # The variance is positive stable of index α/2, by Kanter's formula (1975).
-        index, angle = self.alpha / 2, math.pi * (1 - first.random(len(unit)))
-        ratio = np.sin((1 - index) * angle) / second.standard_exponential(len(unit))
-        variance = np.sin(index * angle) / np.sin(angle) ** (1 / index) * ratio ** (1 / index - 1)
-        return self.scale * unit * np.sqrt(2 * variance)
+    def draw(self, y: NDArray[Any]) -> None:
+        self.fill(y, self.scale)
+        uniform, exponential = self.random(1).random, self.random(2).standard_exponential
+        y *= _stable_scales(self.alpha / 2, uniform(len(y)), exponential(len(y)))
+
+
+@kernel
+def _stable_scales(index: float, uniform: NDArray[Any], exponential: NDArray[Any]) -> NDArray[Any]:
+    """√(2·v), in place, where v is positive stable of an index, by Kanter's formula (1975)."""
+    for n in range(0, len(uniform), LANES):
+        angle = math.pi * (1 - load(uniform, n))
+        whole, part = sine(angle, 0.0, _CIRCLE), sine(index * angle, 0.0, _CIRCLE)
+        ratio = sine((1 - index) * angle, 0.0, _CIRCLE) / (whole * load(exponential, n))
+        power = exp2(log2(maximum(ratio, 1e-300)) * (1 / index - 1))
+        store(uniform, n, sqrt(2 * part / whole * power))
+    return uniform

@@ -5,9 +5,22 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Array, BlockError, Event, Events, Number, Out, Outlet, Param, state
+from corrflow.runtime import (
+    Array,
+    BlockError,
+    Event,
+    Events,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    kernel,
+    state,
+)
 
 from .generated import Generated
+
+_AHEAD = 2**14  # samples for which to draw the intervals at once
 
 
 class Pulse(Event):
@@ -22,42 +35,54 @@ class _Train(Generated):
     spacing: float = state()
     mark: int = state(0)
     """The sample of a pulse at which its event lies."""
-    next_start: int = state()
-    sounding: list[tuple[int, float]] = state([])
+    starts: NDArray[np.int64] = state()
+    """Of the pulses that still sound, and of some to come."""
+    amplitudes: NDArray[np.float64] = state(np.empty(0))
+    """Of those that have begun."""
     random: np.random.Generator = state()
 
     def begin(self) -> None:
         self.random = self.context.random()
-        self.next_start = self._interval() // 2
+        self.starts = self._intervals(1) // 2
 
-    def _interval(self) -> int:
-        return max(round(self.spacing * (1 + self.jitter * self.random.uniform(-1, 1))), 1)
+    def _intervals(self, count: int) -> NDArray[np.int64]:
+        intervals = self.spacing * (1 + self.jitter * self.random.uniform(-1, 1, count))
+        return np.maximum(np.rint(intervals), 1).astype(np.int64)
 
     def work(self, y: Out[Number], pulses: Events[Pulse]) -> None:
         stop, size = self.position + len(y), len(self.pulse)
-        while self.next_start < stop and (
-            self.length is None or self.next_start + size <= self.length
-        ):
-            self.sounding.append((self.next_start, self.amplitude))
-            self.next_start += self._interval()
-        y[:] = 0
-        for start, amplitude in self.sounding:
-            part = self.pulse[max(self.position - start, 0) : stop - start]
-            y[max(start - self.position, 0) :][: len(part)] += amplitude * part
-        if new := [
-            (s - self.position + self.mark, a) for s, a in self.sounding if s >= self.position
-        ]:
-            pulses.extend(*zip(*new, strict=True))
-        self.sounding = [(start, a) for start, a in self.sounding if start + size > stop]
+        while (last := self.starts[-1]) < stop:
+            more = self._intervals(int(_AHEAD / self.spacing) + 1)
+            self.starts = np.append(self.starts, last + more.cumsum())
+        latest = stop if self.length is None else min(stop, self.length - size + 1)
+        begun, old = self.starts[: self.starts.searchsorted(latest)], len(self.amplitudes)
+        if len(begun) > old:
+            new = np.full(len(begun) - old, self.amplitude)
+            pulses.extend(begun[old:] + (self.mark - self.position), new)
+            self.amplitudes = np.append(self.amplitudes, new)
+        y.fill(0)
+        _add_pulses(y, self.pulse, begun - self.position, self.amplitudes)
+        over = begun.searchsorted(stop - size, "right")
+        self.starts, self.amplitudes = self.starts[over:], self.amplitudes[over:]
+
+
+@kernel
+def _add_pulses(
+    y: NDArray[Any], pulse: NDArray[Any], starts: NDArray[Any], amplitudes: NDArray[Any]
+) -> None:
+    for index in range(len(starts)):
+        part, under = pulse[max(-starts[index], 0) :], y[max(starts[index], 0) :]
+        for n in range(min(len(part), len(under))):
+            under[n] += amplitudes[index] * part[n]
 
 
 class PulseSource(_Train, examples=[{"template": [1, -1, 2], "interval": 40}]):
     """A template repeated at irregular intervals. `pulses` tells where each one starts."""
 
     template: Annotated[Array, Param("One pulse")]
-    interval: Annotated[float, Param("Mean time from pulse to pulse", unit="samples", ge=1)] = (
-        1000.0
-    )
+    interval: Annotated[
+        float, Param("Mean time from pulse to pulse", unit="samples", ge=1, le=1e15)
+    ] = 1000.0
 
     def setup(self, y: Outlet) -> None:
         super().setup(y)

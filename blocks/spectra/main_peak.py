@@ -1,24 +1,16 @@
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import In, Inlet, Out, Outlet, Real, Vector, state
+from corrflow.runtime import In, Inlet, Out, Outlet, Real, Vector, kernel, state
 
 from ..maths.curves import Stretch, axis_of
 
 
 def _curves(length: int) -> dict[str, Any]:
     return {"x": np.sin(np.arange(length // 20 * 6.0)).reshape(-1, 6)}
-
-
-def _half_way(places: NDArray[Any], values: NDArray[Any]) -> float:
-    """Where values first fall below half of the first one, or else the last place."""
-    half = values[0] / 2
-    below = int(np.argmax(values < half))
-    if not below:
-        return float(places[-1])
-    return float(np.interp(half, values[[below, below - 1]], places[[below, below - 1]]))
 
 
 class MainPeak(Stretch, examples=[{}, {"low": 1, "high": 4}], example_inputs=_curves):
@@ -34,16 +26,23 @@ class MainPeak(Stretch, examples=[{}, {"low": 1, "high": 4}], example_inputs=_cu
     [2.] [4.] [2.167]
     """
 
-    places: NDArray[Any] = state()
-    order: NDArray[Any] = state()
-    chosen: NDArray[Any] = state()
-    latest: dict[str, float] = state({})
+    order: NDArray[np.intp] = state()
+    places: NDArray[np.float64] = state()
+    """In rising order."""
+    first: int = state()
+    stop: int = state()
+    latest: NDArray[np.float64] = state(np.zeros(4))
 
     def setup(self, x: Inlet, place: Outlet, width: Outlet, extent: Outlet) -> None:
-        axis, self.chosen = axis_of(x.signal), self.within(x.signal)
-        self.places, self.order = np.asarray(axis.values, float), np.argsort(axis.values)
+        axis, chosen = axis_of(x.signal), self.within(x.signal)
+        places = np.asarray(axis.values, float)
+        self.order = np.argsort(places)
+        self.places = places[self.order]
+        self.first = int(self.places.searchsorted(places[chosen[0]]))
+        self.stop = self.first + len(chosen)
         place.unit = width.unit = extent.unit = axis.unit
 
+    @kernel
     def work(
         self,
         x: In[Vector[Real]],
@@ -52,25 +51,35 @@ class MainPeak(Stretch, examples=[{}, {"low": 1, "high": 4}], example_inputs=_cu
         width: Out[Real],
         extent: Out[Real],
     ) -> None:
-        for n, curve in enumerate(x):
-            self.latest = self._measure(curve.astype(float))
-            place[n], height[n], width[n], extent[n] = self.latest.values()
-
-    def _measure(self, curve: NDArray[Any]) -> dict[str, float]:
-        top = self.chosen[curve[self.chosen].argmax()]
-        rank = int(np.argmax(self.order == top))
-        left, right = (
-            _half_way(self.places[side], curve[side])
-            for side in (self.order[rank::-1], self.order[rank:])
-        )
-        weights = curve[self.chosen].clip(0)
-        square = np.sum(weights * self.places[self.chosen] ** 2) / (weights.sum() or 1)
-        return {
-            "place": float(self.places[top]),
-            "height": float(curve[top]),
-            "width": right - left if curve[top] > 0 else 0.0,
-            "extent": float(np.sqrt(square)),
-        }
+        places, order, latest = self.places, self.order, self.latest
+        for n in range(len(x)):
+            curve, top, highest, mass, moment = x[n], self.first, -math.inf, 0.0, 0.0
+            for rank in range(self.first, self.stop):
+                value = curve[np.uint64(order[np.uint64(rank)])] * 1.0  # in double precision
+                top, highest = rank if value > highest else top, max(highest, value)
+                mass += max(value, 0.0)
+                moment += max(value, 0.0) * places[np.uint64(rank)] ** 2
+            right = _half_way(curve, order, places, top, 1)
+            place[n] = latest[0] = places[top]
+            height[n] = latest[1] = highest
+            width[n] = latest[2] = right - _half_way(curve, order, places, top, -1)
+            extent[n] = latest[3] = math.sqrt(moment / mass) if mass else 0.0
 
     def report(self) -> dict[str, Any]:
-        return self.latest
+        names = "place", "height", "width", "extent"
+        return dict(zip(names, self.latest.tolist(), strict=True)) if self.position else {}
+
+
+@kernel
+def _half_way(
+    curve: NDArray[Any], order: NDArray[Any], places: NDArray[Any], top: int, step: int
+) -> Any:
+    """Where a curve first falls below half of its top, or else its end. A top ≤ 0 has no width."""
+    half, rank = curve[order[top]] / 2, top
+    while half > 0 and 0 <= rank + step < len(order):
+        here, beyond = curve[order[rank]] * 1.0, curve[order[rank + step]]
+        if beyond < half:
+            share = (here - half) / (here - beyond)
+            return places[rank] + share * (places[rank + step] - places[rank])
+        rank += step
+    return places[rank]

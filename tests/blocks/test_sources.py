@@ -13,6 +13,7 @@ from corrflow.blocks import (
     PulseSource,
     SineSource,
 )
+from corrflow.blocks.sources.ziggurat import fill_gaussian, state_of
 from corrflow.runtime import InputError
 
 N = 200_000
@@ -63,6 +64,22 @@ def test_complex_noise_is_circular_with_the_same_power(source, expected):
     wanted = characteristic(z.imag) if isinstance(source, MixtureNoise) else expected(FREQUENCIES)
     for turn in 1, 1j**0.5:
         np.testing.assert_allclose(characteristic((z * turn).real), wanted, atol=0.012)
+
+
+def test_gaussian_numbers_are_numpys():
+    random, ours = np.random.Generator(np.random.SFC64(5)), np.empty(N)
+    state = state_of(random)
+    for part in np.split(ours, [1, 777]):
+        fill_gaussian(state, part, 1.0)
+    np.testing.assert_allclose(ours, random.standard_normal(N), rtol=1e-11)
+    assert abs(ours).max() > 4  # the tail has code of its own
+
+
+@pytest.mark.parametrize("index", [1e-3, 30, 1e6])
+def test_middleton_noise_has_its_power_and_kurtosis(index):
+    y = MiddletonNoise(index=index, gaussian_ratio=1, length=10 * N)()
+    assert np.mean(y**2) == pytest.approx(1, rel=0.08 if index < 1 else 0.004)
+    assert np.mean(y**4) == pytest.approx(3 + 0.75 / index, rel=0.3 if index < 1 else 0.01)
 
 
 def test_sine_keeps_its_phase_through_a_change():
