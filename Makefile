@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo gui test lint bench
+.PHONY: demo gui test lint bench docs
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
@@ -21,6 +21,9 @@ lint: .venv/installed-dev
 bench: .venv/installed
 	$(BIN)/pip install --quiet -e ".[bench]"
 	$(BIN)/python benchmarks/run_all.py
+
+docs: .venv/installed
+	$(BIN)/corrflow blocks --markdown > docs/blocks.md
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -5,9 +5,9 @@ import functools
 import glob
 import hashlib
 import os
-import platform
 import secrets
 import shutil
+import socket
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -94,7 +94,7 @@ def _new_draft(path: Path) -> Path:
 @functools.cache
 def _machine() -> str:
     """A folder may be shared with others, whose processes cannot be seen from here."""
-    return hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:6]
+    return hashlib.sha256(os.fsencode(socket.gethostname())).hexdigest()[:6]
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """Keeping a graph's inputs within reach when its file moves to another folder."""
 
-import dataclasses
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from .errors import BlockError
@@ -14,35 +14,33 @@ from .subgraphs import is_subgraph_type
 
 def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:
     """The graph with its relative input paths changed to lead to the same files from `folder`."""
-    variables, moved = Variables(graph.variables), graph
     if graph.folder.resolve() == folder.resolve():
         return graph
-    prefix = (
-        Path(os.path.relpath(graph.folder.resolve(), folder.resolve()))
-        .as_posix()
-        .replace("$", "$$")
-    )
-    registry = registry.at(graph.folder)
+    way_back = _way(folder.resolve(), graph.folder.resolve())
+    variables, registry, moved = Variables(graph.variables), registry.at(graph.folder), graph
     for name, entry in graph.blocks.items():
         if is_subgraph_type(entry.type) and not entry.type.startswith("~"):
-            kind = Path(os.path.normpath(Path(prefix.replace("$$", "$"), entry.type))).as_posix()
-            moved = moved.with_block(name, dataclasses.replace(moved.blocks[name], type=kind))
+            moved = moved.with_block(name, replace(entry, type=_joined(way_back, entry.type)))
         for key, written in entry.parameters.items():
             try:
                 parameter = registry.get(entry.type).spec.parameters[key]
                 value = variables.for_parameter(parameter, written)
             except (BlockError, KeyError):
                 continue
-            if names_a_file(parameter, value) and not Path(value).expanduser().is_absolute():
-                variable = variables.leading(written)
-                path = Path(
-                    os.path.normpath(
-                        f"{prefix}/{graph.variables[variable] if variable else written}"
-                    )
-                ).as_posix()
-                moved = (
-                    moved.with_variable(variable, path)
-                    if variable
-                    else moved.with_parameter(name, key, path)
-                )
+            if not names_a_file(parameter, value) or str(value)[0] == "~" or Path(value).anchor:
+                continue
+            start = way_back.replace("$", "$$")
+            if variable := variables.leading(written):
+                moved = moved.with_variable(variable, _joined(start, graph.variables[variable]))
+            else:
+                moved = moved.with_parameter(name, key, _joined(start, written))
     return moved
+
+
+def _way(start: Path, goal: Path) -> str:
+    """On Windows, no relative path leads to another drive."""
+    return os.path.relpath(goal, start) if start.drive == goal.drive else str(goal)
+
+
+def _joined(folder: str, name: object) -> str:
+    return Path(os.path.normpath(Path(folder, str(name)))).as_posix()

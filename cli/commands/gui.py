@@ -1,6 +1,5 @@
 """`corrflow gui`."""
 
-import importlib
 import os
 import sys
 from pathlib import Path
@@ -12,7 +11,6 @@ from corrflow.runtime.errors import InputError
 
 from ..arguments import Out, Plugins, graph_path
 
-_QT_PACKAGES = "libegl1 libgl1 libglib2.0-0 libfontconfig1 libdbus-1-3 libxkbcommon0 libxcb-cursor0"
 _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
@@ -25,20 +23,13 @@ def gui(
     plugins: Plugins = None,
 ) -> None:
     """Open the editor."""
+    from corrflow.gui.app import main
+
     path = graph_path(name) if name else None
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):
         raise InputError(
             "the editor needs a display, and there is none. `corrflow run` needs none."
         )
-    try:
-        importlib.import_module("PyQt6.QtWidgets")
-    except ImportError as error:
-        raise InputError(
-            f"the editor needs Qt's system libraries: {error}. On Debian or Ubuntu, install "
-            f"{_QT_PACKAGES}. The other commands do without them."
-        ) from None
-    from corrflow.gui.app import main
-
     if plugins:  # only named here: the editor's own process never imports a block
         from corrflow.runtime.registry import use_plugins
 

@@ -1,0 +1,53 @@
+"""Use an installed corrflow as a newcomer would. The argument is the checkout that it came from."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def corrflow(*arguments, status=0, **variables):
+    command = [Path(sys.executable).with_name("corrflow"), *arguments]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == status, f"corrflow {' '.join(arguments)}: {done.stderr}"
+    return done.stderr if status else done.stdout
+
+
+def without_qt(checkout):
+    """Empty files hide Qt's system libraries from Linux's loader."""
+    (hidden := Path("hidden").absolute()).mkdir()
+    for library in "libEGL.so.1", "libGL.so.1", "libglib-2.0.so.0", "libfontconfig.so.1":
+        (hidden / library).touch()
+    server = {"LD_LIBRARY_PATH": str(hidden), "QT_QPA_PLATFORM": "offscreen"}
+    assert "cannot load Qt" in corrflow("gui", status=1, **server)
+    examples = json.loads(corrflow("examples", "--json", **server))
+    assert len(examples) == len([*checkout.glob("flowgraphs/**/*.yaml")])
+    assert all(Path(example["path"]).is_relative_to(sys.prefix) for example in examples)
+    assert "correntropy_matched_filter" in corrflow("schema", **server)
+    corrflow("run", "pulses-in-noise", **server)
+    corrflow("sweep", "pulses-in-noise", "--vary", "alpha=1,2", "--trials=1", "--out=.", **server)
+    assert Path("pulses.png").exists() and Path("sweep.png").exists()
+
+
+def with_the_editor():
+    from PyQt6.QtCore import QDeadlineTimer
+    from PyQt6.QtTest import QTest
+    from PyQt6.QtWidgets import QApplication
+
+    from corrflow.flowgraphs import examples
+    from corrflow.gui.app import open_window, start_processes
+
+    application = QApplication(["corrflow", "-platform", "offscreen"])
+    window = open_window(*start_processes(), examples()["pulses-in-noise"], Path(), Path("state"))
+    deadline = QDeadlineTimer(120_000)
+    while not (window.bench.document.is_checked or deadline.hasExpired()):
+        QTest.qWait(20)
+    window.library.close()
+    assert window.bench.document.is_checked and application.topLevelWindows()
+
+
+if __name__ == "__main__":
+    without_qt(Path(sys.argv[1]))
+    with_the_editor()
+    print("The installed corrflow works.")
