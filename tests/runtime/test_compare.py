@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -94,3 +95,23 @@ def test_diagnosis(rng):
 def test_info_diagnoses_real_noise(corrflow, data):
     facts = json.loads(corrflow("info", data / "noise/dishes.wav", "--noise", "--json").stdout)
     assert facts["noise"]["verdict"] == "impulsive"
+
+
+def test_blocks_inside_a_subgraph_are_replaced_and_guarded(load, graph_file, tmp_path):
+    graph_file(
+        """
+        variables: {shape: [1], risk: 1e-4}
+        parameters: [shape]
+        ports: {inputs: {x: find}, outputs: {detections: find.detections}}
+        blocks: {find: {type: correntropy_matched_filter, template: $shape, false_alarm: risk}}
+        """,
+        "finder.yaml",
+    )
+    inside = re.sub(r"(?s)correntropy_matched.*?}", "finder.yaml, shape: $pulse}", GRAPH)
+    inside = inside.replace("detect -> plot", "detect\n      - sum -> plot")
+    found = compare(load(inside), out=tmp_path, trials=1, workers=1)
+    assert found.replaced == {"detect/find": "matched_filter"}
+    assert not any(method.failure for method in found.methods)
+    robust, linear, *guarded = (method.score.mean for method in found.methods)
+    assert robust == load(inside).prepare().execute(figures=False)["score.f1"]
+    assert linear < 0.1 < max(guarded)

@@ -9,8 +9,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from corrflow.runtime import Flowgraph, InputError, sweep
+from corrflow.runtime import Flowgraph, InputError, Line, Panel, sweep
+from corrflow.runtime.drawing import draw
+from corrflow.runtime.experiments import charts
 from corrflow.runtime.experiments.grid import values_of
+from corrflow.runtime.experiments.pool import LocalPool
+from corrflow.runtime.experiments.scores import Tally
 from corrflow.runtime.registry import Registry
 
 PLUGIN = '''
@@ -209,3 +213,36 @@ print(result.first_failure or [point["mean.mean"].mean for point in result.summa
         subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
         == "[2.0, 10.0]\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("workers", "runs", "each"), [(None, 99, 1), (None, 3, 2), (2, 99, 4), (9, 99, 1)]
+)
+def test_workers_share_the_cores(monkeypatch, workers, runs, each):
+    monkeypatch.setenv("CORRFLOW_THREADS", "8")
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setattr("loky.ProcessPoolExecutor", lambda size, env, **_: (size, env))
+    size, variables = LocalPool(workers, runs).executor
+    assert size == (workers or min(runs, 8))
+    assert variables.pop("CORRFLOW_THREADS") == str(each)
+    assert "OPENBLAS_NUM_THREADS" in variables and set(variables.values()) == {"1"}
+
+
+def test_heat_maps_share_a_colour_scale():
+    summary = [{"a.f1": Tally(1, n / 100), "b.f1": Tally(1, 1 - n / 100)} for n in range(20)]
+    maps = charts.panels({"p": [1, 2, 3, 4], "q": [1, 2, 3, 4, 5]}, summary, None)
+    assert [panel.layers[0].levels for panel in maps] == [(0, 1)] * 2
+
+
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_legend_stays_clear_of_the_title(monkeypatch, tmp_path, count):
+    figures = []
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda figure, _: figures.append(figure)
+    )
+    lines = [Line([0, 1], [0, n], f"correntropy, alpha {n}") for n in range(count)]
+    draw([Panel("Mean symbol error rate, with 95% intervals", lines)], "", tmp_path / "a.png")
+    figures[0].draw_without_rendering()
+    (axes,) = figures[0].axes
+    title = next(c for c in axes.get_children() if getattr(c, "get_text", str)().startswith("Mean"))
+    assert not axes.get_legend().get_window_extent().overlaps(title.get_window_extent())
