@@ -124,6 +124,7 @@ def dragging(application, window, folder):
     text += "connections:\n" + "".join(f"  - b{n - 1} -> b{n}\n" for n in range(200) if n % 14)
     bench = opened(window, folder, "large", text)
     canvas, left = bench.canvas, Qt.MouseButton.LeftButton
+    canvas.fit()
     for job, names in ("one", ["b105"]), ("all", bench.scene.blocks):
         bench.scene.select(names)
         grip = canvas.mapFromScene(bench.scene.blocks["b105"].sceneBoundingRect().center())

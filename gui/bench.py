@@ -2,6 +2,8 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 
@@ -40,18 +42,21 @@ class Bench(QObject):
         self.probed: Pin | None = None
         self._job: Job | None = None
         self._ran: Graph | None = None
+        self._scratch: Path | None = None
         self._shown: set[str] = set()
         self._reported = 0.0
         self._settling = QTimer(self)
         self._settling.setSingleShot(True)
+        self._settling.setInterval(_SETTLE_MS)
         self._settling.timeout.connect(self._rerun)
         self.runner.started.connect(self._started)
         self.runner.reported.connect(self._heard)
         self.canvas.wire_clicked.connect(self.probe)
         self.plots.probe_closed.connect(lambda: self.probe(None))
-        self.findings.block_chosen.connect(self.canvas.reveal)
+        self.findings.chosen.connect(self._point_at)
         document.changed.connect(self._retune)
-        document.analysed.connect(lambda: self._settling.start(_SETTLE_MS))
+        document.alerted.connect(self._say)
+        document.analysed.connect(self._settling.start)
         document.library.changed.connect(self._forget_run)
 
     @property
@@ -63,14 +68,22 @@ class Bench(QObject):
         self._experiments = self._experiments or Experiments(self.document, self.canvas)
         return self._experiments
 
-    def run(self, *, overwrite: bool = False) -> None:
+    def hide_experiments(self) -> None:
+        if self._experiments:
+            self._experiments.hide()
+
+    def run(self, *, overwrite: bool = False, out: Path | None = None) -> None:
+        """`out` takes the place of the output folder, for files that nobody has asked for."""
         if self.paused:
             self.pause(False)
             return
-        document = self.document
-        self._ran = document.graph
-        job = Job(document.graph, document.library.out, self.probed, overwrite=overwrite)
-        self.runner.start(self, job)
+        self._ran = self.document.graph
+        self._scratch = out or self._scratch
+        self._start(overwrite=overwrite, out=out or self.document.library.out)
+
+    def _start(self, **options: Any) -> None:
+        graph, seed = self.document.graph, self.document.library.seed
+        self.runner.start(self, Job(graph, seed=seed, probe=self.probed, **options))
 
     def pause(self, paused: bool) -> None:
         if self.running:
@@ -100,10 +113,10 @@ class Bench(QObject):
         elif pin and self.runner.job and not self.runner.job.probe_only:
             self._say("Another tab is running. Stop it to see this wire.")
         elif pin:
-            self.runner.start(self, Job(document.graph, document.library.out, pin, probe_only=True))
+            self._start(out=document.library.out, probe_only=True)
 
     def close(self) -> None:
-        self.stop()
+        self.runner.withdraw(self)
         if self._experiments:
             self._experiments.stop()
         self.rerunning = False
@@ -112,12 +125,17 @@ class Bench(QObject):
         self.runner.reported.disconnect(self._heard)
         self.document.close()
         self.scene.selectionChanged.disconnect()
-        for part in self.canvas, self.inspector, self.findings, self.plots, self.scene, self:
+        views = self.canvas, self.inspector, self.findings, self.plots, self.scene
+        for part in *views, self.document, self:
             part.deleteLater()
 
     def _say(self, status: str) -> None:
         self.status = status
         self.state_changed.emit()
+
+    def _point_at(self, block: str, parameter: str) -> None:
+        self.canvas.reveal(block)
+        self.inspector.reveal(parameter)
 
     def _retune(self) -> None:
         job, graph = self._job, self.document.graph
@@ -176,13 +194,15 @@ class Bench(QObject):
             if confirm(self.canvas, "".join(f"The run {risk}\n" for risk in risks) + "Go ahead?"):
                 self.run(overwrite=True)
             return
+        if job.out == self._scratch:
+            ended = replace(ended, files=())
         document.ended = ended
         document.analysed.emit()
         document.reported.emit()
         if ended.problems:
             problem = ended.problems[0]
             self._say(f"Failed: {replace(problem, file=None, line=None)}")
-            self.canvas.reveal(problem.block or "")
+            self._point_at(problem.block or "", problem.parameter or "")
             return
         if not ended.stopped:
             self.plots.drop(self.plots.cards.keys() - self._shown)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtGui import QAction, QKeySequence
-from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu
+from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu, QSpinBox
 
 from . import authoring, theme
 from .bench import Bench
@@ -172,6 +172,15 @@ class Commands:
             if bar.actions():
                 bar.addSeparator()
             bar.addActions([self.actions[name] for name in group])
+        self.seed = QSpinBox()
+        self.seed.setRange(0, 2**31 - 1)
+        self.seed.setPrefix("Seed ")
+        self.seed.setFixedWidth(110)
+        self.seed.setKeyboardTracking(False)
+        self.seed.setToolTip("What random blocks start from, as with --seed")
+        self.seed.setValue(self.window.library.seed)
+        self.seed.valueChanged.connect(self.window.library.set_seed)
+        bar.insertWidget(self.actions["Run after each edit"], self.seed)
         for name in running:
             button: Any = bar.widgetForAction(self.actions[name])
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -210,6 +219,14 @@ class Commands:
             self.window.open(document.graph.folder / Path(kind).expanduser())
         elif isinstance(form, BlockForm):
             self._focus("inspector", next((f.line for f in form.fields.values()), form.name))
+
+    def fill_in(self, name: str) -> None:
+        """A new block that needs a value is ready for it to be typed."""
+        form = self.window.bench and self.window.bench.inspector.form
+        if isinstance(form, BlockForm) and form.block == name:
+            empty = [f.line for f in form.fields.values() if f.info.required and not f.line.text()]
+            if empty:
+                self._focus("inspector", empty[0])
 
     def _focus(self, dock: str, line: Any) -> None:
         self.window.docks[dock].show()

@@ -5,17 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QObject, pyqtSignal
+from PyQt6 import sip
+from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from PyQt6.QtGui import QUndoCommand, QUndoStack
 
-from corrflow.runtime.errors import CorrflowError, Problem
+from corrflow.runtime.errors import CorrflowError, InputError, Problem
 from corrflow.runtime.graph import Connection, Graph, Pin
-from corrflow.runtime.graph_file import write_graph
+from corrflow.runtime.graph_file import read_graph, read_text, write_graph
 from corrflow.runtime.signal import Signal
 
 from . import edits
 from .engine.messages import Analysis, BlockInfo, Ended, Frame
 from .library import Library
+
+_WATCH_MS = 1000
 
 
 class Document(QObject):
@@ -25,6 +28,8 @@ class Document(QObject):
     """The problems, or the signals."""
     reported = pyqtSignal()
     """A run's results."""
+    alerted = pyqtSignal(str)
+    """Something has happened to its file, or to its backup."""
 
     def __init__(
         self,
@@ -37,6 +42,8 @@ class Document(QObject):
         self.library = library
         self.path = path
         """Where it is saved. The graph's own path is what its inputs are relative to."""
+        self.example: Path | None = None
+        """The one that it is a copy of."""
         self.graph = graph if graph.path else replace(graph, path=Path.cwd() / "untitled.yaml")
         self.on_disk = graph.text
         self.unread = tuple(unread)
@@ -47,7 +54,12 @@ class Document(QObject):
         """The graph that the analysis is of."""
         self.frame, self.ended = Frame({}), Ended()
         self.infos: dict[str, BlockInfo] = {}
+        self.alerts: dict[str, str] = {}
         self._topic = object()
+        self._stamp: object = ()
+        self._watch = QTimer(self)
+        self._watch.timeout.connect(self.follow_file)
+        self._watch.start(_WATCH_MS)
         library.changed.connect(self.refresh)
         self.refresh()
 
@@ -62,7 +74,8 @@ class Document(QObject):
 
     @property
     def modified(self) -> bool:
-        return not self.history.isClean()
+        """Whether closing it would lose something."""
+        return not self.history.isClean() or "file" in self.alerts
 
     @property
     def is_checked(self) -> bool:
@@ -76,7 +89,15 @@ class Document(QObject):
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys([*self.analysis.warnings, *self.ended.warnings]))
+        found = *self.alerts.values(), *self.analysis.warnings, *self.ended.warnings
+        return list(dict.fromkeys(found))
+
+    def alert(self, topic: str, text: str = "") -> None:
+        """Raise a warning that stays until it is cleared."""
+        if text != self.alerts.get(topic, ""):
+            self.alerts = {k: v for k, v in (self.alerts | {topic: text}).items() if v}
+            self.analysed.emit()
+            self.alerted.emit(text)
 
     def edit(self, label: str, graph: Graph, merge: Hashable = None) -> None:
         """Make an undoable change. Successive ones with the same `merge` key undo as one."""
@@ -107,6 +128,8 @@ class Document(QObject):
         graph = self.graph
 
         def accept(answer: Analysis | CorrflowError) -> None:
+            if sip.isdeleted(self):
+                return
             before = self.analysis.subgraphs
             if isinstance(answer, CorrflowError):
                 answer = Analysis((Problem(str(answer)),), subgraphs=before)
@@ -133,12 +156,38 @@ class Document(QObject):
         return self.frame.reports.get(block, {})
 
     def changed_on_disk(self) -> bool:
-        if not (self.path and self.path.exists()):
+        """Whether saving would replace something that the editor has not seen."""
+        if not (self.path and _stamp(self.path)):
             return False
-        text = self.path.read_text(encoding="utf-8-sig", errors="replace")
-        return text.splitlines() != self.on_disk.splitlines()
+        try:
+            return read_text(self.path).splitlines() != self.on_disk.splitlines()
+        except InputError:
+            return True
+
+    def follow_file(self) -> None:
+        """Take in a change that was made elsewhere, unless that would lose something."""
+        if not self.path or self._stamp == (stamp := _stamp(self.path)):
+            return
+        self._stamp = stamp
+        try:
+            graph, unread = read_graph(self.path)
+        except InputError as error:
+            what = f"can no longer be read ({error})" if stamp else "has been moved or deleted"
+            self.alert("file", f"{self.name} {what}. Save, to keep the flowgraph as it is here.")
+            return
+        if graph.text.splitlines() == self.on_disk.splitlines():
+            self.alert("file")
+        elif self.history.isClean():
+            self.on_disk, self.unread = graph.text, tuple(unread)
+            self.alert("file")
+            self.history.push(_Edit(self, "Reload", graph, None))
+            self.history.setClean()
+            self.alerted.emit(f"Reloaded {self.name}, which has changed. Undo brings it back.")
+        else:
+            self.alert("file", f"{self.name} has been changed outside the editor, and here too.")
 
     def close(self) -> None:
+        self._watch.stop()
         self.library.changed.disconnect(self.refresh)
         self.blockSignals(True)  # an analysis may still be on its way
         self.history.blockSignals(True)
@@ -148,8 +197,15 @@ class Document(QObject):
         if graph.folder.resolve() != path.parent.resolve():
             moved = self.library.checker.wait_for("move", graph, path.parent)
             graph = graph if isinstance(moved, CorrflowError) else moved  # the work comes first
-        saved = write_graph(graph, path)
+        try:
+            saved = write_graph(graph, path)
+        except OSError as error:
+            raise CorrflowError(
+                f"{path} was not saved: {error.strerror or error}. The file is as it was, and your "
+                "changes are still here. Save them in another folder."
+            ) from None
         self.path, self.on_disk = path, saved.text
+        self.alert("file")
         if saved.folder != self.graph.folder:
             self.history.push(_Edit(self, "Save in another folder", saved, None))
         else:
@@ -157,6 +213,14 @@ class Document(QObject):
         self.history.setClean()
         if isinstance(moved, CorrflowError):
             raise CorrflowError(f"Saved, but the paths of its inputs are not adjusted: {moved}")
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def same_meaning(a: Graph, b: Graph) -> bool:

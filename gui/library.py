@@ -21,12 +21,17 @@ class Library(QObject):
         super().__init__()
         self.out = out
         """The folder for the outputs of runs."""
+        self.seed = 0
         self.catalogue = Catalogue()
         self.loaded = False
         self.checker, self.runner = Checker(checker), Runner(worker)
         self._polling = QTimer(self)
         self._polling.timeout.connect(self.poll)
         self.poll()
+
+    def set_seed(self, seed: int) -> None:
+        self.seed = seed
+        self.changed.emit()
 
     def poll(self) -> None:
         self._polling.start(_POLL_MS)

@@ -1,12 +1,15 @@
 """Copies of unsaved work, which outlive an editor that is killed."""
 
+import contextlib
 import json
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from PyQt6.QtCore import QIODevice, QLockFile, QObject, QSaveFile, QTimer
+from PyQt6.QtCore import QLockFile, QObject, QTimer
 
+from corrflow.runtime.context import drafts
+from corrflow.runtime.errors import CorrflowError
 from corrflow.runtime.graph_file import graph_text, parse_graph
 
 from .document import Document
@@ -26,49 +29,59 @@ class Backup(QObject):
         self.timer.timeout.connect(self.write)
         document.history.indexChanged.connect(self._schedule)
         document.history.cleanChanged.connect(self._schedule)
+        document.alerted.connect(self._schedule)
 
     def _schedule(self) -> None:
-        if self.lock.isLocked() and not self.timer.isActive():
+        if not self.timer.isActive():
             self.timer.start(_DELAY_MS)
 
     def write(self) -> None:
+        try:
+            (self._copy if self.document.modified else self._remove)()
+        except (OSError, CorrflowError) as error:
+            cause = getattr(error, "strerror", None) or error
+            where = self.file.parent
+            self.document.alert("backup", f"Unsaved work cannot be copied to {where}: {cause}.")
+        else:
+            self.document.alert("backup")
+
+    def _remove(self) -> None:
+        with contextlib.suppress(OSError):
+            self.file.unlink()
+
+    def _copy(self) -> None:
         document = self.document
-        if not document.modified:
-            self.file.unlink(missing_ok=True)
-            return
         content = {
             "path": document.path and str(document.path),
             "base": str(document.graph.path),
             "on_disk": document.on_disk,
             "text": graph_text(document.graph),
         }
-        file = QSaveFile(str(self.file))
-        file.open(QIODevice.OpenModeFlag.WriteOnly)
-        file.write(json.dumps(content).encode())
-        file.commit()
+        with drafts() as context:
+            draft = context.draft(self.file)
+            self.lock.tryLock(0)
+            draft.write_text(json.dumps(content), encoding="utf-8")
 
     def discard(self) -> None:
         self.timer.stop()
-        self.file.unlink(missing_ok=True)
+        self._remove()
         self.lock.unlock()
 
 
 def _lock(file: Path) -> QLockFile:
     lock = QLockFile(str(file.with_suffix(".lock")))
     lock.setStaleLockTime(0)  # stale only when its process has gone
-    lock.tryLock(0)
     return lock
 
 
 def follow(document: Document, folder: Path) -> Backup:
-    folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{uuid.uuid4().hex}.json"
     return Backup(document, file, _lock(file))
 
 
 def abandoned(library: Library, folder: Path) -> Iterator[Backup]:
-    for file in sorted(folder.glob("*.json")):
-        if not (lock := _lock(file)).isLocked():
+    for file in sorted(folder.glob("[!.]*.json")):
+        if not (lock := _lock(file)).tryLock(0):
             continue
         try:
             content = json.loads(file.read_text(encoding="utf-8"))

@@ -93,12 +93,13 @@ QTabWidget::pane {{ border: 0; }}
 QTabBar {{ qproperty-drawBase: 0; }}
 QTabBar::tab {{ color: {muted}; padding: 6px 10px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent}; }}
-QLineEdit, QComboBox, QPlainTextEdit {{ background: {canvas}; border: 1px solid {border};
+QLineEdit, QComboBox, QSpinBox, QPlainTextEdit {{ background: {canvas}; border: 1px solid {border};
     border-radius: 5px; padding: 3px 5px; placeholder-text-color: {muted}; }}
-QLineEdit:focus, QComboBox:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
+QLineEdit:focus, QComboBox:focus, QSpinBox:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
 QLineEdit[wrong="true"] {{ border-color: {error}; }}
 QAbstractItemView QLineEdit {{ border-radius: 0; padding: 0; }}
 QComboBox::drop-down {{ border: 0; }}
+QSpinBox::up-button, QSpinBox::down-button {{ width: 0; border: 0; }}
 QTreeView, QListView, QTableView {{ background: {surface}; border: 0; outline: 0;
     gridline-color: {window}; selection-background-color: {tint}; selection-color: {text}; }}
 QTreeView::item, QListView::item {{ padding: 3px 2px; }}

@@ -1,5 +1,6 @@
 """The main window: tabs, docks and files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +46,11 @@ _Area = Qt.DockWidgetArea
 
 
 class Window(QMainWindow):
-    """`state` is the folder for the settings and for the copies of unsaved work."""
+    """`state` is the folder for the settings, copies of unsaved work and the examples' outputs."""
 
     def __init__(self, library: Library, state: Path):
         super().__init__()
-        self.library, self.backups = library, state / "unsaved"
+        self.library, self.backups, self.scratch = library, state / "unsaved", state / "examples"
         self.settings = QSettings(str(state / "editor.ini"), QSettings.Format.IniFormat)
         system_dark = sure(QGuiApplication.styleHints()).colorScheme() == Qt.ColorScheme.Dark
         theme.apply(theme.DARK if self.settings.value("dark", system_dark, bool) else theme.LIGHT)
@@ -118,6 +119,9 @@ class Window(QMainWindow):
     def _switch(self) -> None:
         bench = self.bench
         self.histories.setActiveStack(bench.document.history if bench else None)
+        for other in self.benches.values():
+            if other is not bench:
+                other.hide_experiments()
         if bench:
             for name, stack in self.stacks.items():
                 stack.setCurrentWidget(getattr(bench, name))
@@ -179,6 +183,7 @@ class Window(QMainWindow):
             signal.connect(self.update_state)
         bench.canvas.file_dropped.connect(self._dropped)
         bench.canvas.block_opened.connect(self.commands.open_block)
+        bench.scene.added.connect(self.commands.fill_in)
         self.commands.attach(bench.canvas)
         index = self.tabs.addTab(bench.canvas, "")
         close = tool("close", "Close", lambda: self.close_tab(bench))
@@ -195,24 +200,27 @@ class Window(QMainWindow):
             self.open(Path(name))
 
     def open(self, path: Path) -> Bench | None:
-        """An example opens as a copy, to be saved elsewhere."""
+        """An example opens as a copy, which reads its inputs from the working directory."""
         path = path.resolve()
         for canvas, bench in self.benches.items():
-            if path == (bench.document.path or bench.document.graph.path):
+            if path == (bench.document.path or bench.document.example):
                 self.tabs.setCurrentWidget(canvas)
                 return bench
         with reporting_errors(self):
             graph, unread = read_graph(path)
-            own = None if path in map(Path.resolve, examples().values()) else path
-            self._remember(own)
-            return self._add(
-                recovery.follow(Document(self.library, graph, own, unread), self.backups)
-            )
+            if path in map(Path.resolve, examples().values()):
+                document = Document(self.library, replace(graph, path=Path.cwd() / path.name))
+                document.example = path
+            else:
+                document = Document(self.library, graph, path, unread)
+                self._remember(path)
+            return self._add(recovery.follow(document, self.backups))
         return None
 
     def _run_example(self, path: Path) -> None:
+        """Looking at an example must not replace what it made of the user's own recording."""
         if bench := self.open(path):
-            bench.run()
+            bench.run(out=self.scratch)
 
     def _dropped(self, path: Path) -> None:
         if path.suffix.lower() in (".yaml", ".yml"):
@@ -249,11 +257,10 @@ class Window(QMainWindow):
             Path(name) for name in self.settings.value("recent", [], list) if Path(name).exists()
         ]
 
-    def _remember(self, path: Path | None) -> None:
-        if path:
-            paths = list(dict.fromkeys([path, *self.recent()]))[:_MOST_RECENT]
-            self.settings.setValue("recent", [str(each) for each in paths])
-            self.start.list_recent(paths)
+    def _remember(self, path: Path) -> None:
+        paths = list(dict.fromkeys([path, *self.recent()]))[:_MOST_RECENT]
+        self.settings.setValue("recent", [str(each) for each in paths])
+        self.start.list_recent(paths)
 
     def _may_close(self, bench: Bench) -> bool:
         if not bench.document.modified:

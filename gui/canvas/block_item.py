@@ -1,26 +1,22 @@
 """A block on the canvas."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+import re
 from typing import Any, NamedTuple
 
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
+from PyQt6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 from PyQt6.QtWidgets import QGraphicsItem
 
 from corrflow.runtime.graph import Pin
-from corrflow.runtime.signal import kind_of
 
 from .. import theme
-from ..document import Document
-from ..engine.messages import BlockInfo
 from ..widgets import tip
-from ..wording import brief, wire_label
+from .face import Face, PortLook
 
 WIDTH = 170
-_HEADER, _PORT_ROW, _VALUE_ROW, _PADDING = 36, 15, 14, 10
-_LEGIBLE_ZOOM = 0.42
-_MOST_VALUES, _LABEL_WIDTH = 3, 76
+_HEADER, _PORT_ROW, _VALUE_ROW, _LARGE_ROW, _PADDING = 36, 15, 14, 20, 10
+_LEGIBLE_ZOOM = 0.7
+_LABEL_WIDTH = 76
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -28,87 +24,6 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 class Socket(NamedTuple):
     pin: Pin
     is_input: bool
-
-
-class PortLook(NamedTuple):
-    name: str
-    kind: str
-    several: bool
-    optional: bool
-    label: str
-    """The rate and shape, on the wires that leave it."""
-
-
-@dataclass(frozen=True)
-class Face:
-    """All that a block shows. It is painted again only when this changes."""
-
-    subtitle: str
-    family: str
-    inputs: tuple[PortLook, ...]
-    outputs: tuple[PortLook, ...]
-    values: tuple[tuple[str, str], ...]
-    problems: tuple[str, ...]
-    off: bool
-    bypassed: bool
-    hint: str
-    colours: theme.Theme
-
-    @property
-    def height(self) -> int:
-        rows = max(len(self.inputs), len(self.outputs))
-        return _HEADER + rows * _PORT_ROW + len(self.values) * _VALUE_ROW + _PADDING
-
-
-def face_of(document: Document, name: str, wired: Collection[Pin]) -> Face:
-    info, entry, analysis = document.infos[name], document.graph.blocks[name], document.analysis
-
-    def looks(side: str) -> Iterator[PortLook]:
-        for key, declared in getattr(info, side).items():
-            pin, port = Pin(name, key), declared.port
-            signal = analysis.signals.get(analysis.feeds.get(pin, pin))
-            kind = kind_of(signal.dtype) if signal else port.kind.replace("number", "real")
-            several = bool(signal.shape if signal else port.rank)
-            label = wire_label(signal) if signal and pin in wired else ""
-            yield PortLook(key, kind, several, port.optional, label)
-
-    problems = tuple(
-        f"{p.parameter}: {p.message}" if p.parameter else p.message
-        for p in document.problems
-        if p.block == name
-    )
-    missing = document.library.loaded and not info.installed
-    bypassed = bool(entry.bypass) and (entry.bypass is True or name in analysis.dropped)
-    return Face(
-        info.title + " (missing)" * missing,
-        info.family,
-        tuple(looks("inputs")),
-        tuple(looks("outputs")),
-        _key_values(info, entry.parameters, analysis.values.get(name, {})),
-        problems,
-        name in analysis.dropped or entry.enabled is False,
-        bypassed and entry.enabled is not False,
-        "\n".join(filter(None, problems or (entry.note, info.summary))),
-        theme.current(),
-    )
-
-
-def _key_values(
-    info: BlockInfo, given: Mapping[str, Any], resolved: Mapping[str, Any]
-) -> tuple[tuple[str, str], ...]:
-    """What the user has set or must set; failing that, the first default."""
-    keys = [k for k, p in info.parameters.items() if p.required or k in given] or list(given)
-    if info.family == "plots":  # its title and file say nothing about the signal
-        keys = [key for key in keys if key not in ("path", "title", "labels")]
-    elif not keys:
-        keys = [key for key, p in info.parameters.items() if p.default][:1]
-    values = []
-    for key in keys[:_MOST_VALUES]:
-        declared = info.parameters.get(key)
-        value = resolved.get(key, given.get(key, declared.default if declared else ""))
-        unit = declared.param.unit if declared and isinstance(value, int | float) else ""
-        values.append((key.replace("_", " "), f"{brief(value)} {unit}".strip() or "–"))
-    return tuple(values)
 
 
 class BlockItem(QGraphicsItem):
@@ -131,6 +46,8 @@ class BlockItem(QGraphicsItem):
 
     def _adopt(self, face: Face) -> None:
         self.face = face
+        rows = max(len(face.inputs), len(face.outputs))
+        self.height = _HEADER + rows * _PORT_ROW + len(face.values) * _VALUE_ROW + _PADDING
         self.sockets = self._sockets()
         self._bounds = self.body().adjusted(-11, -10, 8 + _LABEL_WIDTH, 6)
         self.setToolTip(tip(face.hint))
@@ -151,7 +68,7 @@ class BlockItem(QGraphicsItem):
         return self.pos() + self.sockets.get(socket, fallback)
 
     def body(self) -> QRectF:
-        return QRectF(0, 0, WIDTH, self.face.height)
+        return QRectF(0, 0, WIDTH, self.height)
 
     def boundingRect(self) -> QRectF:
         return self._bounds
@@ -169,11 +86,15 @@ class BlockItem(QGraphicsItem):
         painter.fillPath(outline, QColor(colours.canvas))
         painter.setOpacity(0.45 if face.off else 1)
         painter.fillPath(outline, QColor(colours.raised))
+        legible = painter.worldTransform().m11() > _LEGIBLE_ZOOM
         heading = QPainterPath()
-        heading.addRect(0, 0, WIDTH, _HEADER)
+        heading.addRect(0, 0, WIDTH, _HEADER if legible else self.height)
         family = colours.of_family(face.family) if face.family else QColor(colours.muted)
         painter.fillPath(outline & heading, theme.faded(family, 0.2))
-        legible = painter.worldTransform().m11() > _LEGIBLE_ZOOM
+        if self.share is not None:
+            level = _HEADER - 1 if legible else self.height - 6
+            bar = QRectF(0, level, WIDTH * self.share / 100, 2 if legible else 3)
+            painter.fillRect(bar, QColor(colours.warning))
         (self._paint_text if legible else self._paint_name)(painter)
         painter.setOpacity(1)
         edge = colours.accent if self.isSelected() else colours.error if face.problems else ""
@@ -198,11 +119,21 @@ class BlockItem(QGraphicsItem):
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, "!")
 
     def _paint_name(self, painter: QPainter) -> None:
-        """From far away only the name can be read, so it is written large."""
-        painter.setFont(theme.font(20, bold=True))
-        painter.setPen(QColor(self.face.colours.text))
-        name = painter.fontMetrics().elidedText(self.name, Qt.TextElideMode.ElideMiddle, WIDTH - 12)
-        painter.drawText(QRectF(0, 0, WIDTH, _HEADER), Qt.AlignmentFlag.AlignCenter, name)
+        """From far away small print cannot be read, so the name and the type fill the block."""
+        face, room = self.face, self.body().adjusted(7, 3, -7, -3)
+        lines = []
+        for text, pixels, is_name in (self.name, 19, True), (face.subtitle, 16, False):
+            font = theme.font(pixels, bold=is_name)
+            colour = QColor(face.colours.text if is_name else face.colours.muted)
+            lines += [(line, font, colour) for line in _two_lines(text, font, room.width())]
+        lines = lines[: int(room.height() // _LARGE_ROW)]
+        room.setTop(room.center().y() - len(lines) * _LARGE_ROW / 2)
+        room.setHeight(_LARGE_ROW)
+        for line, font, colour in lines:
+            painter.setFont(font)
+            painter.setPen(colour)
+            painter.drawText(room, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, line)
+            room.translate(0, _LARGE_ROW)
 
     def _paint_text(self, painter: QPainter) -> None:
         face, colours = self.face, self.face.colours
@@ -219,8 +150,6 @@ class BlockItem(QGraphicsItem):
         used = 0
         if self.share is not None:
             used = write(f"{self.share}%", 4, colours.muted, room, _RIGHT) + 4
-            bar = QRectF(0, _HEADER - 1, WIDTH * self.share / 100, 2)
-            painter.fillRect(bar, QColor(colours.warning))
         width = room / 2 if face.inputs and face.outputs else room
         for ports, side in (face.inputs, _LEFT), (face.outputs, _RIGHT):
             for row, port in enumerate(ports):
@@ -264,3 +193,12 @@ class BlockItem(QGraphicsItem):
             painter.drawRect(QRectF(at.x() - 3.5, at.y() - 3.5, 7, 7))
         else:
             painter.drawEllipse(at, 4, 4)
+
+
+def _two_lines(text: str, font: QFont, width: float) -> list[str]:
+    """Broken after the last word that fits."""
+    metrics = QFontMetricsF(font)
+    ends = [match.end() for match in re.finditer(r"[_ ]|$", text)]
+    end = max((e for e in ends if metrics.horizontalAdvance(text[:e]) <= width), default=len(text))
+    parts = filter(None, (text[:end], text[end:]))
+    return [metrics.elidedText(part, Qt.TextElideMode.ElideRight, width) for part in parts]

@@ -58,6 +58,9 @@ def add_block(
     graph, info = scene.placed(), scene.document.library.catalogue.blocks[kind]
     name = graph.free_name(kind)
     left = centre.x() - WIDTH * (0.5 if socket is None else socket.is_input)
+    if socket:  # with room for the wire's label
+        beside = graph.layout[socket.pin.block][0] + (-COLUMN if socket.is_input else COLUMN)
+        left = beside if abs(left - beside) < COLUMN - WIDTH else left
     graph = graph.with_block(name, Entry(kind, parameters or {}))
     graph = graph.with_places({name: snapped(left, centre.y() - 47)})
     if socket and (port := scene.fitting_port(info, socket)):
@@ -66,13 +69,22 @@ def add_block(
         graph = spliced(scene, graph, name, info, wire)
     scene.document.edit(f"Add {name}", graph)
     scene.select([name])
+    scene.added.emit(name)
 
 
 def add_file(scene: Scene, path: Path, centre: QPointF) -> bool:
-    """Add the source block that reads a file, if there is one."""
-    if kind := scene.document.library.catalogue.readers.get(path.suffix.lower()):
-        add_block(scene, kind, centre, {"path": edits.path_text(scene.document.graph, path)})
-    return bool(kind)
+    """Give a file to the source under it, or else to a new one. False if none reads it."""
+    document, graph = scene.document, scene.document.graph
+    text, readers = edits.path_text(graph, path), document.library.catalogue.readers
+    under = scene.block_at(centre)
+    if under and graph.blocks[under.name].type in readers.values():
+        document.edit("Set path", edits.with_value(graph, under.name, "path", text))
+        scene.select([under.name])
+    elif kind := readers.get(path.suffix.lower()):
+        add_block(scene, kind, centre, {"path": text})
+    else:
+        return False
+    return True
 
 
 def add_subgraph(scene: Scene, path: Path, centre: QPointF) -> None:
@@ -132,6 +144,6 @@ def duplicate(scene: Scene) -> None:
 
 
 def rearrange(scene: Scene) -> None:
-    heights = {name: item.face.height for name, item in scene.blocks.items()}
+    heights = {name: item.height for name, item in scene.blocks.items()}
     graph = scene.document.graph
     scene.document.edit("Arrange", graph.with_places(arrange(graph, heights)))

@@ -10,7 +10,7 @@ from corrflow.runtime.graph import Connection
 from .. import edits, theme
 from ..arrange import snapped
 from . import editing
-from .block_item import BlockItem, Socket
+from .block_item import Socket
 from .items import WireItem
 from .routing import wire_path
 from .scene import Scene
@@ -103,13 +103,12 @@ class Wiring(Gesture):
         """The port under the mouse or, over a block, the best of its ports."""
         if socket := self.scene.socket_at(point, _MAGNET):
             return socket
-        for item in self.scene.items(point):
-            if isinstance(item, BlockItem) and item.name != self.start.pin.block:
-                fed = self.scene.document.analysis.feeds
-                sockets = [s for s in item.sockets if s.is_input != self.start.is_input]
-                legal = item.legal or set()
-                return min(sockets, key=lambda s: (s not in legal, s.pin in fed), default=None)
-        return None
+        item = self.scene.block_at(point)
+        if not item or item.name == self.start.pin.block:
+            return None
+        fed, legal = self.scene.document.analysis.feeds, item.legal or set()
+        sockets = [s for s in item.sockets if s.is_input != self.start.is_input]
+        return min(sockets, key=lambda s: (s not in legal, s.pin in fed), default=None)
 
     def move(self, point: QPointF) -> str:
         scene, colours, aim = self.scene, theme.current(), self._aim(point)

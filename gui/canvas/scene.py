@@ -17,7 +17,8 @@ from ..document import Document
 from ..engine.messages import BlockInfo, PortInfo
 from ..widgets import tip
 from ..wording import describe_signal
-from .block_item import BlockItem, Socket, face_of
+from .block_item import BlockItem, Socket
+from .face import face_of
 from .items import NoteItem, WireItem
 from .routing import wire_path
 
@@ -28,6 +29,7 @@ USUAL_HEIGHT = 110
 class Scene(QGraphicsScene):
     picked = pyqtSignal()
     """The selection has changed. Unlike `selectionChanged`, never while items are half updated."""
+    added = pyqtSignal(str)
 
     def __init__(self, document: Document):
         super().__init__(-1e5, -1e5, 2e5, 2e5)
@@ -107,12 +109,10 @@ class Scene(QGraphicsScene):
         """The file's places, and below them automatic ones for the blocks that have none."""
         graph = self.document.graph
         given = {name: graph.layout[name] for name in graph.blocks if name in graph.layout}
-        heights = {n: item.face.height for n, item in self.blocks.items() if n not in given}
+        heights = {n: item.height for n, item in self.blocks.items() if n not in given}
         key = list(heights), graph.connections, self.document.library.loaded
         if key != self._arranged[0]:  # typing a value must not shuffle the blocks
-            top = max(
-                (y + self.blocks[n].face.height + 40 for n, (_, y) in given.items()), default=0
-            )
+            top = max((y + self.blocks[n].height + 40 for n, (_, y) in given.items()), default=0)
             places = arrange(graph, heights)
             self._arranged = key, {name: snapped(x, y + top) for name, (x, y) in places.items()}
         return given | self._arranged[1]
@@ -156,6 +156,9 @@ class Scene(QGraphicsScene):
         }
         near = [socket for socket, distance in distances.items() if distance <= 1.4 * reach]
         return min(near, key=distances.__getitem__, default=None)
+
+    def block_at(self, point: QPointF) -> BlockItem | None:
+        return next((item for item in self.items(point) if isinstance(item, BlockItem)), None)
 
     def wire_at(self, point: QPointF) -> WireItem | None:
         items = self.items(QRectF(point.x() - 8, point.y() - 8, 16, 16))

@@ -32,7 +32,7 @@ from .gestures import Gesture, Move, Wiring
 from .items import NoteItem, WireItem
 from .scene import Scene
 
-_LEAST_ZOOM, _MOST_ZOOM = 0.1, 3.0
+_LEAST_ZOOM, _READABLE_ZOOM, _MOST_ZOOM = 0.1, 0.42, 3.0
 _DOT_SPACING = 30
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
@@ -59,6 +59,7 @@ class Canvas(QGraphicsView):
         self._space = False
         self.fitting = True
         """Keep everything in view, until the user takes over."""
+        self._least_fit = _READABLE_ZOOM
         self.remark = label(role="card", wrap=False)
         self.remark.setParent(self)
         self.remark.setMargin(6)
@@ -71,6 +72,7 @@ class Canvas(QGraphicsView):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAcceptDrops(True)
         self.setMouseTracking(True)
+        document.history.indexChanged.connect(self._end_gesture)  # its blocks may have gone
         document.library.changed.connect(self._keep_fitted)
         document.changed.connect(sure(self.viewport()).update)
 
@@ -94,7 +96,8 @@ class Canvas(QGraphicsView):
         ):
             bar.setValue(bar.value() - step)
 
-    def fit(self) -> None:
+    def fit(self, least_zoom: float = _LEAST_ZOOM) -> None:
+        """Show everything or, if that takes less than `least_zoom`, where the signals begin."""
         bounds = QRectF()
         for item in self.diagram.items():
             is_block = isinstance(item, BlockItem)  # its own bounds leave room for labels
@@ -103,13 +106,20 @@ class Canvas(QGraphicsView):
             )
         bounds.adjust(-24, -16, 24, 16)
         scale = min(self.width() / bounds.width(), self.height() / bounds.height(), 1.0)
-        self.zoom_by(scale / self.zoom)
-        self.centerOn(bounds.center())
-        self.fitting = True
+        self.zoom_by(max(scale, least_zoom) / self.zoom)
+        bounds.setWidth(min(bounds.width(), self.width() / self.zoom))
+        middle = bounds.center()
+        if bounds.height() * self.zoom > self.height() + 1:
+            first = min(self.diagram.blocks.values(), key=lambda b: (b.x(), b.y()), default=None)
+            reach = self.height() / self.zoom / 2
+            level = first.y() if first else bounds.top()
+            middle.setY(min(max(level, bounds.top() + reach), bounds.bottom() - reach))
+        self.centerOn(middle)
+        self.fitting, self._least_fit = True, least_zoom
 
     def _keep_fitted(self) -> None:
         if self.fitting:
-            self.fit()
+            self.fit(self._least_fit)
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
@@ -169,6 +179,7 @@ class Canvas(QGraphicsView):
 
     def dropEvent(self, event: Any) -> None:
         point, self.fitting = self.mapToScene(event.position().toPoint()), False
+        self.setFocus()
         if (kind := _dragged_type(event)) in self.document.library.catalogue.blocks:
             wire = self.diagram.wire_at(point)
             editing.add_block(self.diagram, kind, point, wire=wire.connection if wire else None)
@@ -177,7 +188,6 @@ class Canvas(QGraphicsView):
             if not editing.add_file(self.diagram, path, point + QPointF(0, 100 * index)):
                 self.file_dropped.emit(path)
         event.acceptProposedAction()
-        self.setFocus()
 
     # Mouse and keys
 

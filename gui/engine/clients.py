@@ -1,4 +1,4 @@
-"""The editor's side of its two processes."""
+"""The editor's side of its processes."""
 
 import concurrent.futures
 import contextlib
@@ -12,9 +12,10 @@ from PyQt6.QtCore import QEventLoop, QObject, QTimer, pyqtSignal
 from corrflow.runtime.errors import CorrflowError, Problem
 
 from .child import Child, receive_large
-from .messages import Ended, Frame, Job
+from .messages import Conclusion, Ended, Frame, Job
 
 _STUCK_SECONDS = 5
+_KILLED = -9
 _PATIENCE_MS, _SALVAGE_MS = 1000, 500
 
 
@@ -46,7 +47,7 @@ class Link(QObject):
             return
         if message is None:
             child.process.join(0.2)
-            self.died(f"ended with status {child.process.exitcode}")
+            self.died(child.process.exitcode)
         else:
             self.received(message)
 
@@ -68,8 +69,14 @@ class Link(QObject):
     def received(self, message: Any) -> None:
         raise NotImplementedError
 
-    def died(self, how: str) -> None:
+    def died(self, status: int | None) -> None:
         raise NotImplementedError
+
+
+def _fate(status: int | None) -> str:
+    if status == _KILLED:
+        return "its process was killed, perhaps for lack of memory."
+    return f"a block crashed its process, with status {status}. Try `corrflow check-block` on it."
 
 
 class _Question(NamedTuple):
@@ -86,6 +93,7 @@ class Checker(Link):
         self._waiting: dict[Hashable, _Question] = {}
         self._asked: tuple[Hashable, _Question] | None = None
         self._since = 0.0
+        self._repeated = False
         self._watchdog = QTimer(self)
         self._watchdog.timeout.connect(self._drop_stuck)
         self._watchdog.start(1000)
@@ -117,11 +125,14 @@ class Checker(Link):
     def _next(self) -> None:
         if self._waiting and not self._asked:
             topic = next(iter(self._waiting))
-            question = self._waiting.pop(topic)
-            self._asked, self._since = (topic, question), time.monotonic()
+            self._asked, self._repeated = (topic, self._waiting.pop(topic)), False
             if not self.child.process.is_alive():
                 self.restart()
-            self.send((question.name, question.arguments))
+            self._put(self._asked[1])
+
+    def _put(self, question: _Question) -> None:
+        self._since = time.monotonic()
+        self.send((question.name, question.arguments))
 
     def received(self, message: Any) -> None:
         asked, self._asked = self._asked, None
@@ -129,8 +140,14 @@ class Checker(Link):
         if asked:
             asked[1].then(message)
 
-    def died(self, how: str) -> None:
-        self.received(CorrflowError(f"A block crashed while it was checked: the process {how}."))
+    def died(self, status: int | None) -> None:
+        """The question may not be to blame, so it is asked once more."""
+        if self._asked and not self._repeated:
+            self._repeated = True
+            self.restart()
+            self._put(self._asked[1])
+        else:
+            self.received(CorrflowError(f"The check was cut short: {_fate(status)}"))
 
     def _drop_stuck(self) -> None:
         """Give up on a slow answer once an edit has outdated it, or a save waits for it."""
@@ -177,6 +194,13 @@ class Runner(Link):
             self.send(("stop",))
             self._deadline.start(_PATIENCE_MS)
 
+    def withdraw(self, owner: Any) -> None:
+        """Stop an owner's job, whether it runs or waits."""
+        if self._queued and self._queued[0] is owner:
+            self._queued = None
+        if self.owner is owner and not self._queued:
+            self.stop()
+
     def wait(self) -> None:
         """Until the job that has been stopped has ended."""
         loop = QEventLoop()
@@ -210,7 +234,34 @@ class Runner(Link):
         if queued:
             self.start(*queued)
 
-    def died(self, how: str) -> None:
+    def died(self, status: int | None) -> None:
         self._spent = bool(self.job)
-        message = f"A block crashed the run: the process {how}. Try `corrflow check-block` on it."
+        message = f"The run was cut short: {_fate(status)} Earlier results are untouched."
         self.received(Ended((Problem(message),)))
+
+
+class Experimenter(Link):
+    """Does one sweep or comparison."""
+
+    reported = pyqtSignal(object)
+    """The runs that are done and their total or, last, a `Conclusion`."""
+
+    def __init__(self, kind: str, job: Job):
+        super().__init__(Child("experimenter"))
+        self._advice = " Start it again to go on from here." * (kind == "sweep")
+        self._stopping = False
+        self.send((kind, job))
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.child.process.terminate()
+
+    def received(self, message: Any) -> None:
+        if isinstance(message, Conclusion):
+            self.closed = True  # the process ends by itself
+            self._sender.shutdown(wait=False)
+        self.reported.emit(message)
+
+    def died(self, status: int | None) -> None:
+        how = "Stopped." if self._stopping else f"It was cut short: {_fate(status)}"
+        self.received(Conclusion(how + self._advice))

@@ -26,6 +26,10 @@ class ParameterInfo:
     required: bool
     expectation: str
 
+    @property
+    def options(self) -> list[Any]:
+        return [*self.choices, *([True, False] if "boolean" in self.kinds else [])]
+
 
 @dataclass(frozen=True)
 class PortInfo:
@@ -88,6 +92,7 @@ class FilePreview(NamedTuple):
 class Job:
     graph: Graph
     out: Path
+    seed: int = 0
     probe: Pin | None = None
     probe_only: bool = False
     """Run only what the probed wire needs, and write nothing."""

@@ -61,7 +61,7 @@ class Probe:
         if len(signal.shape) > 1:
             latest = [_real(item).reshape(len(item), -1) for item in items[-1:]]
             images = [Image(m.T, (0, m.shape[1]), (0, len(m)), signal.unit) for m in latest]
-            return Panel(f"{title}, the latest", images, "Column", "Row")
+            return Panel(f"{title}, the latest", images, "Column", "Row", square=not signal.axes)
         times = signal.start + np.arange(first, first + len(items)) * signal.period
         x_label = "Time (s)" if signal.rate else "Sample"
         if math.prod(signal.shape) > _MOST_LINES and len(items):
@@ -107,7 +107,7 @@ def thinned(panel: Panel) -> Panel:
     return replace(panel, layers=layers)
 
 
-def probe_plan(graph: Graph, pin: Pin) -> Plan:
+def probe_plan(graph: Graph, pin: Pin, seed: int = 0) -> Plan:
     """The blocks that an output depends on, with none that writes, listens or plays."""
     graph = graph.without_blocks(graph.blocks.keys() - graph.upstream_of(pin.block))
     graph = graph.with_block(_SINK, Entry("null_sink"))
@@ -121,7 +121,7 @@ def probe_plan(graph: Graph, pin: Pin) -> Plan:
         for key, parameter in block.spec.parameters.items():
             if "output" in parameter.kinds:
                 settings[f"{name}.{key}"] = ""
-    return plan(graph, Options(settings))
+    return plan(graph, Options(settings, seed=seed))
 
 
 def runs_forever(plan: Plan) -> bool:

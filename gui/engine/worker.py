@@ -82,7 +82,7 @@ class Session:
 
     def __init__(self, job: Job, send: Any):
         self.job, self.send = job, send
-        self.options = Options(out=job.out, overwrite=job.overwrite)
+        self.options = Options(out=job.out, seed=job.seed, overwrite=job.overwrite)
         self.run: Run | None = None
         self.probe: Probe | None = None
         self.wanted = job.probe
@@ -146,7 +146,7 @@ class Session:
     def _execute(self) -> Ended:
         job = self.job
         only = job.probe if job.probe_only else None
-        planned = probe_plan(job.graph, only) if only else plan(job.graph, self.options)
+        planned = probe_plan(job.graph, only, job.seed) if only else plan(job.graph, self.options)
         self.forever = runs_forever(planned)
         planned.services.interactive = True
         self.live = _live_values(planned.resolved.blocks)

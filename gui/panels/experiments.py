@@ -1,12 +1,11 @@
 """The panel for sweeps, and for comparing a robust method with its rivals."""
 
-import contextlib
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QTimer, QUrl
+from PyQt6.QtCore import QUrl
 from PyQt6.QtGui import QDesktopServices
 from PyQt6.QtWidgets import (
     QComboBox,
@@ -22,8 +21,8 @@ from PyQt6.QtWidgets import (
 )
 
 from ..document import Document
-from ..engine.child import Child
-from ..engine.messages import Conclusion
+from ..engine.clients import Experimenter
+from ..engine.messages import Conclusion, Job
 from ..plots.board import Board
 from ..widgets import label
 
@@ -37,10 +36,9 @@ class Experiments(QDialog):
     def __init__(self, document: Document, parent: QWidget):
         super().__init__(parent)
         self.document = document
-        self.child: Child | None = None
+        self.experimenter: Experimenter | None = None
         self.conclusion = Conclusion("")
         self._pace: tuple[float, int] | None = None
-        self.setWindowTitle("Sweep and compare")
         self.resize(860, 620)
         self.rows: list[tuple[QComboBox, QLineEdit]] = []
         self.form, self.trials = QGridLayout(), QSpinBox()
@@ -48,7 +46,6 @@ class Experiments(QDialog):
         self.trials.setRange(1, 10**7)
         self.trials.editingFinished.connect(self._store)
         self.progress, self.status, self.board = QProgressBar(), label(""), Board(document)
-        self.status.setWordWrap(True)
         self.progress.setTextVisible(False)
         self.board.empty.setText("Sweep the values above, or compare the graph with its baselines.")
         self.buttons: dict[str, QPushButton] = {}
@@ -71,8 +68,6 @@ class Experiments(QDialog):
         layout.addLayout(bar)
         for widget, stretch in (self.progress, 0), (self.status, 0), (self.board, 1):
             layout.addWidget(widget, stretch)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._listen)
         document.changed.connect(self._fill)
         self._fill()
         self._show_state()
@@ -97,6 +92,7 @@ class Experiments(QDialog):
 
     def _fill(self) -> None:
         (vary, trials), document = self._stored(), self.document
+        self.setWindowTitle(f"Sweep and compare {document.name}")
         names = [
             *document.graph.variables,
             *(f"{b}.{p}" for b, info in document.infos.items() for p in info.parameters),
@@ -128,30 +124,25 @@ class Experiments(QDialog):
         """A "sweep" or a "compare", of the graph as it is now."""
         self.show()
         self.raise_()
-        if self.child:
+        if self.experimenter:
             return
         self._store()
-        out = self.document.library.out / f"{Path(self.document.name).stem}-{kind}"
-        self.child, self._pace = Child("experimenter"), None
-        self.child.pipe.send((kind, self.document.graph, out.absolute()))
+        document, library = self.document, self.document.library
+        out = (library.out / f"{Path(document.name).stem}-{kind}").absolute()
+        self.experimenter = Experimenter(kind, Job(document.graph, out, library.seed))
+        self.experimenter.reported.connect(self._heard)
+        self._pace = None
         self.progress.setRange(0, 0)
         self.status.setText("Starting…")
-        self._timer.start(50)
         self._show_state()
 
     def stop(self) -> None:
-        if self.child:
-            self.child.process.terminate()
+        if self.experimenter:
+            self.experimenter.stop()
 
-    def _listen(self) -> None:
-        news: Any = Conclusion("Stopped.")
-        with contextlib.suppress(EOFError, OSError):
-            if not (self.child and self.child.pipe.poll()):
-                return
-            news = self.child.pipe.recv()
+    def _heard(self, news: tuple[int, int] | Conclusion) -> None:
         if isinstance(news, Conclusion):
-            self._timer.stop()
-            self.child, self.conclusion = None, news
+            self.experimenter, self.conclusion = None, news
             self.status.setText(news.text)
             self.board.drop(set(self.board.cards))
             self.board.show_panels({f"panel {n}": panel for n, panel in enumerate(news.panels)})
@@ -167,9 +158,9 @@ class Experiments(QDialog):
         )
 
     def _show_state(self) -> None:
-        self.progress.setVisible(bool(self.child))
+        self.progress.setVisible(bool(self.experimenter))
         for text, button in self.buttons.items():
-            button.setEnabled(bool(self.child) == (text == "Stop"))
+            button.setEnabled(bool(self.experimenter) == (text == "Stop"))
         self.buttons["Open results"].setEnabled(bool(self.conclusion.location))
 
     def _open(self) -> None:

@@ -81,10 +81,9 @@ class Field(QWidget):
         name = label(words(info.name) + unit)
         name.setFixedWidth(100)
         row = packed(QHBoxLayout(), name, self.line)
-        options = [*info.choices, *([True, False] if "boolean" in info.kinds else [])]
-        if options:
+        if info.options:
             self.options = QMenu(self)
-            for option in options:
+            for option in info.options:
                 self.options.addAction(written(option), lambda option=option: self._chosen(option))
             more = tool("more", "Choose")
             more.setMenu(self.options)
@@ -166,7 +165,7 @@ class Field(QWidget):
         )
 
     def _chosen(self, value: Any) -> None:
-        self._commit(self.document.graph.with_parameter(self.block, self.info.name, value))
+        self._commit(edits.with_value(self.document.graph, self.block, self.info.name, value))
         self._end_session()
 
     def _commit(self, graph: Any) -> None:

@@ -18,11 +18,12 @@ from ..document import Document
 from ..widgets import sure, tip
 from ..wording import brief
 
-_BLOCK = Qt.ItemDataRole.UserRole
+_PLACE = Qt.ItemDataRole.UserRole
 
 
 class Findings(QTabWidget):
-    block_chosen = pyqtSignal(str)
+    chosen = pyqtSignal(str, str)
+    """A block, and perhaps one of its parameters."""
 
     def __init__(self, document: Document):
         super().__init__()
@@ -40,9 +41,9 @@ class Findings(QTabWidget):
         sure(self.results.header()).setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.addTab(self.results, "Results")
         self.addTab(self.problems, "Problems")
-        self.problems.itemClicked.connect(lambda item: self.block_chosen.emit(item.data(_BLOCK)))
+        self.problems.itemClicked.connect(lambda item: self.chosen.emit(*item.data(_PLACE)))
         self.results.itemClicked.connect(
-            lambda item: self.block_chosen.emit((item.parent() or item).text(0))
+            lambda item: self.chosen.emit((item.parent() or item).text(0), "")
         )
         document.analysed.connect(self.list_problems)
         document.reported.connect(self._list_results)
@@ -53,17 +54,17 @@ class Findings(QTabWidget):
         for problem in document.problems:
             subject = ".".join(filter(None, (problem.block, problem.parameter)))
             text = f"{subject}: {problem.message}" if subject else problem.message
-            listed.append((text, colours.error, problem.block or ""))
+            listed.append((text, colours.error, [problem.block or "", problem.parameter or ""]))
         for text in *document.warnings, *document.library.catalogue.problems:
-            listed.append((text, colours.warning, text.partition(":")[0]))
+            listed.append((text, colours.warning, [text.partition(":")[0], ""]))
         if listed == self._listed:
             return
         self._listed = listed
         self.problems.clear()
-        for text, colour, block in listed or [("None.", colours.muted, "")]:
+        for text, colour, place in listed or [("None.", colours.muted, ["", ""])]:
             item = QListWidgetItem(text, self.problems)
             item.setForeground(QColor(colour))
-            item.setData(_BLOCK, block)
+            item.setData(_PLACE, place)
         self.setTabText(1, f"Problems ({len(listed)})" if listed else "Problems")
         self.setCurrentIndex(
             int(bool(listed) and not (document.frame.reports and not document.problems))

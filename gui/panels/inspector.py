@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QFontDatabase
 from PyQt6.QtWidgets import (
     QCheckBox,
@@ -28,6 +28,9 @@ from ..wording import brief, typed, words, written
 from .fields import Field
 from .preview import Preview
 from .variables import Variables
+
+_TEXT_WIDTH = 250
+_LAYOUT_MS = 50
 
 
 class Form(QWidget):
@@ -53,9 +56,9 @@ class GraphForm(Form):
         self.title.setPlaceholderText("Title")
         self.title.setFont(theme.font(12, bold=True))
         self.description.setPlaceholderText("What the flowgraph does")
-        self.description.setFixedHeight(
-            min(max(len(self.document.graph.description) // 2, 70), 240)
-        )
+        metrics, text = self.description.fontMetrics(), self.document.graph.description
+        height = metrics.boundingRect(0, 0, _TEXT_WIDTH, 0, Qt.TextFlag.TextWordWrap, text).height()
+        self.description.setFixedHeight(min(max(height + 30, 70), 240))
         self.description.setTabChangesFocus(True)
         self.variables = Variables(self.document)
         self.add(self.title, self.description, self.variables)
@@ -102,6 +105,7 @@ class BlockForm(Form):
             k for k in self.document.graph.blocks[block].parameters if k not in self.info.parameters
         ]
         declared = [*self.info.parameters.values(), *map(_undeclared, unknown)]
+        declared.sort(key=lambda info: not info.required)
         self.fields = {info.name: Field(self.document, block, info) for info in declared}
         self.add(*self.fields.values(), self.results)
         self.switches = {"enabled": QCheckBox("Enabled"), "bypass": QCheckBox("Bypass")}
@@ -195,3 +199,10 @@ class Inspector(QScrollArea):
             self.form = BlockForm(self.scene, subject[0]) if subject else GraphForm(self.scene)
             scrolling(self, self.form)
         self.form.refresh()
+
+    def reveal(self, parameter: str) -> None:
+        if isinstance(self.form, BlockForm) and (field := self.form.fields.get(parameter)):
+            laid_out = QTimer(field)
+            laid_out.setSingleShot(True)
+            laid_out.timeout.connect(lambda: self.ensureWidgetVisible(field))
+            laid_out.start(_LAYOUT_MS)

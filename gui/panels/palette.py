@@ -39,10 +39,10 @@ def matches(infos: Iterable[BlockInfo], query: str) -> list[BlockInfo]:
             return 0
         return next((i for i, t in enumerate(texts, 1) if all(term in t for term in terms)), None)
 
-    ranked = [
-        (d, len(info.type), info.type, info) for info in infos if (d := distance(info)) is not None
-    ]
-    return [info for *_, info in sorted(ranked, key=lambda item: item[:3])]
+    def rank(info: BlockInfo) -> tuple[Any, ...]:
+        return distance(info), not info.outputs, len(info.type), info.type
+
+    return sorted((info for info in infos if distance(info) is not None), key=rank)
 
 
 @functools.cache

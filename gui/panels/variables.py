@@ -1,9 +1,11 @@
 """A flowgraph's variables."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLabel, QLineEdit, QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLabel, QLineEdit, QMenu, QWidget
 
 from corrflow.runtime.errors import InputError
 
@@ -40,13 +42,19 @@ class Variables(QWidget):
         for index, name in enumerate(self.document.graph.variables):
             line = self.lines[name] = TextField()
             line.textEdited.connect(lambda text, name=name: self._set(name, text))
-            remove = tool("close", "Remove", lambda name=name: self._remove(name))  # type: ignore[misc]
+            remove = tool("close", "Remove", partial(self._remove, name))
             caption = Elided()
             caption.setText(name)
             caption.setFixedWidth(100)
             caption.setToolTip(tip(name))
             outcome = self._outcomes[name] = label(role="hint")
-            if self._names_file(name):
+            names_file, options = self._offers(name)
+            if options:
+                more = sure(
+                    line.addAction(theme.icon("more"), line.ActionPosition.TrailingPosition)
+                )
+                more.triggered.connect(partial(self._list, name, options))
+            if names_file:
                 browse = sure(
                     line.addAction(theme.icon("open"), line.ActionPosition.TrailingPosition)
                 )
@@ -62,7 +70,7 @@ class Variables(QWidget):
 
     def refresh(self) -> None:
         variables = self.document.graph.variables
-        if (shape := [(name, self._names_file(name)) for name in variables]) != self._shape:
+        if (shape := [(name, self._offers(name)) for name in variables]) != self._shape:
             self._shape = shape
             self._rebuild()
         for name, line in self.lines.items():
@@ -80,12 +88,23 @@ class Variables(QWidget):
         number = graph.lines.get(("variables", name))
         return graph.text.split("\n")[number - 1].partition("  # ")[2].strip() if number else ""
 
-    def _names_file(self, name: str) -> bool:
-        return any(
-            entry.parameters.get(key) == f"${name}" and parameter.kinds & {"input", "array"}
+    def _offers(self, name: str) -> tuple[bool, list[str]]:
+        """Whether the parameters that a variable stands for take a file, and their choices."""
+        uses = [
+            parameter
             for block, entry in self.document.graph.blocks.items()
-            for key, parameter in self.document.infos[block].parameters.items()
-        )
+            for key, value in entry.parameters.items()
+            if value == f"${name}" and (parameter := self.document.infos[block].parameters.get(key))
+        ]
+        options = dict.fromkeys(written(option) for use in uses for option in use.options)
+        return any(use.kinds & {"input", "array"} for use in uses), list(options)
+
+    def _list(self, name: str, options: list[str]) -> None:
+        line, menu = self.lines[name], QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for option in options:
+            menu.addAction(option, partial(self._set, name, option))
+        menu.popup(line.mapToGlobal(line.rect().bottomLeft()))
 
     def _browse(self, name: str) -> None:
         graph = self.document.graph

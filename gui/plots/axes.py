@@ -9,6 +9,8 @@ from PyQt6.QtGui import QFontMetrics
 
 from .. import theme
 
+_PREFIXES = ("G", 1e9), ("M", 1e6), ("k", 1e3)
+
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
     def __init__(self, side: str, title: str, log: bool):
@@ -39,13 +41,18 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         super().resizeEvent(event)
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> Any:
-        for prefix, size in ("G", 1e9), ("M", 1e6), ("k", 1e3):
+        for prefix, size in _PREFIXES:
             if not self.logMode and spacing >= size:
                 return [f"{value / size:.9g}{prefix}" if value else "0" for value in values]
         return super().tickStrings(values, scale, spacing)
 
     def logTickStrings(self, values: list[float], *_: Any) -> list[str]:
-        return [f"{10**value:.3g}" if abs(value) < 300 else "" for value in values]
+        return [_short(10**value) if abs(value) < 300 else "" for value in values]
+
+
+def _short(value: float) -> str:
+    prefix, size = next((each for each in _PREFIXES if each[1] <= value < 1e12), ("", 1))
+    return f"{value / size:.3g}{prefix}".replace("e-0", "e-")
 
 
 class Box(pg.ViewBox):  # type: ignore[misc]

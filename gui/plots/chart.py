@@ -115,7 +115,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
             return
         self._drawing, panel, box = True, self.panel, self.box
         only_points = all(isinstance(layer, Points) for layer in panel.layers)
-        margin = 0.04 if panel.square or only_points else 0
+        margin = 0.04 if (panel.square or only_points) and not self.bar else 0
         across = _union((layer.x_extent for layer in self.layers), margin)
         left, right = box.viewRange()[0] if box.free[0] else across
         columns = max(round(box.width() * self.devicePixelRatioF()), 100)
@@ -163,11 +163,23 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self._span(left, right, True)
 
     def resizeEvent(self, event: Any) -> None:
-        """Axes with one scale stay nearly square, or their data would be lost in the width."""
-        if plot := getattr(self, "plot", None):
-            spare = max(self.width() - 1.2 * self.height() - 60, 0) / 2 * self.panel.square
-            plot.layout.setContentsMargins(spare, 6, 8 + spare, 2)
+        """Axes with one scale take their image's shape, or else stay nearly square."""
         super().resizeEvent(event)
+        if not (plot := getattr(self, "plot", None)):
+            return
+        plot.layout.setContentsMargins(0, 6, 8, 2)
+        if self.panel.square:
+            plot.layout.activate()
+            width, height, aspect = self.box.width(), self.box.height(), self._aspect()
+            across, down = max(width - aspect * height, 0) / 2, max(height - width / aspect, 0) / 2
+            plot.layout.setContentsMargins(across, 6 + down, 8 + across, 2 + down)
+
+    def _aspect(self) -> float:
+        for layer in self.panel.layers:
+            if isinstance(layer, Image):
+                (left, right), (bottom, top) = layer.x_range, layer.y_range
+                return abs((right - left) or 1) / abs((top - bottom) or 1)
+        return 1.2
 
     def leaveEvent(self, event: Any) -> None:
         super().leaveEvent(event)

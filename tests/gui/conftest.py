@@ -32,7 +32,7 @@ def user(library, plugins, qtbot, monkeypatch, tmp_path):
 
     use_folder(monkeypatch, plugins)
     monkeypatch.chdir(tmp_path)
-    library.out = tmp_path / "out"
+    library.out, library.seed = tmp_path / "out", 0
     window = Window(library, tmp_path / "state")
     window.resize(1500, 940)
     window.show()

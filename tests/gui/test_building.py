@@ -14,15 +14,16 @@ def test_a_graph_built_by_hand_gives_the_numbers_of_the_command_line(user, corrf
     user.pick("gain")
     user.set("gain", gain=3)
     user.add("file sink", (300, 0))
-    user.set("file_sink", path="y.npy")
+    user.qtbot.keyClicks(user.window.focusWidget(), "y.npy")  # its path is waiting
     user.drag("gain.y", "file_sink.x")
     assert user.wires == ["gaussian_noise -> gain", "gain -> file_sink"]
+    user.type(user.window.commands.seed, "7\r")
     user.run()
     user.picks(tmp_path / "mine")
     user.press("Ctrl+S")
     assert user.window.windowTitle() == "mine.yaml[*] - corrflow"
     assert not user.window.isWindowModified()
-    assert corrflow("run", "mine.yaml", "--out", "cli").returncode == 0
+    assert corrflow("run", "mine.yaml", "--seed", 7, "--out", "cli").returncode == 0
     ours = np.load(tmp_path / "out/y.npy")
     assert len(ours) == 500 and 2.6 < ours.std() < 3.4
     np.testing.assert_array_equal(ours, np.load(tmp_path / "cli/y.npy"))
@@ -180,3 +181,21 @@ def test_every_example_is_laid_out_without_overlap(user):
         assert not any(a.intersects(b) for a in boxes for b in boxes if a is not b), name
         assert not user.document.modified and user.document.path is None
         user.press("Ctrl+W")
+
+
+def test_a_large_graph_opens_readable_at_its_sources_and_fit_shows_all(user, graph_file):
+    blocks = ", ".join(f"b{n}: {{type: gain}}" for n in range(30))
+    chain = " -> ".join(f"b{n}" for n in range(30))
+    user.window.open(graph_file(f"blocks: {{{blocks}}}\nconnections: [{chain}]"))
+    user.settle()
+    view = user.canvas.rect()
+    assert user.canvas.zoom > 0.4 and view.contains(user.at("b0"))
+    user.press("Ctrl+0")
+    assert view.contains(user.at("b0")) and view.contains(user.at("b29"))
+
+
+def test_a_clicked_problem_shows_its_field(user, graph_file):
+    user.open(graph_file("blocks: {file: {type: file_source, path: x.csv, encoding: [1]}}"))
+    problems = user.bench.findings.problems
+    problems.itemClicked.emit(problems.item(0))
+    user.qtbot.waitUntil(lambda: not user.form.fields["encoding"].line.visibleRegion().isEmpty())

@@ -4,7 +4,7 @@ import pytest
 
 
 def finish(user, panel):
-    user.qtbot.waitUntil(lambda: panel.child is None, timeout=120_000)
+    user.qtbot.waitUntil(lambda: panel.experimenter is None, timeout=120_000)
     return panel.status.text()
 
 

@@ -1,30 +1,11 @@
-import subprocess
-import sys
+import contextlib
+import os
 
 import editor_user  # noqa: F401 (skips these tests without Qt)
 import numpy as np
+import pytest
 
-from corrflow.gui.window import Window
 from corrflow.runtime.graph_file import read_graph
-
-KILLED = """
-import os, sys
-from pathlib import Path
-from unittest.mock import MagicMock
-from PyQt6.QtTest import QTest
-from PyQt6.QtWidgets import QApplication
-from corrflow.gui import recovery
-from corrflow.gui.document import Document
-from corrflow.runtime.graph_file import read_graph
-
-application, path = QApplication([]), Path(sys.argv[1])
-document = Document(MagicMock(), read_graph(path)[0], path)
-backup = recovery.follow(document, Path("state/unsaved"))
-document.edit("Set", document.graph.with_variable("level", 77))
-while not backup.file.exists():
-    QTest.qWait(50)
-os._exit(9)
-"""
 
 
 def test_comments_outlive_renaming_and_deleting(user, chain):
@@ -95,13 +76,88 @@ def test_saving_in_another_folder_keeps_the_inputs(user, graph_file, tmp_path):
         assert read_graph(moved)[0].blocks["x"].parameters == {"path": "../x.npy"}
 
 
-def test_work_is_recovered_after_a_kill_but_not_from_a_living_editor(user, chain, tmp_path):
-    assert subprocess.run([sys.executable, "-c", KILLED, chain], timeout=120).returncode == 9
-    user.set("amp", gain=5)
+def test_a_file_changed_elsewhere_is_reloaded_and_can_be_brought_back(user, chain):
+    before = chain.read_text()
+    chain.write_text(before.replace("level: 2", "level: 40"))
+    user.until(lambda: user.graph.variables == {"level": 40})
+    assert not user.document.modified and user.bench.status.startswith("Reloaded graph.yaml")
+    user.press("Ctrl+Z")
+    user.press("Ctrl+S")
+    assert chain.read_text() == before
+
+
+@pytest.mark.parametrize("fate", ["moved or deleted", "can no longer be read"])
+def test_the_last_good_copy_of_a_file_counts_as_unsaved_work(user, chain, fate):
+    before = chain.read_text()
+    chain.unlink() if "deleted" in fate else chain.write_text("corrflow: [")
+    user.document.follow_file()
+    assert fate in user.bench.status and fate in user.bench.findings.problems.item(0).text()
     user.until(user.bench.backup.file.exists)
-    second = Window(user.window.library, tmp_path / "state")
-    (document,) = (bench.document for bench in second.benches.values())
-    assert document.graph.variables == {"level": 77} and "# how loud" in document.graph.text
-    assert document.modified and document.path == chain
-    second.close()
-    assert list((tmp_path / "state/unsaved").glob("*.json")) == [user.bench.backup.file]
+    user.answers("Cancel")
+    assert not user.window.close()
+    user.answers("Yes")
+    user.press("Ctrl+S")
+    assert chain.read_text() == before and not (user.document.modified or user.document.warnings)
+
+
+@contextlib.contextmanager
+def full_disk(folder):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@contextlib.contextmanager
+def read_only(folder):
+    if os.name != "posix":
+        pytest.skip("a folder's mode has no effect here")
+    me = os.geteuid()
+    folder.chmod(0o555)
+    os.seteuid(me or 65534)  # root may write anywhere
+    try:
+        yield
+    finally:
+        os.seteuid(me)
+        folder.chmod(0o700)
+
+
+@pytest.mark.parametrize("fault", [full_disk, read_only])
+def test_a_save_that_fails_keeps_the_file_and_the_changes(user, chain, tmp_path, fault):
+    before = chain.read_bytes()
+    user.document.edit("Set", user.graph.with_variable("level", 5))
+    with fault(tmp_path):
+        assert not user.window.save(user.bench)
+    assert "graph.yaml was not saved" in user.told[-1] and user.document.modified
+    assert chain.read_bytes() == before and not list(tmp_path.glob(".*"))
+    assert user.window.save(user.bench) and read_graph(chain)[0].variables == {"level": 5}
+
+
+def test_a_backup_that_fails_says_so_until_one_succeeds(user, chain, tmp_path):
+    (tmp_path / "state").mkdir(exist_ok=True)
+    (obstacle := tmp_path / "state/unsaved").touch()
+    user.set("amp", gain=5)
+    user.until(lambda: "Unsaved work cannot be copied" in user.bench.status)
+    obstacle.unlink()
+    user.set("amp", gain=6)
+    user.until(user.bench.backup.file.exists)
+    assert not user.document.warnings
+
+
+def test_a_click_on_an_example_replaces_no_result_and_inputs_are_the_users(user, tmp_path):
+    (tmp_path / "out").mkdir()
+    (earlier := tmp_path / "out/beats.csv").write_text("mine")
+    user.click(user.window.start.examples["ecg-beats"])
+    user.finish()
+    assert earlier.read_text() == "mine" and "Wrote" not in user.bench.status
+    np.save(tmp_path / "heart.npy", np.zeros(5000))
+    for name, text in ("recording", "heart.npy"), ("rate", "360"):
+        user.type(user.form.variables.lines[name], text)
+    user.settle()
+    assert not user.document.problems
+    np.save(other := tmp_path / "other.npy", np.zeros(5000))
+    user.drop(other, "file")
+    assert user.graph.variables["recording"] == "other.npy"

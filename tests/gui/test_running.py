@@ -236,3 +236,17 @@ def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
             assert (image.pixelColor(1, 1).lightness() < 128) == dark
             pixels = np.frombuffer(image.bits().asstring(image.sizeInBytes()), np.uint8)
             assert np.ptp(pixels.reshape(-1, 4)[:, :3], axis=1).max() > 80, "nothing has colour"
+
+
+@pytest.mark.parametrize("size", [(900, 250), (300, 700)])
+def test_a_picture_keeps_its_proportions_and_fills_its_axes(qtbot, size):
+    from corrflow.gui.plots.chart import Chart
+    from corrflow.runtime import Image, Panel
+
+    chart = Chart(Panel("", [Image(np.eye(40, 20), (0, 40), (0, 20))], square=True))
+    qtbot.addWidget(chart)
+    chart.resize(*size)
+    chart.show()
+    qtbot.wait(20)
+    assert chart.box.width() / chart.box.height() == pytest.approx(2, rel=0.02)
+    assert np.ravel(chart.box.viewRange()) == pytest.approx([0, 40, 0, 20], abs=0.5)
