@@ -29,7 +29,7 @@ def read_text(path: Path) -> str:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(Problem(yaml_text.TOO_LARGE, file=path.name))
-        return content.decode("utf-8-sig")
+        return content.decode()
     except OSError as error:
         raise InputError(explain(error)) from None
     except UnicodeDecodeError:
@@ -153,6 +153,8 @@ def graph_text(graph: Graph) -> str:
     wanted: dict[str, Any] = {"corrflow": FORMAT} | _sections(graph)
     # What was not edited stays as it is written, even if it could not be read.
     edited = {k: v for k, v in wanted.items() if not same(v, before.get(k))}
+    if graph.text and edited.keys() == {"corrflow"}:
+        return graph.text
     if "connections" in edited:
         edited["connections"] = _connection_lines(document.get("connections"), graph.connections)
     if "blocks" in edited and was.blocks:
@@ -237,5 +239,5 @@ def write_graph(graph: Graph, path: Path) -> Graph:
         raise InputError(yaml_text.TOO_LARGE)
     saved, _ = parse_graph(text, path)
     with drafts() as context:
-        context.draft(path.resolve()).write_text(text, encoding="utf-8")
+        context.draft(path.resolve()).write_bytes(text.encode())
     return saved

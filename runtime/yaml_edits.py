@@ -25,9 +25,14 @@ class Document:
     def __init__(self, text: str):
         bare, self._above = _without_comment_lines(with_plain_line_ends(text))
         self.root = load(bare) or CommentedMap()
+        self._mark = "\ufeff" * text.startswith("\ufeff")
+        self._line_end = "\r\n" if "\r\n" in text else "\n"
 
     def text(self, *, renamed: bool = False) -> str:
         """With `renamed`, every key is in its place still, but may have another name."""
+        return self._mark + self._with_comments(renamed).replace("\n", self._line_end)
+
+    def _with_comments(self, renamed: bool) -> str:
         new_yaml().dump(self.root, dumped := io.StringIO())
         if not any(self._above.values()):
             return dumped.getvalue()

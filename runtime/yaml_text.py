@@ -139,7 +139,8 @@ def new_yaml() -> YAML:
 
 
 def with_plain_line_ends(text: str) -> str:
-    return re.sub("\r\n?", "\n", text)
+    """And without a byte-order mark."""
+    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def load(text: str) -> Any:

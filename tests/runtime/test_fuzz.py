@@ -203,6 +203,8 @@ def test_comments_stay_above_what_they_are_about(line_end):
     graph = parse_graph(OUTER.replace("\n", line_end))[0].with_block("new", Entry("gain"))
     graph = graph.without_connections(parse_connections("source -> sum"))
     text = graph_text(renamed(graph.with_places({"new": (0, 0)}), "save", "keep"))
+    assert text.count(line_end) == text.count("\n")
+    text = text.replace(line_end, "\n")
     assert "  # above save\n  keep:" in text and "  # above the loop\n  - inner.y" in text
     assert text.endswith("new: [0, 0]\n# foot\n") and "\r" not in text
 
