@@ -25,7 +25,8 @@ def joined(scene: Scene, graph: Graph, a: Socket, b: Socket) -> Graph:
     document = scene.document
     known = document.library.catalogue.blocks
     infos = {n: document.infos.get(n) or known[e.type] for n, e in graph.blocks.items()}
-    switched = {name for name in document.analysis.dropped if not graph.blocks[name].bypass}
+    dropped = document.analysis.dropped  # also blocks inside subgraphs, or since deleted
+    switched = {name for name, e in graph.blocks.items() if name in dropped and not e.bypass}
     return edits.connected(graph, infos, source.pin, target.pin, switched)
 
 

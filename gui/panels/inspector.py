@@ -113,7 +113,7 @@ class BlockForm(Form):
             box.clicked.connect(lambda checked, key=key: self._set(key, checked))
         self.condition, self.note = TextField(), TextField()
         self.condition.setPlaceholderText("Enabled only if… (an expression)")
-        self.condition.textEdited.connect(lambda text: self._set("enabled", typed(text or "true")))
+        self.condition.textEdited.connect(lambda text: self._set("enabled", _condition(text)))
         self.note.setPlaceholderText("Note")
         self.note.textEdited.connect(lambda text: self._set("note", text))
         self.column.addLayout(packed(QHBoxLayout(), *self.switches.values(), None, spacing=12))
@@ -152,12 +152,17 @@ class BlockForm(Form):
         for key, box in self.switches.items():
             box.setChecked(bool(getattr(entry, key)))
         condition = "" if isinstance(entry.enabled, bool) else written(entry.enabled)
-        if typed(self.condition.text() or "true") != entry.enabled:
+        if _condition(self.condition.text()) != entry.enabled:
             self.condition.setText(condition)
         if self.note.text() != entry.note:
             self.note.setText(entry.note)
         if self.preview:
             self.preview.refresh()
+
+
+def _condition(text: str) -> bool | str:
+    value = typed(text.strip() or "true")
+    return value if isinstance(value, bool) else text
 
 
 def _undeclared(name: str) -> ParameterInfo:
