@@ -54,12 +54,12 @@ def _(block, x, train):
 
     def features(pixels):
         turn = np.exp(1j * step * pixels.clip(-3, 3))
-        waves, wave = np.empty((len(pixels), 5, 2, 64, 64), pixels.dtype), 1
-        for j in range(5):
+        waves, wave = np.empty((len(pixels), 4, 2, 64, 64), pixels.dtype), 1
+        for j in range(4):
             wave = wave * turn
             root = pixels.dtype.type(np.exp(-((step * (j + 1)) ** 2)))
             waves[:, j, 0], waves[:, j, 1] = wave.real * root, wave.imag * root
-        return waves.reshape(len(pixels), 10, 64, 64)
+        return waves.reshape(len(pixels), 8, 64, 64)
 
     scipy = Same(
         lambda: correlate(x, train, features, block.regularization), 1e-4, "sidelobe_ratio"

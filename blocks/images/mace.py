@@ -21,7 +21,7 @@ from corrflow.runtime import (
 )
 
 from ..learning.training import Trained, Values, lesson, over_tiles
-from .planes import CLIP, PEAK, fill_waves, find_peaks, standardise
+from .planes import CLIP, PEAK, fill_waves, filter_spectra, find_peaks, standardise
 
 _SIZE, _NARROWEST = 2.0, 0.1  # standard deviations of the pixels
 _WIDTHS = 4.0  # at which the series takes the kernel and its spectrum as 0, wrong by 3e-4
@@ -160,16 +160,18 @@ class MACE(Trained, example_inputs=_example, examples=[{}, {"regularization": 0}
         def correlate(first: int, stop: int) -> None:
             part, found = slice(first, stop), np.empty((4, stop - first))
             spectra = self._spectra(_standardised(x[part], x.dtype)[0], x.shape[1:])
-            spectra *= self.response
-            spectra = spectra.sum(axis=1) if len(self.response) > 1 else spectra[:, 0]
-            planes = fft.irfft(fft.ifft(spectra, axis=1, overwrite_x=True), x.shape[2])
+            sums, count = np.empty_like(spectra[:, 0]), len(spectra)
+            filter_spectra(
+                spectra.reshape(count, *response.shape), response, sums.reshape(count, -1)
+            )
+            planes = fft.irfft(fft.ifft(sums, axis=1, overwrite_x=True), x.shape[2])
             find_peaks(planes.reshape(len(planes), -1), x.shape[2], found)
             score[part], shift[part] = planes[:, 0, 0], found[2:].T
             peak[part], sidelobe_ratio[part] = found[:2]
             if plane is not None:
                 plane[part] = fft.fftshift(planes, (1, 2))
 
-        size = self.template.size
+        size, response = self.template.size, self.response.reshape(len(self.response), -1)
         if len(x):
             over_tiles(correlate, len(x), _BATCH // size + 1, 6 * size, self.context.progress)
 
@@ -213,7 +215,7 @@ class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.12}])
         if not _NARROWEST <= self.size < math.inf:
             raise BlockError("holds a damaged model: see its 'size'.", parameter="load_from")
         step = math.tau / (2 * CLIP + _WIDTHS * self.size)
-        return step, math.ceil(_WIDTHS / self.size / step)
+        return step, int(_WIDTHS / self.size / step)
 
     def feature_count(self) -> int:
         return 2 * self._series()[1]

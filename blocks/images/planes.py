@@ -18,6 +18,7 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
+from ..learning.rows import place_of_largest
 from ..learning.training import Values
 
 CLIP = 3.0
@@ -64,19 +65,25 @@ def fill_waves(images: Values, step: float, roots: Values, waves: Values) -> Non
 
 
 @kernel(inline=False)
+def filter_spectra(spectra: Values, response: Values, out: Values) -> None:
+    """Sum spectra[image, feature] · response[feature] over the features."""
+    for index in range(len(out)):
+        for n in range(0, out.shape[1], LANES):
+            sums = zeros(out)
+            for feature in range(len(response)):
+                sums += load(spectra[index, feature], n) * load(response[feature], n)
+            store(out[index], n, sums)
+
+
+@kernel(inline=False)
 def find_peaks(planes: Values, columns: int, found: Values) -> None:
     """Rows of `found` get each plane's peak, its sidelobe ratio, and its shift down and across."""
     rows = planes.shape[1] // columns
     down, across = min(_SIDELOBES, (rows - 1) // 2), min(_SIDELOBES, (columns - 1) // 2)
     for index in range(len(planes)):
-        plane, peak, first = planes[index], -np.inf, 0
-        for n in range(0, len(plane), LANES):
-            top = largest(where(lane_numbers(plane) < len(plane) - n, load(plane, n), -np.inf))
-            if top > peak:
-                peak, first = top, n
-        while plane[first] < peak:
-            first += 1
-        row, column = divmod(first, columns)
+        plane = planes[index]
+        row, column = divmod(place_of_largest(plane), columns)
+        peak = float(plane[row * columns + column])
         count, sums, squares = 0, 0.0, 0.0
         for i in range(-down, down + 1):
             line = plane[(row + i) % rows * columns :]

@@ -1,9 +1,11 @@
+import functools
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, Boolean, Matrix, Out, Outlet, Param, Real, state
+from corrflow.runtime import Block, Boolean, Matrix, Out, Outlet, Param, Real
 
 _SHARED, _OWN = 48, 16  # spots
 _CONTRAST = 0.1
@@ -38,11 +40,8 @@ class TargetSource(
     salt_and_pepper: Annotated[float, Param("Share of pixels set to 0 or 1", ge=0, le=1)] = 0.0
     dtype: Annotated[Literal["float32", "float64"], Param("Number type")] = "float64"
 
-    shared: NDArray[Any] = state()
-
     def setup(self, y: Outlet, genuine: Outlet | None) -> None:
         y.shape, y.dtype, y.length = (self.size, self.size), np.dtype(self.dtype), self.length
-        self.shared = _spots(np.random.default_rng(0), _SHARED, widest=0.09)
         if genuine:
             genuine.length = self.length
 
@@ -58,20 +57,20 @@ class TargetSource(
             self.context.progress((n + 1) / len(y))
 
     def _view(self, subject: int, random: np.random.Generator) -> NDArray[Any]:
-        own = _spots(np.random.default_rng([1, subject]), _OWN, widest=0.04)
-        row, column, width, height = np.hstack([self.shared, own])
+        row, column, width, height = _object(subject)
         wobble = self.variation * random.standard_normal((3, len(row)))
         angle = np.radians(self.aspect + self.aspect_spread * random.uniform(-1, 1))
         places = (row + 1j * column + 0.012 * (wobble[0] + 1j * wobble[1])) * np.exp(1j * angle)
-        axis = np.linspace(-0.5, 0.5, self.size)
-        down, across = (
-            np.exp(-0.5 * np.square((axis[:, None] - centres) / width).clip(max=200))
-            for centres in (places.real, places.imag)
-        )
+        axis = np.arange(self.size) / (self.size - 1) - 0.5
+        centres = np.array([places.real, places.imag], np.float32)[:, None]
+        distances = (axis.astype(np.float32)[:, None] - centres) / width.astype(np.float32)
+        down, across = np.exp(-0.5 * np.minimum(np.square(distances), 60))
         light = 0.5 * self.variation * random.standard_normal((2, 1)) * axis
-        image = down * (height * (1 + 0.25 * wobble[2])) @ across.T + light[0, :, None] + light[1]
-        image += 0.02 * image.std() * random.standard_normal(image.shape)  # the sensor's grain
-        return np.asarray(0.5 + _CONTRAST * (image - image.mean()) / image.std())
+        down *= (height * (1 + 0.25 * wobble[2])).astype(np.float32)
+        image = down @ across.T + (light[0, :, None] + light[1])
+        image -= image.sum() / image.size
+        image += 0.02 * _rms(image) * random.standard_normal(image.shape)  # the sensor's grain
+        return np.asarray(0.5 + _CONTRAST / _rms(image) * image)
 
     def _spoil(self, image: NDArray[Any], random: np.random.Generator) -> NDArray[Any]:
         if self.snr is not None:
@@ -80,6 +79,16 @@ class TargetSource(
             draw = random.random(image.shape)
             image = np.where(draw < self.salt_and_pepper, draw < self.salt_and_pepper / 2, image)
         return image
+
+
+@functools.lru_cache(4)
+def _object(subject: int) -> NDArray[Any]:
+    shared = _spots(np.random.default_rng(0), _SHARED, widest=0.09)
+    return np.hstack([shared, _spots(np.random.default_rng([1, subject]), _OWN, widest=0.04)])
+
+
+def _rms(image: NDArray[Any]) -> float:
+    return math.sqrt(np.vdot(image, image) / image.size)
 
 
 def _spots(random: np.random.Generator, count: int, widest: float) -> NDArray[Any]:

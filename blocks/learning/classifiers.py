@@ -16,6 +16,7 @@ from corrflow.runtime import (
     Outlet,
     Param,
     Real,
+    kernel,
     state,
 )
 
@@ -80,11 +81,24 @@ class Classifier(Trained, example_inputs=labelled_example):
         decisions: Out[Integer],
         margin: Out[Real] | None,
     ) -> None:
-        evidence = self.evidence(x.reshape(len(x), len(self.centre)))
-        decisions[:] = self.classes[evidence.argmax(axis=1)]
+        evidence = np.ascontiguousarray(self.evidence(x.reshape(len(x), len(self.centre))))
+        leads = np.empty(len(x))
+        _decide(evidence, self.classes, decisions, leads)
         if margin is not None:
-            second, first = np.sort(evidence).T[-2:]
-            margin[:] = first - second
+            margin[:] = leads
+
+
+@kernel(inline=False)
+def _decide(evidence: Values, classes: Values, decisions: Values, leads: Values) -> None:
+    for n in range(len(evidence)):
+        best, first, second = 0, -math.inf, -math.inf
+        for member in range(len(classes)):
+            best = member if evidence[n, member] > first else best
+            second, first = (
+                max(second, min(first, evidence[n, member])),
+                max(first, evidence[n, member]),
+            )
+        decisions[n], leads[n] = classes[best], first - second
 
 
 class TemplateClassifier(Classifier):
@@ -103,7 +117,7 @@ class TemplateClassifier(Classifier):
 
     def learn(self, samples: Values, members: Values) -> None:
         def sums(first: int, stop: int) -> Values:
-            return (members[first:stop] == numbers).astype(float) @ samples[first:stop]
+            return np.asarray(np.equal(members[first:stop], numbers) * 1.0 @ samples[first:stop])
 
         numbers, cost = np.arange(len(self.classes))[:, None], samples.shape[1] + len(self.classes)
         means = over_tiles(sums, len(samples), 4096, cost, self.context.progress)
@@ -113,8 +127,8 @@ class TemplateClassifier(Classifier):
 
     def evidence(self, x: Values) -> Values:
         evidence: Values = np.empty((len(x), len(self.classes)))
-        project(x, self.centre, 2 * self.templates, evidence, self.context.progress)
-        evidence[:] -= np.square(self.templates).sum(axis=0)
+        offsets = -np.square(self.templates).sum(axis=0)
+        project(x, self.centre, 2 * self.templates, evidence, self.context.progress, offsets)
         return evidence
 
 

@@ -20,12 +20,15 @@ from corrflow.runtime import (
     state,
 )
 
-from .training import Trained, Values, flat, lesson, some_of, width
+from ..maths.kernel_sums import Progress
+from .training import Trained, Values, flat, lesson, over_tiles, some_of, width
 
 _NEIGHBOUR = 7
+_REACHED = 32
+"""The nearest samples, which alone an automatic window covers."""
 _ISOLATED = 3
 """A sample is an outlier if its neighbour is this many times further than is typical."""
-_SWEEPS = 30
+_SWEEPS, _INVERSIONS = 30, 4
 
 
 def _points(length: int) -> dict[str, Values]:
@@ -41,8 +44,9 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
     one at a time while J falls, from two spectral starts and from k-means. Every sample then takes
     the label of the nearest one that was clustered. Label 0 is the largest cluster.
 
-    Distances are Euclidean, so channels need comparable units. Where clusters overlap with no
-    valley between them, k-means does better.
+    An automatic window follows the distance to the 7th neighbour, half the sample's own and half
+    the typical one, which is reported. It ends at the 32nd, as in many dimensions it would take in
+    everything. Distances are Euclidean, so channels need comparable units.
 
     >>> CSClustering(clusters=2)(np.r_[np.arange(12.0), 100 + np.arange(9.0)])[[0, 11, 12, 20]]
     array([0, 0, 1, 1])
@@ -50,14 +54,17 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
 
     clusters: Annotated[int, Param("How many to find", ge=2, le=64)] = 2
     kernel_size: Annotated[
-        float | Auto, Param("The Parzen window; `auto` follows the 7th neighbour", gt=0)
+        float | Auto,
+        Param("The Parzen window, in the unit of x; auto gives each sample its own", gt=0),
     ] = "auto"
     max_samples: Annotated[
-        int, Param("Of a longer record, so many are drawn to learn from", ge=128, le=4096)
+        int, Param("Of a longer record, so many are drawn to learn from", ge=128, le=3000)
     ] = 1000
 
     members: Values = state(learned=True)
     member_labels: Values = state(learned=True)
+    unit: float = state(1.0, learned=True)
+    """Of the members, so that their squares neither overflow nor vanish."""
     size: float = state(0.0, learned=True)
     overlap: float = state(0.0, learned=True)
     tree: Any = state()
@@ -89,18 +96,30 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
                 f"cannot make {self.clusters} clusters of an input that is constant, or nearly: "
                 f"it has {len(distinct)} distinct values."
             )
-        squares, which = cdist(distinct, distinct, "sqeuclidean"), which.reshape(-1)
-        rank = max(min(_NEIGHBOUR, len(distinct) // (2 * self.clusters)), 1)
-        reach = np.sqrt(np.partition(squares, rank)[:, rank])
-        typical = float(np.median(reach))
-        limit = max(_ISOLATED * typical, np.sort(reach)[self.clusters - 1])
+        self.unit = 2.0 ** math.frexp(np.median(abs(distinct - distinct[0]).max(axis=1)))[1]
+        distinct, which = (distinct / self.unit).clip(-1e100, 1e100), which.reshape(-1)
+        squares = cdist(distinct, distinct, "sqeuclidean")
+        self.context.progress(0.1)
+        room = max(len(distinct) // (2 * self.clusters), 1)
+        nearest = np.sort(np.partition(squares, min(_REACHED, room))[:, : min(_REACHED, room) + 1])
+        reach = np.maximum(nearest[:, min(_NEIGHBOUR, room)], 1e-100)
+        limit = max(_ISOLATED**2 * np.median(reach), np.sort(reach)[self.clusters - 1])
         inliers = which[reach[which] <= limit]
-        self.members = distinct[inliers]
-        given = self.kernel_size
-        self.size = _local_size(squares, typical) if given == "auto" else given
-        gram = _kernels(squares[inliers][:, inliers], self.size)
+        self.members, squares = distinct[inliers], squares[inliers].take(inliers, axis=1)
+        if self.kernel_size == "auto":
+            self.size = self.unit * math.sqrt(np.median(reach) / 2)
+            gram = _kernels(
+                squares, 2 * np.sqrt(reach[inliers, None] * np.median(reach)), nearest[inliers, -1:]
+            )
+        else:
+            self.size, spread = self.kernel_size, (2 * self.kernel_size / self.unit) ** 2
+            gram = _kernels(squares, np.full((len(inliers), 1), max(spread, 1e-100)), 30 * spread)
         # The narrower kernel keeps a long, thin cluster from being cut across.
-        starts = [_spectral(matrix, self.clusters) for matrix in (gram, gram * gram)]
+        narrow = np.square(np.square(gram))
+        starts = [
+            _spectral(matrix, self.clusters, random, self.context.progress)
+            for matrix in (gram, narrow)
+        ]
         starts.append(_k_means(self.members, self.clusters, random))
         costs = [self.improve(gram, labels) for labels in starts]
         # J alone prefers a splinter to a real cluster, unless the valleys are deep.
@@ -130,32 +149,48 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
     def work(
         self, x: In[AnyShape[Real]], train: In[AnyShape[Real]] | None, labels: Out[Integer]
     ) -> None:
-        labels[:] = self.member_labels[self.tree.query(flat(x))[1]]
+        def nearest(first: int, stop: int) -> None:
+            points = (flat(x[first:stop]) / self.unit).clip(-1e100, 1e100)
+            labels[first:stop] = self.member_labels[self.tree.query(points)[1]]
+
+        cost = min(100 * self.members.shape[1] ** 2, self.members.size)
+        over_tiles(nearest, len(x), 10**7 // cost + 1, cost, self.context.progress)
 
     def report(self) -> dict[str, Any]:
         return {"kernel_size": self.size, "overlap": self.overlap} if self.size else {}
 
 
-def _kernels(squares: Values, size: float) -> Values:
-    return np.asarray(np.exp(np.maximum(squares / (-4 * size**2), -30)))  # never subnormal
+def _kernels(squares: Values, spreads: Values, limits: Any) -> Values:
+    """The mean of what each sample of a pair makes of it: exp(−square / spread), within a limit."""
+    rows, columns = np.divmod(np.flatnonzero(squares <= limits), len(squares))
+    halves = np.exp(-np.minimum(squares[rows, columns] / spreads[rows, 0], 30)) / 2
+    gram = np.zeros(squares.shape)
+    gram[rows, columns] = halves
+    gram[columns, rows] += halves
+    return gram
 
 
-def _local_size(squares: Values, reach: float) -> float:
-    """From the neighbour's distance. In many dimensions that takes in everything, so narrow it."""
-    size, some = reach / math.sqrt(2), squares[:: len(squares) // 100 + 1]
-    while np.median(_kernels(some, size).sum(axis=1)) > 2 * _NEIGHBOUR:
-        size *= 0.95
-    return size
+def _spectral(
+    gram: Values, clusters: int, random: np.random.Generator, progress: Progress
+) -> Values:
+    """Label by the Laplacian's first eigenvectors, turned towards samples that pivoted QR picks.
 
+    Inverse iteration on a block finds them sooner than `eigh`, also where eigenvalues repeat.
+    """
+    from scipy.linalg import cho_factor, cho_solve, qr
 
-def _spectral(gram: Values, clusters: int) -> Values:
-    """Label by the leading eigenvectors, turned towards the samples that pivoted QR picks."""
-    from scipy.linalg import eigh, qr
-
-    scale = gram.sum(axis=1) ** -0.5
-    leading = [len(gram) - clusters, len(gram) - 1]
-    vectors = eigh(gram * scale * scale[:, None], subset_by_index=leading, check_finite=False)[1]
-    vectors *= scale[:, None]
+    degrees = gram.sum(axis=1)
+    laplacian, roots = -gram, np.sqrt(degrees)[:, None]
+    laplacian.flat[:: len(gram) + 1] += degrees * (1 + 1e-6)
+    progress(0.2)
+    factor = cho_factor(laplacian.T, lower=True, overwrite_a=True, check_finite=False)
+    basis = random.normal(size=(len(gram), min(2 * clusters + 4, len(gram))))
+    for _ in range(_INVERSIONS):
+        progress(0.3)
+        before = np.linalg.qr(basis)[0]
+        basis = roots * cho_solve(factor, roots * before, check_finite=False)
+    values, axes = np.linalg.eigh(before.T @ basis)
+    vectors = basis @ (axes / values)[:, -clusters:] / roots
     pivots = qr(vectors.T, mode="r", pivoting=True)[1][:clusters]
     return np.asarray((vectors @ np.linalg.pinv(vectors[pivots])).argmax(axis=1))
 

@@ -21,7 +21,7 @@ from corrflow.runtime import (
 from .rotations import rough_rotation, separate
 from .rows import project
 from .training import Model, Trained, Values, flat, lesson, require_samples, some_of, width
-from .whitening import Whitening, orthonormal, whitening
+from .whitening import Whitening, whitening
 
 MAX_SOURCES = 256
 _SAMPLES_PER_SOURCE = 10
@@ -68,7 +68,7 @@ class _Separator(Model, example_inputs=_mixtures):
     def whiten(self, samples: Values) -> Whitening:
         count = self.count
         require_samples(len(samples), _SAMPLES_PER_SOURCE * count)
-        found = whitening(samples, count)
+        found = whitening(samples, count, known=(self.centre, self.unmixing) if self.size else None)
         if found.rank < count:
             constant = np.flatnonzero(np.ptp(samples, axis=0) == 0)
             cause = (
@@ -85,12 +85,15 @@ class _Separator(Model, example_inputs=_mixtures):
     def learn(self, found: Whitening, start: Values | None = None) -> None:
         """From scratch, or one step on from a rotation of the white channels."""
         white = found.white.astype(np.float32)
-        start, steps = (rough_rotation(white), _MOST_STEPS) if start is None else (start, 1)
+        progress = self.context.progress
+        start, steps = (
+            (rough_rotation(white, progress), _MOST_STEPS) if start is None else (start, 1)
+        )
         rule = 0.25 if self.criterion == "mrmi_sig" else 1.06 * white.shape[1] ** -0.2
         self.size = rule if self.kernel_size == "auto" else self.kernel_size
         if self.criterion == "mrmi_sig":  # neighbours in time would be too alike
             white = white[:, np.random.default_rng(0).permutation(white.shape[1])]
-        rotation = separate(white, start, self.criterion, self.size, steps, self.context.progress)
+        rotation = separate(white, start, self.criterion, self.size, steps, progress)
         self.centre, self.unmixing = found.centre, found.matrix @ rotation.T
 
     def report(self) -> dict[str, Any]:
@@ -180,7 +183,9 @@ class OnlineICA(_Separator):
                 raise
             return
         present = np.linalg.lstsq(found.matrix, self.unmixing)[0].T
-        self.learn(found, orthonormal(present) if self.size else None)
+        self.learn(
+            found, present / np.linalg.norm(present, axis=1, keepdims=True) if self.size else None
+        )
 
     def finish(self) -> None:
         if self.refusal and not self.size:

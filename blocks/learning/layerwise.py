@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from corrflow.runtime import Auto, Param, state
 
 from .information import Measure, cauchy_schwarz_qmi, descend
-from .layers import Hidden, count_weights, layers_of
+from .layers import Hidden, layers_of
 from .network import Network
 from .training import Values, flat, some_of
 from .whitening import whitening
@@ -67,7 +67,7 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
         done: float,
     ) -> tuple[float, Values]:
         """All layers from one random start: the last one's information, and the weights."""
-        weights = np.zeros(count_weights(self.sizes))
+        weights = np.zeros_like(self.weights)
         layers = layers_of(weights, self.sizes)
         for layer in layers:
             is_last = layer is layers[-1]

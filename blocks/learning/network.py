@@ -46,6 +46,7 @@ class Network(Layered, Trained, example_inputs=system_example):
         if not self.spread:
             raise BlockError("cannot learn from a constant target.")
         targets = (targets[self.length - 1 :, 0] - self.level) / self.spread
+        self.weights = np.zeros(count_weights(self.sizes))
         self.learn(self.line(samples, 0, len(samples)), _single(targets))
         self.context.progress(1)
 
@@ -57,7 +58,7 @@ class Network(Layered, Trained, example_inputs=system_example):
         return _single(standardised(samples, first, stop, self.centre, self.unit))
 
     def in_tiles(self, work: Any, count: int, progress: Any) -> Any:
-        cost = count_weights(self.sizes.tolist()) / 20 + 4
+        cost = self.weights.size / 20 + 4
         return over_tiles(work, count, 160 * math.ceil(2000 / cost), cost, progress)
 
     def work(

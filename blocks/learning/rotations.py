@@ -1,5 +1,6 @@
 """Turn white channels until the sum of their entropies is least. Channels are float32 rows."""
 
+import itertools
 import math
 
 import numpy as np
@@ -9,41 +10,69 @@ from .entropy import CELLS, entropy
 from .training import Values, over_tiles, some_of
 from .whitening import orthonormal
 
-_ROUGH_STEPS = 30
+_ROUGH_STEPS = 15
+_CLEAR_KURTOSIS = 0.7
+"""Sources with less may still be mixed after those steps."""
+_ANGLES, _WIDE_SWEEPS = 6, 5
+_CHANCE = 3
+"""Nats over the record, which a turn of two Gaussian sources may gain too."""
 _SCOUTING = 4096
 _WIDEST = 0.4
 """Radians that a pair may turn in one step."""
 _FLATTEST = 0.01
 """The least curvature to assume. Two Gaussian sources have none."""
-_SETTLED = 0.2
+_SETTLED = 0.03
 """A step that is worth less than this many nats, over the record and for each pair, is the last."""
 
 
 def separate(
-    white: Values, rotation: Values, criterion: str, size: float, steps: int, progress: Progress
+    white: Values, unmixing: Values, criterion: str, size: float, steps: int, progress: Progress
 ) -> Values:
-    """Improve a rotation by Newton steps. Near independence, each pair's angle is on its own."""
+    """Improve a matrix with unit rows by Newton steps. Near independence, each pair is on its own.
+
+    Rényi's criteria hold only for rotations. Shannon's is free of the sample covariance, which is
+    a poor guide to sources with heavy tails.
+    """
     if criterion == "mrmi_sig":
         white = np.diff(white)
-    least, best, identity = math.inf, rotation, np.eye(len(white))
-    angles = np.zeros_like(identity)
+    least, best, change, worth = math.inf, unmixing, np.zeros_like(unmixing), 0.0
     for step in range(steps):
-        sources = (rotation * (CELLS / size)).astype(np.float32) @ white
+        sources = (unmixing * (CELLS / size)).astype(np.float32) @ white
         cost, slopes, bends = _entropies(sources, criterion, progress)
-        if cost < least:
-            least, best, moments = cost, rotation, (slopes @ sources.T).astype(float)
-            curvatures = bends @ np.square(sources, out=sources).T - moments.diagonal()[:, None]
-            gradient = moments - moments.T
-            angles = -gradient / np.maximum(abs(curvatures + curvatures.T), _FLATTEST)
-            angles = angles.clip(-_WIDEST, _WIDEST)
+        if (cost := cost - np.linalg.slogdet(unmixing)[1]) < least:
+            least, best, moments = cost, unmixing, (slopes @ sources.T).astype(float)
+            # The terms in `slack` keep each source at unit variance.
+            slack = 1 - moments.diagonal()[:, None]
+            gradient = moments + slack * (best @ best.T)
+            curvatures = bends @ np.square(sources, out=sources).T + slack
+            change = _newton_step(gradient, curvatures, criterion == "shannon")
+            worth = -np.vdot(gradient, change) * white.shape[1]
         else:
-            angles /= 3
-        rotation = np.linalg.solve(identity - angles / 2, best + angles / 2 @ best)
-        if -np.vdot(gradient, angles) * white.shape[1] < 2 * _SETTLED * angles.size / 10:
+            change, worth = change / 3, worth / 3
+        unmixing = best + change @ best
+        if criterion == "shannon":
+            unmixing /= np.sqrt(np.square(unmixing).sum(axis=1, keepdims=True))
+        else:
+            unmixing = orthonormal(unmixing)
+        if worth < _SETTLED * change.size:
             break
         progress(step / steps)
     progress(1)
-    return rotation
+    return unmixing
+
+
+def _newton_step(gradient: Values, curvatures: Values, is_free: bool) -> Values:
+    """[i, j] is how much of source j to add to i. A pair's Hessian is [[cᵢⱼ, 1], [1, cⱼᵢ]]."""
+    if is_free:
+        lowest = (curvatures + curvatures.T - np.hypot(curvatures - curvatures.T, 2)) / 2
+        own = curvatures + np.maximum(_FLATTEST - lowest, 0)
+        change = (gradient.T - own.T * gradient) / (own * own.T - 1)
+    else:
+        change = (gradient.T - gradient) / np.maximum(abs(curvatures + curvatures.T - 2), _FLATTEST)
+    np.fill_diagonal(change, 0)
+    return np.asarray(
+        change * (_WIDEST / np.maximum(np.maximum(abs(change), abs(change.T)), _WIDEST))
+    )
 
 
 def _entropies(sources: Values, criterion: str, progress: Progress) -> tuple[float, Values, Values]:
@@ -64,14 +93,43 @@ def _entropies(sources: Values, criterion: str, progress: Progress) -> tuple[flo
     return over_tiles(some, len(sources), 2**16 // length + 1, 4 * length, progress), slopes, bends
 
 
-def rough_rotation(white: Values) -> Values:
+def rough_rotation(white: Values, progress: Progress) -> Values:
     """A start outside the entropy's false minima: Hyvärinen's fixed-point steps on the kurtosis."""
     channels, rotation = white[:, some_of(white.shape[1], _SCOUTING)], np.eye(len(white))
     for _ in range(_ROUGH_STEPS):
+        progress(0)
         cubes = rotation.astype(np.float32) @ channels
         cubes *= cubes * cubes
-        before = rotation
-        rotation = orthonormal(cubes @ channels.T / channels.shape[1] - 3 * rotation)
+        before, pulls = rotation, cubes @ channels.T / channels.shape[1] - 3 * rotation
+        rotation = orthonormal(pulls)
         if abs(np.einsum("ij,ij->i", before, rotation)).min() > 0.99:
             break
+    unsure = abs(np.einsum("ij,ij->i", before, pulls)) < _CLEAR_KURTOSIS
+    if unsure.sum() > 1:
+        rotation[unsure] = _search_pairs(channels, rotation[unsure], progress)
     return rotation
+
+
+def _search_pairs(channels: Values, rows: Values, progress: Progress) -> Values:
+    """Turn each pair to the best of a few angles, over a quarter turn, as the cost repeats."""
+    angles = np.arange(2 * _ANGLES) * (math.pi / 2 / _ANGLES)
+    turns = np.column_stack([np.cos(angles), np.sin(angles)])
+    gain = CELLS * channels.shape[1] ** 0.2
+    for _ in range(_WIDE_SWEEPS):
+        has_turned = False
+        for pair in map(list, itertools.combinations(range(len(rows)), 2)):
+            progress(0)
+            tried = turns @ rows[pair]
+            costs = (
+                _shannon((gain * tried).astype(np.float32) @ channels).reshape(2, -1).sum(axis=0)
+            )
+            if (costs[0] - costs.min()) * channels.shape[1] > _CHANCE:
+                rows[pair], has_turned = tried[costs.argmin() :: _ANGLES], True
+        if not has_turned:
+            break
+    return rows
+
+
+def _shannon(sources: Values) -> Values:
+    unused = np.empty(sources.shape[1], np.float32)
+    return np.array([entropy(source, True, unused, unused) for source in sources])

@@ -1,15 +1,17 @@
 """Features in float64 rows, with time along them: Gaussian bumps, filtered sums and products."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from corrflow.runtime import BlockError, kernel
-from corrflow.runtime.simd import LANES, abs2, exp2, load, minimum, store, zeros
+from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, minimum, store, zeros
 
 from ..maths.kernel_sums import Progress
 from ..maths.kernels import LOG2_E
 from .training import Values, flat, over_tiles
 
 _NEGLIGIBLE = 200.0  # halvings; products of smaller bumps would be subnormal, and slow
+_LONG = 192  # lags from which FFTs are quicker
 _CACHED = 2**16  # numbers
 _STRETCH = 1024  # samples of a few rows, which stay in the fastest cache
 
@@ -19,12 +21,12 @@ def tile_for(rows: int) -> int:
     return min(max(_CACHED // rows, 256), 2**15)
 
 
-def standardised(x: Values, first: int, stop: int, centre: Values, unit: Values) -> Values:
+def standardised(
+    x: Values, first: int, stop: int, centre: Values, unit: Values, out: Values | None = None
+) -> Values:
     """(x[first:stop] − centre) / unit, with channels in rows. It is 0 before x[0]."""
-    z, missing = np.empty((len(centre), stop - first)), max(-first, 0)
-    np.subtract(x[first + missing : max(stop, 0)].T, centre[:, None], out=z[:, missing:])
-    z[:, :missing] = 0
-    z *= 1 / unit[:, None]
+    z = np.empty((len(centre), stop - first)) if out is None else out
+    _standardise(np.ascontiguousarray(x[max(first, 0) : max(stop, 0)], float), centre, unit, z)
     return z
 
 
@@ -43,16 +45,24 @@ def fill_filtered(features: Values, weights: Values, level: float, out: Values) 
         out[:] = sums
 
 
-def project(x: Values, centre: Values, matrix: Values, out: Values, progress: Progress) -> None:
-    """out = (x − centre) @ matrix. Unlike a BLAS product, it is the same in any chunks."""
+def project(
+    x: Values,
+    centre: Values,
+    matrix: Values,
+    out: Values,
+    progress: Progress,
+    offsets: Values | None = None,
+) -> None:
+    """out = (x − centre) @ matrix + offsets. Unlike BLAS, it gives the same in any chunks."""
 
     def some(first: int, stop: int) -> None:
         part = out[first:stop] if out.dtype == float else np.empty((stop - first, out.shape[1]))
-        _project(flat(x[first:stop]), centre, matrix, part)
+        _project(flat(x[first:stop]), centre, matrix, levels, part)
         if part.base is None:
             out[first:stop] = part
 
     matrix = np.ascontiguousarray(matrix)
+    levels = np.zeros(matrix.shape[1]) if offsets is None else offsets
     cost = sum(matrix.shape) / 2 + matrix.size / 12
     over_tiles(some, len(x), tile_for(sum(matrix.shape)), cost, progress)
 
@@ -64,9 +74,51 @@ def lag_products(rows: Values, lagged: int, lags: int) -> Values:
     """
     if lags == 1:
         return np.asarray(rows @ rows.T)[:, None, :lagged]
+    if lags >= _LONG and rows.shape[1] > 16 * lags:
+        return _by_transforms(rows, lagged, lags)
     sums = np.zeros((len(rows) + len(rows) % 2, -(-lags // 4) * 4, lagged))
     _add_products(rows, lags, sums)
     return sums[: len(rows), :lags]
+
+
+def _by_transforms(rows: Values, lagged: int, lags: int) -> Values:
+    from scipy import fft
+
+    size = 4 << lags.bit_length()
+    hop, count = size - lags + 1, rows.shape[1] - lags + 1
+    padded = np.zeros((len(rows), -(-count // hop) * hop + lags - 1))
+    padded[:, : rows.shape[1]] = rows
+    newest = fft.rfft(padded[:, lags - 1 :].reshape(len(rows), -1, hop), size)
+    frames = fft.rfft(sliding_window_view(padded[:lagged], size, axis=1)[:, ::hop])
+    spectra = np.einsum("ifk,jfk->ijk", np.conj(newest, out=newest), frames)
+    return np.asarray(fft.irfft(spectra)[:, :, lags - 1 :: -1].transpose(0, 2, 1))
+
+
+@kernel(inline=False)
+def place_of_largest(values: Values) -> int:
+    """`values.argmax()`, in lanes."""
+    best, first, whole = values[0], 0, len(values) - len(values) % LANES
+    for n in range(0, whole, LANES):
+        top = largest(load(values, n))
+        if top > best:
+            best, first = top, n
+    for n in range(whole, len(values)):
+        if values[n] > best:
+            best, first = values[n], n
+    while values[first] < best:
+        first += 1
+    return first
+
+
+@kernel(inline=False)
+def _standardise(x: Values, centre: Values, unit: Values, z: Values) -> None:
+    missing = z.shape[1] - len(x)
+    for k in range(len(centre)):
+        for n in range(missing):
+            z[k, n] = 0
+        row, level, gain = z[k, missing:], centre[k], 1 / unit[k]
+        for n in range(len(x)):
+            row[n] = (x[n, k] - level) * gain
 
 
 @kernel(inline=False)
@@ -92,7 +144,7 @@ def _filter(features: Values, weights: Values, level: float, out: Values) -> Non
 
 
 @kernel(inline=False)
-def _project(x: Values, centre: Values, matrix: Values, out: Values) -> None:
+def _project(x: Values, centre: Values, matrix: Values, levels: Values, out: Values) -> None:
     columns, results = np.zeros((len(centre), LANES)), np.empty(LANES)
     for first in range(0, len(x), LANES):
         samples, targets = x[first : first + LANES], out[first:]
@@ -103,7 +155,7 @@ def _project(x: Values, centre: Values, matrix: Values, out: Values) -> None:
             sums = zeros(results)
             for k in range(len(centre)):
                 sums += load(columns[k], 0) * matrix[k, j]
-            store(results, 0, sums)
+            store(results, 0, sums + levels[j])
             for n in range(len(samples)):
                 targets[n, j] = results[n]
 

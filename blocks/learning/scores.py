@@ -84,8 +84,14 @@ class LabelScore(Block, score="highest rand_index", example_inputs=_labels):
         self.pairs = Counter()
 
     def work(self, estimate: In[AnyShape[Real]], truth: In[AnyShape[Real]]) -> None:
-        columns = (whole_numbers(labels).ravel().tolist() for labels in (estimate, truth))
-        self.pairs.update(zip(*columns, strict=True))
+        estimates, truths = whole_numbers(estimate), whole_numbers(truth)
+        found, true = np.unique(estimates), np.unique(truths)
+        codes = found.searchsorted(estimates) * len(true) + true.searchsorted(truths)
+        codes, counts = np.unique(codes, return_counts=True)
+        pairs = zip(
+            found[codes // len(true)].tolist(), true[codes % len(true)].tolist(), strict=True
+        )
+        self.pairs.update(dict(zip(pairs, counts.tolist(), strict=True)))
         if len(self.pairs) > _MAX_PAIRS:
             raise BlockError(f"has met over {_MAX_PAIRS:,} different pairs of labels.")
 

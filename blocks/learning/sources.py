@@ -7,10 +7,10 @@ import numpy as np
 
 from corrflow.runtime import AnyShape, Block, Integer, Out, Outlet, Param, Real, Vector, state
 
-from .training import FRAME, Values
+from .training import Values
 
 Length = Annotated[int, Param("How many", unit="samples", ge=0, le=2**53)]
-_SIDE = 16
+_FRAME, _SIDE = 4096, 16
 _VEHICLES = (
     ((-4, -2), (-4, 2), (4, -2), (4, 2), (1, 0)),
     ((-4, -2), (-4, 2), (5, -1), (5, 1), (-1, 0)),
@@ -34,7 +34,7 @@ class MixedSources(Block):
 
     def setup(self, mixtures: Outlet, sources: Outlet) -> None:
         for outlet in (mixtures, sources):
-            outlet.shape, outlet.length, outlet.frame = (self.channels,), self.length, FRAME
+            outlet.shape, outlet.length, outlet.frame = (self.channels,), self.length, _FRAME
 
     def begin(self) -> None:
         self.random = self.context.random()
@@ -43,7 +43,7 @@ class MixedSources(Block):
     def work(self, mixtures: Out[Vector[Real]], sources: Out[Vector[Real]]) -> None:
         random, count = self.random, len(sources)
         draws = (
-            lambda: random.laplace(size=count) / math.sqrt(2),
+            lambda: np.subtract(*random.standard_exponential((2, count))) / math.sqrt(2),
             lambda: random.uniform(-1, 1, count) * math.sqrt(3),
             lambda: random.exponential(size=count) - 1,
             lambda: random.normal(random.choice([-1, 1], count), 0.2) / math.sqrt(1.04),
@@ -65,7 +65,7 @@ class PatternSource(Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", 
     pattern: Annotated[Literal["moons", "rings", "xor", "vehicles"], Param("What to draw")] = (
         "moons"
     )
-    noise: Annotated[float, Param("The rms of added Gaussian noise", ge=0)] = 0.07
+    noise: Annotated[float, Param("The rms of added Gaussian noise", ge=0, le=1e9)] = 0.07
     outliers: Annotated[float, Param("The share that get noise of rms 10", ge=0, le=1)] = 0.0
     aspect: Annotated[float, Param("A vehicle's largest turn", unit="°", ge=0, le=180)] = 90.0
     length: Length = 300
@@ -75,7 +75,7 @@ class PatternSource(Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", 
     def setup(self, y: Outlet, labels: Outlet) -> None:
         y.shape = (_SIDE, _SIDE) if self.pattern == "vehicles" else (2,)
         for outlet in (y, labels):
-            outlet.length, outlet.frame = self.length, FRAME
+            outlet.length, outlet.frame = self.length, _FRAME
 
     def begin(self) -> None:
         self.random = self.context.random()
@@ -85,20 +85,23 @@ class PatternSource(Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", 
         labels[:] = random.integers(3 if self.pattern == "vehicles" else 2, size=len(y))
         y[:] = self.vehicles(labels) if self.pattern == "vehicles" else self.points(labels)
         y += random.normal(0, self.noise, y.shape)
-        wild = random.random(len(y)) < self.outliers
-        y[wild] += random.normal(0, 10, y[wild].shape)
+        if self.outliers:
+            wild = random.random(len(y)) < self.outliers
+            y[wild] += random.normal(0, 10, y[wild].shape)
 
     def points(self, labels: Values) -> Values:
         # Steps of the golden ratio cover each curve evenly, so that it has no chance gaps.
         places = np.where(labels, np.cumsum(labels), np.cumsum(1 - labels)) * (math.sqrt(5) - 1) / 2
-        turns = (places + self.random.random()) % 1
+        places += self.random.random()
+        turns, kinds = (places - np.floor(places)).astype(np.float32), labels.astype(np.float32)
         if self.pattern == "moons":
-            points = np.exp(1j * math.pi * turns) * (1 - 2 * labels) + labels * (1 + 0.5j)
-        elif self.pattern == "rings":
-            points = np.exp(1j * math.tau * turns) * (1 - 0.55 * labels)
-        else:
-            points = np.sign(turns - 0.5) * (1 + 1j * (2 * labels - 1))
-        return np.column_stack([points.real, points.imag])
+            angles = math.pi * (turns + kinds)
+            return np.column_stack([np.cos(angles) + kinds, np.sin(angles) + kinds / 2])
+        if self.pattern == "rings":
+            angles, radii = math.tau * turns, 1 - 0.55 * kinds
+            return np.column_stack([radii * np.cos(angles), radii * np.sin(angles)])
+        sides = np.sign(turns - 0.5)
+        return np.column_stack([sides, sides * (2 * kinds - 1)])
 
     def vehicles(self, labels: Values) -> Values:
         aspects = np.exp(

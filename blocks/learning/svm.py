@@ -5,26 +5,25 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from corrflow.runtime import Auto, Param, kernel, state
+from corrflow.runtime import Auto, BlockError, Param, kernel, state
 
 from ..maths.robust import median
 from .classifiers import Classifier
-from .rows import fill_bumps, fill_filtered, standardised
+from .rows import fill_bumps, fill_filtered, place_of_largest, standardised
 from .training import Values, over_tiles, some_of
 
 _SETTLED = 1e-3
 """How far a sample may stay from where its multiplier says that it is."""
-_MOST_SWEEPS = 2000
+_STEPS, _ROUNDS = 1000, 1000
 _GROUP = 64  # samples
 
 
 class SVMClassifier(Classifier):
     """A support vector machine with a Gaussian kernel, for each class against the rest.
 
-        maximise Σ αᵢ − ½ Σ αᵢ·αⱼ·dᵢ·dⱼ·(k(xᵢ − xⱼ) + 1), with 0 ≤ α ≤ penalty and d = ±1
+        maximise Σ αᵢ − ½ Σ αᵢ·αⱼ·dᵢ·dⱼ·k(xᵢ − xⱼ), with d = ±1, Σ α·d = 0 and 0 ≤ α ≤ penalty
 
-    Cortes and Vapnik (1995), with the bias as a constant feature. That frees the multipliers from
-    each other, so they are set one at a time. `margin` is the lead of the best class's machine.
+    It is solved for two multipliers at a time. `margin` is the lead of the best class's machine.
     Distances are Euclidean, so channels need comparable units.
 
     >>> SVMClassifier()([0, 9], labels=[1, 1, 2, 2], train=[-1, 1, -8, 8])
@@ -38,25 +37,25 @@ class SVMClassifier(Classifier):
         1.0
     )
     max_samples: Annotated[
-        int, Param("Of a longer record, so many are drawn to learn from", ge=100, le=16_384)
+        int, Param("Of a longer record, so many are drawn to learn from", ge=100, le=12_000)
     ] = 5000
 
     supports: Values = state(learned=True)
     """The support vectors, less the centre and in kernel sizes."""
     weights: Values = state(learned=True)
     """α·d, indexed [class, support vector]."""
+    biases: Values = state(learned=True)
     size: float = state(0.0, learned=True)
 
     def shapes(self, channels: int) -> dict[str, Any]:
-        return {"supports": ("supports", channels), "weights": ("classes", "supports")}
+        shapes = {"supports": ("supports", channels), "weights": ("classes", "supports")}
+        return shapes | {"biases": ("classes",)}
 
     def learn(self, samples: Values, members: Values) -> None:
         drawn = np.arange(len(samples))[some_of(len(samples), self.max_samples)]
         drawn = np.union1d(drawn, np.unique(members, return_index=True)[1])  # rare classes too
-        # In the record's order, neighbours would undo each other's steps.
-        drawn = np.random.default_rng(0).permutation(drawn)
         samples, members = samples[drawn], members[drawn]
-        self.centre = np.median(samples[:65], axis=0)
+        self.centre = np.median(samples[some_of(len(samples), 65)], axis=0)
         self.size = (
             _typical_distance(samples) / 2 if self.kernel_size == "auto" else self.kernel_size
         )
@@ -72,27 +71,35 @@ class SVMClassifier(Classifier):
         cost = len(scaled) * (3 + scaled.shape[1] / 20)
         over_tiles(fill, len(scaled), _GROUP, cost, self.context.progress)
         np.fill_diagonal(gram, 1)
-        weights = np.zeros((len(self.classes), len(scaled)))
+        weights, self.biases = (
+            np.zeros((len(self.classes), len(scaled))),
+            np.zeros(len(self.classes)),
+        )
         for member, own in enumerate(weights[: 1 if len(weights) == 2 else None]):
-            signs, outputs = np.where(members == member, 1.0, -1.0), np.zeros(len(scaled))
-            for _ in range(_MOST_SWEEPS):
+            shortfalls = np.where(members == member, 1.0, -1.0)
+            highest = self.penalty * (members == member)
+            for _ in range(_ROUNDS):
                 self.context.progress(member / len(weights))
-                if _sweep(gram, signs, self.penalty, own, outputs) < _SETTLED:
+                gap, self.biases[member] = _optimise(
+                    gram, highest, highest - self.penalty, own, shortfalls
+                )
+                if gap < _SETTLED:
                     break
+            else:
+                raise BlockError("is too large for classes that overlap so.", parameter="penalty")
         if len(weights) == 2:
-            weights[1] = -weights[0]
+            weights[1], self.biases[1] = -weights[0], -self.biases[0]
         used = weights.any(axis=0)
         self.supports, self.weights = scaled[used], weights.compress(used, axis=1)
         self.context.progress(1)
 
     def evidence(self, x: Values) -> Values:
         evidence, unit = np.empty((len(self.classes), len(x))), np.full(x.shape[1], self.size)
-        biases = self.weights.sum(axis=1)
 
         def some(first: int, stop: int) -> None:
             bumps = np.empty((len(self.supports), stop - first))
             fill_bumps(standardised(x, first, stop, self.centre, unit), self.supports, 1, bumps)
-            for weights, bias, row in zip(self.weights, biases, evidence, strict=True):
+            for weights, bias, row in zip(self.weights, self.biases, evidence, strict=True):
                 fill_filtered(bumps, weights[None], bias, row[first:stop])
 
         cost = self.supports.size / 8 + 2 * len(self.supports)
@@ -108,22 +115,39 @@ class SVMClassifier(Classifier):
 def _typical_distance(samples: Values) -> float:
     from scipy.spatial.distance import pdist
 
-    distances = pdist(samples[:128])
+    distances = pdist(samples[some_of(len(samples), 128)])
     if distances.any():
         return float(median(distances[distances > 0]))
     return math.hypot(*np.ptp(samples, axis=0)) or 1.0
 
 
 @kernel(inline=False)
-def _sweep(gram: Values, signs: Values, penalty: float, weights: Values, outputs: Values) -> float:
-    """Give each α·d in turn its best value. Returns the largest shortfall that this mended."""
-    largest = 0.0
-    for i in range(len(signs)):
-        wanted = (weights[i] + (signs[i] - outputs[i]) / 2) * signs[i]
-        change = min(max(wanted, 0.0), penalty) * signs[i] - weights[i]
-        if abs(change) > min(penalty, 1.0) * _SETTLED / 8:
-            weights[i] += change
-            largest, row = max(largest, 2 * abs(change)), gram[i]
-            for j in range(len(signs)):
-                outputs[j] += change * (row[j] + 1.0)
-    return largest
+def _optimise(
+    gram: Values, highest: Values, lowest: Values, weights: Values, shortfalls: Values
+) -> tuple[float, float]:
+    """Move weight α·d to the sample whose output is furthest short, from where that gains most.
+
+    Returns how far from the optimum this began its last step, and the bias.
+    """
+    scores, gap, bias = np.empty(len(weights)), 0.0, 0.0
+    for _ in range(_STEPS):
+        for n in range(len(scores)):
+            scores[n] = shortfalls[n] - 1e300 * (weights[n] >= highest[n])
+        i = place_of_largest(scores)
+        for n in range(len(scores)):
+            scores[n] = -shortfalls[n] - 1e300 * (weights[n] <= lowest[n])
+        most, row = shortfalls[i], gram[i]
+        gap = most + scores[place_of_largest(scores)]
+        bias = most - gap / 2
+        if gap < _SETTLED:
+            break
+        for n in range(len(scores)):
+            scores[n] = max(most + scores[n], 0.0) ** 2 / (1 + 1e-9 - row[n])
+        j = place_of_largest(scores)
+        other, room, spare = gram[j], highest[i] - weights[i], weights[j] - lowest[j]
+        step = min((most - shortfalls[j]) / (2 + 2e-9 - 2 * row[j]), room, spare)
+        weights[i] = highest[i] if step == room else weights[i] + step
+        weights[j] = lowest[j] if step == spare else weights[j] - step
+        for n in range(len(scores)):
+            shortfalls[n] -= step * (row[n] - other[n])
+    return gap, bias

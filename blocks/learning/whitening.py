@@ -6,7 +6,6 @@ import numpy as np
 
 from corrflow.runtime import BlockError
 
-from ..maths.robust import median, order_statistic
 from .training import Values, some_of
 
 _OUTLYING = 10
@@ -28,26 +27,43 @@ class Whitening(NamedTuple):
         return int(self.matrix.shape[1])
 
 
-def whitening(samples: Values, most: int | None = None, floor: float = 1e-12) -> Whitening:
-    """Keep the `most` strongest directions, of those with over `floor` of the largest variance."""
+def whitening(
+    samples: Values,
+    most: int | None = None,
+    floor: float = 1e-12,
+    known: tuple[Values, Values] | None = None,
+) -> Whitening:
+    """Keep the `most` strongest directions, of those with over `floor` of the largest variance.
+
+    Outliers show at once to a centre and a matrix that are `known` from much the same samples.
+    """
     channels, inliers = samples.T.copy(), np.ones(len(samples), bool)
+    if known:
+        ordinary = _ordinary(known[1].T @ (channels - known[0][:, None]))
+        kept = channels.compress(ordinary, axis=1)
+        centre, matrix = _plain(kept.copy(), most, floor)
+        if matrix.size == known[1].size:
+            return Whitening(centre, matrix, ordinary, matrix.T @ (kept - centre[:, None]))
     centre, matrix = _plain(channels.copy(), most, floor)
     if not matrix.size:
         raise BlockError("cannot learn from an input that is constant.")
     for done in range(_ROUNDS + 1):
-        white = matrix.T @ (channels - centre[:, None])
-        distances = np.einsum("cn,cn->n", white, white)
-        # Bursty signals such as speech would be trimmed to their pauses, so nine tenths stay.
-        few = distances[some_of(len(distances))]
-        kept = distances <= max(_OUTLYING * median(few), order_statistic(few, len(few) * 9 // 10))
-        is_settled = np.count_nonzero(kept != inliers) <= len(samples) // 500
-        if done == _ROUNDS or (is_settled and (done or kept.all())):
+        ordinary = _ordinary(white := matrix.T @ (channels - centre[:, None]))
+        is_settled = np.count_nonzero(ordinary != inliers) <= len(samples) // 500
+        if done == _ROUNDS or (is_settled and (done or ordinary.all())):
             break
-        trimmed = _plain(channels.compress(kept, axis=1), most, floor)
+        trimmed = _plain(channels.compress(ordinary, axis=1), most, floor)
         if trimmed[1].size < matrix.size:  # the rare samples are all that some channel has
             break
-        (centre, matrix), inliers = trimmed, kept
+        (centre, matrix), inliers = trimmed, ordinary
     return Whitening(centre, matrix, inliers, white.compress(inliers, axis=1) if done else white)
+
+
+def _ordinary(white: Values) -> Values:
+    """Bursty signals such as speech would be trimmed to their pauses, so nine tenths stay."""
+    distances = np.einsum("cn,cn->n", white, white)
+    few = np.sort(distances[some_of(len(distances), 1024)])
+    return np.asarray(distances <= max(_OUTLYING * few[len(few) // 2], few[len(few) * 9 // 10]))
 
 
 def _plain(kept: Values, most: int | None, floor: float) -> tuple[Values, Values]:

@@ -75,8 +75,10 @@ class Estimator(Trained, example_inputs=_example):
         self.fit(x, desired, offset)
         self.level = float(self.level + offset)
 
-    def standardised(self, x: Values, first: int = 0, stop: int | None = None) -> Values:
-        return standardised(x, first, len(x) if stop is None else stop, self.centre, self.unit)
+    def standardised(
+        self, x: Values, first: int = 0, stop: int | None = None, out: Values | None = None
+    ) -> Values:
+        return standardised(x, first, len(x) if stop is None else stop, self.centre, self.unit, out)
 
     def work(
         self,

@@ -15,6 +15,7 @@ from .reweighting import (
     inlier_scale,
     least_trimmed_squares,
     maximise_correntropy,
+    normal_equations,
     resolution,
 )
 
@@ -30,26 +31,30 @@ class _Regression(Estimator):
         return self.degree * channels + 1
 
     def features(self, z: Values) -> Values:
-        degree = self.degree if self.weights is None else self.weights.size // len(z)
-        return _terms(z, degree)[1:] if degree > 1 else z
+        degree = self.weights.size // len(z)
+        return _raise_powers(np.tile(z, (degree, 1)), len(z)) if degree > 1 else z
 
-    def design(self, x: Values, first: int = 0, stop: int | None = None) -> Values:
+    def design(self, x: Values, first: int, stop: int) -> Values:
         """A row of ones, and then the features."""
-        return _terms(self.standardised(x, first, stop), self.degree)
+        terms = np.empty((1 + self.degree * x.shape[1], stop - first))
+        terms[0] = 1
+        self.standardised(x, first, stop, terms[1 : 1 + x.shape[1]])
+        _raise_powers(terms[1:], x.shape[1])
+        return terms
 
     def fit(self, x: Values, desired: Values, offset: float) -> None:
         if (terms := self.degree * x.shape[1] + 1) > MAX_TERMS:
             raise BlockError(f"would have {terms:,} terms, and the most is {MAX_TERMS}.")
-        fit = self.coefficients(x, np.subtract(desired, offset, dtype=float))
+        fit = self.coefficients(x, desired, offset)
         self.level, self.weights = fit[0], fit[None, 1:]
 
-    def coefficients(self, x: Values, target: Values) -> Values:
+    def coefficients(self, x: Values, desired: Values, offset: float) -> Values:
         raise NotImplementedError
 
     def whole_design(self, x: Values) -> Values:
         if len(x) > (most := _MAX_DESIGN // (self.degree * x.shape[1] + 1)):
             raise BlockError(f"can fit so many terms to {most:,} samples, and has {len(x):,}.")
-        design = self.design(x)
+        design = self.design(x, 0, len(x))
         if len(_undetermined(design[:, some_of(len(x))])) and len(_undetermined(design)):
             raise BlockError(
                 "cannot tell its terms apart: a channel is a combination of the others, or has too "
@@ -70,13 +75,11 @@ class _Regression(Estimator):
         return {"intercept": intercept, "coefficients": coefficients} | self.results
 
 
-def _terms(z: Values, degree: int) -> Values:
-    terms = np.empty((1 + degree * len(z), z.shape[1]))
-    terms[0], powers = 1, terms[1:].reshape(degree, *z.shape)
-    powers[0] = z
-    for power in range(1, degree):
-        np.multiply(powers[power - 1], z, out=powers[power])
-    return terms
+def _raise_powers(rows: Values, channels: int) -> Values:
+    """Fill the rows after the first channels with their rising powers."""
+    for first in range(channels, len(rows), channels):
+        np.multiply(rows[first - channels : first], rows[:channels], rows[first : first + channels])
+    return rows
 
 
 def _undetermined(design: Values) -> Values:
@@ -97,10 +100,11 @@ class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
     array([-9.,  2., 13., 24., 35.])
     """
 
-    def coefficients(self, x: Values, target: Values) -> Values:
+    def coefficients(self, x: Values, desired: Values, offset: float) -> Values:
         def products(first: int, stop: int) -> Values:
             design = self.design(x, first, stop)
-            return np.vstack([design @ design.T, design @ target[first:stop]])
+            target = np.subtract(desired[first:stop], offset, dtype=float)
+            return np.asarray(normal_equations(design, target, design[:1])[0])
 
         terms = self.degree * x.shape[1] + 1
         sums = over_tiles(products, len(x), tile_for(terms), terms**2 / 8, self.context.progress)
@@ -108,7 +112,7 @@ class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
         powers, directions = np.linalg.eigh(sums[:-1] / norms / norms[:, None])
         if powers[0] > _WELL_POSED:
             return np.asarray(directions @ (sums[-1] / norms @ directions / powers) / norms)
-        design = self.whole_design(x).T / norms
+        design, target = self.whole_design(x).T / norms, np.subtract(desired, offset, dtype=float)
         return np.asarray(np.linalg.lstsq(design, target, rcond=1e-15)[0] / norms)
 
 
@@ -132,15 +136,17 @@ class CorrentropyRegression(
     def fewest_lessons(self, channels: int) -> int:
         return 2 * super().fewest_lessons(channels)
 
-    def coefficients(self, x: Values, target: Values) -> Values:
-        design = self.whole_design(x)
+    def coefficients(self, x: Values, desired: Values, offset: float) -> Values:
+        design, target = self.whole_design(x), np.subtract(desired, offset, dtype=float)
         few, least = some_of(len(target), 400 + 25 * len(design)), resolution(target)
         fit = least_trimmed_squares(design[:, few], target[few])
         for terms, values in (design[:, few], target[few]), (design, target):
             # A fit hugs its own samples, so the errors of a short record understate the noise.
             slack = 1 + 2 * len(terms) / (len(values) - len(terms))
-            scale = max(slack * inlier_scale(values - fit @ terms), least)
+            some = some_of(len(values), 2**14)
+            scale = max(slack * inlier_scale(values[some] - fit @ terms[:, some]), least)
             size = EFFICIENT * scale if self.kernel_size == "auto" else self.kernel_size
+            size = min(max(size, 1e-150), 1e150)
             fit = maximise_correntropy(terms, values, fit, size, self.context.progress)
         for _ in range(len(design)):
             errors = target - fit @ design

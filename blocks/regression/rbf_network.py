@@ -50,7 +50,8 @@ class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "h
         chosen = np.arange(len(desired))[some_of(len(desired), max(_MEASURED, 4 * self.hidden))]
         windows = (x[chosen[:, None] + np.arange(self.length)] - self.centre) / self.unit
         windows = windows.transpose(0, 2, 1).reshape(len(chosen), -1)
-        windows = np.array(list({window.tobytes(): window for window in windows}.values()))
+        marks = (windows * np.sqrt(np.arange(windows.shape[1]) + np.pi)).sum(axis=1)
+        windows = windows[np.sort(np.unique(marks, return_index=True)[1])]
         self.centres = windows[some_of(len(windows), self.hidden)]
         if self.kernel_size != "auto":
             width = self.kernel_size / self.unit[0]

@@ -1,25 +1,52 @@
 """Linear fits that ignore outliers. A design has its terms in rows, and samples along them."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from corrflow.runtime import kernel
+
 from ..learning.rows import fill_bumps
-from ..learning.training import Values
+from ..learning.training import Values, over_tiles
 from ..maths.kernel_sums import Progress
 
 EFFICIENT = 2.11
 """The kernel size, in standard deviations, that is 95% efficient in Gaussian noise."""
 _FINALISTS = 6
 _MOST_STEPS = 100
+_STRETCH = 512  # samples, which stay in the fastest cache
 _SETTLED = 1e-4  # kernel sizes
 
 
 def weighted_fit(design: Values, target: Values, weights: Values) -> Any:
-    """Weighted least squares; one fit for each row, if `weights` has several."""
-    weighted = design * weights[..., None, :]
-    return _solve(weighted @ design.T, weighted @ target)
+    """Weighted least squares; one fit for each row of `weights`."""
+    sums = normal_equations(design, target, weights)
+    return _solve(sums[:, :-1], sums[:, -1])
+
+
+def normal_equations(design: Values, target: Values, weights: Values) -> Values:
+    """For each row of weights, the terms' weighted products with each other and then the target."""
+    sums = np.zeros((len(weights), len(design) + 1, len(design)))
+    _add_weighted(np.ascontiguousarray(design), target, np.asarray(weights, float), sums)
+    return sums
+
+
+@kernel(inline=False, reorder=True)
+def _add_weighted(design: Values, target: Values, weights: Values, sums: Values) -> None:
+    terms, weighted = len(design), np.empty(_STRETCH)
+    for fit in range(len(weights)):
+        for first in range(0, len(target), _STRETCH):
+            count, shares = min(_STRETCH, len(target) - first), weights[fit, first:]
+            for i in range(terms):
+                own = design[i, first:]
+                for n in range(count):
+                    weighted[n] = own[n] * shares[n]
+                for j in range(i, terms + 1):
+                    other, product = design[j, first:] if j < terms else target[first:], 0.0
+                    for n in range(count):
+                        product += weighted[n] * other[n]
+                    sums[fit, j, i] += product
+                    sums[fit, i, min(j, terms - 1)] = sums[fit, min(j, terms - 1), i]
 
 
 def _solve(gram: Values, pull: Values) -> Any:
@@ -46,7 +73,7 @@ def least_trimmed_squares(design: Values, target: Values) -> Values:
     fits = fits[best_halves(fits)[1].sum(axis=1).argsort()[:_FINALISTS]]
     # With many terms none may be clean, so the median starts too, and a fit to the central half.
     reach = np.square(design).sum(axis=0)
-    central = weighted_fit(design, target, reach <= np.partition(reach, half - 1)[half - 1])
+    central = weighted_fit(design, target, reach[None] <= np.partition(reach, half - 1)[half - 1])
     fits = np.vstack([fits, np.zeros(terms), central])
     for _ in range(4):
         squares, kept = best_halves(fits)
@@ -73,17 +100,25 @@ def resolution(target: Values) -> float:
 
 
 def maximise_correntropy(
-    design: Values, target: Values, fit: Values, size: float, tell: Progress
+    design: Values, target: Values, fit: Values, size: float, progress: Progress
 ) -> Values:
-    """Climb from `fit` by least squares, weighted with the kernel of each error."""
-    weights, errors = np.empty((1, len(target))), target - fit @ design
-    for done in range(_MOST_STEPS):
+    """Climb from `fit` by least squares, weighted with the kernel of each error. Term 0 is 1."""
+
+    def products(first: int, stop: int) -> Values:
+        terms, weights = design[:, first:stop], np.empty((1, stop - first))
+        errors = target[first:stop] - fit @ terms
         fill_bumps(errors[None], np.zeros((1, 1)), size, weights)
-        step = weighted_fit(design, errors, weights[0])
-        moved = step @ design
-        fit, errors = fit + step, errors - moved
-        if math.sqrt(np.square(moved) @ weights[0] / weights.sum()) < _SETTLED * size:
+        return np.asarray(normal_equations(terms, errors, weights)[0])
+
+    def meanwhile(_: float = 0) -> None:
+        progress(done / _MOST_STEPS)
+
+    for done in range(_MOST_STEPS):  # noqa: B007
+        sums = over_tiles(products, len(target), 2**15, len(design) ** 2 / 12 + 3, meanwhile)
+        step = _solve(sums[:-1].copy(), sums[-1])
+        fit = fit + step
+        if step @ sums[:-1] @ step < sums[0, 0] * (_SETTLED * size) ** 2:
             break
-        tell(done / _MOST_STEPS)
-    tell(1)
+        meanwhile()
+    progress(1)
     return fit

@@ -54,7 +54,10 @@ def moments(
         return np.concatenate([products, totals, [np.einsum("n,n", target, target)]])
 
     cost = lags * width * (width + 1) / 16 + 2 * width
-    sums = over_tiles(sums_over, count, max(tile_for(width), 4 * lags), cost, progress) / count
+    sums = (
+        over_tiles(sums_over, count, max(tile_for(width), 4 * max(lags, width)), cost, progress)
+        / count
+    )
     products = sums[: -width - 2].reshape(width + 1, lags * width)
     mean, covariance = np.empty(lags * width), np.empty((lags * width, lags * width))
     mean[:width], level = sums[-width - 2 : -2], float(sums[-2])

@@ -1,6 +1,5 @@
 from typing import Annotated, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Param, Real, Vector, state
@@ -8,8 +7,10 @@ from corrflow.runtime import Block, BlockError, In, Inlet, Param, Real, Vector, 
 
 def strongest_frequency(x: NDArray[Any]) -> float:
     """Where the periodogram peaks, in cycles per sample, to an eighth of a bin."""
-    length = 4 << (len(x) - 1).bit_length()
-    return int(abs(np.fft.rfft(x, length)).argmax()) / length
+    from scipy import fft
+
+    length = fft.next_fast_len(4 * len(x), real=True)
+    return int(abs(fft.rfft(x, length)).argmax()) / length
 
 
 class ToneScore(Block, score="highest found"):
@@ -33,8 +34,8 @@ class ToneScore(Block, score="highest found"):
         x.whole, self.period = True, x.signal.period
 
     def work(self, x: In[Vector[Real]]) -> None:
-        if not 0 < len(x) <= 2**24:
-            raise BlockError(f"takes from 1 to {2**24:,} samples, and has {len(x):,}.")
+        if not 0 < len(x) <= 2**22:
+            raise BlockError(f"takes from 1 to {2**22:,} samples, and has {len(x):,}.")
         peak = strongest_frequency(x[:, -1] - x[:, -1].mean())
         found = abs(peak - self.frequency * self.period) <= self.tolerance
         self.results = {"found": float(found), "frequency": peak / self.period}

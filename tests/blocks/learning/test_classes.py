@@ -47,7 +47,7 @@ def test_touching_clusters_in_many_dimensions_are_not_splintered():
 
 def test_overlap_is_that_of_the_labels():
     x = np.random.default_rng(0).uniform(size=(150, 2))
-    stream = CSClustering(clusters=3).stream()
+    stream = CSClustering(clusters=3, kernel_size=0.08).stream()
     members = np.eye(3)[stream.finish(x)]
     gram = np.exp(-cdist(x, x, "sqeuclidean") / (4 * stream.report["kernel_size"] ** 2))
     cross = members.T @ gram @ members
