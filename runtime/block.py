@@ -71,13 +71,13 @@ class Block(_Declared):
 
         `outputs` picks the ports to return, and is the way to get optional ones.
         """
-        return _streams().call(self, inputs, named_inputs, rate, seed, outputs)
+        return _module("calls").call(self, inputs, named_inputs, rate, seed, outputs)
 
     def stream(
         self, *, rate: float | None = None, seed: int = 0, outputs: Sequence[str] | None = None
     ) -> "Stream":
         """Start a run that is fed chunk by chunk."""
-        stream: Stream = _streams().Stream(self, rate, seed, outputs)
+        stream: Stream = _module("stream").Stream(self, rate, seed, outputs)
         return stream
 
     @property
@@ -101,9 +101,9 @@ class Block(_Declared):
 
 
 @functools.cache
-def _streams() -> Any:
-    """That module imports this one."""
-    return importlib.import_module(".stream", __package__)
+def _module(name: str) -> Any:
+    """One of those that import this one."""
+    return importlib.import_module(f".{name}", __package__)
 
 
 def changed_parameters(block: Block) -> dict[str, Any]:

@@ -42,6 +42,8 @@ class Services:
     activity: tuple[str, float] | None = None
     """The block that is in a long computation, and the part of it that is done."""
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    entered: bool = False
+    """Whether any resource was opened."""
     drafts: dict[Path, Path] = field(default_factory=dict)
 
     def commit(self, *, partial: bool = False) -> list[Path]:
@@ -121,6 +123,7 @@ class Context:
 
     def enter(self, resource: AbstractContextManager[Resource]) -> Resource:
         """Open a resource that is closed when the run ends, however it ends."""
+        self.services.entered = True
         return self.services.resources.enter_context(resource)
 
     def draft(self, path: Path) -> Path:

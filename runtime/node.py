@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .binding import Binding, check_lengths
 from .errors import BlockError, RunError, suggestion
 from .faults import explain_fault, shortened
+from .finite import first_not_finite
 from .geometry import END
 from .learning import Learner, load_learned, save_learned
 from .wires import NEVER, Reader, Wire
@@ -35,7 +36,7 @@ class Node:
         """The wires that hold the node back when they are full. Others grow."""
         self.burst = min((i.burst for i in binding.inlets.values() if i.burst), default=NEVER)
         limit = binding.step_limit
-        self.limit = self._first_limit = NEVER if limit is None else limit
+        self.limit = NEVER if limit is None else limit
         self.begun = self.finished = False
         self.truncated = False
         """The run was stopped, so the inputs may end unevenly."""
@@ -45,17 +46,6 @@ class Node:
                 wire.require_finite()
             for reader in readers.values():
                 reader.wire.require_finite(reader=name)
-
-    def rewind(self) -> None:
-        """Be ready to run again. The block itself must have been restored."""
-        for reader in self.readers.values():
-            reader.wire.clear()
-            reader.position = reader.inlet.first
-        for wire in self.wires.values():
-            wire.clear()
-        self.begun = self.finished = False
-        self.limit = self._first_limit
-        self.worker.rewind()
 
     def steps_ready(self) -> int:
         if self.free and not self.stepping:
@@ -75,7 +65,7 @@ class Node:
                 if not all(reader.can_begin for reader in self.readers.values()):
                     return False
                 self._begin()
-            total = self._total_steps()
+            total = self.total_steps()
             steps = min(self.steps_ready(), max(min(most, self.burst), self.binding.frame))
             for wire, per_step in self.bounded:
                 steps = min(steps, wire.room // per_step)
@@ -107,7 +97,7 @@ class Node:
         self.worker.begin({name: self.readers[name].preview() for name in inlets})
         self.begun = True
 
-    def _total_steps(self) -> int:
+    def total_steps(self) -> int:
         """How many steps there will be in all; `NEVER` while that is not known."""
         total = self.limit
         for reader in self.stepping:
@@ -115,7 +105,7 @@ class Node:
                 total = min(total, reader.inlet.steps_in(reader.wire.written))
         return total
 
-    def _length_of(self, name: str) -> int:
+    def length_of(self, name: str) -> int:
         """How long an output will be, as far as is known."""
         outlet = self.sampled[name]
         if outlet.length is not None and (self.binding.whole_record or not outlet.per_step):
@@ -128,12 +118,15 @@ class Node:
                 length = min(length, reader.inlet.items_for(reader.wire.written, outlet.per_step))
         return length
 
+    def room_for(self, name: str, steps: int) -> int:
+        """The items that `work` gets of an output."""
+        per_step = self.sampled[name].per_step
+        return self.length_of(name) if self.binding.whole_record and per_step else steps * per_step
+
     def _work(self, steps: int) -> None:
         arrays = {n: r.window(steps) for n, r in self.readers.items() if n in self.binding.inlets}
-        for name, outlet in self.sampled.items():
-            whole = self.binding.whole_record and outlet.per_step
-            count = self._length_of(name) if whole else steps * outlet.per_step
-            arrays[name] = self.wires[name].reserve(count)
+        for name in self.sampled:
+            arrays[name] = self.wires[name].reserve(self.room_for(name, steps))
             if (poison := self.binding.block.context.services.poison) is not None:
                 arrays[name].view(np.uint8).fill(poison)
         done = self.worker.work(arrays, steps)
@@ -147,7 +140,7 @@ class Node:
             written = (
                 arrays[name] if done is None else arrays[name][: max(done, 0) * outlet.per_step]
             )
-            self._publish(name, written[: self._length_of(name) - self.wires[name].written])
+            self._publish(name, written[: self.length_of(name) - self.wires[name].written])
         self._publish_events()
 
     def _publish(self, name: str, items: NDArray[Any]) -> None:
@@ -178,7 +171,7 @@ class Node:
         """End the outputs, and let go of the inputs."""
         if self.begun and not self.finished:
             last = [name for name, outlet in self.sampled.items() if not outlet.per_step]
-            arrays = {name: self.wires[name].reserve(self._length_of(name)) for name in last}
+            arrays = {name: self.wires[name].reserve(self.length_of(name)) for name in last}
             self.worker.finish(arrays)
             for name, items in arrays.items():
                 self._publish(name, items)
@@ -208,9 +201,7 @@ class Node:
         if isinstance(error, RunError):
             raise error
         step = self.worker.position + (getattr(error, "sample", None) or 0)
-        in_signal = (
-            self.begun and (self.stepping or not self.readers) and step < self._total_steps()
-        )
+        in_signal = self.begun and (self.stepping or not self.readers) and step < self.total_steps()
         sample = step * self.worker.stride if in_signal else None
         parameter = getattr(error, "parameter", None)
         message = f"{parameter}: {error}" if parameter else explain_fault(error)
@@ -227,11 +218,6 @@ def live_value(binding: Binding, name: str, value: Any) -> Any:
     if isinstance(value, str | None) or isinstance(getattr(binding.block, name), str | None):
         raise BlockError(f"during a run, '{name}' can only go from one number to another.")
     return value
-
-
-def first_not_finite(items: NDArray[Any]) -> int | None:
-    finite = np.isfinite(items)
-    return None if finite.all() else int(np.argmin(finite.reshape(len(items), -1).all(axis=1)))
 
 
 def cannot_take(wire: Wire, origin: str, sample: int) -> RunError:

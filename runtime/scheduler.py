@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .finite import all_finite, first_not_finite
 from .native.frames import View, call_step
 from .native.jit import kernel
 from .native.structs import Struct, memory_at, move_bytes, pointer_to, struct
-from .node import Node, first_not_finite
+from .node import Node
 from .wires import Reader, Wire
 from .workers import NativeWorker
 
@@ -120,14 +121,6 @@ def _point_views(stage: Stage, steps: int) -> None:
         view.overlap, view.count, view.room = link.overlap, 0, steps * link.hop
 
 
-@kernel(reorder=True)
-def _all_finite(values: Any) -> bool:
-    total = values.dtype.type(0)
-    for n in range(len(values)):  # an iterator would not vectorise
-        total += values[n] * values.dtype.type(0)
-    return total == 0  # type: ignore[no-any-return]
-
-
 @kernel
 def _pass_on(stage: Stage, steps: int, status: Status) -> None:
     address = stage.links
@@ -140,10 +133,10 @@ def _pass_on(stage: Stage, steps: int, status: Status) -> None:
             size = count * wire.item_bytes
             if (
                 wire.checked_bytes == 4
-                and not _all_finite(memory_at(view.data, size // 4, np.float32))
+                and not all_finite(memory_at(view.data, size // 4, np.float32))
             ) or (
                 wire.checked_bytes == 8
-                and not _all_finite(memory_at(view.data, size // 8, np.float64))
+                and not all_finite(memory_at(view.data, size // 8, np.float64))
             ):
                 status.bad_link, status.bad_count = address, count
                 return

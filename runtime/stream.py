@@ -1,7 +1,8 @@
 """A block fed with arrays. A call on whole arrays is a stream of one chunk."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 from .binding import bind
 from .block import Block
 from .context import Context, Services
+from .conveyor import Conveyor
 from .errors import BlockError, InputError, Problem, suggestion
 from .figures import Panel, PlotSink, write_figures
+from .finite import first_not_finite
 from .geometry import Inlet
-from .node import Node, cannot_take, first_not_finite
-from .reuse import restorer
+from .node import Node, cannot_take
 from .signal import Signal
 from .spec import outputs_tuple
 from .wires import NEVER, Reader, Wire
@@ -43,17 +45,25 @@ class Stream:
         for name in outputs:
             if name not in ports:
                 raise self._refuse(f"has no output '{name}'. {suggestion(name, ports)}")
-        self._outputs = tuple(outputs)
+        self.outputs = tuple(outputs)
         self._node: Node | None = None
-        self.reusable = False
-        """Whether to remember the block as `setup` left it, for `rewind`."""
-        self._restore: Callable[[], None] | None = None
+        self._conveyor: Conveyor | None = None
 
     def __call__(self, *chunks: Any, **named_chunks: Any) -> Any:
         """Feed the next chunk of each input. A source takes the number of items to make."""
         if not self._block.spec.inputs:
             return self._feed({}, last=False, steps=int(*chunks))
-        return self._feed(self._by_port(chunks, named_chunks), last=False)
+        arrays = self._by_port(chunks, named_chunks)
+        try:
+            if self._conveyor and (outputs := self._conveyor(arrays)) is not None:
+                return self._packed(outputs)
+        except BaseException:
+            self._abandon()
+            raise
+        result = self._feed(arrays, last=False)
+        if self._node and Conveyor.suits(self._node, arrays):
+            self._conveyor = Conveyor(self._node, self._taps.values())
+        return result
 
     def finish(self, *chunks: Any, **named_chunks: Any) -> Any:
         """End the inputs, after a last chunk if one is given, and return the tail."""
@@ -80,34 +90,28 @@ class Stream:
         """The running copy of the block, to read its state from; a list if there are channels."""
         return self._node and self._node.worker.snapshot()
 
-    def rewind(self) -> bool:
-        """Go back to just after `setup`, if the stream is reusable and its block allows that."""
-        if self._node is None or self._restore is None:
-            return False
-        self._restore()
-        self._node.rewind()
-        for tap in self._taps.values():
-            tap.position = 0
-        return True
+    def loaded(self, arrays: dict[str, NDArray[Any]]) -> Node:
+        """Its node, set up for whole arrays and with them on its wires, but not begun."""
+        chunks = self._by_port((), arrays)
+        node = self._start(chunks, last=True)
+        self._load(node, chunks, last=True)
+        return node
 
     def _refuse(self, message: str, parameter: str | None = None) -> InputError:
         return InputError(Problem(message, self._name, parameter))
 
     def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> dict[str, NDArray[Any]]:
         inputs = self._block.spec.inputs
-        if len(chunks) > len(inputs) or named.keys() - inputs.keys():
+        if len(chunks) > len(inputs) or not named.keys() <= inputs.keys():
             raise self._refuse(f"its inputs are: {', '.join(inputs) or 'none'}.")
         arrays = {}
         for name, chunk in (*zip(inputs, chunks, strict=False), *named.items()):
             if chunk is None:
                 continue
             array = np.asarray(chunk)
-            if array.ndim == 0 or (array.dtype.kind not in "biufc" and not array.dtype.names):
+            if array.ndim == 0 or (dtype := _native(array.dtype)) is None:
                 raise self._refuse(f"input '{name}' must be an array of numbers, time first.")
-            if array.dtype.char in "egG":  # half and extended precision have no native arithmetic
-                array = array.astype({"e": "f", "g": "d", "G": "D"}[array.dtype.char])
-            native = None if array.dtype.isnative else array.dtype.newbyteorder("=")
-            arrays[name] = np.ascontiguousarray(array, native)
+            arrays[name] = np.ascontiguousarray(array, dtype)
         return arrays
 
     def _start(self, chunks: dict[str, NDArray[Any]], last: bool) -> Node:
@@ -121,11 +125,9 @@ class Stream:
             for name, chunk in chunks.items()
         }
         try:
-            binding = bind(self._block, signals, self._outputs, Context(spec.name, self.services))
+            binding = bind(self._block, signals, self.outputs, Context(spec.name, self.services))
         except BlockError as error:
             raise self._refuse(str(error), error.parameter) from error
-        if self.reusable and not binding.channels:
-            self._restore = restorer(binding.block)
         # Arrays may hold any number type; the wires hold what the block computes in.
         readers = {
             name: Reader(Wire(Signal(inlet.dtype, inlet.signal.shape), limited=False), inlet)
@@ -137,7 +139,7 @@ class Stream:
         }
         self._taps = {
             name: Reader(wires[name], Inlet(name, wires[name].signal, wires[name].signal.dtype, ()))
-            for name in self._outputs
+            for name in self.outputs
         }
         return Node(self._name, binding, readers, wires)
 
@@ -149,11 +151,9 @@ class Stream:
             if node.worker.position == 0:
                 raise self._refuse("is endless. Give it a length, or take chunks from .stream().")
             node.limit = node.worker.position
-        checked = [self._checked(node, name, chunk) for name, chunk in chunks.items()]
-        lent = [wire for wire, chunk in checked if wire.borrow(chunk)]
+        self._conveyor = None
+        lent = self._load(node, chunks, last)
         try:
-            for reader in node.readers.values():
-                reader.wire.ended = last
             self._advance(node, steps)
             if last:
                 if self.draws and isinstance(block := node.binding.block, PlotSink):
@@ -161,17 +161,31 @@ class Stream:
                     write_figures(panels, "", block.context)
                 self.services.commit()
         except BaseException:
-            self.services.abandon()
-            node.finished = True
-            for reader in node.readers.values():
-                reader.wire.ended = True
+            self._abandon()
             raise
         outputs = [self._take(tap, last, steps) for tap in self._taps.values()]
         for wire in () if last else lent:
             wire.release()  # the caller may reuse its array
+        return node.worker.report() if last and not outputs else self._packed(outputs)
+
+    def _load(self, node: Node, chunks: dict[str, NDArray[Any]], last: bool) -> list[Wire]:
+        """Put the chunks on their wires. Returns those that have borrowed theirs."""
+        checked = [self._checked(node, name, chunk) for name, chunk in chunks.items()]
+        for reader in node.readers.values():
+            reader.wire.ended = last
+        return [wire for wire, chunk in checked if wire.borrow(chunk)]
+
+    def _abandon(self) -> None:
+        assert self._node
+        self.services.abandon()
+        self._node.finished, self._conveyor = True, None
+        for reader in self._node.readers.values():
+            reader.wire.ended = True
+
+    def _packed(self, outputs: list[NDArray[Any]]) -> Any:
         if len(outputs) > 1:
-            return outputs_tuple(self._name, self._outputs)(*outputs)
-        return outputs[0] if outputs else node.worker.report() if last else None
+            return outputs_tuple(self._name, self.outputs)(*outputs)
+        return outputs[0] if outputs else None
 
     def _checked(self, node: Node, name: str, chunk: NDArray[Any]) -> tuple[Wire, NDArray[Any]]:
         reader = node.readers.get(name)
@@ -215,37 +229,9 @@ class Stream:
         return items
 
 
-_MOST_REUSED = 32
-_recent: dict[Any, Stream | None] = {}
-"""By block and arguments: a rewound stream, or None for a call that has been made only once."""
-
-
-def call(
-    block: Block,
-    inputs: Sequence[Any],
-    named: dict[str, Any],
-    rate: float | None,
-    seed: int,
-    outputs: Sequence[str] | None,
-) -> Any:
-    arrays = *inputs, *named.values()
-    if not all(isinstance(x, np.ndarray) and x.size <= _ITEMS_AT_A_TIME for x in arrays):
-        return Stream(block, rate, seed, outputs).finish(*inputs, **named)
-    key = (
-        block,
-        rate,
-        seed,
-        outputs is None or tuple(outputs),
-        *named,
-        *[(x.dtype, x.shape) for x in arrays],
-    )
-    repeated = key in _recent
-    stream = _recent.pop(key, None) or Stream(
-        block, rate, seed, outputs
-    )  # out of other threads' reach
-    stream.reusable = repeated
-    result = stream.finish(*inputs, **named)
-    if len(_recent) >= _MOST_REUSED:
-        _recent.clear()
-    _recent[key] = stream if stream.rewind() else None
-    return result
+@functools.lru_cache(64)
+def _native(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+    """The nearest type that the processor computes in; None if it holds no numbers."""
+    if dtype.kind not in "biufc" and not dtype.names:
+        return None
+    return np.dtype({"e": "f", "g": "d", "G": "D"}.get(dtype.char, dtype)).newbyteorder("=")

@@ -36,14 +36,12 @@ class Wire(Struct):
         self.signal = signal
         self.item_bytes = signal.dtype.itemsize * math.prod(signal.shape)
         self.leading = leading
-        self.limited = limited
+        self.limited = self.aligned = limited
+        """An aligned buffer starts on a cache line, and native code knows its address."""
         self.strict_reader: str | None = None
         self.readers = []
-        self.clear()
-
-    def clear(self) -> None:
-        self.buffer = np.zeros((self.leading, *self.signal.shape), self.signal.dtype)
-        self.capacity, self.base, self.written = self.leading, 0, 0
+        self.buffer = np.zeros((leading, *signal.shape), signal.dtype)
+        self.capacity = leading
         self.ended = False
 
     @property
@@ -80,7 +78,7 @@ class Wire(Struct):
         kept = self._kept()
         self.capacity = max(capacity, len(kept))
         shape = self.capacity, *self.signal.shape
-        if self.limited:  # start on a cache line, so that no vector straddles two
+        if self.aligned:
             memory = np.empty(self.capacity * self.item_bytes + 64, np.uint8)
             offset = -memory.ctypes.data % 64
             self.buffer = np.ndarray(shape, self.signal.dtype, memory, offset)
@@ -93,14 +91,17 @@ class Wire(Struct):
         """Resize to at least `capacity`, and to twice the size where the limit allows."""
         self.resize(max(capacity, min(2 * self.capacity, MAX_WIRE_BYTES // self.item_bytes)))
 
-    def reserve(self, count: int) -> NDArray[Any]:
-        """The place of the next `count` items. They exist once `written` has been raised."""
+    def make_room(self, count: int) -> None:
         if self.written + self.leading + count - self.base > self.capacity:
             if (room := self.room) < count:
                 self.grow(self.capacity - room + count)
             else:
                 kept = self._kept()
                 self.buffer[: len(kept)] = kept
+
+    def reserve(self, count: int) -> NDArray[Any]:
+        """The place of the next `count` items. They exist once `written` has been raised."""
+        self.make_room(count)
         start = self.written + self.leading - self.base
         return self.buffer[start : start + count]
 
@@ -163,18 +164,24 @@ class Reader(Struct):
             return inlet.steps_in(wire.written) - done
         return max(wire.written + self.early - self.position - inlet.overlap, 0) // inlet.hop
 
-    def preview(self) -> NDArray[Any]:
+    def preview_range(self) -> tuple[int, int]:
         inlet, written = self.inlet, self.wire.written + self.early
         stop = written if inlet.whole else min(inlet.skip + inlet.preview, written)
-        return self.items(min(inlet.skip, stop), stop)
+        return min(inlet.skip, stop), stop
 
-    def window(self, steps: int) -> NDArray[Any]:
-        """What `work` gets for the next steps."""
+    def preview(self) -> NDArray[Any]:
+        return self.items(*self.preview_range())
+
+    def window_range(self, steps: int) -> tuple[int, int]:
         inlet = self.inlet
         if inlet.stepping:
             count = steps * inlet.hop + inlet.overlap if steps else 0
-            return self.items(self.position, self.position + count)
-        return self.items(min(self.position, self.wire.written), self.wire.written)
+            return self.position, self.position + count
+        return min(self.position, self.wire.written), self.wire.written
+
+    def window(self, steps: int) -> NDArray[Any]:
+        """What `work` gets for the next steps."""
+        return self.items(*self.window_range(steps))
 
     def items(self, start: int, stop: int) -> NDArray[Any]:
         """Items in the inlet's type and shape, padded beyond the signal's ends."""
@@ -195,10 +202,16 @@ class Reader(Struct):
                 items[low - start : high - start] = wire.buffer[low - wire.base : high - wire.base]
             if inlet.pad in ("edge", "reflect"):
                 outside = np.r_[start:low, high:stop]
-                mirrored = np.minimum(outside % (2 * length), (-1 - outside) % (2 * length))
-                source = outside.clip(0, length - 1) if inlet.pad == "edge" else mirrored
-                items[outside - start] = wire.buffer[source - wire.base]
+                items[outside - start] = wire.buffer[mirror(outside, length, inlet.pad) - wire.base]
         if items.dtype != inlet.dtype or items.shape[1:] != inlet.shape:
             items = items.astype(inlet.dtype, copy=False).reshape(len(items), *inlet.shape)
         items.setflags(write=False)  # other blocks read the same wire
         return items
+
+
+def mirror(outside: NDArray[Any], length: int, pad: str | None) -> NDArray[Any]:
+    """The items of a signal that stand for those beyond its ends."""
+    if pad == "edge":
+        return outside.clip(0, length - 1)
+    folded = outside % (2 * length)
+    return np.where(folded < length, folded, 2 * length - 1 - folded)

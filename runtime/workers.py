@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .binding import Binding, call_hook
+from .checkpoint import Step, checkpoint
 from .errors import BlockError
 from .native.frames import Frame, PortType, View, call_step
 from .native.jit import kernel
@@ -46,8 +47,9 @@ class Worker:
     def position(self) -> int:
         return self.block.position
 
-    def rewind(self) -> None:
-        pass
+    def checkpoint(self) -> list[Step] | None:
+        """The steps that bring it back to where it is now, if they can be found."""
+        return checkpoint(self.block)
 
     def begin(self, previews: Arrays) -> None:
         call_hook(self.block, "begin", previews)
@@ -116,6 +118,8 @@ class NativeWorker(Worker):
         super().__init__(binding)
         self.frame: Frame | None = None
         self.views: dict[str, View] = {}
+        self._pointed_at: Arrays | None = None
+        self._records: dict[str, NDArray[Any]] = {}
 
     @property
     def position(self) -> int:
@@ -123,18 +127,18 @@ class NativeWorker(Worker):
 
     def begin(self, previews: Arrays) -> None:
         super().begin(previews)
-        if self.frame:
-            self._push()
+        self._match_precision()
+        if self.frame and self.frame.fits():  # a replay
+            self.frame.push()
+            self.frame.words[0] = 0
         else:
-            self._match_precision()
             self.frame = Frame(self.block, {n: self._port(n) for n in self.block.spec.ports})
+            self._pointed_at = None
         self.longest = max(map(len, previews.values()), default=0)
 
-    def rewind(self) -> None:
-        if hasattr(self.block, "begin"):  # it may give fields other types next time
-            self.frame = None
-        elif self.frame:
-            self.frame.words[0] = 0
+    def checkpoint(self) -> list[Step] | None:
+        steps = super().checkpoint()
+        return [*steps, self.frame.checkpoint()] if steps and self.frame else steps
 
     def _match_precision(self) -> None:
         """Python's floats take the stream's precision. NumPy's keep their own."""
@@ -163,19 +167,25 @@ class NativeWorker(Worker):
 
     def work(self, arrays: Arrays, steps: int) -> None:
         assert self.frame
-        records = {}
-        for name, events in self.events.items():
-            most = self.longest if self.binding.whole_record else steps
-            records[name] = np.empty(most * self.binding.outlets[name].per_step, events.dtype)
-            self.views[name].count, self.views[name].room = 0, len(records[name])
-        for name, array in (*arrays.items(), *records.items()):
-            view = self.views[name]
-            view.data = array.ctypes.data
-            view.overlap = len(array) - steps * view.hop
+        if arrays is not self._pointed_at:
+            self._point_at(arrays, steps)
         stride = steps if self.binding.batch else self.binding.frame or steps
         _run_steps(self.frame.entry, self.frame.address, steps, stride)
         for name, events in self.events.items():
-            events.add(records[name][: self.views[name].count])
+            events.add(self._records[name][: self.views[name].count])
+            self.views[name].count = 0
+
+    def _point_at(self, arrays: Arrays, steps: int) -> None:
+        for name, events in self.events.items():
+            most = self.longest if self.binding.whole_record else steps
+            records = np.empty(most * self.binding.outlets[name].per_step, events.dtype)
+            self._records[name] = records
+            self.views[name].count, self.views[name].room = 0, len(records)
+        for name, array in (*arrays.items(), *self._records.items()):
+            view = self.views[name]
+            view.data = array.ctypes.data
+            view.overlap = len(array) - steps * view.hop
+        self._pointed_at = arrays
 
     def finish(self, arrays: Arrays) -> None:
         if hasattr(self.block, "finish"):
@@ -216,6 +226,10 @@ class ChannelWorker(Worker):
     @property
     def position(self) -> int:
         return min(worker.position for worker in self.workers)
+
+    def checkpoint(self) -> list[Step] | None:
+        each = [worker.checkpoint() for worker in self.workers]
+        return None if None in each else [step for steps in each for step in steps or ()]
 
     def _each(self, method: str, arrays: Arrays, *arguments: Any) -> None:
         for index, worker in enumerate(self.workers):

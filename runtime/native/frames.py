@@ -8,7 +8,7 @@ nor array lengths are a part of its type, so changing them compiles nothing.
 import ctypes
 import functools
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -99,24 +99,47 @@ class Frame:
         """The position, then each port's view: quicker to reach here than through `record`."""
         for index, port in enumerate(ports.values(), 1):
             self.words[index] = port[1].address if port else 0
-        self.names = [name for name, _ in kinds if name in layout.fields]
+        self.kinds = kinds
+        self.memory = memory
+        stored = [(name, kind) for name, kind in kinds if name in layout.fields]
+        self.arrays: dict[str, Any] = {n: None for n, k in stored if isinstance(k, types.Array)}
+        """What the frame points to."""
+        self.names = [name for name, _ in stored if name not in self.arrays]
+        self.numbers = np.frombuffer(memory, layout)[self.names] if self.names else None
         self.push()
+
+    def fits(self) -> bool:
+        """Whether the block's values still have the types that the step was compiled for."""
+        values = vars(self.block)
+        return all(_kind(values[name]) is kind for name, kind in self.kinds)
 
     def push(self) -> None:
         """Copy the block's values into the frame."""
-        for name in self.names:
-            value = getattr(self.block, name)
-            if isinstance(value, np.ndarray):  # the words of numba's array structure
-                head = 0, 0, value.size, value.itemsize, value.ctypes.data
-                value = (*head, *value.shape, *value.strides)
-            self.record[name] = value
+        values = vars(self.block)
+        if self.numbers is not None:
+            self.numbers[0] = tuple([values[name] for name in self.names])
+        for name, before in self.arrays.items():
+            if (array := values[name]) is not before:
+                self.arrays[name] = array
+                head = 0, 0, array.size, array.itemsize, array.ctypes.data
+                self.record[name] = *head, *array.shape, *array.strides  # as numba lays it out
 
     def pull(self) -> None:
         """Copy the numbers that kernels may have changed back to the block."""
-        for name in self.names:
-            before = getattr(self.block, name)
-            if not isinstance(before, np.ndarray):
-                vars(self.block)[name] = type(before)(self.record[name])
+        values = vars(self.block)
+        if self.numbers is not None:
+            for name, value in zip(self.names, self.numbers.item(0), strict=True):
+                values[name] = type(values[name])(value)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that puts the frame back as it is now."""
+        memory, arrays = bytes(self.memory), dict(self.arrays)
+
+        def restore() -> None:
+            self.memory[:] = memory
+            self.arrays.update(arrays)
+
+        return restore
 
 
 _KINDS: dict[Any, Any] = {}
