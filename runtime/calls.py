@@ -96,8 +96,8 @@ class Replay:
                 self.summaries[name] = array
         self.checked_inputs = floats_of([feed.body for feed in self.feeds] * node.strict)
         self.checked_outputs = floats_of([*self.results.values()] * node.strict)
-        self.adapts = any(map(len, self.previews.values()))
-        """`begin` looks at the signal, and so must run each time."""
+        self.adapts = any(map(len, self.previews.values())) or not node.binding.is_kernel
+        """`begin` looks at the signal, or may at the clock, and so must run each time."""
         if not self.adapts:
             self.worker.begin(self.previews)
         self.restore = self.worker.checkpoint()
@@ -142,7 +142,7 @@ class _Feed:
 
     def __init__(self, reader: Reader, steps: int):
         inlet, length = reader.inlet, reader.wire.written
-        first, stop = reader.window_range(steps)
+        first, stop = reader.window_range(steps) if steps else (0, 0)
         low, high = min(first, 0), max(stop, length)
         self.padded = reader.items(low, high).copy()
         self.body = self.padded[-low : length - low].reshape(length, *inlet.signal.shape)

@@ -4,6 +4,7 @@ import collections
 import copy
 import functools
 from collections.abc import Callable
+from numbers import Number
 from types import FunctionType
 from typing import Any
 
@@ -17,19 +18,8 @@ Step = Callable[[], Any]
 
 _MOST_BYTES = 2**19
 _MOST_STEPS = 200
-_CONSTANT: tuple[type, ...] = (
-    type(None),
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    slice,
-    type,
-    np.generic,
-    np.dtype,
-)
-_CONSTANT += Context, Signal
+_PLAIN = type(None), Number, str, bytes, range, slice, type
+_CONSTANT = *_PLAIN, np.generic, np.dtype, Context, Signal
 
 
 class _Unsure(Exception):

@@ -18,7 +18,16 @@ from .faults import explain_fault
 from .figures import PlotSink
 from .flowgraph import Flowgraph
 from .instrument import as_python, with_bounds_checks
-from .specimens import LENGTH, RATE, Arrays, example_block, example_files, example_inputs, player
+from .specimens import (
+    LENGTH,
+    RATE,
+    Arrays,
+    example_block,
+    example_files,
+    example_inputs,
+    example_types,
+    player,
+)
 from .stream import Stream
 
 _POISON = 0x41  # an ordinary number in every type, so that `y[n] += ...` shows too
@@ -119,8 +128,7 @@ class _Trial:
 
     def run(self) -> None:
         ports = self.spec.inputs.values()
-        dtypes = "df" + "DF" * any(port.takes_kind("complex") for port in ports)
-        for dtype in dtypes[: 1 if not ports else 2 if self.spec.traits.example_inputs else 4]:
+        for dtype in example_types(self.spec.cls):
             inputs = example_inputs(self.spec.cls, LENGTH, dtype)
             whole = self.streamed(inputs, [], poison=0)
             self.check_repeat(inputs, whole)

@@ -172,6 +172,10 @@ def _run(first_stage: int, rounds: int, status_address: int) -> int:
     return rounds
 
 
+def compile_scheduler() -> None:
+    _run(0, 0, 0)
+
+
 def is_native(node: Node) -> bool:
     """Whether the loop can run a node: a kernel that reads its wires just as they are."""
     binding = node.binding

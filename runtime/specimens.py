@@ -76,6 +76,14 @@ def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> N
     return _noise(length, shape, own.get(port.kind, dtype), seed)
 
 
+def example_types(cls: type[Block]) -> str:
+    """The number types to try, as NumPy's characters."""
+    if not cls.spec.inputs:
+        return "d"
+    takes_complex = any(port.takes_kind("complex") for port in cls.spec.inputs.values())
+    return "dfDF" if takes_complex and not cls.spec.traits.example_inputs else "df"
+
+
 def example_inputs(cls: type[Block], length: int, dtype: str) -> Arrays:
     """An array for each input: the block's own examples, or a tone in noise."""
     if make := cls.spec.traits.example_inputs:

@@ -1,12 +1,15 @@
 """One pool of threads for the tiles of heavy blocks. Kernels release the interpreter's lock."""
 
+import collections
 import functools
+import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 VARIABLE = "CORRFLOW_THREADS"
 _LEAST_NANOSECONDS = 150_000  # a thread takes about half this long to wake
+_LONG_PART = 10  # times that
 
 
 def thread_count() -> int:
@@ -31,11 +34,31 @@ def in_parallel(work: Callable[[int, int], None], tiles: int, nanoseconds: float
     if most < 2 or (parts := min(most, threads := thread_count())) < 2:
         work(0, tiles)
         return
-    edges, pool = [tiles * part // parts for part in range(parts + 1)], _pool(threads, os.getpid())
-    others = [pool.submit(work, *edges[part : part + 2]) for part in range(1, parts)]
+    # Long work goes in more parts than threads, so that a slow part or core holds up nobody.
+    parts *= min(max(most // (parts * _LONG_PART), 1), 4)
+    ranges = collections.deque(itertools.pairwise(tiles * n // parts for n in range(parts + 1)))
+
+    def serve() -> None:
+        try:
+            while span := _take(ranges):
+                work(*span)
+        finally:
+            ranges.clear()
+
+    pool = _pool(threads, os.getpid())
+    others = [pool.submit(serve) for _ in range(min(parts, threads) - 1)]
     try:
-        work(0, edges[1])
+        serve()
     finally:
-        wait(others)
-    for other in others:
+        # Waiting for one that has not started would hang where `work` itself calls this.
+        started = [other for other in others if not other.cancel()]
+        wait(started)
+    for other in started:
         other.result()
+
+
+def _take(ranges: collections.deque[tuple[int, int]]) -> tuple[int, int] | None:
+    try:
+        return ranges.popleft()
+    except IndexError:
+        return None

@@ -211,7 +211,5 @@ class Reader(Struct):
 
 def mirror(outside: NDArray[Any], length: int, pad: str | None) -> NDArray[Any]:
     """The items of a signal that stand for those beyond its ends."""
-    if pad == "edge":
-        return outside.clip(0, length - 1)
-    folded = outside % (2 * length)
+    folded = outside.clip(0, length - 1) if pad == "edge" else outside % (2 * length)
     return np.where(folded < length, folded, 2 * length - 1 - folded)

@@ -9,12 +9,23 @@ from corrflow.runtime import in_parallel
 
 def test_tiles_are_shared_out_once_each_and_errors_come_back(monkeypatch):
     monkeypatch.setenv("CORRFLOW_THREADS", "3")
-    done = []
-    in_parallel(lambda first, stop: done.append((first, stop, threading.get_ident())), 10, 1e9)
-    assert sorted(part[:2] for part in done) == [(0, 3), (3, 6), (6, 10)]
-    assert len({part[2] for part in done}) > 1
+    done, together = [], threading.Barrier(3, timeout=30)
+    in_parallel(lambda *span: done.append(span) or together.wait(), 10, 1e5)
+    assert sorted(done) == [(0, 3), (3, 6), (6, 10)]
     with pytest.raises(ZeroDivisionError):
         in_parallel(lambda first, stop: 1 / (stop - 10), 10, 1e9)
+
+
+def test_work_may_itself_be_parallel(monkeypatch):
+    monkeypatch.setenv("CORRFLOW_THREADS", "2")
+    counts = np.zeros((20, 30), int)
+
+    def rows(first, stop):
+        for row in counts[first:stop]:
+            in_parallel(lambda a, b, row=row: row[a:b].__iadd__(1), len(row), 1e9)
+
+    in_parallel(rows, len(counts), 1e9)
+    assert (counts == 1).all()
 
 
 @pytest.mark.parametrize(

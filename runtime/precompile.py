@@ -1,0 +1,50 @@
+"""Compiling ahead of time. A kernel's types are known only from a run, so small ones are made."""
+
+import contextlib
+import itertools
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from .block import Block
+from .errors import CorrflowError
+from .finite import all_finite
+from .flowgraph import Flowgraph
+from .scheduler import compile_scheduler
+from .specimens import LENGTH, RATE, example_block, example_files, example_inputs, example_types
+from .stream import Stream
+
+
+def compile_block(cls: type[Block]) -> None:
+    """For its defaults and each example, in each number type, with and without optional ports."""
+    spec = cls.spec
+    first = spec.traits.examples[0]
+    defaults = {name: value for name, value in first.items() if spec.parameters[name].required}
+    with example_files() as folder, warnings.catch_warnings(action="ignore"):
+        for settings, dtype in itertools.product(
+            [defaults, *spec.traits.examples], example_types(cls)
+        ):
+            inputs = example_inputs(cls, LENGTH, dtype)
+            needed = {name: x for name, x in inputs.items() if not spec.inputs[name].optional}
+            for given, outputs in (needed, None), (inputs, list(spec.outputs)):
+                with contextlib.suppress(CorrflowError):  # the defaults may not suit this signal
+                    stream = Stream(example_block(cls, settings, folder), RATE, 0, outputs)
+                    stream.draws = False
+                    stream.finish(**given)
+
+
+def compile_runtime() -> None:
+    """The scheduler, and the checks that short calls and chunks make."""
+    compile_scheduler()
+    for dtype, writeable in itertools.product("fd", (True, False)):
+        values = np.zeros(1, dtype)
+        values.flags.writeable = writeable
+        all_finite(values)
+
+
+def compile_example(path: Path) -> None:
+    """Run a flowgraph that needs no device, and throw its outputs away."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        Flowgraph.load(path).prepare(out=folder, keep=()).execute(figures=False)

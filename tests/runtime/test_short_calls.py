@@ -1,0 +1,77 @@
+"""Repeated calls and short chunks take short cuts, which must not show."""
+
+import numpy as np
+import pytest
+import sample_blocks as s
+
+from corrflow.blocks import Delay, FIRFilter, Gain
+from corrflow.runtime import Block, In, Out, Real, RunError, calls, state
+
+
+def replayed():
+    return isinstance(next(reversed(calls._recent.values())), calls.Replay)
+
+
+@pytest.mark.parametrize("shape", [0, 1, 5, 100, (100, 3)])
+@pytest.mark.parametrize("cls", [cls for cls in s.GOOD if cls.spec.inputs])
+def test_a_repeated_call_equals_a_first_one(cls, shape, rng):
+    for example in cls.spec.traits.examples:
+        signals = [3 * rng.standard_normal(shape) for _ in range(4)]
+        results = [cls(**example)(x) for x in signals]
+        assert replayed()
+        np.testing.assert_equal(results, [cls(**example).stream().finish(x) for x in signals])
+
+
+def test_blocks_that_differ_share_nothing():
+    x = np.arange(5.0)
+    for _ in range(3):
+        for gain in 2, 3, 2j:
+            np.testing.assert_array_equal(Gain(gain=gain)(x), gain * x, strict=True)
+        for taps in [1, 2], [2, 1]:
+            np.testing.assert_allclose(FIRFilter(taps=taps)(x), np.convolve(x, taps)[:5])
+
+
+def test_a_repeated_call_still_names_a_fault_and_then_recovers():
+    block, x = s.Accumulate(), np.ones(9)
+    for spoilt, message in (np.nan, "cannot take the NaN"), (1e308, "became NaN or infinite"):
+        for _ in range(3):
+            np.testing.assert_array_equal(block(x), np.arange(1, 10))
+        with pytest.raises(RunError, match=message):
+            block(np.r_[x[:7], spoilt, spoilt])
+
+
+def test_a_file_that_setup_reads_is_read_each_time(tmp_path):
+    class Scaled(Block):
+        path: object = state()
+        factor: float = state()
+
+        def setup(self):
+            self.path = tmp_path / "factor"
+            self.factor = float(self.path.read_text())
+
+        def work(self, x: In[Real], y: Out[Real]):
+            y[:] = self.factor * x
+
+    for factor in range(5):
+        (tmp_path / "factor").write_text(str(factor))
+        assert Scaled()(np.ones(1)) == factor
+
+
+def test_short_and_long_chunks_may_alternate(rng):
+    x = rng.standard_normal(60_000)
+    chunks = np.split(x, np.cumsum([9, 9, 9, 20_000, 0, 1, 700, 20_000, 3, 3]))
+    for block in Delay(samples=5000), s.Frames(pad="reflect"), s.Repeat(), s.Above():
+        stream = block.stream()
+        outputs = [*map(stream, chunks), stream.finish()]
+        np.testing.assert_array_equal(np.concatenate(outputs), block(x))
+
+
+def test_short_chunks_name_the_sample_of_a_fault():
+    stream = s.Explode(at=57).stream()
+    for _ in range(5):
+        stream(np.ones(10))
+    with pytest.raises(RunError, match="cannot take") as refusal:
+        stream(np.array([1, np.nan]))
+    with pytest.raises(RunError, match="diverged") as failure:
+        stream(np.ones(10))
+    assert (refusal.value.sample, failure.value.sample) == (51, 57)
