@@ -72,7 +72,8 @@ class Replay:
         node = stream.loaded(arrays)
         if not stream.outputs or node.free or (steps := node.total_steps()) == NEVER:
             return False
-        sizes = [node.room_for(name, steps) * node.wires[name].item_bytes for name in node.sampled]
+        wires = {name: node.wires[name] for name in node.sampled}
+        sizes = [(w.leading + node.room_for(n, steps)) * w.item_bytes for n, w in wires.items()]
         if sum(sizes) > 4 * _MOST_BYTES or node.worker.checkpoint() is None:
             return False
         replay = Replay(node, list(arrays), stream.outputs, steps)
@@ -86,12 +87,9 @@ class Replay:
         self.previews = {name: feed.preview for name, feed in zip(inputs, self.feeds, strict=True)}
         self.results, self.summaries = {}, {}
         for name, outlet in node.sampled.items():
-            room = node.room_for(name, steps) if outlet.per_step else node.length_of(name)
-            array = np.empty((room, *outlet.shape), outlet.dtype)
-            self.ports[name], self.results[name] = (
-                array[: node.room_for(name, steps)],
-                array[: node.length_of(name)],
-            )
+            room, length = node.room_for(name, steps), node.length_of(name)
+            array = np.zeros((outlet.leading + max(room, length), *outlet.shape), outlet.dtype)
+            self.ports[name], self.results[name] = array[outlet.leading :][:room], array[:length]
             if not outlet.per_step:
                 self.summaries[name] = array
         self.checked_inputs = floats_of([feed.body for feed in self.feeds] * node.strict)

@@ -1,12 +1,35 @@
-"""Random graphs give what their blocks give on whole arrays, for any chunk size."""
+"""Random graphs give what their blocks give on whole arrays, for any chunk size and threads."""
 
 import numpy as np
 import pytest
 import sample_blocks as s
 import scipy.signal
 
-from corrflow.blocks import Add, ArraySource, ConstantSource, Delay, FIRFilter, Gain
-from corrflow.runtime import Flowgraph
+from corrflow.blocks import Add, ArraySource, ConstantSource, Delay, FIRFilter, Gain, PeakPicker
+from corrflow.runtime import Block, Event, Flowgraph, In, Out, Real, in_parallel, state
+
+
+class Tally(Block):
+    """The sum of the samples, and the number of events."""
+
+    sums: np.ndarray = state()
+
+    def setup(self, y):
+        y.per_step, y.length, self.sums = 0, 2, np.zeros(2)
+
+    def work(self, x: In[Real], events: In[Event], y: Out[Real]):
+        self.sums[0] = np.cumsum(np.r_[self.sums[0], x])[-1]
+        self.sums[1] += len(events)
+
+    def finish(self, y):
+        y[:] = self.sums
+
+
+class Tiled(Block):
+    """Shares its samples out among the threads."""
+
+    def work(self, x: In[Real], y: Out[Real]):
+        in_parallel(lambda a, b: np.negative(x[a:b], out=y[a:b]), len(x), 1e3)
 
 
 class RandomGraph:
@@ -21,9 +44,8 @@ class RandomGraph:
             ArraySource(values=x, rate=6) if length else ConstantSource(length=0, rate=6), [], x, 6
         )
         for _ in range(self.random.integers(2, 12)):
-            self.pick(
-                self.chain, self.chain, self.join, self.join, self.loop, self.resample, self.endless
-            )(self.pick(*self.expected))
+            steps = self.chain, self.chain, self.join, self.join, self.loop, self.resample
+            self.pick(*steps, self.endless, self.events)(self.pick(*self.rates))
 
     def pick(self, *options):
         return options[self.random.integers(len(options))]
@@ -48,9 +70,19 @@ class RandomGraph:
             s.SoftClip(),
             s.FrameMean(),
             s.Centre(),
+            Tiled(),
             s.Head(skip=size // 9, count=size),
         )
         self.apply(self.pick(*blocks), source)
+
+    def events(self, source):
+        """Two blocks emit them, natively and in Python, and a third takes them with samples."""
+        x, rate = self.expected[source], self.rates[source]
+        finder = self.pick(s.Above(level=self.pick(0, 2, 9)), PeakPicker(level=1, min_gap=1))
+        found = self.add(finder, [source], finder(x, rate=rate), rate)
+        del self.rates[found]  # so that no block for samples picks it
+        self.add(Tally(), [source, found], np.array([x.sum(), len(self.expected[found])]), 0)
+        del self.rates[next(reversed(self.rates))]
 
     def resample(self, source):
         factor = self.pick(2, 3)
@@ -64,6 +96,7 @@ class RandomGraph:
             *(
                 n
                 for n, y in self.expected.items()
+                if n in self.rates
                 if len(y) == len(x) and np.isclose(self.rates[n], rate)
             )
         )
@@ -88,23 +121,27 @@ class RandomGraph:
         self.graph.connect(last, f"{total}.b")
 
 
-def check(seed):
-    made = RandomGraph(seed)
-    chunks = None, made.pick(3, 64, 1000)
-    first, second = (made.graph.run(chunk=chunk, keep=made.expected) for chunk in chunks)
+def check(seed, monkeypatch):
+    made, results = RandomGraph(seed), []
+    for chunk, threads in (None, "1"), (made.pick(3, 64, 1000), made.pick("2", "5")):
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        results.append(made.graph.run(chunk=chunk, keep=made.expected))
     for name, expected in made.expected.items():
-        np.testing.assert_allclose(first[name], expected, atol=1e-9, err_msg=name, strict=True)
-        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+        first, second = (result[name] for result in results)
+        np.testing.assert_array_equal(first, second, err_msg=name)
+        if expected.dtype.names:  # their times count from the source's start, and not the array's
+            first, expected = first["start"], expected["start"]
+        np.testing.assert_allclose(first, expected, atol=1e-9, err_msg=name, strict=True)
 
 
 @pytest.mark.parametrize("first", range(0, 100, 25))
-def test_some(first):
+def test_some(first, monkeypatch):
     for seed in range(first, first + 25):
-        check(seed)
+        check(seed, monkeypatch)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(100, 10_000, 100))
-def test_many(first):
+def test_many(first, monkeypatch):
     for seed in range(first, first + 100):
-        check(seed)
+        check(seed, monkeypatch)

@@ -27,6 +27,7 @@ def test_blocks_that_differ_share_nothing():
     for _ in range(3):
         for gain in 2, 3, 2j:
             np.testing.assert_array_equal(Gain(gain=gain)(x), gain * x, strict=True)
+        np.testing.assert_array_equal(Delay(samples=2)(x), [0, 0, 0, 1, 2])
         for taps in [1, 2], [2, 1]:
             np.testing.assert_allclose(FIRFilter(taps=taps)(x), np.convolve(x, taps)[:5])
 
