@@ -24,7 +24,6 @@ ONE_LINERS = {
     blocks.Decibels: lambda block, x: 20 * np.log10(np.maximum(abs(x), 1e-15)),
     blocks.Normalize: lambda block, x: x * (block.peak / abs(x).max()),
     blocks.Delay: lambda block, x: np.append(np.zeros(block.samples, x.dtype), x[: -block.samples]),
-    blocks.Head: lambda block, x: x[: block.samples].copy(),
     blocks.Skip: lambda block, x: x[block.samples :].copy(),
 }
 
@@ -35,6 +34,9 @@ def in_numpy(function):
 
 for cls, function in ONE_LINERS.items():
     job(cls, goal=1)(in_numpy(function))
+
+
+job(blocks.Head, small={"samples": 10**6}, goal=1)(in_numpy(lambda block, x: x[: 10**6].copy()))
 
 
 def channels(signal, block):
@@ -109,7 +111,7 @@ def with_gaps(signal, block):
     return {"x": x}
 
 
-@job(blocks.FillGaps, inputs=with_gaps, large={"method": "hold"})
+@job(blocks.FillGaps, inputs=with_gaps, large={"method": "hold"}, goal=1)
 def _(block, x):
     def lines():
         y, known = x.copy(), np.isfinite(x)
@@ -127,11 +129,17 @@ def level_of(block, x):
     """As `auto` chooses it."""
     if block.level != "auto":
         return block.level
-    centre = np.median(x[: 2**20])
-    return centre + block.factor / 0.6745 * np.median(abs(x[: 2**20] - centre))
+    some = x[: 2**20 : min(-(-len(x) // 2**16), 16)]
+    centre = np.median(some)
+    return centre + block.factor / 0.6745 * np.median(abs(some - centre))
 
 
-@job(blocks.Threshold, small={"hysteresis": 0}, large={"level": 2}, outputs=["above", "bursts"])
+@job(
+    blocks.Threshold,
+    small={"level": 8},
+    large={"level": "auto", "hysteresis": 0},
+    outputs=["above", "bursts"],
+)
 def _(block, x):
     def bursts():
         above = x > level_of(block, x)

@@ -1,11 +1,10 @@
 import math
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, Block, BlockError, In, Inlet, Number, Out, Param, kernel, state
-from corrflow.runtime.simd import times
+from corrflow.runtime.simd import abs2, times
 
 from ..maths.robust import centre_and_scale
 
@@ -74,5 +73,9 @@ class AddNoise(Block, examples=[{}, {"snr": -3, "window": 100, "measure": "robus
         return {"gain": self.gain}
 
 
+@kernel(inline=False, reorder=True)
 def _rms(values: NDArray[Any]) -> float:
-    return math.sqrt(np.square(abs(values), dtype=float).mean())
+    energy = 0.0
+    for n in range(len(values)):
+        energy += abs2(values[n] * 1.0)  # in double precision
+    return math.sqrt(energy / len(values))

@@ -2,9 +2,12 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corrflow.runtime import Block, In, Inlet, Number, Out, Outlet, Param, Real, kernel, state
 from corrflow.runtime.simd import abs2, times
+
+_PIECE = 256
 
 
 class AutomaticGain(Block, examples=[{}, {"duration": 0.01, "max_gain": 0}]):
@@ -32,6 +35,8 @@ class AutomaticGain(Block, examples=[{}, {"duration": 0.01, "max_gain": 0}]):
     most: np.float64 = state()
     energy: np.float64 = state(np.float64(0))
     weight: np.float64 = state(np.float64(0))
+    piece: NDArray[np.float64] = state(np.zeros((2, _PIECE)))
+    """The energies and weights of some samples, so that their roots can be taken in SIMD."""
 
     def setup(self, x: Inlet, y: Outlet, gain: Outlet | None) -> None:
         self.decay = np.exp(-1 / (self.duration * x.rate if self.duration else self.length))
@@ -43,13 +48,18 @@ class AutomaticGain(Block, examples=[{}, {"duration": 0.01, "max_gain": 0}]):
     def work(self, x: In[Number], y: Out[Number], gain: Out[Real] | None) -> None:
         decay, level, most = self.decay, self.level, self.most
         energy, weight = self.energy, self.weight
-        for n in range(len(x)):
-            # The small term keeps silence from decaying into subnormals.
-            energy, weight = decay * energy + (abs2(x[n] * 1.0) + 1e-250), decay * weight + 1
-            factor = min(level * math.sqrt(weight / energy), most)
-            y[n] = times(x[n], factor)
-            if gain is not None:
-                gain[n] = factor
+        energies, weights = self.piece[0], self.piece[1]
+        for first in range(0, len(x), _PIECE):
+            part, out = x[first : first + _PIECE], y[first:]
+            for n in range(len(part)):
+                # The small term keeps silence from decaying into subnormals.
+                energy = energies[n] = decay * energy + (abs2(part[n] * 1.0) + 1e-250)
+                weight = weights[n] = decay * weight + 1
+            for n in range(len(part)):
+                factor = min(level * math.sqrt(weights[n] / energies[n]), most)
+                out[n] = times(part[n], factor)
+                if gain is not None:
+                    gain[np.uint64(first + n)] = factor
         self.energy, self.weight = energy, weight
 
     def report(self) -> dict[str, Any]:

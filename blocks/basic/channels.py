@@ -23,7 +23,7 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, load, store, zeros
 
-_ROWS = 8 * LANES
+_ROWS = 3 * LANES  # no power of two, so that channels do not compete for the same cache lines
 
 
 def _index(x: Inlet, channel: int | str) -> int:
@@ -170,15 +170,16 @@ def _mix(x: NDArray[Any], rows: NDArray[Any], columns: NDArray[Any], y: NDArray[
     """A matrix product whose rounding, unlike that of BLAS, does not depend on the length."""
     channels = x.shape[1]
     for first in range(0, len(x), _ROWS):
-        count = min(len(x) - first, _ROWS)
+        part, out, mixed = x[first : first + _ROWS], y[first:], columns[channels * _ROWS :]
         for channel in range(channels):
-            for n in range(count):
-                columns[channel * _ROWS + n] = x[first + n, channel]
+            column = columns[channel * _ROWS :]
+            for n in range(len(part)):
+                column[n] = part[n, channel]
         for row in range(len(rows)):
-            for n in range(0, count, LANES):
+            for n in range(0, len(part), LANES):
                 sums = zeros(columns)
                 for channel in range(channels):
                     sums += load(columns, channel * _ROWS + n) * rows[row, channel]
-                store(columns, channels * _ROWS + n, sums)
-            for n in range(count):
-                y[first + n, row] = columns[channels * _ROWS + n]
+                store(mixed, n, sums)
+            for n in range(len(part)):
+                out[n, row] = mixed[n]

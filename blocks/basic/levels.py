@@ -2,11 +2,14 @@
 
 from typing import Annotated, Any
 
+import numpy as np
+
 from corrflow.runtime import Auto, Block, In, Inlet, Param, Real, state
 
 from ..maths.robust import centre_and_scale
 
 _RECORD, _ENDLESS = 2**20, 2**13
+_MEASURED = 2**16  # samples, which give the scale to half a percent
 
 
 class AboveLevel(Block):
@@ -32,6 +35,9 @@ class AboveLevel(Block):
         return round(min(duration / self.period, 2**60))
 
     def begin(self, x: In[Real]) -> None:
+        if len(x) > _MEASURED:  # one from each equal stretch, at places that follow no period
+            places = np.arange(_MEASURED) + np.random.default_rng(0).random(_MEASURED)
+            x = x.take((places * (len(x) / _MEASURED)).astype(int), mode="clip")
         if len(x):
             self.centre, self.scale = map(float, centre_and_scale(x))
         self.retune()

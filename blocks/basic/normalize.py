@@ -1,5 +1,7 @@
 from typing import Annotated, Any
 
+import numpy as np
+
 from corrflow.runtime import AnyShape, Block, In, Inlet, Number, Out, Outlet, Param, state
 
 
@@ -20,8 +22,12 @@ class Normalize(Block):
         x.whole, y.unit = True, ""
 
     def work(self, x: In[AnyShape[Number]], y: Out[AnyShape[Number]]) -> None:
-        self.found = float(abs(x).max(initial=0))
-        y[:] = x / (self.found or 1) * self.peak
+        sizes = abs(x) if x.dtype.kind == "c" else x
+        self.found = float(max(sizes.max(initial=0), -sizes.min(initial=0)))
+        parts = y.view(y.real.dtype)
+        np.divide(x.view(parts.dtype), self.found or 1, parts)  # so that the peak is exact
+        if self.peak != 1:
+            parts *= self.peak
 
     def report(self) -> dict[str, Any]:
         return {"input_peak": self.found}

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Signal, Span
+from corrflow.runtime import Signal, Span, kernel
 
 ALWAYS = Span()
 _BATCH_NUMBERS = 2**15
@@ -51,12 +51,16 @@ class Feed(Generic[Kept]):
         self._held += len(shown)
         size = self.batch + self.overlap
         if self._held >= size:
-            joined = np.concatenate([*self._waiting, shown])
-            starts = range(0, len(joined) - size + 1, self.batch)
+            before = self._held - len(shown)
+            # Only the batches that start among the waiting items need a copy.
+            joined = np.concatenate([*self._waiting, shown[: size if before else 0]])
+            starts = range(0, self._held - size + 1, self.batch)
             for start in starts:
-                self.summary.add(joined[start : start + size])
-            shown = joined[len(starts) * self.batch :]
-            self._waiting, self._held = [], len(shown)
+                source = joined[start:] if start < before else shown[start - before :]
+                self.summary.add(source[:size])
+            used = len(starts) * self.batch
+            self._waiting = [joined[used:before]] * (used < before)
+            shown, self._held = shown[max(used - before, 0) :], self._held - used
         if len(shown):
             self._waiting.append(shown.copy())
 
@@ -106,9 +110,11 @@ class Thinned:
             self._keep(lots, items)
 
     def _keep(self, lots: NDArray[np.uint64], items: NDArray[Any]) -> None:
-        drawn = np.flatnonzero(lots <= np.uint64((2**64 - 1) >> self._halvings))
-        self._parts.append((lots[drawn], items[drawn]))
-        self._held += len(drawn)
+        if self._halvings:
+            drawn = np.flatnonzero(lots < np.uint64(2**64 >> self._halvings))
+            lots, items = lots.take(drawn), items.take(drawn, axis=0)
+        self._parts.append((lots, items if self._halvings else items.copy()))
+        self._held += len(lots)
 
     @property
     def items(self) -> NDArray[Any]:
@@ -153,9 +159,8 @@ class Means:
             self.sums[: self.buckets // 2] = self.sums[::2] + self.sums[1::2]
             self.sums[self.buckets // 2 :] = 0
             self.bucket *= 2
-        index, filled = divmod(self.count, self.bucket)
-        starts = np.arange(-filled, len(items), self.bucket).clip(0)
-        self.sums[index : index + len(starts)] += np.add.reduceat(items, starts, dtype=float)
+        rows = np.ascontiguousarray(items).reshape(len(items), -1)
+        _add_to_buckets(rows, self.sums.reshape(self.buckets, -1), self.count, self.bucket)
         self.count += len(items)
 
     @property
@@ -167,3 +172,20 @@ class Means:
     def values(self) -> NDArray[np.float64]:
         sizes = self.sizes
         return (self.sums[: len(sizes)].T / sizes).T
+
+
+@kernel(reorder=True)  # a feed's batches do not depend on the chunks
+def _add_to_buckets(rows: NDArray[Any], sums: NDArray[Any], count: int, bucket: int) -> None:
+    index, room = count // bucket, bucket - count % bucket
+    while len(rows):
+        part, total, rows = rows[:room], sums[index], rows[room:]
+        if len(total) == 1:
+            alone = 0.0
+            for n in range(len(part)):
+                alone += part[n, 0]
+            total[0] += alone
+        else:
+            for n in range(len(part)):
+                for column in range(len(total)):
+                    total[column] += part[n, column]
+        index, room = index + 1, bucket

@@ -13,7 +13,8 @@ _BUCKETS = 4096
 
 class _SquaredErrors(Means):
     def add(self, items: NDArray[Any]) -> None:
-        super().add(np.square(abs(items), dtype=float).mean(axis=1))
+        squares = np.square(abs(items) if items.dtype.kind == "c" else items, dtype=float)
+        super().add(squares.mean(axis=1) if squares.shape[1] > 1 else squares[:, 0])
 
 
 class LearningCurvePlot(Overlay, examples=[{}, {"smoothing": 7}]):

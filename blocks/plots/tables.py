@@ -46,11 +46,11 @@ class _Statistics:
         self.high: Any = -np.inf
 
     def add(self, items: NDArray[Any]) -> None:
-        values = np.array(items.T, np.result_type(items, float), order="C")
+        values = np.ascontiguousarray(items.T, np.result_type(items, float))
         sizes = abs(values) if values.dtype.kind == "c" else values
-        self.count, self.latest = self.count + len(items), values[:, -1]
+        self.count, self.latest = self.count + len(items), values[:, -1].copy()
         self.total = self.total + values.sum(axis=1)
-        self.energy = self.energy + np.square(sizes).sum(axis=1)
+        self.energy = self.energy + np.einsum("ij,ij->i", sizes, sizes)
         self.low = np.minimum(self.low, sizes.min(axis=1))
         self.high = np.maximum(self.high, sizes.max(axis=1))
 

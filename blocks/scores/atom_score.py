@@ -1,6 +1,11 @@
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from corrflow.runtime import Block, Event, In, state
+
+_ROWS = 2**26  # more than any dictionary has
 
 
 class Placed(Event):
@@ -10,18 +15,16 @@ class Placed(Event):
 class AtomScore(Block, score="highest found"):
     """The share of the true atoms that a pursuit found, with the right row at the exact start."""
 
-    picked: set[tuple[int, int]] = state(set())
-    missing: set[tuple[int, int]] = state(set())
-    hits: int = state(0)
+    picked: list[NDArray[np.int64]] = state([np.empty(0, np.int64)])
+    true: list[NDArray[np.int64]] = state([np.empty(0, np.int64)])
 
     def work(self, atoms: In[Placed], truth: In[Placed]) -> None:
-        self.picked.update(atoms[["start", "atom"]].tolist())
-        self.missing.update(truth[["start", "atom"]].tolist())
-        matched = self.picked & self.missing
-        self.hits += len(matched)
-        self.picked -= matched
-        self.missing -= matched
+        for events, keys in (atoms, self.picked), (truth, self.true):
+            if len(events):
+                keys.append(events["start"] * _ROWS + events["atom"])
 
     def report(self) -> dict[str, Any]:
-        true = self.hits + len(self.missing)
-        return {"found": self.hits / true if true else 1.0, "misses": len(self.missing)}
+        picked, true = (np.sort(np.concatenate(keys)) for keys in (self.picked, self.true))
+        true = true[np.diff(true, prepend=true[:1] - 1) > 0]
+        hits = int(np.sum(np.append(picked, -1)[picked.searchsorted(true)] == true))
+        return {"found": hits / len(true) if len(true) else 1.0, "misses": len(true) - hits}

@@ -2,8 +2,9 @@ import collections
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corrflow.runtime import Auto, Block, BlockError, Event, In, Inlet, Param, state
+from corrflow.runtime import Auto, Block, BlockError, Event, In, Inlet, Param, kernel, state
 
 
 class DetectionScore(Block, score="highest f1"):
@@ -19,8 +20,8 @@ class DetectionScore(Block, score="highest f1"):
 
     reach: float = state()
     searched: tuple[float, float] = state()
-    found: collections.deque[float] = state(collections.deque())
-    true: collections.deque[float] = state(collections.deque())
+    waiting: dict[str, NDArray[np.float64]] = state({})
+    """The times that are not paired or passed yet."""
     counts: collections.Counter[str] = state(collections.Counter())
     latest: dict[str, float] = state({})
 
@@ -36,26 +37,35 @@ class DetectionScore(Block, score="highest f1"):
         inside = (truth["time"] >= first - self.reach) & (truth["time"] <= last + self.reach)
         if not inside.all():
             self.context.warn(f"true events outside {first:g}..{last:g}, the signal, are left out.")
-        for name, events, waiting in (
-            ("detections", detections, self.found),
-            ("truth", truth[inside], self.true),
-        ):
-            times = np.append(self.latest.get(name, -np.inf), events["time"])
-            if (times[1:] < times[:-1]).any():
+        self._queue("detections", detections["time"])
+        self._queue("truth", truth["time"][inside])
+        hits, *done = _pair(self.waiting["detections"], self.waiting["truth"], self.reach)
+        self.counts["hits"] += hits
+        for name, count in zip(self.waiting, done, strict=True):
+            self.waiting[name] = self.waiting[name][count:]
+
+    def _queue(self, name: str, times: NDArray[Any]) -> None:
+        if len(times) or name not in self.waiting:
+            ordered = np.append(self.latest.get(name, -np.inf), times)
+            if (ordered[1:] < ordered[:-1]).any():
                 raise BlockError(f"the events at '{name}' are not in order of time.")
-            self.latest[name] = times[-1]
-            self.counts[name] += len(events)
-            waiting.extend(times[1:].tolist())
-        # Pairing the earliest of each gives the most pairs.
-        while self.found and self.true:
-            lead = self.true[0] - self.found[0]
-            self.counts["hits"] += abs(lead) <= self.reach
-            if lead >= -self.reach:
-                self.found.popleft()
-            if lead <= self.reach:
-                self.true.popleft()
+            self.latest[name] = ordered[-1]
+            self.counts[name] += len(times)
+            self.waiting[name] = np.append(self.waiting.get(name, ()), ordered[1:])
 
     def report(self) -> dict[str, Any]:
         hits, found, true = self.counts["hits"], self.counts["detections"], self.counts["truth"]
         f1 = 2 * hits / (found + true) if found + true else 1.0
         return {"hits": hits, "misses": true - hits, "false_alarms": found - hits, "f1": f1}
+
+
+@kernel
+def _pair(found: NDArray[Any], true: NDArray[Any], reach: float) -> tuple[int, int, int]:
+    """The hits, and how many of each are settled. Pairing the earliest gives the most pairs."""
+    hits = detection = event = 0
+    while detection < len(found) and event < len(true):
+        lead = true[event] - found[detection]
+        hits += abs(lead) <= reach
+        detection += not lead < -reach
+        event += not lead > reach
+    return hits, detection, event

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Param, kernel, state
 from corrflow.runtime.simd import abs2
 
+from .sums import PARTS, stretch
+
 
 class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"skip": 100}]):
     """How far an estimate is from the truth, over all channels.
@@ -25,17 +27,18 @@ class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"sk
 
     def setup(self, estimate: Inlet, truth: Inlet) -> None:
         estimate.skip = truth.skip = self.skip
-        self.sums = np.zeros(2)
+        self.sums = np.zeros((2, PARTS))
 
     @kernel
     def work(self, estimate: In[Number], truth: In[Number]) -> None:
-        error, energy = self.sums[0], self.sums[1]
-        for n in range(len(truth)):
-            true = truth[n] * 1.0  # in double precision
-            error += abs2(estimate[n] - true)
-            energy += abs2(true)
-        self.sums[0], self.sums[1] = error, energy
-        self.count += len(truth)
+        while len(truth):
+            first, count = stretch(self.count, len(truth))
+            error, energy = self.sums[0, first:], self.sums[1, first:]
+            for n in range(count):
+                true = truth[n] * 1.0  # in double precision
+                error[n] += abs2(estimate[n] - true)
+                energy[n] += abs2(true)
+            estimate, truth, self.count = estimate[count:], truth[count:], self.count + count
 
     def finish(self) -> None:
         if self.skip and not self.count:
@@ -44,7 +47,7 @@ class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"sk
     def report(self) -> dict[str, Any]:
         if not self.count:
             return {}
-        error, energy = self.sums.tolist()
+        error, energy = self.sums.sum(axis=1).tolist()
         nmse = error / energy if energy else math.inf if error else 0.0
         snr = -10 * math.log10(nmse) if nmse else math.inf
         return {"mse": error / self.count, "nmse": nmse, "snr_db": snr}

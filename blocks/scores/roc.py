@@ -53,11 +53,12 @@ class Classes:
         marks = marks[marks < self.settled + count + reach] - self.settled
         windows = np.lib.stride_tricks.sliding_window_view(scores, 2 * reach + 1)
         self.true.add(windows[marks[(marks >= 0) & (marks < count)]].max(axis=1))
-        opened, closed = (
-            np.bincount((marks + edge).clip(0, count), minlength=count + 1)[:count]
-            for edge in (-reach, reach + 1)
+        # Stretches far from a mark and near one take turns.
+        edges = np.maximum.accumulate((marks[:, None] + [-reach, reach + 1]).ravel().clip(0, count))
+        lengths = np.diff(edges, prepend=0, append=count)
+        self.false.add(
+            scores[reach : reach + count][(np.arange(len(lengths)) % 2 == 0).repeat(lengths)]
         )
-        self.false.add(scores[reach : reach + count][np.cumsum(opened - closed) == 0])
         self.before, self.settled = scores[count : count + reach].copy(), self.settled + count
 
     def curve(self) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -65,13 +66,16 @@ class Classes:
         true, false = np.sort(self.true.items), np.sort(self.false.items)
         if not (len(true) and len(false)):
             return np.empty(0), np.empty(0)
-        levels = np.unique(true)[::-1]
+        edges = np.flatnonzero(np.r_[True, true[1:] != true[:-1], True])
+        below = [false.searchsorted(true[edges[:-1]], side) for side in ("left", "right")]
 
-        def share_above(ranked: NDArray[Any]) -> NDArray[Any]:
-            below = [np.searchsorted(ranked, levels, side) for side in ("right", "left")]
-            return np.concatenate([[0], 1 - np.ravel(below, "F") / len(ranked), [1]])
+        def share_above(below: NDArray[Any], count: int) -> NDArray[Any]:
+            return np.concatenate([[0], 1 - below[::-1] / count, [1]])
 
-        return share_above(false), share_above(true)
+        return (
+            share_above(np.ravel(below, "F"), len(false)),
+            share_above(edges.repeat(2)[1:-1], len(true)),
+        )
 
 
 def _example(length: int) -> dict[str, Any]:

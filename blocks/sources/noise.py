@@ -12,8 +12,8 @@ from corrflow.runtime import Number, Out, Param, kernel, state
 from corrflow.runtime.simd import LANES, exp2, load, log2, maximum, sqrt, store
 
 from ..maths.polar import circle_constants, sine
+from .draws import chosen, fill_gaussian, state_of
 from .generated import Generated
-from .ziggurat import fill_gaussian, state_of
 
 _EXAMPLES = [{}, {"dtype": "complex64"}]
 _GUIDES = 1024
@@ -21,11 +21,8 @@ _CIRCLE = tuple(circle_constants(np.dtype(float)))
 
 
 class _Noise(Generated, remedy="Use dtype float64, a smaller scale, or lighter tails."):
-    gaussian: NDArray[np.uint64] = state()
     randoms: dict[int, Generator] = state({})
-
-    def begin(self) -> None:
-        self.gaussian = state_of(self.random(0))
+    states: dict[int, NDArray[np.uint64]] = state({})
 
     def random(self, quantity: int) -> Generator:
         """Each quantity has a generator of its own, so that chunks do not change who draws what."""
@@ -33,13 +30,19 @@ class _Noise(Generated, remedy="Use dtype float64, a smaller scale, or lighter t
             self.randoms[quantity] = self.context.random(quantity)
         return self.randoms[quantity]
 
+    def state_for(self, quantity: int) -> NDArray[np.uint64]:
+        """The same, for kernels to draw from."""
+        if quantity not in self.states:
+            self.states[quantity] = state_of(self.context.random(quantity))
+        return self.states[quantity]
+
     def fill(self, y: NDArray[Any], sigma: float = 1.0) -> None:
         """With Gaussian noise of power sigma²."""
         each_part = sigma * math.sqrt(0.5) if y.dtype.kind == "c" else sigma
-        fill_gaussian(self.gaussian, y.view(y.real.dtype), each_part)
+        fill_gaussian(self.state_for(0), y.view(y.real.dtype), each_part)
 
     def struck(self, count: int, probability: float) -> NDArray[np.intp]:
-        return np.flatnonzero(self.random(1).random(count) < probability)
+        return chosen(self.state_for(1), probability, np.empty(count, np.intp))
 
     @np.errstate(all="ignore")  # the runtime reports it
     def work(self, y: Out[Number]) -> None:

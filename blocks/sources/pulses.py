@@ -20,7 +20,7 @@ from corrflow.runtime import (
 
 from .generated import Generated
 
-_AHEAD = 2**14  # samples for which to draw the intervals at once
+_AHEAD = 2**14  # samples for which intervals are drawn in advance
 
 
 class Pulse(Event):
@@ -52,7 +52,7 @@ class _Train(Generated):
     def work(self, y: Out[Number], pulses: Events[Pulse]) -> None:
         stop, size = self.position + len(y), len(self.pulse)
         while (last := self.starts[-1]) < stop:
-            more = self._intervals(int(_AHEAD / self.spacing) + 1)
+            more = self._intervals(int((stop - last + _AHEAD) / self.spacing) + 1)
             self.starts = np.append(self.starts, last + more.cumsum())
         latest = stop if self.length is None else min(stop, self.length - size + 1)
         begun, old = self.starts[: self.starts.searchsorted(latest)], len(self.amplitudes)

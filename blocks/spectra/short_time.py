@@ -26,10 +26,10 @@ from .windows import RemoveMean, Taper, densities, frames_of, frequencies, spect
 
 _SIMD_FRAMES = 16  # the FFT treats so many at once, and may round the rest differently
 _PATIENCE = 0.01  # seconds
-_BATCH_SAMPLES = 2**15
+_BATCH_SAMPLES = 2**16
 
 
-class _ShortTime(Block):
+class _ShortTime(Block, remedy="Scale its input down, or use double precision."):
     length: Annotated[int, Param("Of a frame", unit="samples", ge=2, le=2**22)] = 1024
     hop: Annotated[
         int | Auto, Param("From frame to frame; `auto` is half the length", unit="samples", ge=1)
@@ -59,13 +59,13 @@ class STFT(_ShortTime, examples=[{}, {"length": 25, "hop": 20}]):
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         self.prepare(x, y)
-        x.history = self.length // 2
+        x.history, self.weights = self.length // 2, self.weights.astype(x.real_dtype)
         x.lookahead = max(self.length - x.history - x.hop, 0)
         slow_and_live = x.signal.endless and _SIMD_FRAMES * x.hop * x.signal.period > _PATIENCE
         x.frame, x.batch = (1, False) if slow_and_live else (_SIMD_FRAMES, True)
 
     def work(self, x: In[Number], y: Out[Vector[Complex]]) -> None:
-        y[:] = spectra(frames_of(x, self.length, self.step)[: len(y)], self.weights)
+        y[:] = spectra(frames_of(x, self.length, self.step)[: len(y)] * self.weights)
 
 
 class WelchSpectrum(_ShortTime, examples=[{}, {"length": 25, "hop": 20, "remove_mean": False}]):
@@ -84,7 +84,7 @@ class WelchSpectrum(_ShortTime, examples=[{}, {"length": 25, "hop": 20, "remove_
     def setup(self, x: Inlet, density: Outlet) -> None:
         self.prepare(x, density)
         x.lookahead, x.pad, x.preview = self.length - x.hop, None, self.length
-        x.frame = max(_BATCH_SAMPLES // self.length, 1)
+        x.frame = max(_BATCH_SAMPLES // self.length, 4)  # fewer are not transformed in SIMD
         density.per_step, density.length = 0, 1
         density.unit = density.unit and f"{density.unit}²{'/Hz' * bool(x.signal.rate)}"
         self.rate, self.total = 1 / x.signal.period, np.zeros(density.shape)

@@ -13,7 +13,7 @@ from corrflow.blocks import (
     PulseSource,
     SineSource,
 )
-from corrflow.blocks.sources.ziggurat import fill_gaussian, state_of
+from corrflow.blocks.sources.draws import fill_gaussian, state_of
 from corrflow.runtime import InputError
 
 N = 200_000

@@ -1,7 +1,7 @@
-"""Gaussian numbers by Marsaglia and Tsang's ziggurat (2000), from the SFC64 generator.
+"""Draws from the SFC64 generator; Gaussian ones by Marsaglia and Tsang's ziggurat (2000).
 
-They are those of NumPy's `standard_normal`, to rounding. It calls its generator through a pointer
-and branches on each random sign, which takes most of its time.
+They are NumPy's own numbers, to rounding. NumPy calls its generator through a pointer and branches
+on each random sign, which takes most of its time.
 """
 
 import math
@@ -63,6 +63,18 @@ def fill_gaussian(state: NDArray[np.uint64], out: NDArray[Any], sigma: float) ->
     state[0], state[1], state[2], state[3] = words
 
 
+@kernel(inline=False)
+def chosen(state: NDArray[np.uint64], probability: float, places: NDArray[Any]) -> NDArray[Any]:
+    """Of the indices of `places`, each with a probability. They are written into it."""
+    words, count = (state[0], state[1], state[2], state[3]), 0
+    for n in range(len(places)):
+        draw, words = _uniform(words)
+        places[_Bits(count)] = n
+        count += draw < probability
+    state[0], state[1], state[2], state[3] = words
+    return places[:count]
+
+
 @kernel
 def _next(words: Any) -> tuple[Any, Any]:
     a, b, c, count = words
@@ -73,4 +85,4 @@ def _next(words: Any) -> tuple[Any, Any]:
 @kernel
 def _uniform(words: Any) -> tuple[Any, Any]:
     bits, words = _next(words)
-    return (bits >> _Bits(11)) / 2**53, words
+    return np.int64(bits >> _Bits(11)) / 2**53, words
