@@ -71,4 +71,4 @@ connections:
   - truth -> mcc_miss.b
   - mee -> mee_miss -> learning.third
   - truth -> mee_miss.b
-  - batch.taps -> save
+  - batch.weights -> save

@@ -1,3 +1,4 @@
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -6,7 +7,6 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import (
     Auto,
-    Axis,
     Block,
     BlockError,
     In,
@@ -15,10 +15,13 @@ from corrflow.runtime import (
     Out,
     Outlet,
     Param,
-    Vector,
+    kernel,
     state,
 )
+from corrflow.runtime.simd import LANES, load, store
 
+from ..filters.given import FIRFilter
+from ..maths.kernels import gaussian
 from ..maths.robust import centre_and_scale
 from ..maths.running_scale import quartile_scale
 from .front_end import plant_example
@@ -26,20 +29,49 @@ from .least_squares import RLSFilter
 
 MAX_FITTED = 2**15
 MAX_ITERATIONS = 100
+_SETTLED = 1e-4
+
+
+def gram(rows: NDArray[Any]) -> NDArray[Any]:
+    """rowsᴴ · rows, as a real matrix times itself: half the work, and no conjugate copy."""
+    real = rows.view(rows.real.dtype)
+    sums: NDArray[Any] = real.T @ real
+    if np.iscomplexobj(rows):
+        sums = sums[::2, ::2] + sums[1::2, 1::2] + 1j * (sums[::2, 1::2] - sums[1::2, ::2])
+    return sums
+
+
+@kernel(inline=False)
+def _pair_up(errors: NDArray[Any], shifts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each sample's Σ K·Δe and Σ K, at kernel size 1. Its partners lie `shifts` away, in a ring."""
+    count = len(errors)
+    forces, totals = np.zeros(count, errors.dtype), np.zeros(count)
+    for shift in shifts:
+        for apart in shift, count - shift:  # the second are the pairs that wrap round
+            own_forces, own_totals = forces[: count - apart], totals[: count - apart]
+            for n in range(0, count - apart, LANES):
+                change = load(errors, n) - load(errors, n + apart)
+                closeness = gaussian(change, math.sqrt(2))
+                store(own_forces, n, load(own_forces, n) + change * closeness)
+                store(own_totals, n, load(own_totals, n) + closeness)
+                store(forces, n + apart, load(forces, n + apart) - change * closeness)
+                store(totals, n + apart, load(totals, n + apart) + closeness)
+    return forces, totals
 
 
 class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
     """The one FIR filter whose errors over the whole record have the least entropy.
 
     It maximises the information potential Σ K, with K = exp(−|Δe|² / 4σ²) over pairs of samples,
-    by the fixed point w = (Σ K·Δx*·Δxᵀ)⁻¹ Σ K·Δx*·Δd. The bias is the errors' median. `weights`
-    has one item, and `taps` gives the same as a signal. Of a longer record, 32,768 evenly spread
-    samples are fitted. Impulses in `x`, unlike those in `desired`, pull the weights towards 0.
+    by steps of R⁻¹ Σ K·Δx*·Δe, where R is what Σ K·Δx*·Δxᵀ comes to for partners at random. The
+    bias is the errors' median, and `weights` has an item for each tap. Of a longer record, 32,768
+    evenly spread samples are fitted. Impulses in `x`, unlike those in `desired`, pull the weights
+    towards 0.
 
     >>> x = np.random.default_rng(0).standard_normal(200)
     >>> desired = np.convolve(x, [1, -0.5])[:200]
     >>> desired[::10] += 100
-    >>> BatchMEEFilter(length=2)(x, desired, outputs=["taps"]).round(6)
+    >>> BatchMEEFilter(length=2)(x, desired, outputs=["weights"]).round(6)
     array([ 1. , -0.5])
     """
 
@@ -52,21 +84,12 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
     iterations: int = state(0)
 
     def setup(
-        self,
-        x: Inlet,
-        desired: Inlet,
-        output: Outlet,
-        error: Outlet,
-        weights: Outlet | None,
-        taps: Outlet | None,
+        self, x: Inlet, desired: Inlet, output: Outlet, error: Outlet, weights: Outlet | None
     ) -> None:
         x.whole = desired.whole = True
         output.unit = error.unit = desired.signal.unit
         if weights:
-            weights.shape, weights.length = (self.length,), 1
-            weights.unit, weights.axes = "", (Axis("tap"),)
-        if taps:
-            taps.length, taps.unit = self.length, ""
+            weights.length, weights.unit = self.length, ""
 
     def work(
         self,
@@ -74,8 +97,7 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         desired: In[Number],
         output: Out[Number],
         error: Out[Number],
-        weights: Out[Vector[Number]] | None,
-        taps: Out[Number] | None,
+        weights: Out[Number] | None,
     ) -> None:
         if len(x) != len(desired):
             raise BlockError(f"'x' has {len(x):,} samples and 'desired' has {len(desired):,}.")
@@ -84,42 +106,50 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         windows = sliding_window_view(x, self.length)[:, ::-1]
         rows = np.linspace(0, len(windows) - 1, min(len(windows), MAX_FITTED)).round().astype(int)
         wide = np.promote_types(x.dtype, np.float64)
-        best = self.fit(windows[rows].astype(wide), desired[rows + self.length - 1].astype(wide))
-        output[:] = np.convolve(x, best)[: len(x)] + self.bias
-        error[:] = desired - output
+        best = self.fit(
+            np.ascontiguousarray(windows[rows], wide), desired[rows + self.length - 1].astype(wide)
+        )
+        np.add(FIRFilter(taps=best)(x), x.dtype.type(self.bias), out=output)
+        np.subtract(desired, output, out=error)
         if weights is not None:
-            weights[0] = best
-        if taps is not None:
-            taps[:] = best
+            weights[:] = best
 
     def fit(self, windows: NDArray[Any], desired: NDArray[Any]) -> NDArray[Any]:
-        from scipy.sparse import csr_array  # slow to import
-
         count, partners = len(desired), min(self.partners, len(desired) - 1)
         shifts = 1 + np.random.default_rng(0).choice(count - 1, partners, replace=False)
-        others = (np.arange(count)[:, None] + shifts) % count
-        centred, taps = windows - windows.mean(axis=0), np.zeros(self.length, windows.dtype)
-        wanted = 0.0 if self.kernel_size == "auto" else self.kernel_size
+        taps, inverse = np.zeros(self.length, windows.dtype), np.empty(0)
+        wanted, size_of_inverse = 0.0 if self.kernel_size == "auto" else self.kernel_size, 0.0
         for self.iterations in range(1, MAX_ITERATIONS + 1):
             self.context.progress(self.iterations / (MAX_ITERATIONS + 1))
-            errors = desired - windows @ taps
+            fitted = windows @ taps
+            errors = desired - fitted
             self.bias = centre_and_scale(errors)[0]
             errors -= self.bias
             # A given size is reached by halving, as a narrow kernel has many local optima.
             scale = quartile_scale(abs(errors))
             narrowed = self.size / 2 if self.iterations > 1 else scale
             self.size = max(wanted, narrowed) if wanted else scale
-            if self.size <= 1e-12 * abs(centred @ taps).mean():
+            if self.size <= 1e-12 * abs(fitted - fitted.mean()).mean():
                 break
-            closeness = np.exp(-(abs((errors[:, None] - errors[others]) / self.size) ** 2) / 4)
-            pairs = csr_array((closeness.ravel(), others.ravel(), np.arange(count + 1) * partners))
-            pairs.resize(count, count)
-            pairs = pairs + pairs.T
-            pulls = (pairs.sum(axis=1)[:, None] * centred - pairs @ centred).conj().T
-            step = np.linalg.lstsq(pulls @ centred, pulls @ errors, rcond=1e-12)[0]
-            if abs(centred @ step).mean() < 1e-5 * self.size and wanted in (0, self.size):
+            forces, closeness = _pair_up(errors / self.size, shifts)
+            if not closeness.any():
+                raise BlockError(
+                    "is so small that no two errors are close.", parameter="kernel_size"
+                )
+            if not 0.8 < size_of_inverse / self.size < 1.25:
+                centred = windows - closeness @ windows / closeness.sum()
+                curvature = gram(centred * np.sqrt(closeness)[:, None])
+                inverse = np.linalg.pinv(curvature, rcond=1e-12, hermitian=True)
+                size_of_inverse = self.size
+            slope = (forces.conj() @ centred).conj()
+            step = inverse @ slope
+            # The mean square of what the step does to the errors, in kernel sizes.
+            if np.vdot(step, slope).real < _SETTLED**2 * closeness.sum() and wanted in (
+                0,
+                self.size,
+            ):
                 break
-            taps += step
+            taps += step * self.size
         self.context.progress(1)
         return taps
 

@@ -11,7 +11,19 @@ from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
 from ..maths.kernels import gaussian
 from .core import AdaptiveFIR
-from .windows import add_to, first_lanes, gather, lane_zeros, move, move_by, sample
+from .windows import (
+    HALF,
+    add_to,
+    first_lanes,
+    gather,
+    lane_matrix,
+    lane_zeros,
+    lower_half,
+    move,
+    move_by,
+    sample,
+    store_half,
+)
 
 REGULARISER = 0.01
 """The share of the mean energy that keeps a faint window from causing a large step."""
@@ -70,19 +82,21 @@ class ErrorEntropy(Correntropy, Gradient):
 
     factor: float = state(1.0)
     errors: NDArray[Any] = state()
-    """The past errors, newest first."""
+    """A ring of the past errors, twice over: from `newest` on they are in order of age."""
+    newest: int = state(0)
     forces: NDArray[Any] = state()
     sums: NDArray[Any] = state()
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         super().prepare(x, span, hop)
-        self.errors, self.forces = (lane_zeros(self.memory, x.dtype) for _ in range(2))
-        self.sums = np.zeros((2, len(self.oldest_first)), x.real_dtype)
+        self.errors = lane_zeros(2 * self.memory + LANES, x.dtype)
+        self.forces = lane_zeros(self.memory, x.dtype)
+        self.sums = lane_matrix(2, len(self.oldest_first) + LANES, x.real_dtype)
         x.history += self.memory * hop
 
     @kernel
     def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
-        errors, pairs = self.errors, min(self.streak, self.memory)
+        errors, pairs = self.errors[self.newest :], min(self.streak, self.memory)
         if pairs:
             forces = self.forces[:pairs]
             potential = information_forces(error, errors, pairs, self.size, self.forces)
@@ -91,9 +105,8 @@ class ErrorEntropy(Correntropy, Gradient):
             if self.alpha != 2:  # the floor keeps an outlier, whose V is 0, from a full step
                 gain *= (potential + 0.01) ** (self.alpha - 2)
             move_by(self.oldest_first, self.sums, self.span, error, gain)
-        for age in range(self.memory - 1, 0, -1):
-            errors[age] = errors[age - 1]
-        errors[0] = error
+        self.newest = (self.newest or self.memory) - 1
+        self.errors[self.newest] = self.errors[self.newest + self.memory] = error
 
     @kernel
     def trust(self, misfit: Any) -> Any:
@@ -106,10 +119,10 @@ def information_forces(
 ) -> float:
     """Set `count` forces to K·Δ, with Δ = value − other and K = exp(−|Δ|² / 4σ²); return mean K."""
     potential = 0.0
-    for k in range(0, count, LANES):
+    for k in range(0, count, HALF):
         differences = value - load(others, k)
-        closeness = gaussian(differences, math.sqrt(2) * size)
-        store(forces, k, differences * closeness)
+        closeness = lower_half(gaussian(differences, math.sqrt(2) * size))
+        store(forces, k, lower_half(differences * closeness))
         potential += total(first_lanes(closeness, count - k))
     return potential / count
 
@@ -147,7 +160,7 @@ class Recursive(AdaptiveFIR):
         self.bias_rate = float(1 - self.retention)
         wide = np.promote_types(x.dtype, np.float64)
         self.regressor, self.direction = lane_zeros(span, wide), lane_zeros(span, wide)
-        self.inverse = np.zeros((span, len(self.regressor)), wide)
+        self.inverse = lane_matrix(span, len(self.regressor), wide)
 
     @kernel
     def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
@@ -181,17 +194,17 @@ def _absorb(
 ) -> float:
     """Update P for one window. Leave P·x* in `direction`, and return its gain."""
     reach = 0.0
-    for k in range(0, len(x), LANES):
+    for k in range(0, len(inverse), HALF):
         sums = zeros(x)
         for row in range(len(inverse)):
-            sums += load(inverse[row], k) * x[row]
+            sums = lower_half(sums + load(inverse[row], k) * x[row])
         store(direction, k, conj(sums))
-        reach += total((conj(sums) * load(x, k)).real)
+        reach += total(lower_half((conj(sums) * load(x, k)).real))
     gain, growth = trust / (retention + trust * max(reach, 0.0)), 1 / retention
-    for k in range(0, len(x), LANES):
+    for k in range(0, len(inverse), HALF):
         scaled = conj(load(direction, k)) * (gain * growth)
         for row in range(len(inverse)):
-            store(inverse[row], k, load(inverse[row], k) * growth - scaled * direction[row])
+            store_half(inverse[row], k, load(inverse[row], k) * growth - scaled * direction[row])
     return gain
 
 

@@ -14,8 +14,6 @@ from numpy.typing import DTypeLike, NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import (
     LANES,
-    abs2,
-    conj,
     from_parts,
     is_complex,
     lane_numbers,
@@ -26,10 +24,19 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
+HALF = LANES // 2
+_CACHE_LINE = 64
+
 
 def lane_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros: at least `count`, in whole lanes."""
-    return np.zeros(-(-count // LANES) * LANES, dtype)
+    """Zeros that start on a cache line: `count`, and enough more to load lanes from any tile."""
+    size, room = -(-count // HALF) * HALF + HALF, _CACHE_LINE // np.dtype(dtype).itemsize
+    memory = np.zeros(size + room, dtype)
+    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:size]
+
+
+def lane_matrix(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
+    return lane_zeros(rows * columns, dtype)[: rows * columns].reshape(rows, columns)
 
 
 @kernel
@@ -63,60 +70,74 @@ def first_lanes(lanes: Any, count: int) -> Any:
 
 
 @kernel
-def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, Any]:
-    """Lanes of x*, and of j·x* if the samples are complex."""
-    if not is_complex(centre):
-        return first_lanes(load(x, at) - centre.real, count), zeros(x)
-    even = _is_real_part(x)
-    plain = where(even, load(x, at) - centre.real, centre.imag - load(x, at))
-    turned = where(even, load(x, at + 1) - centre.imag, load(x, at - 1) - centre.real)
-    return first_lanes(plain, count), first_lanes(turned, count)
+def lower_half(lanes: Any) -> Any:
+    """Zeros in the other lanes, which the compiler then does not compute."""
+    return where(lane_numbers(lanes) < HALF, lanes, 0.0)
 
 
 @kernel
-def _is_double(x: NDArray[Any]) -> bool:
-    """Lanes of doubles overflow the registers here, and the compiler's own vectors are faster."""
-    return bool(np.finfo(x.dtype).bits == 64)
+def store_half(x: NDArray[Any], at: int, lanes: Any) -> None:
+    store(x, at, where(lane_numbers(x) < HALF, lanes, load(x, at)))
 
 
-@kernel(reorder=True)
+@kernel
+def _tile_size(x: NDArray[Any]) -> int:
+    """All the lanes of a few doubles would overflow the registers."""
+    return HALF if np.finfo(x.dtype).bits == 64 else LANES
+
+
+@kernel
+def _tile(x: NDArray[Any], lanes: Any) -> Any:
+    return lower_half(lanes) if _tile_size(x) == HALF else lanes
+
+
+@kernel
+def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, Any]:
+    """A tile of x*, and of j·x* if the samples are complex."""
+    plain, turned = load(x, at) - centre.real, zeros(x)
+    if is_complex(centre):
+        even = _is_real_part(x)
+        plain = where(even, plain, centre.imag - load(x, at))
+        turned = where(even, load(x, at + 1) - centre.imag, load(x, at - 1) - centre.real)
+    return _tile(x, first_lanes(plain, count)), _tile(x, first_lanes(turned, count))
+
+
+@kernel
 def respond(
     weights: NDArray[Any], x: NDArray[Any], start: int, span: int, centre: Any
 ) -> tuple[Any, Any]:
     """Σ w·x, and the window's energy ‖x‖²."""
-    width = 2 if is_complex(centre) else 1
-    real = imag = energy = x.dtype.type(0)
-    if _is_double(x):
-        window, output = x[width * start :], from_parts(centre, real, imag)
-        for k in range(span):
-            value = sample(window, k, centre) - centre
-            output += sample(weights, k, centre) * value
-            energy += abs2(value)
-        return output, energy
-    for k in range(0, width * span, LANES):
-        plain, turned = _conjugate(x, width * start + k, width * span - k, centre)
-        energy += total(plain * plain)
-        real += total(load(weights, k) * plain)
-        if is_complex(centre):
-            imag += total(load(weights, k) * turned)
+    if not is_complex(centre):
+        products = squares = zeros(x)
+        for k in range(0, span, _tile_size(x)):
+            plain = _conjugate(x, start + k, span - k, centre)[0]
+            products = _tile(x, products + load(weights, k) * plain)
+            squares = _tile(x, squares + plain * plain)
+        return from_parts(centre, total(products), 0.0), total(squares)
+    real = imag = energy = x.dtype.type(0)  # three sums in lanes would overflow the registers
+    for k in range(0, 2 * span, _tile_size(x)):
+        plain, turned = _conjugate(x, 2 * start + k, 2 * span - k, centre)
+        energy += total(_tile(x, plain * plain))
+        real += total(_tile(x, load(weights, k) * plain))
+        imag += total(_tile(x, load(weights, k) * turned))
     return from_parts(centre, real, imag), energy
 
 
-@kernel(reorder=True)
+@kernel
 def move(
     weights: NDArray[Any], x: NDArray[Any], start: int, span: int, centre: Any, gain: Any
 ) -> None:
     """w += gain · x*"""
     width = 2 if is_complex(centre) else 1
-    if _is_double(x):
-        window = x[width * start :]
-        for k in range(span):
-            add_to(weights, k, conj(sample(window, k, centre) - centre) * gain)
-        return
-    for k in range(0, width * span, LANES):
+    for k in range(0, width * span, _tile_size(x)):
         plain, turned = _conjugate(x, width * start + k, width * span - k, centre)
         moved = load(weights, k) + plain * gain.real
-        store(weights, k, moved + turned * gain.imag if is_complex(centre) else moved)
+        _store_tile(weights, k, moved + turned * gain.imag if is_complex(centre) else moved)
+
+
+@kernel
+def _store_tile(x: NDArray[Any], at: int, lanes: Any) -> None:
+    store_half(x, at, lanes) if _tile_size(x) == HALF else store(x, at, lanes)
 
 
 @kernel
@@ -125,32 +146,32 @@ def gather(
 ) -> Any:
     """With Δx the change from each earlier window, return Σ‖Δx‖².
 
-    The two rows of `sums` get Σ Re(force)·Δx and Σ Im(force)·Δx.
+    The two rows of `sums` get Σ Re(force)·Δx and, from `HALF` on, Σ Im(force)·Δx.
     """
     width, spread = 2 if is_complex(forces) else 1, x.dtype.type(0)
-    for k in range(0, width * span, LANES):
+    for k in range(0, width * span, _tile_size(x)):
         at, count = width * start + k, width * span - k
         now, real, imag, squares = load(x, at), zeros(x), zeros(x), zeros(x)
         for age in range(len(forces)):
             change = now - load(x, at - (age + 1) * hop * width)
-            real += change * forces[age].real
-            squares += change * change
+            real = _tile(x, real + change * forces[age].real)
+            squares = _tile(x, squares + change * change)
             if is_complex(forces):
-                imag += change * forces[age].imag
+                imag = _tile(x, imag + change * forces[age].imag)
         store(sums[0], k, real)
         if is_complex(forces):
-            store(sums[1], k, imag)
-        spread += total(first_lanes(squares, count))
+            store(sums[1], k + HALF, imag)
+        spread += total(_tile(x, first_lanes(squares, count)))
     return spread
 
 
 @kernel
 def move_by(weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gain: Any) -> None:
     """w += gain · Σ force · Δx*, from the sums of `gather`."""
-    real, imag, gain = sums[0], sums[1], weights.dtype.type(gain)
-    for k in range(span):
+    count = span * (2 if is_complex(like) else 1)
+    for k in range(0, count, _tile_size(weights)):
+        change = load(sums[0], k)
         if is_complex(like):
-            weights[2 * k] += gain * (real[2 * k] + imag[2 * k + 1])
-            weights[2 * k + 1] += gain * (imag[2 * k] - real[2 * k + 1])
-        else:
-            weights[k] += gain * real[k]
+            after, before = load(sums[1], k + HALF + 1), load(sums[1], k + HALF - 1)
+            change = where(_is_real_part(weights), after + change, before - change)
+        _store_tile(weights, k, load(weights, k) + first_lanes(change, count - k) * gain)

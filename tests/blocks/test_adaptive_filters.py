@@ -196,7 +196,7 @@ def test_freezes_saves_and_loads(tmp_path):
     again = MCCFilter(frozen=True, load_from=tmp_path / "model.npz")
     np.testing.assert_array_equal(run(again, x, desired).output[3000:], first.output[3000:])
     with pytest.raises(CorrflowError, match="holds 16 real weights"):
-        run(again.replace(length=20), x, desired)
+        run(again.replace(length=12), x, desired)
 
 
 def test_cancels_an_echo_of_speech_under_kitchen_noise(data, rng):
@@ -219,7 +219,7 @@ def test_batch_mee_maximises_the_information_potential(rng, dtype):
     x = noise(rng, 100, dtype)
     desired = np.convolve(x, [1, -0.5])[:100] + 0.3 * rng.standard_t(2, 100) + 7
     block = BatchMEEFilter(length=2, kernel_size=0.5, partners=99)
-    (weights,) = block(x, desired, outputs=["weights"])
+    weights = block(x, desired, outputs=["weights"])
 
     def merit(weights):
         errors = (desired - windows_of(x, 2) @ weights)[1:]
@@ -232,7 +232,7 @@ def test_batch_mee_maximises_the_information_potential(rng, dtype):
 def test_batch_mee_ignores_impulses_and_offsets():
     x, desired, plant = changing_plant(0, 0.2)
     result = run(BatchMEEFilter(), x[4000:], desired[4000:] + 50)
-    assert ((result.weights[0] - plant) ** 2).sum() < 2e-4
+    assert ((result.weights - plant) ** 2).sum() < 2e-4
     assert abs(np.median(result.error)) < 0.01
     assert not run(BatchMEEFilter(), np.zeros(99), np.zeros(99)).output.any()
 
