@@ -1,6 +1,5 @@
 from .blind import CMAEqualizer as CMAEqualizer
 from .blind import CorrentropyCMAEqualizer as CorrentropyCMAEqualizer
-from .blind import CorrentropyMatchingEqualizer as CorrentropyMatchingEqualizer
 from .channel import MultipathChannel as MultipathChannel
 from .channel import PulseShaper as PulseShaper
 from .counters import BitErrorCounter as BitErrorCounter
@@ -8,5 +7,6 @@ from .counters import SymbolErrorCounter as SymbolErrorCounter
 from .equalizers import LMSEqualizer as LMSEqualizer
 from .equalizers import MCCEqualizer as MCCEqualizer
 from .equalizers import MEEEqualizer as MEEEqualizer
+from .matching import CorrentropyMatchingEqualizer as CorrentropyMatchingEqualizer
 from .symbols import Slicer as Slicer
 from .symbols import SymbolSource as SymbolSource

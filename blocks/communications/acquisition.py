@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
+from ..adaptive.batch import gram
 from ..maths.robust import centre_and_scale
 from ..maths.running_scale import quartile_scale
 
@@ -52,17 +53,20 @@ def find_training(
     if len(training) < 2 * span:
         raise BlockError(f"the signal is too short: {span} taps need at least {3 * span} symbols.")
 
-    def windows(values: NDArray[Any]) -> NDArray[Any]:
-        """For each symbol, one row that holds its windows at all the delays."""
-        rows = sliding_window_view(np.pad(values, (span - 1, 0)), span + len(delays) - 1)
-        return rows[delays[0] :: hop][: len(training)]
-
-    weights = np.where(windows(x.struck).any(axis=1), 0.01, 1.0)
+    # For each symbol, one row holds its windows at all the delays, then the symbol and a 1.
+    width, firsts = span + len(delays) - 1, delays[0] + hop * np.arange(len(training))
+    padding = np.zeros(span - 1, x.samples.dtype)
+    struck = np.cumsum(np.concatenate([np.zeros(span, bool), x.struck]))
+    weights = np.where(struck[firsts + width] > struck[firsts], 0.01, 1.0)
     weights /= weights.sum()
-    rows = np.ascontiguousarray(windows(x.samples))
-    means, level = weights @ rows, weights @ training
-    rows, target = (rows - means) * np.sqrt(weights)[:, None], (training - level) * np.sqrt(weights)
-    correlation, cross = rows.conj().T @ rows, rows.conj().T @ target
+    rows = np.ones((len(training), width + 2), x.samples.dtype)
+    windows = sliding_window_view(np.concatenate([padding, x.samples]), width)
+    rows[:, :width], rows[:, width] = windows[delays[0] :: hop][: len(training)], training
+    rows.view(float)[:] *= np.sqrt(weights)[:, None]
+    moments = gram(rows)
+    means, level = moments[-1, :width], moments[-1, width]
+    moments -= np.outer(moments[:, -1], moments[-1])
+    correlation, cross = moments[:width, :width], moments[:width, width]
     correlation += 1e-6 * x.power * np.eye(len(cross))  # a signal may have no noise at all
 
     starts = np.unique(np.linspace(0, len(delays) - 1, 32).round().astype(int))
@@ -70,7 +74,7 @@ def find_training(
     solutions = np.linalg.solve(
         correlation[taps[:, :, None], taps[:, None, :]], cross[taps][:, :, None]
     )[:, :, 0]
-    missed = 1 - (cross[taps].conj() * solutions).real.sum(axis=1) / np.vdot(target, target).real
+    missed = 1 - (cross[taps].conj() * solutions).real.sum(axis=1) / moments[width, width].real
     # Of delays that are about as good, the middle one leaves the most room for the channel to move.
     (good,) = np.nonzero(missed <= 1.02 * missed.min() + 1e-6)
     best = good[len(good) // 2]

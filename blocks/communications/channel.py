@@ -18,7 +18,9 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.simd import LANES, is_complex, load, store, zeros
 
+from ..adaptive.windows import parts
 from ..filters.linear import LinearFilter
 
 MAX_DELAY = 2**16
@@ -79,6 +81,8 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
     reach: Annotated[int, Param("Of a pulse, to either side", unit="symbols", ge=1, le=256)] = 8
 
     phases: NDArray[Any] = state()
+    piece: NDArray[Any] = state()
+    """One phase of some symbols' samples."""
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         x.history = x.lookahead = self.reach
@@ -89,13 +93,20 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
         # This form of cos(πβt) / (1 − 4β²t²) has no pole.
         taper = np.sinc(self.rolloff * times + 0.5) + np.sinc(self.rolloff * times - 0.5)
         self.phases = (np.sinc(times) * taper * np.pi / 4).astype(x.real_dtype)
+        self.piece = np.empty(4 * LANES, x.dtype)
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        count, width = self.phases.shape
-        for n in range(len(y) // count):
+        (count, width), piece = self.phases.shape, self.piece
+        inputs, size = parts(x), 2 if is_complex(x) else 1
+        for first in range(0, len(y) // count, len(piece)):
+            done = min(len(piece), len(y) // count - first)
             for phase in range(count):
-                total = y.dtype.type(0)
-                for k in range(width):
-                    total += x[n + k] * self.phases[phase, k]
-                y[n * count + phase] = total
+                taps, target = self.phases[phase], y[first * count + phase :]
+                for n in range(0, size * done, LANES):
+                    sums = zeros(inputs)
+                    for k in range(width):
+                        sums += load(inputs, size * (first + k) + n) * taps[k]
+                    store(parts(piece), n, sums)
+                for n in range(done):
+                    target[np.uintp(n * count)] = piece[n]

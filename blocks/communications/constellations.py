@@ -1,5 +1,7 @@
 """Constellations with Gray labels and unit power, and the nearest point to a sample."""
 
+import functools
+import math
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -42,17 +44,12 @@ def points_of(constellation: str | NDArray[Any]) -> NDArray[Any]:
     return np.asarray(grid / np.sqrt(abs2(grid).mean()))
 
 
-def lie_on(symbols: NDArray[Any], points: NDArray[Any]) -> bool:
-    distances = abs(np.subtract.outer(np.unique(symbols), points)).min(axis=1)
-    return bool((distances <= TOLERANCE * abs(points).max()).all())
-
-
 def recognise(symbols: NDArray[Any]) -> str | NDArray[Any]:
     """The smallest named constellation that holds the symbols; else their different values."""
-    values = np.unique(symbols)
     for name in get_args(Name):
-        if lie_on(values, points_of(name)):
+        if _named(name).holds(symbols):
             return str(name)
+    values = np.unique(symbols)
     if not 2 <= len(values) <= min(MAX_POINTS, len(symbols) // 4):
         raise BlockError(
             f"cannot be told from {len(symbols)} known symbols with {len(values)} different "
@@ -98,17 +95,54 @@ def nearest(points: NDArray[Any], grid: NDArray[Any], value: Any) -> int:
     return best
 
 
-def labels_of(symbols: NDArray[Any], points: NDArray[Any]) -> NDArray[np.int64]:
-    """For each symbol, the label of the nearest point."""
-    ordered, grid, labels = slicer_for(points, complex)
-    found = np.empty(len(symbols), np.int64)
-    _slice_all(ordered, grid, symbols.astype(complex), found)
-    return np.asarray(labels[found])
+class Decider:
+    """Gives each symbol the label of the nearest point."""
+
+    def __init__(self, points: NDArray[Any]):
+        self.points, self.layout = points, slicer_for(points, complex)
+        self.tolerance = TOLERANCE * float(abs(points).max())
+
+    def __call__(self, symbols: NDArray[Any]) -> NDArray[np.int64]:
+        return self._decide(symbols)[0]
+
+    def holds(self, symbols: NDArray[Any]) -> bool:
+        return self.labels_if_held(symbols) is not None
+
+    def labels_if_held(self, symbols: NDArray[Any]) -> NDArray[np.int64] | None:
+        """None unless all the symbols are points."""
+        labels, farthest = self._decide(symbols)
+        return labels if farthest <= self.tolerance else None
+
+    def _decide(self, symbols: NDArray[Any]) -> tuple[NDArray[np.int64], float]:
+        found, values = (
+            np.empty(len(symbols), np.int64),
+            np.ascontiguousarray(symbols, complex).view(),
+        )
+        values.flags.writeable = False  # else it would compile twice
+        return found, _label_all(*self.layout, values, found)
+
+
+@functools.cache
+def _named(name: str) -> Decider:
+    return Decider(points_of(name))
+
+
+def decider_for(constellation: str | NDArray[Any]) -> Decider:
+    is_named = isinstance(constellation, str)
+    return _named(str(constellation)) if is_named else Decider(points_of(constellation))
 
 
 @kernel
-def _slice_all(
-    points: NDArray[Any], grid: NDArray[Any], symbols: NDArray[Any], found: NDArray[np.int64]
-) -> None:
+def _label_all(
+    points: NDArray[Any],
+    grid: NDArray[Any],
+    labels: NDArray[Any],
+    symbols: NDArray[Any],
+    found: NDArray[np.int64],
+) -> float:
+    """Returns the greatest distance of a symbol from its point."""
+    farthest = 0.0
     for n in range(len(symbols)):
-        found[n] = nearest(points, grid, symbols[n])
+        index = np.uintp(nearest(points, grid, symbols[n]))
+        found[n], farthest = labels[index], max(farthest, abs2(symbols[n] - points[index]))
+    return math.sqrt(farthest)

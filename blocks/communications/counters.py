@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Array, Auto, Block, BlockError, In, Inlet, Number, Param, state
 
-from .constellations import Name, labels_of, lie_on, points_of, recognise
+from .constellations import Decider, Name, decider_for, points_of, recognise
 
 FRAME = 4096
 GROUP = 128
@@ -39,7 +39,7 @@ class _ErrorCounter(Block, example_inputs=counted_example):
     ] = 0
     confidence: Annotated[float, Param("Of the interval", gt=0, lt=1)] = 0.95
 
-    points: NDArray[Any] = state()
+    decide: Decider = state()
     delay: int = state(0)
     turn: Any = state(1)
     trials: int = state(0)
@@ -49,32 +49,34 @@ class _ErrorCounter(Block, example_inputs=counted_example):
 
     def setup(self, decisions: Inlet, truth: Inlet) -> None:
         for inlet in decisions, truth:
-            inlet.skip, inlet.frame = self.skip, FRAME
+            inlet.skip, inlet.frame, inlet.batch = self.skip, FRAME, True
             inlet.lookahead, inlet.pad = max(self.tail, self.align), None
 
     def work(self, decisions: In[Number], truth: In[Number]) -> None:
         count = len(truth) - max(self.tail, self.align)
         if self.position == 0:
             is_auto = isinstance(self.constellation, str) and self.constellation == "auto"
-            self.points = points_of(recognise(truth) if is_auto else self.constellation)
+            first = slice(FRAME + len(truth) - count)
+            self.decide = decider_for(recognise(truth[first]) if is_auto else self.constellation)
             if self.align:
-                self.find_alignment(decisions, truth)
-        if not lie_on(truth, self.points):
+                self.find_alignment(decisions[first], truth[first])
+        if (sent := self.decide.labels_if_held(truth)) is None:
             raise BlockError("does not hold all the symbols of 'truth'.", parameter="constellation")
-        found = decisions[max(self.delay, 0) :][:count] * self.turn
-        sent = truth[max(-self.delay, 0) :][:count]
-        wrong, trials = self.compare(labels_of(found, self.points), labels_of(sent, self.points))
-        groups = np.add.reduceat(wrong.astype(int), np.arange(0, count, GROUP))
+        found = decisions[max(self.delay, 0) :][:count]
+        labels = self.decide(found * self.turn if self.align else found)
+        wrong, trials = self.compare(labels, sent[max(-self.delay, 0) :][:count])
+        groups = np.add.reduceat(wrong, np.arange(0, count, GROUP), dtype=int)
         self.trials += trials * count
         self.errors += int(groups.sum())
         self.squares += int(groups @ groups)
 
     def find_alignment(self, decisions: NDArray[Any], truth: NDArray[Any]) -> None:
-        decided = self.points[labels_of(decisions, self.points)]
+        points = self.decide.points
+        decided = points[self.decide(decisions)]
         matches = np.correlate(np.pad(decided, self.align), truth - truth.mean())
         best = int(abs(matches).argmax())
-        turns = self.points / self.points[abs(self.points).argmax()]
-        symmetries = turns[[lie_on(self.points * turn, self.points) for turn in turns]]
+        turns = points / points[abs(points).argmax()]
+        symmetries = turns[[self.decide.holds(points * turn) for turn in turns]]
         symmetries = symmetries[abs(symmetries) > 0.5]
         self.delay = best - self.align
         self.turn = symmetries[(symmetries * matches[best]).real.argmax()]
@@ -137,12 +139,12 @@ class BitErrorCounter(_ErrorCounter, score="lowest bit_error_rate"):
     """
 
     def compare(self, found: NDArray[Any], sent: NDArray[Any]) -> tuple[NDArray[Any], int]:
-        if len(self.points).bit_count() > 1:
+        if len(self.decide.points).bit_count() > 1:
             raise BlockError(
-                f"has {len(self.points)} points, which is no whole number of bits.",
+                f"has {len(self.decide.points)} points, which is no whole number of bits.",
                 parameter="constellation",
             )
-        return np.bitwise_count(found ^ sent), len(self.points).bit_length() - 1
+        return np.bitwise_count(found ^ sent), len(self.decide.points).bit_length() - 1
 
     def report(self) -> dict[str, Any]:
         return self.results("bit")

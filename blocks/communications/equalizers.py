@@ -24,7 +24,7 @@ from corrflow.runtime.simd import abs2
 from ..adaptive.rules import Correntropy, ErrorEntropy, Gradient
 from .acquisition import Blanked, find_training
 from .blind import CorrentropyCMAEqualizer
-from .constellations import lie_on, points_of, recognise
+from .constellations import decider_for, recognise
 from .front_end import TRAITS, Equalizer, equalize
 
 SEARCHED_SYMBOLS = 1024
@@ -92,9 +92,9 @@ class TrainedEqualizer(Gradient, Equalizer):
             raise refuse("repeats one symbol, which tells nothing about the channel.")
         if isinstance(self.constellation, str) and self.constellation == "auto":
             self.choose(recognise(training), self.signal_is_complex)
-        points = points_of(self.chosen)
-        ratio = abs2(training).mean() / abs2(points).mean()
-        if not 0.7 < ratio < 1.4 and not lie_on(training, points):
+        decider = decider_for(self.chosen)
+        ratio = abs2(training).mean() / abs2(decider.points).mean()
+        if not 0.7 < ratio < 1.4 and not decider.holds(training):
             raise refuse(
                 f"has {ratio:.3g} times the power of the constellation. Scale it, or set "
                 "constellation to auto. Columns of I and Q must be read with `iq`."
@@ -105,7 +105,7 @@ class TrainedEqualizer(Gradient, Equalizer):
         if known is not None:
             self.take_training(known, x.dtype)
         training = self.known_symbols
-        if len(training) and not lie_on(training[:SEARCHED_SYMBOLS], points_of(self.chosen)):
+        if len(training) and not decider_for(self.chosen).holds(training[:SEARCHED_SYMBOLS]):
             self.context.warn("the training symbols are not points of the constellation.")
         if (signal := self.survey(x)) is None:
             return

@@ -6,10 +6,22 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from corrflow.runtime import Array, Block, In, Inlet, Integer, Number, Out, Outlet, Param, state
+from corrflow.runtime import (
+    Array,
+    Block,
+    In,
+    Inlet,
+    Integer,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    kernel,
+    state,
+)
 
 from ..sources.generated import Generated
-from .constellations import Name, labels_of, points_of
+from .constellations import Name, nearest, points_of, slicer_for
 
 Constellation = Annotated[Name | Array, Param("A name, at unit power, or the points by label")]
 
@@ -34,13 +46,14 @@ class SymbolSource(Generated, examples=[{}, {"constellation": "4pam", "dtype": "
             labels.length, labels.endless, labels.rate = y.length, y.endless, y.rate
         self.points = points_of(self.constellation)
         y.dtype = np.result_type(y.dtype, 1j if np.iscomplexobj(self.points) else 1)
+        self.points = self.points.astype(y.dtype)
 
     def begin(self) -> None:
         self.random = self.context.random()
 
     def work(self, y: Out[Number], labels: Out[Integer] | None) -> None:
         drawn = (self.random.random(len(y)) * len(self.points)).astype(int)
-        y[:] = self.points[drawn]
+        self.points.take(drawn, out=y, mode="clip")  # which needs no buffer, as "raise" does
         if labels is not None:
             labels[:] = drawn
 
@@ -55,11 +68,17 @@ class Slicer(Block, examples=[{}, {"constellation": "8psk"}]):
     constellation: Constellation = "qpsk"
 
     points: NDArray[Any] = state()
+    grid: NDArray[Any] = state()
+    point_labels: NDArray[Any] = state()
 
     def setup(self, x: Inlet, decisions: Outlet) -> None:
-        self.points = points_of(self.constellation)
-        decisions.dtype = np.result_type(x.dtype, 1j if np.iscomplexobj(self.points) else 1)
+        points = points_of(self.constellation)
+        x.dtype = decisions.dtype = np.result_type(x.dtype, 1j if np.iscomplexobj(points) else 1)
+        self.points, self.grid, self.point_labels = slicer_for(points, x.dtype)
 
+    @kernel
     def work(self, x: In[Number], decisions: Out[Number], labels: Out[Integer]) -> None:
-        labels[:] = labels_of(x, self.points)
-        decisions[:] = self.points[labels]
+        points, grid, point_labels = self.points, self.grid, self.point_labels
+        for n in range(len(x)):
+            index = np.uintp(nearest(points, grid, x[n]))
+            decisions[n], labels[n] = points[index], point_labels[index]

@@ -4,7 +4,7 @@ from reference.links import CHANNEL, POINTS, corrupt, interference_db, link
 
 from corrflow import blocks
 from corrflow.blocks import LMSEqualizer, MCCEqualizer, MEEEqualizer
-from corrflow.blocks.communications.blind import mismatch
+from corrflow.blocks.communications.matching import mismatch
 from corrflow.runtime import CorrflowError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*far from the constellation")  # the baselines
