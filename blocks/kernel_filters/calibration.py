@@ -42,19 +42,27 @@ def thinned(points: NDArray[Any], most: int) -> NDArray[Any]:
     return points[:: -(-len(points) // most)]
 
 
+def quantile(values: NDArray[Any], share: float) -> Any:
+    """`np.quantile` down the first axis, which takes several times as long on few values."""
+    ranked, (below, part) = np.sort(values, axis=0), divmod(share * (len(values) - 1), 1)
+    return ranked[int(below)] * (1 - part) + ranked[int(below) + (part > 0)] * part
+
+
 def median_distance(points: NDArray[Any]) -> float:
     """The median distance between points that differ; 1 if none do."""
-    from scipy.spatial.distance import pdist
-
-    distances = pdist(thinned(points, SAMPLE))
-    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+    columns = thinned(points, SAMPLE).T.copy()
+    squares = np.zeros((columns.shape[1],) * 2)
+    for column in columns:  # SciPy's `pdist` takes longer to import than a whole run
+        squares += np.subtract.outer(column, column) ** 2
+    distances = np.sqrt(squares[np.tri(len(squares), k=-1, dtype=bool) & (squares > 0)])
+    return float(quantile(distances, 0.5)) if len(distances) else 1.0
 
 
 def extent(samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Each channel's median, a positive measure of its spread, and the reach of its values."""
-    centre = np.median(samples, axis=0)
+    centre = quantile(samples, 0.5)
     deviations = abs(samples - centre)
-    typical: Any = np.quantile(deviations, 0.9, axis=0)
+    typical = quantile(deviations, 0.9)
     spread: NDArray[Any] = np.where(typical > 0, typical, deviations.max(axis=0))
     return centre, np.where(spread > 0, spread, spread.max() or 1), 2 * typical
 

@@ -33,23 +33,19 @@ class Dictionary(NamedTuple):
     budget: int
 
 
-@kernel
-def similarities(centres: NDArray[Any], first: int, point: NDArray[Any]) -> Any:
-    """The kernel between a point and the tile of centres from slot `first`."""
-    tile = centres[first * len(point) :]
-    distances = zeros(centres)
-    for k in range(len(point)):
-        distances += abs2(load(tile, k * LANES) - point[k])
-    return exp2(distances * (-LOG2_E / 2))
-
-
 @kernel(inline=False)
 def expand(
     centres: NDArray[Any], weights: NDArray[Any], row: NDArray[Any], used: int, point: NDArray[Any]
 ) -> float:
+    """Σ weights · kernels, which go into `row`. In one loop, each step would wait on the last."""
+    for first in range(0, used, LANES):
+        tile, distances = centres[first * len(point) :], zeros(centres)
+        for k in range(len(point)):
+            distances += abs2(load(tile, k * LANES) - point[k])
+        store(row, first, distances)
     sums = zeros(weights)
     for first in range(0, used, LANES):
-        values = similarities(centres, first, point)
+        values = exp2(load(row, first) * (-LOG2_E / 2))
         store(row, first, values)
         sums += values * load(weights, first)
     return float(total(sums))

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Param, kernel, state
+from corrflow.runtime.simd import LANES
 
+from .dictionary import padded
 from .loop import Lesson, learning_loop
 from .matrices import add_outer, add_scaled, dot, multiply, square
 from .roles import Predictor
@@ -29,13 +31,13 @@ class Linear(NamedTuple):
 def _evaluate(model: Linear, point: NDArray[Any]) -> float:
     for k in range(len(point)):
         model.inputs[k] = point[k]
-    return dot(model.weights, model.inputs, len(model.inputs))
+    return dot(model.weights, model.inputs, len(point) + 1)
 
 
 @kernel
 def _learn(model: Linear, lesson: Lesson) -> None:
     recursive, step_size, weights, covariance, inputs, gain = model
-    size = len(inputs)
+    size = len(lesson.point) + 1
     if recursive:
         multiply(covariance, inputs, gain, size)
         spread = 1 + max(dot(inputs, gain, size), 0.0)
@@ -72,7 +74,11 @@ class LinearPredictor(
 
     def forget(self) -> None:
         size = self.order + 1
-        self.weights, self.scratch = np.zeros(size), np.ones((2, size))
+        self.weights, self.scratch = (
+            np.zeros(padded(size) + LANES),
+            np.zeros((2, padded(size) + LANES)),
+        )
+        self.scratch[0, self.order] = 1
         self.covariance = square(size if self.method == "rls" else 0)
         np.fill_diagonal(self.covariance, PRIOR_VARIANCE)
 

@@ -5,29 +5,39 @@ from numpy.typing import NDArray
 
 from corrflow.blocks.sources.generated import Generated
 from corrflow.runtime import Number, Out, Outlet, Param, kernel, state
+from corrflow.runtime.simd import LANES, load, store
 
 STEP = 0.1
 """Of the integration, in the equation's units of time."""
 DECAY = 0.1
+_Z = -STEP * DECAY
+# A Runge-Kutta step is linear in x and in the production at its start, middle and end.
+_KEPT = 1 + _Z + _Z**2 / 2 + _Z**3 / 6 + _Z**4 / 24
+_EARLY, _MIDWAY = STEP / 6 * (1 + _Z + _Z**2 / 2 + _Z**3 / 4), STEP / 6 * (4 + 2 * _Z + _Z**2 / 2)
+_LATE = STEP / 6
 
 
 @kernel
-def _production(delayed: float) -> float:
-    return 0.2 * delayed / (1 + delayed**10)
+def _production(delayed: Any) -> Any:
+    square = delayed * delayed
+    fourth = square * square
+    return 0.2 * delayed / (1.0 + fourth * fourth * square)
 
 
 @kernel(inline=False)
-def _integrate(past: NDArray[Any], now: int, steps: int) -> int:
-    """Runge-Kutta steps on a ring that holds one delay of the past. Returns the newest place."""
-    for _ in range(steps):
-        oldest = now + 1 if now + 1 < len(past) else 0
-        early, late = past[oldest], past[oldest + 1 if oldest + 1 < len(past) else 0]
-        x, midway = past[now], _production((early + late) / 2)
-        k1 = _production(early) - DECAY * x
-        k2 = midway - DECAY * (x + STEP / 2 * k1)
-        k3 = midway - DECAY * (x + STEP / 2 * k2)
-        k4 = _production(late) - DECAY * (x + STEP * k3)
-        past[oldest], now = x + STEP / 6 * (k1 + 2 * k2 + 2 * k3 + k4), oldest
+def _integrate(past: NDArray[Any], drive: NDArray[Any], now: int) -> int:
+    """Move `past`, one delay with both its ends, on by whole delays until it holds step `now`."""
+    steps = len(past) - 1
+    while now > steps:
+        for k in range(0, len(past), LANES):
+            store(drive, k, _production(load(past, k)))
+        for k in range(0, steps, LANES):
+            midway = _production((load(past, k) + load(past, k + 1)) * 0.5)
+            store(drive, k, _EARLY * load(drive, k) + _MIDWAY * midway + _LATE * load(drive, k + 1))
+        x = past[0] = past[steps]
+        for k in range(steps):
+            x = past[k + 1] = _KEPT * x + drive[k]
+        now -= steps
     return now
 
 
@@ -46,19 +56,20 @@ class MackeyGlassSource(Generated, examples=[{}, {"delay": 17, "dtype": "float32
     settle: Annotated[float, Param("Time before the first sample", ge=0, le=1e6)] = 1200.0
 
     past: NDArray[Any] = state()
+    drive: NDArray[Any] = state()
     now: int = state(0)
     stride: int = state(0)
 
     def setup(self, y: Outlet) -> None:
         super().setup(y)
         self.past = np.full(round(self.delay / STEP) + 1, self.initial)
-        self.stride = round(self.interval / STEP)
-
-    def begin(self) -> None:
-        self.now = _integrate(self.past, 0, round(self.settle / STEP))
+        self.drive, self.stride = np.zeros_like(self.past), round(self.interval / STEP)
+        self.now = len(self.past) - 1 + round(self.settle / STEP)
 
     @kernel
     def work(self, y: Out[Number]) -> None:
         for n in range(len(y)):
+            if self.now >= len(self.past):
+                self.now = _integrate(self.past, self.drive, self.now)
             y[n] = self.past[self.now]
-            self.now = _integrate(self.past, self.now, self.stride)
+            self.now += self.stride

@@ -6,27 +6,24 @@ Only the leading `used` rows and columns count. All beyond is zero, and stays so
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, store, total, zeros
 
-CACHE_LINE = 64
+from ..adaptive.windows import HALF, lane_matrix, lane_zeros, lower_half, store_half
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:
     """A copy that starts on a cache line. SIMD updates of it take a third less time."""
-    memory = np.empty(array.nbytes + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy = lane_zeros(array.size, array.dtype)[: array.size].reshape(array.shape)
     copy[:] = array
     return copy
 
 
 def square(size: int) -> NDArray[Any]:
     """A matrix of zeros whose rows are whole tiles, and are spread over the cache's sets."""
-    return np.zeros((size, -(-size // LANES) * LANES + 8))
+    return lane_matrix(size, -(-size // HALF) * HALF + HALF + 8, float)
 
 
 @kernel(inline=False)
@@ -47,10 +44,10 @@ def add_scaled(result: NDArray[Any], factor: float, vector: NDArray[Any], used: 
 @kernel(inline=False)
 def multiply(matrix: NDArray[Any], vector: NDArray[Any], result: NDArray[Any], used: int) -> None:
     """result = matrix · vector"""
-    for first in range(0, used, LANES):
+    for first in range(0, used, HALF):
         sums = zeros(vector)
         for j in range(used):
-            sums += load(matrix[j], first) * vector[j]
+            sums = lower_half(sums + load(matrix[j], first) * vector[j])
         store(result, first, sums)
 
 
@@ -59,11 +56,11 @@ def add_outer(matrix: NDArray[Any], factor: float, vector: NDArray[Any], used: i
     """matrix += factor · vector · vectorᵀ. Splitting the factor keeps it exactly symmetric."""
     root = math.sqrt(abs(factor))
     signed = math.copysign(root, factor)
-    for first in range(0, used, LANES):
+    for first in range(0, used, HALF):
         part = load(vector, first) * root
         for j in range(used):
             line = matrix[j]
-            store(line, first, load(line, first) + part * (vector[j] * signed))
+            store_half(line, first, load(line, first) + part * (vector[j] * signed))
 
 
 @kernel(inline=False)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from corrflow.blocks.maths.running_scale import WINDOW, running_scale, scale_memory
 from corrflow.runtime import Auto, BlockError, Learner, Param, state
 
-from .calibration import SAMPLE, STILL_ASTRAY, WarmUp, extent, steps_in_reach, thinned
+from .calibration import SAMPLE, STILL_ASTRAY, WarmUp, extent, quantile, steps_in_reach, thinned
 from .loop import Batch, Judge
 from .matrices import aligned
 
@@ -148,7 +148,7 @@ class OnlineModel(Learner):
 
     def _align(self) -> None:
         for name, value in vars(self).items():
-            if isinstance(value, np.ndarray) and value.size > _SMALL_ARRAY:
+            if type(value) is np.ndarray and value.size > _SMALL_ARRAY and value.ctypes.data % 64:
                 setattr(self, name, aligned(value))
 
     def advance(
@@ -235,7 +235,7 @@ class OnlineModel(Learner):
             self.unit = spread * self.choose_unit((windows / spread).reshape(covered.shape))
             self.reach = reach
         if self.offset == "auto":
-            self.level = float(np.median(targets))
+            self.level = float(quantile(targets, 0.5))
         self.forget()
         self._align()
         targets = targets - self.level
@@ -251,14 +251,14 @@ class OnlineModel(Learner):
         self, step: int, targets: NDArray[Any], output: NDArray[Any], variance: NDArray[Any]
     ) -> None:
         """Output the mean of the earlier targets. The first `lag` of them are only padding."""
-        real = np.arange(step, step + len(targets)) >= self.lag
-        counts = np.cumsum(np.r_[self.counted, real])
-        sums = np.cumsum(np.vstack([self.sums, targets.astype(float)[:, None] ** [1, 2]]), axis=0)
-        means, squares = sums[:-1].T / np.maximum(counts[:-1], 1)
-        output[:] = np.where(counts[:-1] > 0, means, self.level)
+        values = targets.astype(float)
+        counts = self.counted + np.maximum(np.arange(len(targets) + 1) - max(self.lag - step, 0), 0)
+        sums = np.concatenate([self.sums[:, None], [values, values * values]], axis=1).cumsum(1)
+        means, squares = sums[:, :-1] / np.maximum(counts[:-1], 1)
+        output[:] = np.where(counts[:-1], means, self.level)
         if len(variance):
             variance[:] = np.maximum(squares - means**2, 0)
-        self.sums, self.counted = sums[-1], int(counts[-1])
+        self.sums, self.counted = sums[:, -1], int(counts[-1])
 
     def _run(
         self,
