@@ -70,5 +70,3 @@ if __name__ == "__main__":
     filters(blocks.NLMSFilter, peer.FilterNLMS, 0.1, 200_003, 32, 100)
     filters(blocks.GMCCFilter, peer.FilterGMCC, 0.01, 200_003, 32, 50)
     filters(blocks.RLSFilter, peer.FilterRLS, 0.995, 200_003, 32, 20)
-    filters(blocks.NLMSFilter, peer.FilterNLMS, 0.1, 2003, 32)
-    filters(blocks.NLMSFilter, peer.FilterNLMS, 0.1, 200_003, 500)

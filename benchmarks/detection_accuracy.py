@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import soundfile
 from harness import recordings
 
 from corrflow.blocks import Blanker, Clipper, CorrentropyMatchedFilter, MatchedFilter
@@ -40,4 +41,9 @@ if __name__ == "__main__":
             trials.false_alarm_ratio(CorrentropyMatchedFilter, k, template, 1e-4, range(3))
             for k in kinds
         ]
+        if data:
+            dishes = soundfile.read(data / "noise/dishes.wav", dtype="float32")[0]
+            for chance in 1e-3, 1e-4, 1e-5:
+                block = CorrentropyMatchedFilter(template=template, false_alarm=chance, min_gap=0)
+                ratios.append(len(block(dishes, rate=1).detections) / (chance * len(dishes)))
         print_row(name, ratios, 2)

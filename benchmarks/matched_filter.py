@@ -1,14 +1,15 @@
-"""The matched filters and the robust filters, whole, against NumPy and SciPy."""
+"""The matched filters, whole, against NumPy and SciPy, and on two threads against one."""
 
+import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-import scipy.ndimage
 import scipy.signal
 from harness import heading, race, row
 
-from corrflow.blocks import CorrentropyMatchedFilter, MatchedFilter, RunningMedian
+from corrflow.blocks import CorrentropyMatchedFilter, MatchedFilter
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from reference import matched_filter as in_numpy
@@ -52,35 +53,39 @@ def fitted(samples, taps, dtype, goal=None):
 def linear(samples, taps):
     x, template = signal_and_template(samples, taps, "float32")
     block = MatchedFilter(template=template)
-    ours, *theirs = race(
+    given = block.replace(threshold=100)
+    times = race(
+        lambda: given(x),
         lambda: block(x),
         lambda: np.correlate(x, template),
         lambda: scipy.signal.oaconvolve(x, template, "valid"),
     )
-    row(
-        f"Linear detector, {taps} taps, {samples:,} float32",
-        ours,
-        "SciPy's correlation alone",
-        min(theirs),
-    )
+    peer = "SciPy's correlation alone", min(times[2:])
+    row(f"Linear detector, {taps} taps, {samples:,} float32", times[0], *peer)
+    row("… and its threshold calibrated", times[1], *peer)
 
 
-def median(samples, length):
-    x, block = random.standard_t(2, samples), RunningMedian(length=length)
-    ours, theirs = race(lambda: block(x), lambda: scipy.ndimage.median_filter(x, length))
-    row(f"Running median of {length}, {samples:,} float64", ours, "SciPy", theirs, 1)
+def threads(samples, taps):
+    x, template = signal_and_template(samples, taps, "float32")
+    block = CorrentropyMatchedFilter(template=template)
+
+    def on(count):
+        with mock.patch.dict(os.environ, CORRFLOW_THREADS=count):
+            block(x)
+
+    two, one = race(lambda: on("2"), lambda: on("1"))
+    job = f"Default statistic, calibrated, on two threads, {taps} taps, {samples:,} float32"
+    row(job, two, "One thread", one, 1.6)
 
 
 if __name__ == "__main__":
-    heading("Matched filters and medians")
+    heading("Matched filters")
     for dtype in "float32", "float64":
         plain(1_000_003, 64, dtype)
     plain(1_000_003, 20, "float32")
     for taps in 20, 64, 301:
         fitted(500_009, taps, "float32", 20)
-    fitted(500_009, 64, "float64")
-    fitted(3001, 20, "float32")
     for taps in 64, 1001:
         linear(1_000_003, taps)
-    for length in 5, 73, 4801:
-        median(500_009, length)
+    for samples, taps in (2_000_003, 20), (1_000_003, 64), (200_003, 1001):
+        threads(samples, taps)
