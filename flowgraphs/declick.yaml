@@ -45,6 +45,7 @@ blocks:
   plot_input: {type: time_plot, path: declick.png, span: $shown, title: Input}
   plot_restored: {type: time_plot, path: declick.png, span: $shown, title: Restored}
   plot_clicks: {type: time_plot, path: declick.png, span: $shown, title: What was removed}
+score: highest declicker.snr_db
 connections:
   - chimes -> generated.a
   - crackle -> generated.b

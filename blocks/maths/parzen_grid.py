@@ -3,7 +3,7 @@
 A Gaussian window is smooth enough that sums over a grid of half its width are exact integrals. The
 grid covers only the stretches near samples, so heavy tails cost no more than a few cells each.
 In the crowded middle, the samples of a cell share one Hermite series, as in the fast Gauss
-transform (Greengard and Strain, 1991), and none needs an exponential or sorting.
+transform, and none needs an exponential or sorting.
 """
 
 import functools

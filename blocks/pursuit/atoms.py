@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from corrflow.runtime import Array, Block, Event, Events, Number, Out, Outlet, Param, state
 
 from ..sources.generated import Generated
-from .core import pick_dtype, synthesise
 from .dictionaries import Dictionary, make_dictionary
+from .picking import pick_dtype, synthesise
 
 _FRAME = 4096
 

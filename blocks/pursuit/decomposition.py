@@ -20,14 +20,15 @@ from corrflow.runtime import (
 
 from ..maths.robust import centre_and_scale
 from .atoms import Atom, AtomBlock
-from .core import Pursuit, pick_dtype, rounding_floor, synthesise
+from .core import Pursuit, rounding_floor
 from .dictionaries import make_dictionary
+from .picking import pick_dtype, synthesise
 from .screening import all_medians, cell_size
 from .tables import Criterion
 
 MAX_RECORD = 2**26
 """Samples that `max_atoms` can be shared out over."""
-_FRAME = 2**14
+_FRAME = 2**16
 _SETTLED, _AHEAD = 2, 5
 """In atom lengths past a frame: the starts that are decided with it, and all that it sees."""
 _SPARSE = 4
@@ -223,7 +224,7 @@ class GCMP(
     ] = "auto"
     median_width: Annotated[
         int | Auto,
-        Param("Of the medians behind an `auto` beta", unit="samples", ge=3, le=1023),
+        Param("Of the medians that follow the signal's envelope", unit="samples", ge=3, le=1023),
     ] = "auto"
     factor: Annotated[
         float, Param("An `auto` beta, in local medians of the magnitude", ge=1, le=1000)
@@ -246,9 +247,8 @@ class GCMP(
         self.headroom = max(_SINUSOID / max(float(flatness), 0.1), 1.0)
 
     def criterion(self) -> Criterion:
-        if self.beta == "auto":
-            return Criterion(self.alpha, 0.0, self.factor, self.headroom, self.width, candidates=8)
-        return Criterion(self.alpha, self.beta, candidates=8)
+        beta = 0.0 if self.beta == "auto" else self.beta
+        return Criterion(self.alpha, beta, self.factor, self.headroom, self.width, candidates=8)
 
     def report(self) -> dict[str, Any]:
-        return super().report() | ({"median_width": self.width} if self.beta == "auto" else {})
+        return super().report() | {"median_width": self.width}

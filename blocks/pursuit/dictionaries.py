@@ -1,5 +1,6 @@
 """The atoms that a pursuit chooses from."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -24,8 +25,9 @@ class Dictionary(NamedTuple):
     """Of the rows as they were given."""
     frequencies: NDArray[Any]
     """In cycles per sample."""
+    folded: NDArray[Any]
     supports: NDArray[Any]
-    """For each atom, the range of samples outside which it is 0."""
+    """For each folded atom, the range outside which it is 0."""
     poles: NDArray[Any]
     """If atom[m]* = g₀·Re zᵐ + g₁·Im zᵐ for all: the rows Re z, Im z, Re zᴹ and Im zᴹ, filled
     up with zeros to whole `LANES`. Otherwise empty."""
@@ -35,8 +37,11 @@ class Dictionary(NamedTuple):
 
 def make_dictionary(kind: str | NDArray[Any], length: int, dtype: np.dtype[Any]) -> Dictionary:
     """A named dictionary of atoms of `length` samples, or the user's own rows."""
-    if not isinstance(kind, str):
-        return _from_rows(kind, dtype)
+    return _family(kind, length, dtype) if isinstance(kind, str) else _from_rows(kind, dtype)
+
+
+@functools.lru_cache(4)
+def _family(kind: str, length: int, dtype: np.dtype[Any]) -> Dictionary:
     if kind == "dct":
         frequencies = np.arange(length) / (2 * length)
         return _from_poles(np.zeros(length), frequencies, np.pi * frequencies, length, dtype, True)
@@ -50,7 +55,8 @@ def make_dictionary(kind: str | NDArray[Any], length: int, dtype: np.dtype[Any])
     spread = abs(time / sigmas[:, None])
     angles = math.tau * frequencies[:, None] * time + phases[:, None]
     waves = np.exp(1j * angles) if is_complex else np.cos(angles)
-    return _assemble(np.exp(-(spread**2) / 2) * (spread <= 4) * waves, frequencies, dtype)
+    inside = (spread <= 4) & (abs(time) < length / 2)  # so that they are symmetric
+    return _assemble(np.exp(-(spread**2) / 2) * inside * waves, frequencies, dtype)
 
 
 def _grid(longest: float, spacing: float, is_complex: bool) -> NDArray[Any]:
@@ -58,10 +64,10 @@ def _grid(longest: float, spacing: float, is_complex: bool) -> NDArray[Any]:
     atoms: list[tuple[float, float, float]] = []
     for duration in (longest * width for width in _WIDTHS):
         steps = math.ceil(math.pi * duration / spacing)
-        for step in range(-steps, steps) if is_complex else range(steps + 1):
-            # A complex amplitude carries the phase; a real signal needs a sine beside the cosine.
-            phases = (0.0,) if is_complex or step in (0, steps) else (0.0, -math.pi / 2)
-            atoms += [(duration, step / (2 * steps), phase) for phase in phases]
+        cosines = range(-steps, steps) if is_complex else range(steps + 1)
+        atoms += [(duration, step / (2 * steps), 0.0) for step in cosines]
+        if not is_complex:  # a complex amplitude carries the phase; a real signal needs sines too
+            atoms += [(duration, step / (2 * steps), -math.pi / 2) for step in range(1, steps)]
     return np.array(atoms).T
 
 
@@ -114,13 +120,27 @@ def _from_rows(rows: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
     return _assemble(rows, frequencies, dtype)._replace(norms=np.linalg.norm(rows, axis=1))
 
 
+def fold(atoms: NDArray[Any]) -> NDArray[Any]:
+    """Each row's odd part about its centre, inwards; its even part, outwards; any unpaired sample.
+
+    Products with a window folded likewise are unchanged, and a symmetric atom is half zeros.
+    """
+    centre, unpaired = atoms.shape[1] // 2, 1 - atoms.shape[1] % 2
+    late, early = atoms[:, centre + 1 :], atoms[:, unpaired:centre][:, ::-1]
+    odd, even = (late - early)[:, ::-1] / 2, (late + early) / 2
+    return np.ascontiguousarray(np.hstack([odd, atoms[:, [centre]], even, atoms[:, :unpaired]]))
+
+
 def _assemble(rows: NDArray[Any], frequencies: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
-    used = rows != 0
+    atoms = np.ascontiguousarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype)
+    folded = fold(atoms)
+    used = abs(folded) > 1e-13
     supports = used.argmax(axis=1), rows.shape[1] - used[:, ::-1].argmax(axis=1)
     return Dictionary(
-        np.ascontiguousarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype),
+        atoms,
         np.ones(len(rows)),
         np.ascontiguousarray(frequencies),
+        folded,
         np.column_stack(supports),
         np.empty((0, 0), np.finfo(dtype).dtype),
         np.empty((0, 0), dtype),

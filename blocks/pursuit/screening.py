@@ -45,6 +45,8 @@ def cell_medians(power: NDArray[Any], width: int, cells: range, medians: NDArray
                 smaller += where(values > power[low + k], 1.0, zeros(power))
             counts = (smaller <= width // 2) & (lane_numbers(power) < width - n)
             lower_half = maximum(lower_half, where(counts, values, 0.0))
+            if n + LANES < width and largest(where(counts, smaller, 0.0)) == width // 2:
+                break
         medians[cell] = largest(lower_half)
 
 
@@ -64,32 +66,49 @@ def envelope(medians: NDArray[Any], first: int, stop: int) -> float:
     return level
 
 
+@kernel
+def _fold(x: NDArray[Any], t: int, length: int, folded: NDArray[Any]) -> None:
+    """`dictionaries.fold` of the windows from t on, one in each lane."""
+    centre, pairs = t + length // 2, (length - 1) // 2
+    for m in range(1, pairs + 1):
+        late, early = load(x, centre + m), load(x, centre - m)
+        store(folded, (pairs - m) * LANES, late - early)
+        store(folded, (pairs + m) * LANES, late + early)
+    store(folded, pairs * LANES, load(x, centre))
+    if length % 2 == 0:
+        store(folded, (length - 1) * LANES, load(x, t))
+
+
 @kernel(inline=False)
 def correlate(
     x: NDArray[Any],
+    length: int,
     atoms: NDArray[Any],
     supports: NDArray[Any],
     score: NDArray[Any],
     choice: NDArray[Any],
 ) -> None:
-    """The largest |Σ x[t + m]·atom[m]*|² at each start t, and its atom."""
+    """The largest |Σ x[t + m]·atom[m]*|² at each start t, and its atom. The atoms are folded."""
     # Parts that lie apart load faster than interleaved ones.
-    count = len(score) + atoms.shape[1] - 1
-    real, imag = np.empty(count, score.dtype), np.empty(count, score.dtype)
+    count = len(score) + length - 1
+    parts = np.empty((2, count), score.dtype)
     for n in range(count):
-        real[n], imag[n] = x[n].real, x[n].imag
+        parts[0, n], parts[1, n] = x[n].real, x[n].imag
+    real, imag = np.empty(length * LANES, score.dtype), np.empty(length * LANES, score.dtype)
     paired = x.dtype == np.dtype(np.float32)  # then registers allow two atoms to share a load
     for t in range(0, len(score), LANES):
+        for part in range(1 + is_complex(x)):
+            _fold(parts[part], t, length, imag if part else real)
         best, chosen = zeros(score), zeros(score)
         for q in range(0, len(atoms), 1 + paired):
             other = min(q + paired, len(atoms) - 1)
             one, two = zeros(x), zeros(x)
             first = min(supports[q, 0], supports[other, 0])
             for m in range(first, max(supports[q, 1], supports[other, 1])):
-                samples, tap = load(real, t + m), atoms[q, np.uintp(m)]
+                samples, tap = load(real, m * LANES), atoms[q, np.uintp(m)]
                 one += samples * conj(tap)
                 if is_complex(x):
-                    one += load(imag, t + m) * from_parts(x, tap.imag, tap.real)
+                    one += load(imag, m * LANES) * from_parts(x, tap.imag, tap.real)
                 if paired:
                     two += samples * conj(atoms[other, np.uintp(m)])
             chosen, best = where(abs2(one) > best, q, chosen), maximum(best, abs2(one))

@@ -6,8 +6,8 @@ from corrflow.runtime import Events, Number, Out, Outlet, Param, state
 
 from ..sources.generated import Generated
 from .atoms import Atom, AtomBlock
-from .core import pick_dtype, synthesise
 from .dictionaries import make_dictionary
+from .picking import pick_dtype, synthesise
 
 
 class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, store
+from corrflow.runtime.simd import LANES, abs2, exp2, load, store
 
 from ..maths.kernels import LOG2_E
 from .dictionaries import Dictionary
@@ -42,8 +42,6 @@ class Tables(NamedTuple):
     """weights · residual"""
     score: NDArray[Any]
     choice: NDArray[Any]
-    tree: NDArray[Any]
-    """Node k is the larger of 2k and 2k + 1; each leaf is the largest of `LANES` scores."""
 
 
 @kernel
@@ -59,18 +57,17 @@ def _reweigh(tables: Tables, criterion: Criterion, first: int, stop: int) -> tup
         store(power, n, abs2(load(residual, n)))
     if criterion.beta < math.inf:
         size, half = cell_size(criterion.width), criterion.width // 2
-        low, high = first // size, (stop - 1) // size + 1
-        if criterion.beta == 0:
-            # The medians at the ends do not shrink, so they see up to a whole width inwards.
-            low = 0 if first < 2 * half + 1 else (first - half) // size
-            high = len(medians) if stop + 2 * half >= len(power) else (stop + half) // size + 1
-            cell_medians(power, criterion.width, range(low, high), medians)
-            low, high = max(low - REACH, 0), min(high + REACH, len(medians))
+        # The medians at the ends do not shrink, so they see up to a whole width inwards.
+        low = 0 if first < 2 * half + 1 else (first - half) // size
+        high = len(medians) if stop + 2 * half >= len(power) else (stop + half) // size + 1
+        cell_medians(power, criterion.width, range(low, high), medians)
+        low, high = max(low - REACH, 0), min(high + REACH, len(medians))
         first, stop = low * size, min(high * size, len(power))
         widening = (criterion.factor * criterion.headroom) ** 2
         for cell in range(low, high):
             square = widening * envelope(medians, cell - REACH, cell + REACH + 1)
-            decay = -LOG2_E / max(square if criterion.beta == 0 else criterion.beta**2, 1e-300)
+            # A kernel narrower than the envelope would take the atoms themselves for outliers.
+            decay = -LOG2_E / max(square, criterion.beta**2, 1e-300)
             for n in range(cell * size, min((cell + 1) * size, stop)):
                 weights[n] = decay * power[n]
         changed = weights[first:stop]
@@ -96,34 +93,11 @@ def _rescale(tables: Tables, level: float, length: int, first: int, stop: int) -
             excess -= power[t] - level**2 if level > 0 and weights[t] > 1 / math.e else 0.0
 
 
-@kernel
-def update_tree(tree: NDArray[Any], score: NDArray[Any], first: int, stop: int) -> None:
-    leaves = len(tree) // 2
-    low, high = leaves + first // LANES, leaves + (stop - 1) // LANES
-    for node in range(low, high + 1):
-        tree[node] = largest(load(score, (node - leaves) * LANES))
-    while low > 1:
-        low, high = low // 2, high // 2
-        for node in range(low, high + 1):
-            tree[node] = max(tree[2 * node], tree[2 * node + 1])
-
-
-@kernel
-def best_start(tree: NDArray[Any], score: NDArray[Any]) -> int:
-    node, leaves = 1, len(tree) // 2
-    while node < leaves:
-        node = 2 * node + (tree[2 * node + 1] > tree[2 * node])
-    best = first = (node - leaves) * LANES
-    for t in range(first, min(first + LANES, len(score))):
-        best = t if score[t] > score[best] else best
-    return best
-
-
 @kernel(inline=False)
 def refresh(
     tables: Tables, dictionary: Dictionary, criterion: Criterion, first: int, stop: int
-) -> None:
-    """Screen every start that a range of the residual bears on."""
+) -> tuple[int, int]:
+    """Screen every start that a range of the residual bears on, and give their range."""
     length = dictionary.atoms.shape[1]
     first, stop = _reweigh(tables, criterion, first, stop)
     first, stop = max(first - length + 1, 0), min(stop, len(tables.score))
@@ -134,6 +108,6 @@ def refresh(
         if len(dictionary.poles):
             resonate(x, length, dictionary.poles, dictionary.gains, score, choice)
         else:
-            correlate(x, dictionary.atoms, dictionary.supports, score, choice)
+            correlate(x, length, dictionary.folded, dictionary.supports, score, choice)
         _rescale(tables, criterion.level, length, low, high)
-    update_tree(tables.tree, tables.score, first, stop)
+    return first, stop

@@ -4,13 +4,13 @@ description: >-
   Paper: at α = 2, GCMP's true positive rate is best with small kernels, has matching pursuit's as
   its lower bound, and meets it at high SNR.
 
-  Verdict: partly reproduces. GCMP here fits each amplitude, as the printed algorithm does not work
-  (docs/pursuit.md). With its automatic kernel (`gcmp.found`) it is the best at every SNR. A wide
-  kernel (`large_kernel.found`, σ = 10) gives `matching_pursuit.found`, and `medium_kernel.found`
-  (0.2) meets that at high SNR. But a fixed kernel much narrower than the atoms
-  (`small_kernel.found`, 0.03) is not the best, and falls below matching pursuit from −5 dB up. A
-  blanker at three times the running median magnitude (`blanker_then_pursuit.found`) gets much of
-  the gain at low SNR, and does harm at high SNR.
+  Verdict: reproduces, once each amplitude is fitted, which the printed algorithm does not do
+  (docs/pursuit.md). The small kernel (`small_kernel.found`, σ = 0.03) is the best of the fixed
+  ones, a wide one (`large_kernel.found`, 10) gives `matching_pursuit.found`, and
+  `medium_kernel.found` (0.2) meets that once the impulses fall inside it. The automatic kernel
+  (`gcmp.found`) does as well as the small one, and better at high SNR. A blanker at three times the
+  running median magnitude (`blanker_then_pursuit.found`) gets much of the gain at low SNR, and does
+  harm at high SNR.
 variables:
   snr: -10  # dB
   q: 0.9  # the share of samples without an impulse

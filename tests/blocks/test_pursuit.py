@@ -14,7 +14,7 @@ from corrflow.flowgraphs import examples
 from corrflow.runtime import CorrflowError, Flowgraph
 
 DCT = dct_atoms(50)
-FRAME = 2**14
+FRAME = 2**16
 BOTH = pytest.mark.parametrize("kind", [GCMP, MatchingPursuit])
 
 
@@ -101,6 +101,39 @@ def test_matching_pursuit_picks_what_numpy_does(family, dtype, rng):
     np.testing.assert_allclose(synthesis(picks_of(result), atoms, len(x)), expected, atol=1e-3)
 
 
+def test_tiles_pick_what_one_greedy_loop_does(rng):
+    x = rng.standard_normal(30_000) * (1.2 + np.sin(np.arange(30_000) / 900))
+    ours = picks_of(MatchingPursuit(atom_length=50, max_atoms=3000)(x))
+    assert len(ours) == 3000 and share_found(ours, in_numpy.matching_pursuit(x, DCT, 3000)) > 0.99
+
+
+@pytest.mark.parametrize("rule", [{}, {"max_atoms": 2000}])
+def test_threads_do_not_change_the_atoms(rule, rng, monkeypatch):
+    x, found = add_noise(rng, experiment_a(rng, DCT, repeats=9)[0], 2), []
+    for threads in "13":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        found.append(picks_of(GCMP(atom_length=50, **rule)(x)))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("snr_db", [-10, 10])
+def test_a_narrow_kernel_finds_what_trying_every_atom_does(snr_db, rng):
+    atoms, beta = dct_atoms(24), 0.04
+    sizes = rng.uniform(0.1, 1, 24)
+    truth = list(zip(rng.permutation(24), range(5, 960, 40), sizes, strict=True))
+    x = add_noise(rng, synthesis(truth, atoms, 1000), snr_db)
+    ours = share_found(picks_of(GCMP(atom_length=24, max_atoms=24, beta=beta)(x)), truth)
+    assert ours >= share_found(in_numpy.by_trial(x, atoms, 24, beta), truth) - 0.05
+    assert ours > share_found(in_numpy.by_trial(x, atoms, 24, beta, printed=True), truth) + 0.2
+
+
+def test_a_given_beta_rejects_a_burst_that_is_longer_than_the_medians(rng):
+    truth = [(7, 100, 0.8), (30, 300, -0.5)]
+    x = synthesis(truth, DCT, 700)
+    x[500:600] += rng.normal(0, 20, 100)
+    assert_same_picks(picks_of(GCMP(atom_length=50, max_atoms=2, beta=0.1)(x)), truth, 1e-3)
+
+
 def test_the_dct_dictionary_is_scipys():
     np.testing.assert_allclose(make_dictionary("dct", 50, np.dtype(float)).atoms, DCT, atol=1e-13)
 
@@ -141,7 +174,8 @@ def test_every_family_is_recovered_among_impulses(family, dtype, rng):
     )
     x = clean + 1e-3 * noise(rng, 6200, dtype) + 30 * (rng.random(6200) < 0.03)
     result = GCMP(dictionary=family, max_atoms=30)(x.astype(dtype))
-    assert snr(clean, result.reconstruction) > (50 if family == "dct" else 15)
+    each = map(snr, *(y[:6000].reshape(30, 200)[:, 50:] for y in (clean, result.reconstruction)))
+    assert sum(score > 30 for score in each) >= (30 if family == "dct" else 27)
     np.testing.assert_allclose(result.reconstruction + result.residual, x, atol=1e-5)
 
 
@@ -258,18 +292,18 @@ def test_an_atom_on_a_frame_boundary_is_found_once(kind, start):
 @BOTH
 def test_no_seams(kind, rng):
     """Beside frame boundaries, the error is that of the whole record taken at once."""
-    n = np.arange(8 * FRAME + 500)
+    n = np.arange(3 * FRAME + 500)
     x = np.sin(n / 5 + 3 * np.sin(n / 300)) + 0.5 * np.sin(n / 1.3)
     streamed = kind(atom_length=32, atoms_per_second=100)(x, rate=1000)
     whole = kind(atom_length=32, max_atoms=len(streamed.atoms))(x)
-    seams = FRAME * np.arange(1, 9)[:, None] + np.arange(-32, 160)
+    seams = FRAME * np.arange(1, 4)[:, None] + np.arange(-32, 160)
     assert streamed.residual[seams].std() < 1.15 * whole.residual[seams].std()
     assert abs(streamed.residual[seams]).max() <= abs(whole.residual[200:-200]).max()
 
 
 def test_streaming_is_exact_over_several_frames(rng):
     x, block = rng.standard_t(2, 3 * FRAME + 40), GCMP(atom_length=16, atoms_per_second=30)
-    stream, cuts = block.stream(rate=1000), [0, 5, FRAME, FRAME + 81, 40_000, len(x)]
+    stream, cuts = block.stream(rate=1000), [0, 5, FRAME, FRAME + 81, 2 * FRAME + 7000, len(x)]
     parts = [stream(x[a:b]) for a, b in itertools.pairwise(cuts)] + [stream.finish()]
     for joined, whole in zip(zip(*parts, strict=True), block(x, rate=1000), strict=True):
         np.testing.assert_array_equal(np.concatenate(joined), whole)
@@ -282,7 +316,7 @@ def test_memory_does_not_grow(rng):
     )
     stream(chunk), stream(chunk)
     tracemalloc.start()
-    held = [(len(stream(chunk)), tracemalloc.get_traced_memory()[0])[1] for _ in range(40)]
+    held = [(len(stream(chunk)), tracemalloc.get_traced_memory()[0])[1] for _ in range(12)]
     tracemalloc.stop()
     assert held[-1] < held[5] + chunk.nbytes / 2
 

@@ -7,7 +7,7 @@ import scipy.signal
 import soundfile
 from reference.pursuit import add_clicks, adeclick, snr
 
-from corrflow.blocks import Blanker, Declicker
+from corrflow.blocks import Blanker, Declicker, LinearDeclicker
 from corrflow.blocks.pursuit.refilling import refill
 
 FRAME = 2**15
@@ -111,9 +111,17 @@ def test_the_refill_is_the_least_squares_one(rng):
     np.testing.assert_allclose(filled[gaps], best, atol=0.1)
 
 
-def test_streaming_is_exact_over_several_frames(voice, rng):
+def test_linear_prediction_alone_copes_only_with_rare_clicks(voice, rng):
+    rare, many = add_clicks(rng, voice, 0.0005, 0.1), add_clicks(rng, voice, 0.02)
+    assert snr(voice, LinearDeclicker()(rare).restored) > snr(voice, rare) + 15
+    assert snr(voice, LinearDeclicker()(many).restored) < snr(voice, Declicker()(many)[0]) - 10
+
+
+def test_streaming_is_exact_over_several_frames_and_threads(voice, rng, monkeypatch):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
     x, stream = add_clicks(rng, np.tile(voice, 2), 0.002), Declicker().stream()
     cuts = [0, 9, FRAME, FRAME + 1025, len(x)]
     parts = [stream(x[a:b]) for a, b in itertools.pairwise(cuts)] + [stream.finish()]
     joined = np.concatenate([part.restored for part in parts])
+    monkeypatch.setenv("CORRFLOW_THREADS", "1")
     np.testing.assert_array_equal(joined, Declicker()(x).restored)
