@@ -1,10 +1,8 @@
 """The runtime itself: chains, loops, start-up and memory."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numba
@@ -84,13 +82,18 @@ def loop_against_python(samples=1_000_003):
 
 
 def small_calls():
-    block, x = Gain(gain=2), np.ones(100)
-    stream = block.stream()
-    times = race(
-        *(lambda f=f: [f(x) for _ in range(1000)] for f in (block, stream, lambda x: 2 * x))
-    )
-    row("Gain on 100 samples, array call", times[0] / 1000, "NumPy", times[2] / 1000)
-    row("Gain on 100 samples, stream", times[1] / 1000, "NumPy", times[2] / 1000)
+    x = np.ones(100)
+    block, plain = Gain(gain=2), Gain(gain=2).stream()
+    calls = {
+        "array call": block,
+        "array call on a new, equal block": lambda x: Gain(gain=2)(x),
+        "stream": plain,
+        "first call with these settings": lambda x: block.stream().finish(x),
+    }
+    works = [*calls.values(), lambda x: 2 * x]
+    *ours, theirs = race(*(lambda f=f: [f(x) for _ in range(1000)] for f in works))
+    for name, seconds in zip(calls, ours, strict=True):
+        row(f"Gain on 100 samples, {name}", seconds / 1000, "NumPy", theirs / 1000)
 
 
 def start_up(folder):
@@ -107,13 +110,6 @@ def start_up(folder):
     )
     row("A small graph from the shell", ours, "One cached numba call", theirs, 1 / 1.75)
     print()
-    for graph in "small.yaml", "pulses-in-noise", "ecg-beats":
-        started, cold = (
-            time.perf_counter(),
-            os.environ | {"CORRFLOW_CACHE": tempfile.mkdtemp(dir=folder)},
-        )
-        subprocess.run([*COMMAND, graph], cwd=folder, env=cold, check=True, capture_output=True)
-        print(f"- First run ever of `{graph}`: {time.perf_counter() - started:.1f} s")
 
 
 def memory(folder):

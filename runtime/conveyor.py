@@ -1,32 +1,33 @@
-"""Short chunks of a stream, run by the native scheduler: Python's bookkeeping would cost more."""
+"""The middle of a stream in short chunks, with as little bookkeeping in Python as can be."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from numpy.typing import NDArray
 
-from .finite import all_finite
+from .finite import first_not_finite
 from .node import Node
 from .scheduler import Schedule, is_native
 from .wires import NEVER, Reader, Wire
 
-_MOST_BYTES = 2**16  # of a longer chunk, two copies cost more than the bookkeeping
+_MOST_BYTES = 2**18  # of a longer chunk, two copies cost more than the bookkeeping
 
 
 class Conveyor:
-    """A native node in the middle of its signal, whose wires keep their buffers."""
+    """A node whose wires keep their buffers, so that the native scheduler can run a kernel."""
 
     @staticmethod
     def suits(node: Node, chunks: Mapping[str, NDArray[Any]]) -> bool:
         """Whether to go on with one, after these chunks."""
-        if not (node.begun and node.limit == NEVER and is_native(node)):
+        if not (node.begun and node.limit == node.burst == NEVER) or node.free:
             return False
         return all(reader.position >= 0 for reader in node.readers.values()) and all(
             _fits(chunk, node.readers[name].wire) for name, chunk in chunks.items()
         )
 
     def __init__(self, node: Node, taps: Iterable[Reader]):
-        self.schedule = Schedule([node], [], NEVER)
+        self.node = node
+        self.schedule = Schedule([node], [], NEVER) if is_native(node) else None
         self.taps = list(taps)
         self.inputs = {name: reader.wire for name, reader in node.readers.items()}
         self.outputs = [(wire, node.binding.outlets[n].per_step) for n, wire in node.wires.items()]
@@ -45,9 +46,12 @@ class Conveyor:
             longest = max(longest, len(chunk))
         for name, chunk in chunks.items():
             self.inputs[name].append(chunk)
-        for wire, per_step in self.outputs:
-            wire.make_room((longest // self.hop + self.spare) * per_step)
-        self.schedule.run(1)
+        if self.schedule:
+            for wire, per_step in self.outputs:
+                wire.make_room((longest // self.hop + self.spare) * per_step)
+            self.schedule.run(1)
+        else:
+            self.node.advance()
         outputs = []
         for tap in self.taps:
             wire = tap.wire
@@ -60,6 +64,4 @@ def _fits(chunk: NDArray[Any], wire: Wire) -> bool:
     signal = wire.signal
     if chunk.dtype != signal.dtype or chunk.shape[1:] != signal.shape or chunk.nbytes > _MOST_BYTES:
         return False
-    if not wire.checked_bytes:
-        return True
-    return all_finite(chunk.ravel().view("f" if wire.checked_bytes == 4 else "d"))
+    return not wire.checked_bytes or first_not_finite(chunk) is None

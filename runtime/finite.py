@@ -24,7 +24,8 @@ def floats_of(arrays: Iterable[NDArray[Any]]) -> list[NDArray[Any]]:
 
 
 def first_not_finite(items: NDArray[Any]) -> int | None:
-    finite = np.isfinite(items)
-    if np.count_nonzero(finite) == finite.size:  # quicker than `all` on a short array
+    """The index of the first item that holds any, in an array of floats."""
+    flat = items.ravel()
+    if all_finite(flat if flat.dtype.kind == "f" else flat.view(flat.real.dtype)):
         return None
-    return int(np.argmin(finite.reshape(len(items), -1).all(axis=1)))
+    return int(np.argmin(np.isfinite(items).reshape(len(items), -1).all(axis=1)))
