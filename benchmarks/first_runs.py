@@ -33,11 +33,14 @@ def first_run(name):
 if __name__ == "__main__":
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         times = sorted(pool.map(first_run, sys.argv[1:] or examples()), reverse=True)
-    print("\n### First runs\n")
-    print(
-        "Processor time of `corrflow run` on one thread, with an empty cache, the run and its figure\n"
-        f"included. The median of the {len(times)} examples is {times[len(times) // 2][0]:.1f} s, "
-        f"and the goal {GOAL} s. The slowest:\n\n| Example | First run |\n|---|--:|"
-    )
+    print(f"""
+### First runs
+
+Processor time of `corrflow run` on one thread, with an empty cache, the run and its figure
+included. The median of the {len(times)} examples is {times[len(times) // 2][0]:.1f} s, and the goal
+{GOAL} s. `corrflow compile` does the compiling ahead of time. The slowest:
+
+| Example | First run |
+|---|--:|""")
     for seconds, name in times[:LISTED]:
         print(f"| `{name}` | {seconds:.1f} s{' **missed**' * (seconds > GOAL)} |")

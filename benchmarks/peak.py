@@ -18,7 +18,7 @@ from corrflow.runtime.simd import LANES, load, total
 EXP2 = {"f4": 16, "f8": 28}
 """Operations in `exp2`: a polynomial of degree 5 or 11, two clamps, the split and the scaling."""
 PULSE = np.sin(np.arange(256) ** 2 / 170)
-# The block, its inputs' length and item shapes, and for each sample: exponentials, other operations.
+# The block, its inputs' length and item shapes, and a sample's exponentials and other operations.
 JOBS = {
     "FIR filter, 48 taps": (
         blocks.FIRFilter(taps=PULSE[:48], method="direct"), 2_000_003, [()], 0, 2 * 48,
