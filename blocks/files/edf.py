@@ -1,6 +1,5 @@
 """EDF, BDF and their annotations, through edfio."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,25 +25,55 @@ from .recording import (
 )
 
 
-def _open(path: Path) -> tuple[Any, int]:
-    """The file, and the number of data records that it declares."""
+class _Records:
+    """The data records of a file, which the library is given a few at a time behind the header.
+
+    Given the file, it would map it into memory, which kills the process if it is then cut short.
+    """
+
+    def __init__(self, path: Path):
+        self.path, edfio, is_bdf = path, require("edfio", "edf"), path.suffix.lower() == ".bdf"
+        self.parse = edfio.read_bdf if is_bdf else edfio.read_edf
+        with path.open("rb") as file:
+            start = file.read(256)
+            signals = int(start[252:])
+            self.header = start + file.read(256 * max(signals, 0))
+        counts = self.header[256 + 216 * signals :][: 8 * signals]
+        self.values = sum(int(counts[n : n + 8]) for n in range(0, len(counts), 8))
+        self.size = (2 + is_bdf) * self.values
+        self.count = (path.stat().st_size - len(self.header)) // self.size
+        self.declared = int(start[236:244])
+
+    def read(self, first: int, stop: int) -> Any:
+        check_size(self.path, (stop - first) * self.values)
+        with self.path.open("rb") as file:
+            file.seek(len(self.header) + first * self.size)
+            data = file.read((stop - first) * self.size)
+        if len(data) < (stop - first) * self.size:
+            raise BlockError(f"{self.path.name} holds fewer samples than it declares.")
+        header = self.header[:236] + b"%-8d" % (stop - first) + self.header[244:]
+        return self.parse(header + data, header_encoding="latin-1")
+
+
+def _whole(path: Path) -> Any:
+    """For the annotations, which lie all through the file. BDF is loaded for that."""
     edfio, is_bdf = require("edfio", "edf"), path.suffix.lower() == ".bdf"
     check_size(path, is_bdf * path.stat().st_size // 3)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        file = (edfio.read_bdf if is_bdf else edfio.read_edf)(path, header_encoding="latin-1")
-    declared = re.search(r"indicates (\d+) data records", " ".join(str(w.message) for w in caught))
-    return file, int(declared[1]) if declared else file.num_data_records
+    with warnings.catch_warnings(action="ignore"):  # of a truncated file, which we report
+        return (edfio.read_bdf if is_bdf else edfio.read_edf)(path, header_encoding="latin-1")
 
 
 def describe(path: Path, options: Options) -> Recording:
-    file, declared = _open(path)
+    records = _Records(path)
+    file = records.read(0, min(records.count, 1))
     if not (signals := file.signals):
         raise OnlyEvents(path)
-    if file.reserved.endswith("+D") and not file.is_continuous:
+    if file.reserved.endswith("+D") and not _whole(path).is_continuous:
         raise BlockError(f"{path.name} was recorded with interruptions, so it has no one clock.")
+    chosen = slice(None)
     if options.channel is not None:
-        signals = [signals[index_of(options.channel, file.labels)]]
+        chosen = slice(index := index_of(options.channel, file.labels), index + 1)
+    signals = signals[chosen]
     if len({signal.sampling_frequency for signal in signals}) > 1:
         listed = ", ".join(f"{s.label} ({hertz(s.sampling_frequency)})" for s in signals)
         raise BlockError(
@@ -54,11 +83,14 @@ def describe(path: Path, options: Options) -> Recording:
     rate, per_record = signals[0].sampling_frequency, signals[0].samples_per_data_record
 
     def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-        for span in spans(first, stop, (len(signals),), 16 * PIECE):
-            seconds = span.start / rate, span.stop / rate
-            yield np.column_stack([signal.get_data_slice(*seconds) for signal in signals])
+        for span in spans(
+            first // per_record, -(-stop // per_record), (records.values,), 16 * PIECE
+        ):
+            part, start = records.read(span.start, span.stop), span.start * per_record
+            values = np.column_stack([signal.data for signal in part.signals[chosen]])
+            yield values[max(first - start, 0) : stop - start]
 
-    length = file.num_data_records * per_record
+    length = records.count * per_record
     return Recording(
         length,
         np.dtype(float),
@@ -67,19 +99,18 @@ def describe(path: Path, options: Options) -> Recording:
         float(rate),
         channels=[signal.label for signal in signals],
         units=[signal.physical_dimension for signal in signals],
-        warnings=truncated(path, length, declared * per_record),
+        warnings=truncated(path, length, records.declared * per_record),
         picked=True,
-        memory=path.stat().st_size,
     )
 
 
 def read_events(path: Path, options: TextOptions) -> Annotations:
-    file, declared = _open(path)
+    file, records = _whole(path), _Records(path)
     notes, rates = file.annotations, {signal.sampling_frequency for signal in file.signals}
     return Annotations(
         np.array([note.onset for note in notes]),
         [note.text for note in notes],
         np.array([note.duration or 0.0 for note in notes]),
         rates.pop() if len(rates) == 1 else None,
-        truncated(path, file.num_data_records, declared, "data records"),
+        truncated(path, records.count, records.declared, "data records"),
     )

@@ -1,6 +1,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from corrflow.runtime import (
 
 from .formats import describe, reading
 from .options import Options
-from .recording import Recording
+from .recording import Recording, Stamp, stamps_of
 
 
 class FileSource(
@@ -40,11 +41,14 @@ class FileSource(
     ] = None
 
     recording: Recording = state()
+    stamps: dict[Path, Stamp] = state()
     extent: tuple[int, int] = state()
     pieces: Iterator[NDArray[Any]] = state()
     rest: NDArray[Any] = state(np.empty(0))
 
     def setup(self, y: Outlet) -> None:
+        with reading(self.path):
+            self.stamps = stamps_of(self.path)
         recording = self.recording = describe(self.path, self)
         for warning in recording.warnings:
             self.context.warn(warning)
@@ -75,13 +79,35 @@ class FileSource(
 
     def work(self, y: Out[AnyShape[Number]]) -> int:
         while not len(self.rest):
-            with reading(self.path):
-                piece = next(self.pieces, None)
-            if piece is None:
-                raise BlockError(
-                    f"{self.path.name} ends early. Has it changed since the run began?"
-                )
-            self.rest = piece
+            self.rest = self._next_piece()
         count = min(len(y), len(self.rest))
         y[:count], self.rest = self.rest[:count], self.rest[count:]
         return count
+
+    def _next_piece(self) -> NDArray[Any]:
+        try:
+            with reading(self.path):
+                piece = next(self.pieces, None)
+            if piece is None:
+                raise BlockError(f"{self.path.name} holds fewer samples than it declares.")
+        except BlockError:
+            if gone := [file for file in self.stamps if not file.exists()]:
+                raise BlockError(f"{gone[0].name} disappeared while it was being read.") from None
+            self._check_unchanged()
+            raise
+        return piece
+
+    def finish(self) -> None:
+        if not self.recording.memory:
+            self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        """The samples could else come from two versions of the file."""
+        for file, now in stamps_of(self.path).items():
+            before = self.stamps.get(file, now)
+            if now.inode == before.inode and now.size > before.size:
+                self.context.warn(
+                    f"{file.name} grew while it was being read; the rest is left out."
+                )
+            elif now != before:
+                raise BlockError(f"{file.name} changed while it was being read. Run again.")

@@ -36,16 +36,18 @@ def describe(path: Path, options: Options) -> Recording:
         warnings = truncated(path, whole, declared[slowest], "columns" if by_column else "rows")
 
     def take(index: tuple[slice, ...]) -> NDArray[Any]:
-        # No map may stay open: if the file were then cut short, the process would be killed.
-        if by_column or len(index) > 1:
-            order: Any = "F" if by_column else "C"
-            return np.array(np.memmap(path, dtype, "r", offset, shape, order)[index])
-        rows, size = range(shape[0])[index[0]], math.prod(shape[1:])
-        start = offset + rows.start * size * dtype.itemsize
-        values = np.fromfile(path, dtype, len(rows) * size, offset=start)
-        if len(values) < len(rows) * size:
-            raise BlockError(f"{path.name} became shorter while it was being read.")
-        return values.reshape(len(rows), *shape[1:])
+        """Without a memory map, which kills the process if the file is then cut short."""
+        index += (slice(None),) * (len(shape) - len(index))
+        stored, index = (shape[::-1], index[::-1]) if by_column else (shape, index)
+        axis = next(axis for axis, part in enumerate(index) if part != slice(None))
+        span, step = range(stored[axis])[index[axis]], math.prod(stored[axis + 1 :])
+        values = np.empty((*stored[:axis], len(span), *stored[axis + 1 :]), dtype)
+        with path.open("rb") as file:
+            for number, run in enumerate(values.reshape(math.prod(stored[:axis]), -1)):
+                file.seek(offset + (number * stored[axis] + span.start) * step * dtype.itemsize)
+                if file.readinto(run.view(np.uint8).data) < run.nbytes:
+                    raise BlockError(f"{path.name} holds fewer samples than it declares.")
+        return values.T if by_column else values
 
     return dataclasses.replace(along_time(path, shape, dtype, take, options), warnings=warnings)
 

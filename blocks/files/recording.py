@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,15 +113,26 @@ def check_size(path: Path, values: float) -> None:
         )
 
 
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    inode: int
+
+
+def stamps_of(path: Path) -> dict[Path, Stamp]:
+    """Of a file and those that belong with it, or of the files in a folder."""
+    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat", ".atr")
+    files = path.iterdir() if path.is_dir() else [path, *map(path.with_suffix, pair)]
+    stats = {file: file.stat() for file in files if file.exists()}
+    return {file: Stamp(s.st_size, s.st_mtime_ns, s.st_ino) for file, s in stats.items()}
+
+
 def version_of(path: Path) -> tuple[Any, ...]:
     """A key that changes when a file does, or one that belongs with it."""
-    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat", ".atr")
-    others = path.iterdir() if path.is_dir() else map(path.with_suffix, pair)
-    stats = [path.stat(), *(other.stat() for other in others if other.exists())]
+    stamps, now = stamps_of(path), time.time_ns()
     # A file that has just changed can change again within one tick of its clock.
-    now = time.time_ns()
-    fresh = any(0 <= now - stat.st_mtime_ns < 20_000_000 for stat in stats)
-    return path.absolute(), fresh and now, *((s.st_size, s.st_mtime_ns, s.st_ino) for s in stats)
+    fresh = any(0 <= now - stamp.modified < 20_000_000 for stamp in stamps.values())
+    return path.absolute(), fresh and now, *stamps.items()
 
 
 def require(module: str, extra: str) -> Any:
