@@ -65,6 +65,10 @@ def _reader_of(path: Path, options: Options) -> Any:
     if not path.stat().st_size:
         raise BlockError(f"{path.name} is empty.")
     if options.sample_type != "auto":
+        if _MODULES.get(ending, "raw") not in ("raw", "table") and ending != ".sigmf-data":
+            raise BlockError(
+                f"is for raw samples, and {path.name} states its own type.", parameter="sample_type"
+            )
         return raw
     if ending == ".atr" or _is_wfdb(path):
         return _module("wfdb_record")

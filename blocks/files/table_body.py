@@ -5,7 +5,6 @@ import csv
 import functools
 import io
 import itertools
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,13 +17,14 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
+from corrflow.runtime.threads import thread_count
 
 from . import table_words as words
 from .recording import check_size
 from .table_layout import Column, Layout, is_comment, open_text, split
 
-_BLOCK, _SMALL_BLOCK, _LONGEST_LINE = 2**20, 2**14, 2**26  # characters
-_THREADS = min(os.cpu_count() or 1, 8)
+_BLOCK, _SMALL_BLOCK, _LONGEST_LINE = 2**19, 2**14, 2**26  # characters
+_MOST_THREADS = 8
 _NOT_READ = ("text", "aside")
 EMPTY, WORD = 1, 2
 Part = tuple[NDArray[Any], NDArray[Any]]
@@ -77,10 +77,11 @@ def read_body(path: Path, version: object, layout: Layout) -> Body:
 
 def _attempts(file: TextIO, reader: "_Reader") -> Iterator[tuple[str, Part | None]]:
     """Blocks of whole lines, and what Arrow makes of each. It works a few blocks ahead."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        texts = iter(lambda: file.read(_BLOCK) + file.readline(_LONGEST_LINE), "")
+    texts = iter(lambda: file.read(_BLOCK) + file.readline(_LONGEST_LINE), "")
+    yield from ((text, reader.quickly(text)) for text in itertools.islice(texts, 1))
+    with ThreadPoolExecutor(threads := min(thread_count(), _MOST_THREADS)) as pool:
         started = ((text, pool.submit(reader.quickly, text)) for text in texts)
-        ahead = collections.deque(itertools.islice(started, 2 * _THREADS))
+        ahead = collections.deque(itertools.islice(started, 2 * threads))
         while ahead:
             text, attempt = ahead.popleft()
             ahead.extend(itertools.islice(started, 1))

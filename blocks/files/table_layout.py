@@ -94,7 +94,9 @@ def is_comment(line: str) -> bool:
 def layout_of(path: Path, options: TextOptions) -> Layout:
     given = None if options.header_lines == "auto" else options.header_lines
     with open_text(path, options.encoding) as file:
-        head = file.read(_HEAD_CHARACTERS)
+        head = file.read(2**15)
+        if head.count("\n") < (given or 0) + _HEAD_LINES:
+            head += file.read(_HEAD_CHARACTERS - len(head))
     if "\0" in head[:1000]:
         raise BlockError(
             f"{path.name} is not text in {options.encoding}. A spreadsheet's 'Unicode text' is "
@@ -105,8 +107,9 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     if len(lines) > (given or 0) + _HEAD_LINES or len(head) == _HEAD_CHARACTERS:
         lines.pop()
     _unwrap(lines)
-    usable = [n for n in range(given or 0, len(lines)) if not is_comment(lines[n])]
-    inside = [lines[n] for n in usable if _DIGIT.search(lines[n])]
+    usable = [n for n in range(given or 0, len(lines)) if not _COMMENT.match(lines[n])]
+    with_digits = (lines[n] for n in reversed(usable) if _DIGIT.search(lines[n]))
+    inside = list(itertools.islice(with_digits, 3 * _BODY_SAMPLE))[::-1]
     enough = 3 if inside and len(inside[-1]) > 1000 else _BODY_SAMPLE
     inside = inside[-min(max(len(inside) // 3, 3), enough) :]
     delimiter = _delimiter(path, lines, inside, options)
@@ -141,7 +144,7 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
 
 def _unwrap(lines: list[str]) -> None:
     """Join the lines of a quoted cell, leaving empty ones, so that all keep their numbers."""
-    odd = [n for n, line in enumerate(lines) if line.count('"') % 2]
+    odd = [n for n, line in enumerate(lines) if '"' in line and line.count('"') % 2]
     for first, last in zip(odd[::2], odd[1::2], strict=False):
         if last - first < 10 and not _DIGIT.match(lines[first + 1]):
             lines[first : last + 1] = [" ".join(lines[first : last + 1])] + [""] * (last - first)
@@ -180,6 +183,8 @@ def _delimiter(
         return _DELIMITERS[options.delimiter]
 
     def fitness(delimiter: str) -> float:
+        if not any(delimiter in line or (delimiter == " " and "\t" in line) for line in inside):
+            return 0
         rows = [split(line[:10_000], delimiter) for line in inside]
         cells = [cell for row in rows for cell in row if not words.NO_VALUE.fullmatch(cell)]
         splits = 2 * sum(len(row) > 1 for row in rows) >= len(rows)

@@ -30,6 +30,7 @@ SECONDS = {"d": 86400.0, "day": 86400.0, "h": 3600.0, "hour": 3600.0, "min": 60.
 SECONDS |= {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9, "ps": 1e-12}
 SECONDS |= {"msec": 1e-3, "usec": 1e-6, "milli": 1e-3, "millisecond": 1e-3}
 SECONDS |= {"micro": 1e-6, "microsecond": 1e-6, "nanosecond": 1e-9}
+_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _CLOCK = re.compile(r"\[?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)\]?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -49,6 +50,8 @@ def _grouped(mark: str, certain: bool) -> re.Pattern[str]:
 
 def number(cell: str, mark: str, certain: bool = False) -> float | None:
     """The value of a tidy cell, with `mark` before its decimals; None if it has none."""
+    if mark == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     other = "," if mark == "." else "."
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")

@@ -108,6 +108,12 @@ def test_raw_samples(tmp_path, name, stored, options, expected):
     assert found.tolist() == expected and found.dtype.char in "fF"
 
 
+def test_a_header_is_not_taken_for_raw_samples(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(9), 8000)
+    with pytest.raises(InputError, match="states its own type"):
+        FileSource(path=tmp_path / "a.wav", sample_type="int16")()
+
+
 @pytest.mark.parametrize("name", ["a.bin", "a.dat", "a"])
 def test_raw_samples_are_not_guessed_at(tmp_path, name):
     np.arange(9.0).tofile(tmp_path / name)
