@@ -1,12 +1,10 @@
-"""Blocks that users write: plugins, subgraphs and formulas."""
+"""Blocks that users write: plugins and subgraphs."""
 
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from harness import gnuradio_seconds, heading, race, row
 
-from corrflow.blocks import Expression
 from corrflow.runtime import Flowgraph, use_plugins
 from corrflow.runtime.graph_file import write_graph
 from corrflow.runtime.grouping import group
@@ -80,14 +78,6 @@ TUNED = """
         outputs[0][:], self.level = y, level
 """
 
-FORMULAS = {
-    "2 * x + a": lambda x, a: 2 * x + a,
-    "x * exp(-(x - a)^2 / 2)": lambda x, a: x * np.exp(-((x - a) ** 2) / 2),
-    "tanh(3 * x) + sin(a)": lambda x, a: np.tanh(3 * x) + np.sin(a),
-    "x if abs(x) < 2 else a": lambda x, a: np.where(abs(x) < 2, x, a),
-    "atan2(x, a)": np.arctan2,
-}
-
 
 def chain(samples, *kinds, **parameters):
     graph = Flowgraph()
@@ -122,15 +112,6 @@ def against_gnuradio(samples=20_000_000, theirs=1_000_000):
         row(job, ours * theirs / samples, "GNU Radio Python block", seconds, 50)
 
 
-def formulas():
-    for dtype, samples in ("float64", 2_000_003), ("float32", 2_000_003), ("float64", 1000):
-        x, a = np.random.default_rng(0).standard_normal((2, samples)).astype(dtype)
-        for formula, function in [*FORMULAS.items()][: None if samples > 1000 else 1]:
-            contenders = Expression(formula=formula), function
-            ours, theirs = race(*(lambda f=f, x=x, a=a: f(x, a) for f in contenders))
-            row(f"`{formula}`, {samples:,} of {dtype}", ours, "NumPy", theirs)
-
-
 if __name__ == "__main__":
     heading("Custom blocks")
     with tempfile.TemporaryDirectory() as scratch:
@@ -138,4 +119,3 @@ if __name__ == "__main__":
         use_plugins(scratch)
         against_built_in(Path(scratch))
         against_gnuradio()
-    formulas()

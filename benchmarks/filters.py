@@ -71,7 +71,7 @@ def jobs(x):
 def against_scipy(samples, dtype):
     x = RANDOM.standard_normal(samples).astype(dtype)
     for job, block, peers in jobs(x):
-        ours, *theirs = race(lambda block=block: block(x, rate=1), *peers.values(), repeats=3)
+        ours, *theirs = race(lambda block=block: block(x, rate=1), *peers.values(), repeats=20)
         fastest, name = min(zip(theirs, peers, strict=True))
         row(job, ours, f"SciPy {name}", fastest, 1)
 
@@ -79,6 +79,5 @@ def against_scipy(samples, dtype):
 if __name__ == "__main__":
     heading("Filters in a flowgraph")
     against_gnuradio()
-    for samples, dtype in (2**21, "float32"), (2**21, "float64"), (10_000, "float64"):
-        heading(f"Everyday blocks on an array of {samples:,} {dtype} samples")
-        against_scipy(samples, dtype)
+    heading("Everyday blocks on an array of 10,000 float64 samples")
+    against_scipy(10_000, "float64")

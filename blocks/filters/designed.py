@@ -12,6 +12,7 @@ from corrflow.runtime import Auto, BlockError, In, Inlet, Number, Param
 from .linear import MAX_TAPS, LinearFilter, Method
 
 Frequency = Annotated[float, Param("The band's edge", unit="Hz", gt=0)]
+_NEAREST = 2e-7  # of the rate; at a twentieth of this, gains are off by several percent
 _TAIL = 1e-9  # where an endless impulse response is cut
 
 
@@ -25,17 +26,24 @@ class _Designed(LinearFilter):
     ] = False
     method: Method = "auto"
 
-    def below_nyquist(self, x: Inlet, name: str) -> float:
+    def per_sample(self, x: Inlet, name: str) -> float:
         """A frequency parameter, in cycles per sample."""
         if (frequency := getattr(self, name)) >= x.rate / 2:
             raise BlockError(f"must be below half the rate, {x.rate / 2:g} Hz.", parameter=name)
+        if min(frequency, x.rate / 2 - frequency) < _NEAREST * x.rate:
+            raise BlockError(
+                f"must be {_NEAREST * x.rate:.3g} Hz or more from 0 and from half the rate, or "
+                "rounding moves the poles. Decimate first.",
+                parameter=name,
+            )
         return float(frequency / x.rate)
 
     def use_design(self, x: Inlet, design: NDArray[Any]) -> None:
         """Take taps, or rows of biquads."""
         is_fir = design.ndim == 1
         if is_fir if self.zero_phase == "auto" else self.zero_phase:
-            self.use_taps(x, design if is_fir else _there_and_back(design), self.method, True)
+            taps = design if is_fir else _there_and_back(design.tobytes())
+            self.use_taps(x, taps, self.method, centred=True)
             x.pad = "reflect"
         elif is_fir:
             self.use_taps(x, design, self.method)
@@ -55,10 +63,12 @@ class _Designed(LinearFilter):
         return {} if taps is None else {"taps": len(taps)}
 
 
-def _there_and_back(sections: NDArray[Any]) -> NDArray[Any]:
+@functools.lru_cache(8)
+def _there_and_back(biquads: bytes) -> NDArray[Any]:
     """The impulse response of filtering forwards and then backwards."""
     from scipy import signal
 
+    sections = np.frombuffer(biquads).reshape(-1, 6).copy()
     slowest = max(abs(np.roots(row[3:])).max(initial=0.1) for row in sections)
     reach = math.ceil(math.log(_TAIL) / math.log(min(slowest, 1 - 1e-12))) + 8 * len(sections)
     if 2 * reach >= MAX_TAPS:
@@ -107,7 +117,7 @@ class _Band(_Designed):
     ] = "auto"
 
     def pass_band(self, x: Inlet, kind: str, *names: str) -> None:
-        edges = tuple(self.below_nyquist(x, name) for name in names)
+        edges = tuple(self.per_sample(x, name) for name in names)
         if (narrowest := float(np.diff([0, *edges, 0.5]).min())) <= 0:
             raise BlockError("must be above low.", parameter="high")
         if self.design == "fir":
@@ -166,9 +176,12 @@ class Notch(_Designed, examples=[{"frequency": 50, "harmonics": 3}]):
     ] = 1
 
     def setup(self, x: Inlet) -> None:
-        from scipy import signal
+        self.use_design(x, _notches(self.per_sample(x, "frequency"), self.quality, self.harmonics))
 
-        first = self.below_nyquist(x, "frequency")
-        multiples = [k for k in range(1, self.harmonics + 1) if k * first < 0.5]
-        rows = [np.concatenate(signal.iirnotch(k * first, k * self.quality, 1)) for k in multiples]
-        self.use_design(x, np.array(rows))
+
+@functools.lru_cache(8)
+def _notches(first: float, quality: float, harmonics: int) -> NDArray[Any]:
+    from scipy import signal
+
+    multiples = [k for k in range(1, harmonics + 1) if k * first < 0.5]
+    return np.array([np.concatenate(signal.iirnotch(k * first, k * quality, 1)) for k in multiples])

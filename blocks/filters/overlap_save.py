@@ -49,7 +49,7 @@ def twiddles(size: int, precision: np.dtype[Any]) -> Array:
         stages.append(np.stack([np.cos(powers), np.sin(powers)], 2, dtype=precision).ravel())
         interleaved = angles.reshape(-1, 1, 1 if len(angles) < _ROW else _ROW)
         angles = (interleaved / 4 - np.c_[:4] * np.pi / 2).ravel()
-    return np.concatenate(stages)
+    return _shared(stages)
 
 
 def response(taps: Array, planes: Array, roots: Array) -> Array:
@@ -65,9 +65,15 @@ def response(taps: Array, planes: Array, roots: Array) -> Array:
         padded[: len(taps)] = taps / 4 ** (doublings // 2)
         blocks = np.roll(padded, delay + 1 - len(taps)).reshape(-1, _BLOCK)
         planes[: 2 * size] = np.hstack([blocks.real, blocks.imag]).ravel()
-        return planes[_filter(planes, roots, planes[:0]) :][: 2 * size].copy()
+        return planes[_filter(planes, roots, roots[:0]) :][: 2 * size].copy()
 
-    return np.append(transformed(0), transformed(1)[:size]) if doublings % 2 else transformed(0)
+    return _shared([transformed(0), transformed(1)[:size]] if doublings % 2 else [transformed(0)])
+
+
+def _shared(parts: list[Array]) -> Array:
+    joined = np.concatenate(parts)
+    joined.setflags(write=False)
+    return joined
 
 
 @kernel

@@ -42,7 +42,7 @@ def sine(angle: Any, quarter: float, circle: Any) -> Any:
 def arctan2(y: Any, x: Any) -> Any:
     """The angle of x + jy, from that in the first octant."""
     larger, slope = _octant(x, y)
-    slope = where(larger == 0, 0.0, slope)
+    slope = where(larger == 0, 0 * slope, slope)  # NaN stays
     steep = slope > math.tan(math.pi / 8)
     slope = where(steep, (slope - 1) / (slope + 1), slope)
     square, series = slope * slope, zeros(x)

@@ -21,6 +21,18 @@ def test_arithmetic_and_parts():
         blocks.Divide()([1, 1], [1, 0])
 
 
+@pytest.mark.parametrize(("dtype", "decades"), [("F", 35), ("D", 300)])
+def test_polar_parts_and_quotients_are_accurate_at_every_scale(rng, dtype, decades):
+    a, b = rng.normal(size=(2, 9999, 2)) @ [1, 1j] * 10 ** rng.uniform(-decades, decades, 9999)
+    a, b, close = a.astype(dtype), b.astype(dtype), 4 * np.finfo(dtype).eps
+    assert_allclose(blocks.Magnitude()(a), abs(a.astype(complex)), close)
+    assert_allclose(blocks.Phase()(a), np.angle(a.astype(complex)), close)
+    assert_allclose(blocks.Divide()(a, b), a.astype(complex) / b, close)
+    edges = [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan]
+    z = np.array([complex(real, imag) for real in edges for imag in edges], dtype)
+    assert_allclose(blocks.Phase()(z), np.angle(z), close)
+
+
 def test_delay_keeps_length_and_channels():
     x = np.arange(1.0, 7).reshape(3, 2)
     assert_array_equal(blocks.Delay(samples=2)(x), [[0, 0], [0, 0], [1, 2]])
@@ -113,6 +125,14 @@ def test_filling_gaps(rng):
 def test_threshold(settings, expected):
     bursts = blocks.Threshold(level=2, **settings)([1, 3, 1, 3, 0, 1, 3, 4]).bursts
     assert bursts[["start", "duration"]].tolist() == expected
+
+
+def test_automatic_level_of_a_long_record_is_not_fooled_by_a_period(rng):
+    x = rng.standard_normal(2**20)
+    x[::16] = 0
+    stream = blocks.PeakPicker().stream()
+    stream.finish(x)
+    assert stream.report["level"] == pytest.approx(6 * np.median(abs(x)) / 0.6745, rel=0.02)
 
 
 def test_automatic_level_is_above_the_noise_and_below_the_pulses(rng):

@@ -22,7 +22,7 @@ def as_type(x, dtype):
 
 
 @pytest.mark.parametrize("dtype", "fdFD")
-@pytest.mark.parametrize("count", [1, 64, 129, 257, 5000, 30_000])
+@pytest.mark.parametrize("count", [1, 64, 129, 257, 600, 5000, 30_000])
 def test_fir_is_a_convolution(x, rng, count, dtype):
     x, taps = as_type(x, dtype), rng.standard_normal(count) / count**0.5
     expected = signal.fftconvolve(x.astype(complex), taps)[: len(x)]
@@ -173,8 +173,9 @@ def test_limiters_find_their_level_despite_impulses(x):
     [
         (blocks.LowPass(cutoff=500), "below half the rate, 500 Hz"),
         (blocks.BandPass(low=90, high=40), "high: must be above low"),
-        (blocks.LowPass(cutoff=1e-5, design="fir"), "decimate first"),
-        (blocks.HighPass(cutoff=1e-5, zero_phase=True), "rings too long"),
+        (blocks.LowPass(cutoff=1e-3, design="fir"), "decimate first"),
+        (blocks.LowPass(cutoff=1e-5), "rounding moves the poles"),
+        (blocks.HighPass(cutoff=1e-3, zero_phase=True), "rings too long"),
         (blocks.IIRFilter(sections=[[1, 0, 0, 1, -1.1, 0]]), "unstable"),
         (blocks.IIRFilter(sections=[[1, 0, 0, 0, 1, 0]]), "a₀"),
         (blocks.FIRFilter(taps=[[1, 2]]), "one channel"),
