@@ -81,18 +81,18 @@ class TargetSource(
         return image
 
 
-@functools.lru_cache(4)
 def _object(subject: int) -> NDArray[Any]:
-    shared = _spots(np.random.default_rng(0), _SHARED, widest=0.09)
-    return np.hstack([shared, _spots(np.random.default_rng([1, subject]), _OWN, widest=0.04)])
+    return np.hstack([_spots((0,), _SHARED, 0.09), _spots((1, subject), _OWN, 0.04)])
 
 
 def _rms(image: NDArray[Any]) -> float:
     return math.sqrt(np.vdot(image, image) / image.size)
 
 
-def _spots(random: np.random.Generator, count: int, widest: float) -> NDArray[Any]:
+@functools.lru_cache(8)
+def _spots(seed: tuple[int, ...], count: int, widest: float) -> NDArray[Any]:
     """Rows of row, column, width and height, in an image that is 1 across."""
+    random = np.random.default_rng(seed)
     row, column = random.uniform(-0.35, 0.35, (2, count))
     height = random.choice([-1, 1], count) * random.uniform(0.5, 1, count)
     return np.array([row, column, random.uniform(0.015, widest, count), height])

@@ -72,7 +72,7 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
     def setup(self, x: Inlet, train: Inlet | None, labels: Outlet) -> None:
         width(x)
         self.arrange(x, train)
-        self.expect(x)
+        self.expect(x, "clusters")
         labels.shape, labels.axes, labels.unit = (), (), ""
 
     def begin(self, x: Values, train: Values | None) -> None:

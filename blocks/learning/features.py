@@ -23,7 +23,7 @@ from corrflow.runtime import (
 from .information import Measure, descend, euclidean_qmi
 from .rows import project
 from .training import Trained, Values, classes_of, flat, lesson, some_of, width
-from .whitening import orthonormal, whitening
+from .whitening import MAX_RANK, orthonormal, whitening
 
 _SCOUTING = 600
 """Samples on which the starts are compared."""
@@ -57,11 +57,11 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
     ] = "auto"
     components: Annotated[
         int | Auto,
-        Param("Principal components to search; `auto` is one for 10 samples", ge=1, le=1024),
+        Param("Principal components to search; `auto` is one for 10 samples", ge=1, le=MAX_RANK),
     ] = "auto"
     starts: Annotated[int, Param("Searches, of which the best is kept", ge=1, le=1000)] = 3
     max_samples: Annotated[
-        int, Param("The most samples in the sum over pairs", ge=100, le=8192)
+        int, Param("The most samples in the sum over pairs", ge=100, le=4096)
     ] = 2000
 
     centre: Values = state(learned=True)
@@ -87,7 +87,7 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
         members, random = classes_of(labels)[1], self.context.random()
         affordable = min(max(len(samples) // _SAMPLES_PER_COMPONENT, 16), 128)
         most = max(affordable if self.components == "auto" else self.components, self.dimensions)
-        found = whitening(samples, most)
+        found = whitening(samples, most, self.context.progress)
         if found.rank < self.dimensions:
             raise BlockError(
                 f"is more than the input's rank, which is {found.rank}.", parameter="dimensions"

@@ -18,12 +18,11 @@ from corrflow.runtime import (
     state,
 )
 
-from .rotations import rough_rotation, separate
+from .rotations import count_gaussian, rough_rotation, separate
 from .rows import project
 from .training import Model, Trained, Values, flat, lesson, require_samples, some_of, width
-from .whitening import Whitening, whitening
+from .whitening import MAX_RANK, Whitening, whitening
 
-MAX_SOURCES = 256
 _SAMPLES_PER_SOURCE = 10
 _MOST_STEPS = 100
 
@@ -38,7 +37,7 @@ class _Separator(Model, example_inputs=_mixtures):
         Param("The entropy: Shannon's, Rényi's quadratic one, or that from successive samples"),
     ] = "shannon"
     components: Annotated[
-        int | None, Param("How many sources; empty for one a channel", ge=2, le=MAX_SOURCES)
+        int | None, Param("How many sources; empty for one a channel", ge=2, le=MAX_RANK)
     ] = None
     kernel_size: Annotated[
         float | Auto,
@@ -55,8 +54,8 @@ class _Separator(Model, example_inputs=_mixtures):
         count = self.components or width(x)
         if width(x) < max(count, 2):
             raise BlockError(f"needs at least {max(count, 2)} channels, but gets {width(x)}.")
-        if count > MAX_SOURCES:
-            raise BlockError(f"must be at most {MAX_SOURCES}.", parameter="components")
+        if count > MAX_RANK:
+            raise BlockError(f"must be at most {MAX_RANK}.", parameter="components")
         self.expect(x, "components")
         self.count = count
         sources.shape, sources.unit = (count,), ""
@@ -68,7 +67,12 @@ class _Separator(Model, example_inputs=_mixtures):
     def whiten(self, samples: Values) -> Whitening:
         count = self.count
         require_samples(len(samples), _SAMPLES_PER_SOURCE * count)
-        found = whitening(samples, count, known=(self.centre, self.unmixing) if self.size else None)
+        found = whitening(
+            samples,
+            count,
+            self.context.progress,
+            known=(self.centre, self.unmixing) if self.size else None,
+        )
         if found.rank < count:
             constant = np.flatnonzero(np.ptp(samples, axis=0) == 0)
             cause = (
@@ -82,8 +86,8 @@ class _Separator(Model, example_inputs=_mixtures):
             )
         return found
 
-    def learn(self, found: Whitening, start: Values | None = None) -> None:
-        """From scratch, or one step on from a rotation of the white channels."""
+    def learn(self, found: Whitening, start: Values | None = None) -> Values:
+        """The matrix for the white channels: from scratch, or one step on from a start."""
         white = found.white.astype(np.float32)
         progress = self.context.progress
         start, steps = (
@@ -93,8 +97,9 @@ class _Separator(Model, example_inputs=_mixtures):
         self.size = rule if self.kernel_size == "auto" else self.kernel_size
         if self.criterion == "mrmi_sig":  # neighbours in time would be too alike
             white = white[:, np.random.default_rng(0).permutation(white.shape[1])]
-        rotation = separate(white, start, self.criterion, self.size, steps, progress)
-        self.centre, self.unmixing = found.centre, found.matrix @ rotation.T
+        best = separate(white, start, self.criterion, self.size, steps, progress)
+        self.centre, self.unmixing = found.centre, found.matrix @ best.T
+        return best
 
     def report(self) -> dict[str, Any]:
         return {"kernel_size": self.size} if self.size else {}
@@ -107,8 +112,8 @@ class ICA(_Separator, Trained):
     turned until it is least (Hild, Erdogmus and Príncipe, 2001). Outliers are left
     out of the fit. Sources come with unit variance, in no particular order or sign.
 
-    The paper's Rényi entropy (`mrmi`, `mrmi_sig`) fails on flat densities, so Shannon's is the
-    default. No criterion separates two Gaussian sources, or mixtures with echoes.
+    The paper's Rényi entropy (`mrmi`, `mrmi_sig`) is a poor guide to flat densities, so Shannon's
+    is the default. No criterion separates two Gaussian sources, or mixtures with echoes.
 
     >>> truth = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
     >>> found = ICA()(truth @ [[1, 2], [1, 1]])
@@ -129,7 +134,11 @@ class ICA(_Separator, Trained):
             self.require_unmixing(x.shape[1])
             return
         record = lesson(x, train, 0)
-        self.learn(self.whiten(flat(record[some_of(len(record), self.max_samples)])))
+        found = self.whiten(flat(record[some_of(len(record), self.max_samples)]))
+        if (count := count_gaussian(found.white, self.learn(found))) > 1:
+            self.context.warn(
+                f"{count} sources are so nearly Gaussian that they may still be mixed."
+            )
 
     def work(
         self, x: In[Vector[Real]], train: In[Vector[Real]] | None, sources: Out[Vector[Real]]

@@ -11,7 +11,7 @@ from .information import Measure, cauchy_schwarz_qmi, descend
 from .layers import Hidden, layers_of
 from .network import Network
 from .training import Values, flat, some_of
-from .whitening import whitening
+from .whitening import MAX_RANK, whitening
 
 _LIMIT = 2
 """On the weights, as saturated units would be steps, which say little about a smooth target."""
@@ -35,7 +35,7 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
         float | Auto, Param("The Parzen window, in the unit of desired; auto is its rms", gt=0)
     ] = "auto"
     starts: Annotated[int, Param("Searches, of which the best is kept", ge=1, le=1000)] = 8
-    max_samples: Annotated[int, Param("The most samples in the sum over pairs", ge=50, le=4096)] = (
+    max_samples: Annotated[int, Param("The most samples in the sum over pairs", ge=50, le=2048)] = (
         500
     )
 
@@ -71,7 +71,9 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
         layers = layers_of(weights, self.sizes)
         for layer in layers:
             is_last = layer is layers[-1]
-            found = whitening(signals, floor=_WEAKEST if layer is layers[0] else 1e-12)
+            found = whitening(
+                signals, MAX_RANK, self.context.progress, _WEAKEST if layer is layers[0] else 1e-12
+            )
             white = (signals - found.centre) @ found.matrix
             start = 0.7 * random.normal(size=(found.rank + 1, layer.shape[1]))
             if is_last:

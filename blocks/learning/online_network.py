@@ -104,7 +104,8 @@ class _OnlineNetwork(Layered, example_inputs=_system, remedy="Lower step_size.")
         targets = np.zeros((len(x), 1)) if desired is None else flat(desired)
         while first < len(x):
             old, is_scaled = len(self.seen), self.scales[-1] > 0
-            windows = max(2**16 // (_WINDOW * len(self.scales)), 1) if is_scaled else 1
+            room = min(2**16 // len(self.scales), 2**25 // self.weights.size) if is_scaled else 0
+            windows = max(room // _WINDOW, 1)
             part = slice(first, first + windows * _WINDOW - old)
             pairs = np.concatenate([self.seen, np.hstack([flat(x[part]), targets[part]])])
             if is_scaled:

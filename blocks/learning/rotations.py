@@ -16,6 +16,8 @@ _CLEAR_KURTOSIS = 0.7
 _ANGLES, _WIDE_SWEEPS = 6, 5
 _CHANCE = 3
 """Nats over the record, which a turn of two Gaussian sources may gain too."""
+_TRIMMED = 0.002
+"""Nats that a Gaussian source loses with its outliers."""
 _SCOUTING = 4096
 _WIDEST = 0.4
 """Radians that a pair may turn in one step."""
@@ -36,9 +38,13 @@ def separate(
     if criterion == "mrmi_sig":
         white = np.diff(white)
     least, best, change, worth = math.inf, unmixing, np.zeros_like(unmixing), 0.0
-    for step in range(steps):
+
+    def meanwhile(_: float = 0) -> None:
+        progress((step + 0.5) / steps)
+
+    for step in range(steps):  # noqa: B007
         sources = (unmixing * (CELLS / size)).astype(np.float32) @ white
-        cost, slopes, bends = _entropies(sources, criterion, progress)
+        cost, slopes, bends = _entropies(sources, criterion, meanwhile)
         if (cost := cost - np.linalg.slogdet(unmixing)[1]) < least:
             least, best, moments = cost, unmixing, (slopes @ sources.T).astype(float)
             # The terms in `slack` keep each source at unit variance.
@@ -56,7 +62,7 @@ def separate(
             unmixing = orthonormal(unmixing)
         if worth < _SETTLED * change.size:
             break
-        progress(step / steps)
+        meanwhile()
     progress(1)
     return unmixing
 
@@ -128,6 +134,15 @@ def _search_pairs(channels: Values, rows: Values, progress: Progress) -> Values:
         if not has_turned:
             break
     return rows
+
+
+def count_gaussian(white: Values, unmixing: Values) -> int:
+    """How many sources have an entropy that a search among Gaussian ones could reach by chance."""
+    size = white.shape[1] ** -0.2
+    entropies = _shannon((unmixing * (CELLS / size) @ white).astype(np.float32))
+    gaussian = math.log(math.tau * math.e * (1 + size**2) * (CELLS / size) ** 2) / 2
+    chance = (4 * _CHANCE + len(white)) / white.shape[1] + _TRIMMED
+    return int((gaussian - entropies < chance).sum())
 
 
 def _shannon(sources: Values) -> Values:

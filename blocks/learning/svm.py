@@ -79,7 +79,7 @@ class SVMClassifier(Classifier):
             shortfalls = np.where(members == member, 1.0, -1.0)
             highest = self.penalty * (members == member)
             for _ in range(_ROUNDS):
-                self.context.progress(member / len(weights))
+                self.context.progress((member + 0.5) / len(weights))
                 gap, self.biases[member] = _optimise(
                     gram, highest, highest - self.penalty, own, shortfalls
                 )

@@ -47,7 +47,7 @@ class Model(Learner):
                 for size, found in zip(shape, array.shape, strict=False)
             ]
             fits = array.ndim == len(shape) and array.size and list(array.shape) == wanted
-            if not (fits and array.dtype.kind in "if" and np.isfinite(array).all()):
+            if not (fits and array.dtype.kind in "if"):
                 raise BlockError(f"holds a damaged model: see its '{name}'.", parameter="load_from")
             setattr(self, name, np.array(array, f"{array.dtype.kind}8", order="C"))
 
@@ -167,6 +167,7 @@ def over_tiles(
         return work(0, count)
     firsts, total = range(0, count, tile), None
     at_once = 2 * math.ceil(min(_ROUND / (tile * nanoseconds), 256) / 2)
+    progress(0)
     results: list[Any] = [None] * at_once
 
     def some(low: int, high: int) -> None:

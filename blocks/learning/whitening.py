@@ -6,11 +6,15 @@ import numpy as np
 
 from corrflow.runtime import BlockError
 
+from ..maths.kernel_sums import Progress
 from .training import Values, some_of
 
+MAX_RANK = 256
+_SPARE = 64
+"""Further directions that a search for the strongest ones carries along."""
 _OUTLYING = 10
 """Times the median squared Mahalanobis distance."""
-_ROUNDS = 5
+_ROUNDS, _POWERS = 5, 3
 
 
 class Whitening(NamedTuple):
@@ -29,7 +33,8 @@ class Whitening(NamedTuple):
 
 def whitening(
     samples: Values,
-    most: int | None = None,
+    most: int,
+    progress: Progress,
     floor: float = 1e-12,
     known: tuple[Values, Values] | None = None,
 ) -> Whitening:
@@ -41,10 +46,10 @@ def whitening(
     if known:
         ordinary = _ordinary(known[1].T @ (channels - known[0][:, None]))
         kept = channels.compress(ordinary, axis=1)
-        centre, matrix = _plain(kept.copy(), most, floor)
+        centre, matrix = _plain(kept.copy(), most, floor, progress)
         if matrix.size == known[1].size:
             return Whitening(centre, matrix, ordinary, matrix.T @ (kept - centre[:, None]))
-    centre, matrix = _plain(channels.copy(), most, floor)
+    centre, matrix = _plain(channels.copy(), most, floor, progress)
     if not matrix.size:
         raise BlockError("cannot learn from an input that is constant.")
     for done in range(_ROUNDS + 1):
@@ -52,7 +57,7 @@ def whitening(
         is_settled = np.count_nonzero(ordinary != inliers) <= len(samples) // 500
         if done == _ROUNDS or (is_settled and (done or ordinary.all())):
             break
-        trimmed = _plain(channels.compress(ordinary, axis=1), most, floor)
+        trimmed = _plain(channels.compress(ordinary, axis=1), most, floor, progress)
         if trimmed[1].size < matrix.size:  # the rare samples are all that some channel has
             break
         (centre, matrix), inliers = trimmed, ordinary
@@ -66,7 +71,7 @@ def _ordinary(white: Values) -> Values:
     return np.asarray(distances <= max(_OUTLYING * few[len(few) // 2], few[len(few) * 9 // 10]))
 
 
-def _plain(kept: Values, most: int | None, floor: float) -> tuple[Values, Values]:
+def _plain(kept: Values, most: int, floor: float, progress: Progress) -> tuple[Values, Values]:
     """The centre and the matrix for rows of samples, which this overwrites."""
     centre, ranges = kept.mean(axis=1), np.ptp(kept, axis=1)
     gains = 1 / np.where(ranges > 1e-300, ranges, np.inf)
@@ -74,12 +79,19 @@ def _plain(kept: Values, most: int | None, floor: float) -> tuple[Values, Values
     kept *= gains[:, None]
     spreads = np.sqrt(np.einsum("cn,cn->c", kept, kept))
     spreads[spreads == 0] = np.inf
-    if len(kept) > kept.shape[1]:
-        axes, roots, _ = np.linalg.svd(kept / spreads[:, None], full_matrices=False)
-        variances = roots**2
-    else:
-        correlations = kept @ kept.T / spreads / spreads[:, None]
-        variances, axes = (found[..., ::-1] for found in np.linalg.eigh(correlations))
+    progress(0)
+    if len(kept) <= MAX_RANK + _SPARE:
+        variances, axes = np.linalg.eigh(kept @ kept.T / spreads / spreads[:, None])
+    else:  # as for images: all the directions would take minutes
+        kept /= spreads[:, None]
+        scores = np.random.default_rng(0).normal(size=(kept.shape[1], most + _SPARE))
+        for _ in range(_POWERS):
+            basis = np.linalg.qr(kept @ scores)[0]
+            progress(0)
+            scores = kept.T @ basis
+        variances, axes = np.linalg.eigh(scores.T @ scores)
+        axes = basis @ axes
+    variances, axes = variances[::-1], axes[:, ::-1]
     strong = np.flatnonzero(variances > floor * variances[0])[:most]
     gains *= np.sqrt(kept.shape[1]) / spreads
     return centre, axes[:, strong] / np.sqrt(variances[strong]) * gains[:, None]

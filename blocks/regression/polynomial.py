@@ -20,7 +20,7 @@ from .reweighting import (
 )
 
 MAX_TERMS = 64
-_MAX_DESIGN = 2**27
+_MAX_DESIGN, _STRETCH = 2**26, 4096
 _WELL_POSED = 1e-7  # below this, the normal equations would lose half of the digits
 
 
@@ -112,8 +112,13 @@ class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
         powers, directions = np.linalg.eigh(sums[:-1] / norms / norms[:, None])
         if powers[0] > _WELL_POSED:
             return np.asarray(directions @ (sums[-1] / norms @ directions / powers) / norms)
-        design, target = self.whole_design(x).T / norms, np.subtract(desired, offset, dtype=float)
-        return np.asarray(np.linalg.lstsq(design, target, rcond=1e-15)[0] / norms)
+        design, triangle = self.whole_design(x), np.empty((0, terms + 1))
+        for first in range(0, len(x), _STRETCH):
+            part = slice(first, first + _STRETCH)
+            rows = np.c_[design[:, part].T / norms, np.subtract(desired[part], offset, dtype=float)]
+            triangle = np.linalg.qr(np.vstack([triangle, rows]), "r")
+            self.context.progress(min(part.stop / len(x), 1))
+        return np.asarray(np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], 1e-15)[0] / norms)
 
 
 class CorrentropyRegression(

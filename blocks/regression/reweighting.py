@@ -111,7 +111,7 @@ def maximise_correntropy(
         return np.asarray(normal_equations(terms, errors, weights)[0])
 
     def meanwhile(_: float = 0) -> None:
-        progress(done / _MOST_STEPS)
+        progress((done + 0.5) / _MOST_STEPS)
 
     for done in range(_MOST_STEPS):  # noqa: B007
         sums = over_tiles(products, len(target), 2**15, len(design) ** 2 / 12 + 3, meanwhile)

@@ -55,7 +55,9 @@ def moments(
 
     cost = lags * width * (width + 1) / 16 + 2 * width
     sums = (
-        over_tiles(sums_over, count, max(tile_for(width), 4 * max(lags, width)), cost, progress)
+        over_tiles(
+            sums_over, count, max(tile_for(width), 4 * lags, min(4 * width, 512)), cost, progress
+        )
         / count
     )
     products = sums[: -width - 2].reshape(width + 1, lags * width)

@@ -9,7 +9,7 @@ def strongest_frequency(x: NDArray[Any]) -> float:
     """Where the periodogram peaks, in cycles per sample, to an eighth of a bin."""
     from scipy import fft
 
-    length = fft.next_fast_len(4 * len(x), real=True)
+    length = int(fft.next_fast_len(4 * len(x), real=True))
     return int(abs(fft.rfft(x, length)).argmax()) / length
 
 

@@ -5,7 +5,8 @@ description: >-
 
   Verdict: reproduces where there are valleys between the groups, curved ones too. Elsewhere the
   cost is least when a few remote samples form a cluster, so clusters are kept from shrinking.
-  Outliers have arbitrary true labels, so with them the Rand index cannot reach 1.
+  Outliers have arbitrary true labels, so with them `score.rand_index` cannot reach 1.
+score: highest score.rand_index
 variables:
   pattern: moons  # or rings
   outliers: 0
@@ -15,6 +16,9 @@ blocks:
   score: {type: label_score}
   given: {type: scatter_plot, path: clustering.png, limit: 2.5, title: The samples}
   found: {type: scatter_plot, path: clustering.png, limit: 2.5, title: The clusters}
+sweep:
+  vary: {pattern: 'moons,rings', outliers: '0,0.05'}
+  trials: 20
 connections:
   - points -> cluster -> score
   - points.labels -> score.truth

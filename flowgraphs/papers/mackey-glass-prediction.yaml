@@ -51,6 +51,12 @@ blocks:
     title: Kernel LMS, and the slides' formula
     span: 1000..1100
     labels: [Series, Kernel LMS, Correntropy Wiener as printed]
+  networks:
+    type: time_plot
+    path: mackey-glass.png
+    title: Networks
+    span: 1000..1100
+    labels: [Series, Minimum error entropy, RBF]
   learning: {type: learning_curve_plot, path: mackey-glass.png, title: Kernel LMS as it learns}
 sweep:
   vary: {sigma: '0,0.01,0.02,0.04'}
@@ -87,4 +93,7 @@ connections:
   - series -> others
   - klms -> others.second
   - printed -> others.third
+  - series -> networks
+  - mee -> networks.second
+  - rbf -> networks.third
   - klms.error -> learning

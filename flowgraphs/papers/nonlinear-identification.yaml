@@ -4,7 +4,9 @@ description: >-
   Paper: a time-delay network trained by minimum error entropy identifies a nonlinear system.
 
   Verdict: reproduces. The plant is a filter followed by tanh z + 0.2·z², with impulses in its
-  output; the entropy network is far ahead of backpropagation of the squared error.
+  output. After 8,000 samples the entropy network (`mee_score.snr_db`) is ahead of backpropagation
+  of the squared error (`mse_score.snr_db`), and by far once there are impulses.
+score: highest mee_score.snr_db
 variables:
   impulses: 0.05  # their share of the samples
 blocks:
@@ -30,6 +32,9 @@ blocks:
     span: 8900..9000
     title: The last outputs
     labels: [plant, error entropy, squared error]
+sweep:
+  vary: {impulses: '0,0.01,0.05,0.1'}
+  trials: 20
 connections:
   - drive -> linear -> plant -> measured.a
   - noise -> measured.b

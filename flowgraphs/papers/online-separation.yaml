@@ -3,9 +3,9 @@ title: Separating three sounds, online
 description: >-
   Paper: three mixtures are separated online, by the stochastic information gradient.
 
-  Verdict: the separation reproduces, but by sweeps over a sliding window, not a step at each
-  sample. The sources are a tone, a square wave and crackle, mixed without echoes. Set recording to
-  separate the channels of your own file.
+  Verdict: the separation reproduces, but by a Newton step over a sliding window at each hop, not a
+  step at each sample. The sources are a tone, a square wave and crackle, mixed without echoes. Set
+  recording to separate the channels of your own file.
 variables:
   recording: ''
   criterion: shannon  # or mrmi, or mrmi_sig

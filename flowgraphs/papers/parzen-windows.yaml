@@ -23,7 +23,7 @@ blocks:
 
   forces: {type: information_forces, kernel_size: width}
   moved: {type: expression, formula: x + samples * a}
-  pairs: {type: merge_channels, names: [Sample, Force]}
+  pairs: {type: merge_channels, names: [Value, Force]}
   entropy_before: {type: renyi_entropy, kernel_size: width}
   entropy_after: {type: renyi_entropy, kernel_size: width}
 

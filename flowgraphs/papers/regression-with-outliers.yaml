@@ -29,7 +29,7 @@ blocks:
   fits:
     type: time_plot
     path: regression.png
-    title: The fits
+    title: The fits, at the same samples
     labels: [True curve, Maximum correntropy, Least squares]
 sweep:
   vary: {outliers: '0,0.1,0.2,0.3,0.4'}

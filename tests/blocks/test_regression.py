@@ -43,12 +43,15 @@ def prediction_error(block, series):
     return np.mean(errors)
 
 
-def test_wiener_filter_is_least_squares(rng):
-    x, desired = system(rng, 5000)
-    output, report = run(WienerFilter(length=7), x + 3, desired)
-    offset, *taps = reference.linear_wiener(x + 3, desired, 7)
+@pytest.mark.parametrize(("length", "count"), [(7, 70_000), (200, 4000)])
+def test_wiener_filter_is_least_squares(length, count, rng):
+    x, desired = system(rng, count)
+    output, report = run(WienerFilter(length=length), x + 3, desired)
+    offset, *taps = reference.linear_wiener(x + 3, desired, length)
     np.testing.assert_allclose([report["offset"], *report["taps"]], [offset, *taps], atol=1e-10)
-    np.testing.assert_allclose(output[6:], np.convolve(x + 3, taps, "valid") + offset, atol=1e-10)
+    np.testing.assert_allclose(
+        output[length - 1 :], np.convolve(x + 3, taps, "valid") + offset, atol=1e-10
+    )
 
 
 def test_wiener_filter_takes_channels_and_a_pure_tone(rng):
@@ -65,6 +68,15 @@ def test_correntropy_wiener_filter_is_the_ridge_solution(rng):
     output, report = run(CorrentropyWienerFilter(length=4), x, desired)
     expected = reference.additive_wiener(x, desired, 4, report["ridge"])
     np.testing.assert_allclose(output[3:], expected, atol=1e-6)
+
+
+def test_ridge_has_the_least_cross_validation_error(rng):
+    x, desired = system(rng, 150)
+    ridges, target = 10.0 ** np.arange(-5, 0.1, 0.5), desired[1:]
+    hats = [reference.additive_wiener(x, np.eye(150), 2, ridge)[:, 1:] for ridge in ridges]
+    risks = [np.square(target - h @ target).sum() / (149 - 1.4 * h.trace()) ** 2 for h in hats]
+    chosen = run(CorrentropyWienerFilter(length=2), x, desired)[1]["ridge"]
+    assert chosen == pytest.approx(ridges[np.argmin(risks)])
 
 
 def test_printed_wiener_filter_is_the_double_sum(rng):
@@ -168,6 +180,12 @@ def test_coefficients_are_in_the_inputs_unit(rng):
     assert robust["share_of_outliers"] == 0.2
 
 
+def test_least_squares_stays_exact_beside_a_far_point(rng):
+    x = np.append(rng.normal(size=5000), 3e3)
+    found = run(LeastSquaresRegression(degree=3), x, 1 + x - x**2 + 2 * x**3)[1]["coefficients"]
+    assert found == pytest.approx([1, -1, 2], abs=1e-4)
+
+
 def test_regression_sees_through_coarse_quantization(rng):
     x = rng.normal(size=2000)
     y = np.rint(0.4 * x + 0.3 * rng.normal(size=2000))  # two thirds are 0
@@ -183,18 +201,20 @@ def test_rarely_active_channels_are_not_taken_for_outliers(count, rng):
     assert found == pytest.approx([1, 20, -30, 9], abs=0.3)
 
 
-def test_dependent_channels_are_refused(rng):
+@pytest.mark.parametrize("block", [b for b in ESTIMATORS if "printed" not in repr(b)], ids=repr)
+def test_dependent_channels_are_refused(block, rng):
     x, y = system(rng)
     with pytest.raises(CorrflowError, match="combination of the others"):
-        CorrentropyRegression()(np.column_stack([x, 2 * x + 1]), y)
+        block(np.column_stack([x, 2 * x + 1]), y)
 
 
-def test_temporal_pca_matches_numpy(rng):
+@pytest.mark.parametrize("size", [8, 9])
+def test_temporal_pca_matches_numpy(size, rng):
     x = np.convolve(rng.normal(size=600), [1, 2, 1]) + 5
-    lags, centred = np.arange(8), x - x.mean()
+    lags, centred = np.arange(size), x - x.mean()
     function = np.correlate(centred, centred, "full")[len(x) - 1 :] / len(x)
     values, vectors = np.linalg.eigh(function[abs(lags[:, None] - lags)])
-    y, report = run(TemporalPCA(lags=8, components=2), x)
+    y, report = run(TemporalPCA(lags=size, components=2), x)
     np.testing.assert_allclose(report["eigenvalues"], values[:-3:-1])
     second = vectors[:, -2] * np.sign(vectors[0, -2])
     np.testing.assert_allclose(y[:, 1], np.convolve(centred, second)[: len(x)], atol=1e-9)

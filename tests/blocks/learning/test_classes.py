@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from reference.learning import hidden_classes
+from scipy import optimize
 from scipy.spatial.distance import cdist
 
 from corrflow.blocks import (
@@ -43,6 +44,12 @@ def test_touching_clusters_in_many_dimensions_are_not_splintered():
     for seed in range(3):
         x = np.random.default_rng(seed).standard_t(8, (180, 13)) + 4.5 * np.eye(13)[truth]
         assert rand_index(CSClustering(clusters=3)(x), truth) > 0.85
+
+
+def test_a_diffuse_cluster_beside_a_tight_one_is_not_splintered(rng):
+    truth = np.arange(500) % 5 < 2
+    x = rng.standard_t(4, (500, 30)) * np.where(truth, 2, 1)[:, None] + 2.5 * truth[:, None]
+    assert rand_index(CSClustering()(x), truth) > 0.8
 
 
 def test_overlap_is_that_of_the_labels():
@@ -93,6 +100,46 @@ def test_information_and_its_gradient(measure):
     value, gradient = measure(similarity, 0.7)(y)
     slope = (plain(y + 1e-6 * direction) - plain(y - 1e-6 * direction)) / 2e-6
     assert (value, np.sum(gradient * direction)) == pytest.approx((plain(y), slope), rel=1e-3)
+
+
+def test_features_of_large_images(rng):
+    labels, pattern = np.arange(400) % 2, rng.normal(size=(24, 24))
+    images = rng.normal(size=(400, 24, 24)) + 0.5 * labels[:, None, None] * pattern
+    feature = QMIFeatures(dimensions=1)(images[200:], labels[:200], images[:200])[:, 0]
+    assert abs(np.corrcoef(feature, labels[200:])[0, 1]) > 0.95
+
+
+def test_svm_solves_its_quadratic_programme(rng):
+    signs = np.resize([-1.0, 1.0], 30)
+    train, x = rng.normal(size=(30, 2)) + signs[:, None] / 2, rng.normal(size=(50, 2))
+    gram, kernels = (np.exp(-cdist(a, train, "sqeuclidean") / 2) for a in (train, x))
+    weights = optimize.minimize(
+        lambda w: (w @ gram @ w / 2 - w @ signs, gram @ w - signs),
+        0 * signs,
+        jac=True,
+        bounds=np.sort(np.c_[0 * signs, 3 * signs]),
+        constraints=optimize.LinearConstraint(np.ones(30), 0, 0),
+        options={"ftol": 1e-12, "maxiter": 500},
+    ).x
+    on_margin = abs(abs(weights) - 1.5) < 1.499
+    expected = kernels @ weights + (signs - gram @ weights)[on_margin].mean()
+    decisions, margin = SVMClassifier(kernel_size=1, penalty=3)(
+        x, signs, train, outputs=["decisions", "margin"]
+    )
+    assert decisions * margin / 2 == pytest.approx(expected, abs=0.01)
+
+
+def test_three_vehicles():
+    images, labels = PatternSource(pattern="vehicles", noise=0.3, length=1200)()
+    decisions = SVMClassifier()(images[600:], labels[:600], images[:600])
+    assert np.mean(decisions == labels[600:]) > 0.97
+
+
+def test_a_constant_channel_is_named_and_ignored():
+    x, labels = PatternSource()()
+    with pytest.warns(UserWarning, match="channel 2, which is constant"):
+        found = ParzenClassifier(kernel_size=0.2)(np.c_[x, x[:, 0]], labels, np.c_[x, np.ones(300)])
+    assert np.array_equal(found, ParzenClassifier(kernel_size=0.2)(x, labels))
 
 
 def test_margin_is_the_log_likelihood_ratio():

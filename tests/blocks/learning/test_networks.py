@@ -145,6 +145,7 @@ def test_online_networks_follow_their_equations(network, hidden, tmp_path):
         (QMINetwork(starts=1), "desired"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*nearly Gaussian")
 def test_a_loaded_model_gives_the_same(block, targets, tmp_path):
     (train, labels), (x, _) = (blocks.PatternSource(length=100)(seed=seed) for seed in (0, 1))
     taught = {"train": train} | ({targets: labels} if targets else {})

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from reference.learning import sir_db
 
-from corrflow.blocks import ICA, MixedSources, OnlineICA, SeparationScore
+from corrflow.blocks import ICA, MixedSources, OnlineICA, RenyiEntropy, SeparationScore
 from corrflow.runtime import CorrflowError
 
 
@@ -18,6 +18,31 @@ def mixtures(seed=0, **settings):
 def test_ten_sources_reach_22_db(density, criterion):
     problems = [mixtures(seed, channels=10, density=density) for seed in range(4)]
     assert np.mean([sir_db(ICA(criterion=criterion)(x), truth) for x, truth in problems]) > 22
+
+
+@pytest.mark.parametrize("kind", ["three levels", "skewed"])
+def test_sources_without_kurtosis(kind, rng):
+    levels, chances = ([-1, 0, 1], [1, 4, 1]) if kind == "three levels" else ([0, 1], [3.732, 1])
+    truth = rng.normal(rng.choice(levels, (2000, 6), p=np.divide(chances, sum(chances))), 0.1)
+    assert sir_db(ICA()(truth @ rng.normal(size=(6, 6))), truth) > 30
+
+
+def test_renyi_estimate_prefers_a_mixture_of_uniform_sources(rng):
+    sources, entropy = rng.uniform(-1, 1, (20_000, 10)) * 3**0.5, RenyiEntropy(kernel_size=0.23)
+    assert entropy(sources.sum(axis=1) / 10**0.5) < entropy(sources[:, 0]) - 0.01
+
+
+def test_two_gaussian_sources_give_a_warning(rng):
+    x = np.c_[rng.normal(size=(3000, 2)), rng.laplace(size=3000)] @ rng.normal(size=(3, 3))
+    with pytest.warns(UserWarning, match="2 sources are so nearly Gaussian"):
+        ICA()(x)
+
+
+def test_online_goes_on_from_a_saved_model(tmp_path):
+    (x, _), path = mixtures(length=12_000), tmp_path / "model.npz"
+    expected = OnlineICA(save_to=path)(x)[-500:]
+    found = OnlineICA(load_from=path)(x[-500:])
+    assert np.corrcoef(found.T, expected.T)[:3, 3:].diagonal() == pytest.approx(1, abs=0.02)
 
 
 def test_successive_samples_separate_peaked_sources():
