@@ -65,13 +65,9 @@ def _give_up(run: Run, outcome: "concurrent.futures.Future[Result]") -> None:
     """A kernel, or the compiler, is in the middle of something long. Keep what has been written."""
     files = run.salvage()
     if not outcome.done():
-        print(
-            "\x1b[?25h" * sys.stderr.isatty() + "Stopped.",
-            *(f"Wrote {f}" for f in files),
-            sep="\n",
-            file=sys.stderr,
-            flush=True,
-        )
+        cursor = "\x1b[?25h" * sys.stderr.isatty()  # the progress bar hides it
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            print(f"{cursor}Stopped.", *(f"Wrote {f}" for f in files), sep="\n", file=sys.stderr)
         os._exit(INTERRUPTED)
 
 

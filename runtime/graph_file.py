@@ -150,17 +150,16 @@ def graph_text(graph: Graph) -> str:
     document = edit.root
     was = _Reader(None, {}).graph(yaml_text.plain(document)) if graph.text else Graph()
     before = _sections(was)
-    wanted: dict[str, Any] = {"corrflow": FORMAT} | _sections(graph)
     # What was not edited stays as it is written, even if it could not be read.
-    edited = {k: v for k, v in wanted.items() if not same(v, before.get(k))}
-    if graph.text and edited.keys() == {"corrflow"}:
+    edited = {k: v for k, v in _sections(graph).items() if not same(v, before.get(k))}
+    if graph.text and not edited:
         return graph.text
     if "connections" in edited:
         edited["connections"] = _connection_lines(document.get("connections"), graph.connections)
     if "blocks" in edited and was.blocks:
         kept = [n for n, entry in was.blocks.items() if graph.blocks.get(n) == entry]
         edited["blocks"] |= {name: document["blocks"][name] for name in kept}
-    merged = {**document, **edited}
+    merged = {"corrflow": FORMAT, **document, **edited}
     update(document, {k: v for k, v in merged.items() if v or k not in edited})
     return edit.text()
 

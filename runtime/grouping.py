@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from .errors import BlockError, InputError, suggestion
-from .expressions import variables_in
 from .graph import Connection, Entry, Graph, Pin
 from .moving import moved_to
 from .ports import Port
 from .registry import Registry
 from .spec import FILE_KEYS
 from .subgraphs import is_subgraph_type
+from .variables import variables_in
 
 
 def group(

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from .errors import BlockError
-from .expressions import Variables
 from .graph import Graph
 from .paths import names_a_file
 from .registry import Registry
 from .subgraphs import is_subgraph_type
+from .variables import Variables
 
 
 def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:

@@ -3,20 +3,21 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .block import Block, from_values
 from .errors import BlockError, Problem, suggestion
-from .expressions import Variables
 from .graph import Connection, Entry, Graph, Pin
 from .limits import MAX_BLOCKS, MAX_GRAPH_BYTES, MAX_PROBLEMS
 from .parameters import Parameter
 from .paths import Paths, names_a_file
 from .registry import Registry, default_registry
 from .subgraphs import SEPARATOR, FlatGraph, Subgraph, is_subgraph_type
+from .variables import Variables
+from .wiring import Wiring
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,6 @@ class _Scope:
     variables: Variables
     settings: Mapping[str, Any]
 
-    def pin(self, pin: Pin) -> Pin:
-        return Pin(self.prefix + pin.block, pin.port)
-
-
-Offers = dict[Pin, dict[Pin, Connection]]
-"""For each input, the outputs that are connected to it. All but one must drop out."""
-
 
 class _Resolver:
     def __init__(self, graph: Graph, options: Options):
@@ -85,11 +79,9 @@ class _Resolver:
         self.scopes: dict[str, _Scope] = {}
         """That of each block."""
         self.bypassed: set[str] = set()
-        self.opened: list[str] = []
+        self.opened: dict[str, type[Subgraph]] = {}
         """The subgraphs whose blocks have been taken in."""
-        self.offers: Offers = {}
-        self.exits: Offers = {}
-        self.miswired: set[str] = set()
+        self.wiring = Wiring(self.classes, self.result.dropped, self.note)
         self.paths = Paths(options.out, options.overwrite)
         self.array_bytes = 0
         self.found: dict[tuple[Path, str], type[Block] | BlockError] = {}
@@ -138,7 +130,7 @@ class _Resolver:
                 inner[local] = self.take_in(prefix + local, subgraph.graph, own)
                 blocks |= {below + name: e for name, e in inner[local].blocks.items()}
         for connection in graph.connections:
-            self.offer(Connection(*map(scope.pin, connection)), scope)
+            self.wiring.offer(connection, prefix, graph.blocks)
         fields: dict[str, Any] = vars(written) | {"blocks": blocks, "inner": inner}
         return FlatGraph(**fields) if inner else written
 
@@ -191,7 +183,7 @@ class _Resolver:
         if len(self.scopes) + cls.size > MAX_BLOCKS:
             self.note(f"would bring the graph past {MAX_BLOCKS:,} blocks.", name)
             return None
-        self.opened.append(name)
+        self.opened[name] = cls
         return cls
 
     def find(self, folder: Path, kind: str) -> type[Block] | BlockError:
@@ -211,105 +203,19 @@ class _Resolver:
             self.note(str(error), block, key)
             return key == "enabled"
 
-    def offer(self, connection: Connection, scope: _Scope) -> None:
-        source = self.full_pin(connection, connection.source, "output", scope)
-        if target := self.full_pin(connection, connection.target, "input", scope):
-            self.offers.setdefault(target, {})[source or Pin("")] = connection
-        else:
-            self.miswired.add(connection.target.block)
-
-    def full_pin(self, connection: Connection, pin: Pin, side: str, scope: _Scope) -> Pin | None:
-        """The pin with its port's name filled in; None if there is no such port."""
-        local = pin.block.removeprefix(scope.prefix)
-        if local not in scope.graph.blocks:
-            message = f"there is no block '{local}'. {suggestion(local, scope.graph.blocks)}"
-        elif pin.block not in self.classes:
-            return pin
-        else:
-            ports = getattr(self.classes[pin.block].spec, f"{side}s")
-            if (port := pin.port or next(iter(ports), "")) in ports:
-                return Pin(pin.block, port)
-            named = f" '{pin.port}'" if pin.port else ""
-            message = f"'{local}' has no {side}{named}. {suggestion(pin.port, ports)}"
-        self.note(message, None, connection)
-        return None
-
-    def reroute(self, output: Pin, instead: Iterable[Pin]) -> None:
-        for sources in (*self.offers.values(), *self.exits.values()):
-            if connection := sources.pop(output, None):
-                sources |= dict.fromkeys(instead, connection)
-
-    def dissolve(self, name: str) -> None:
-        """Lead the wires at a subgraph's ports to the blocks inside it."""
-        cls: Any = self.classes.pop(name)
-        for port, pins in cls.pins.items():
-            outer = Pin(name, port)
-            inner = [Pin(f"{name}{SEPARATOR}{pin.block}", pin.port) for pin in pins]
-            if port in cls.spec.outputs:
-                self.exits[outer] = {outer: Connection(outer, outer)}
-                self.reroute(outer, inner)
-            elif sources := self.offers.pop(outer, None):
-                for pin in inner:
-                    self.offers.setdefault(pin, {}).update(sources)
-            elif not cls.spec.inputs[port].optional:
-                self.require(name, port)
-                self.miswired |= {pin.block for pin in inner}
-
-    def require(self, name: str, port: str) -> None:
-        if name not in self.miswired:
-            self.note(f"nothing is connected to its input '{port}'.", name)
-
     def wire(self) -> None:
-        result, offers = self.result, self.offers
-        for name in self.opened:
-            self.dissolve(name)
+        result = self.result
+        for name, cls in self.opened.items():
+            del self.classes[name]
+            self.wiring.dissolve(name, cls)
         for name in sorted(self.bypassed & self.classes.keys()):
-            spec = self.classes[name].spec
-            through = offers.get(Pin(name, next(iter(spec.inputs), "")), {})
-            self.reroute(Pin(name, next(iter(spec.outputs), "")), [*through] or [Pin(name)])
-            result.dropped.add(name)
-        self.drop_dependents(offers)
-        for target, sources in offers.items():
-            live = [source for source in sources if source.block not in result.dropped]
-            if target.block in result.dropped or not live:
-                continue
-            result.feeds[target], result.written_as[target] = live[0], sources[live[0]]
-            if len(live) > 1:
-                message = f"input '{target.port}' is fed by both {live[0]} and {live[1]}. "
-                self.note(
-                    f"{message}Use another input, or an add block.", target.block, sources[live[1]]
-                )
-        for outer, sources in self.exits.items():
-            if live := [source for source in sources if source.block not in result.dropped]:
-                result.exits[outer] = live[0]
-                result.exits.setdefault(Pin(outer.block), live[0])
-        for name, cls in self.classes.items():
-            needed = [p for p, port in cls.spec.inputs.items() if not port.optional]
-            for port in [] if name in result.dropped else needed:
-                if Pin(name, port) not in result.feeds:
-                    self.require(name, port)
+            self.wiring.bypass(name)
+        for target, (source, connection) in self.wiring.settle().items():
+            result.feeds[target], result.written_as[target] = source, connection
+        result.exits = self.wiring.behind_exits()
         for name in reversed(self.opened):
             parts = {part for part in self.scopes if part.startswith(name + SEPARATOR)}
             result.dropped |= {name} if parts <= result.dropped else set()
-
-    def drop_dependents(self, offers: Mapping[Pin, Mapping[Pin, Connection]]) -> None:
-        """Drop each block that has lost an input that it needs, or all that it had."""
-        dropped = self.result.dropped
-        inputs: dict[str, list[Pin]] = {}
-        readers: dict[str, list[str]] = {}
-        for pin, sources in offers.items():
-            inputs.setdefault(pin.block, []).append(pin)
-            for source in sources:
-                readers.setdefault(source.block, []).append(pin.block)
-        doubtful = list(inputs)
-        while doubtful:
-            if (block := doubtful.pop()) in dropped:
-                continue
-            lost = [pin for pin in inputs[block] if all(s.block in dropped for s in offers[pin])]
-            ports = self.classes[block].spec.inputs if block in self.classes else {}
-            if lost == inputs[block] or (ports and any(not ports[p.port].optional for p in lost)):
-                dropped.add(block)
-                doubtful += readers.get(block, ())
 
     def build(self, name: str, cls: type[Block]) -> None:
         scope = self.scopes[name]

@@ -21,7 +21,6 @@ from typing import Any, ClassVar
 
 from .block import Block
 from .errors import BlockError, InputError, Problem, suggestion
-from .expressions import whole_reference
 from .graph import Connection, Graph, Pin
 from .graph_file import parse_graph, read_text
 from .limits import MAX_DEPTH
@@ -29,6 +28,7 @@ from .parameters import Array, Parameter
 from .paths import within
 from .ports import Port
 from .spec import FILE_KEYS
+from .variables import whole_reference
 
 SEPARATOR = "/"
 """Joins a subgraph's name to that of a block inside it."""

@@ -264,7 +264,7 @@ def translate(
         return _OPERATORS[type(op)](*operands)
 
     def constant(node: ast.expr) -> Number:
-        value = expressions.Variables({}).evaluate(ast.unparse(node))
+        value = expressions.evaluate(ast.unparse(node))
         if not isinstance(value, int | float | complex):
             raise BlockError(f"{ast.unparse(node):.60} is not a number.")
         real = program.value(value.real)

@@ -15,7 +15,6 @@ from corrflow.blocks.files import formats
 from corrflow.runtime.advice import advice
 from corrflow.runtime.block import Block
 from corrflow.runtime.errors import BlockError, CorrflowError, explain
-from corrflow.runtime.expressions import Variables
 from corrflow.runtime.graph import Graph, Pin
 from corrflow.runtime.grouping import group
 from corrflow.runtime.moving import moved_to
@@ -27,6 +26,7 @@ from corrflow.runtime.resolve import Options
 from corrflow.runtime.run import Run
 from corrflow.runtime.scaffold import new_block
 from corrflow.runtime.subgraphs import is_subgraph, is_subgraph_type
+from corrflow.runtime.variables import Variables
 
 from ..wording import describe_signal, written
 from .child import listen, send_large

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BlockError, InputError, suggestion
-from ..expressions import Variables
+from ..expressions import evaluate
 from ..graph import Graph
 from ..limits import MAX_POINTS, MAX_RUNS
 
@@ -44,7 +44,7 @@ def _is_pattern(text: str) -> bool:
 
 def _range(name: str, spacing: str, *ends: str) -> list[Any]:
     try:
-        first, last, count = (float(Variables({}).evaluate(text)) for text in ends)
+        first, last, count = (float(evaluate(text)) for text in ends)
         if not (count.is_integer() and 1 <= count <= MAX_POINTS and math.isfinite(last - first)):
             raise ValueError(f"needs finite ends, and a whole count from 1 to {MAX_POINTS:,}")
         if spacing == "log" and first * last <= 0:

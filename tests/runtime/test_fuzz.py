@@ -15,11 +15,11 @@ from corrflow.runtime import BlockError, Flowgraph, InputError, Signal, yaml_tex
 from corrflow.runtime.binding import bind
 from corrflow.runtime.context import Context, Services
 from corrflow.runtime.experiments.grid import stored_sweep, values_of
-from corrflow.runtime.expressions import Variables
 from corrflow.runtime.graph import Entry, parse_connections
 from corrflow.runtime.graph_file import graph_text, parse_graph, renamed
 from corrflow.runtime.planner import plan
 from corrflow.runtime.resolve import Options
+from corrflow.runtime.variables import Variables
 from corrflow.runtime.yaml_edits import same
 
 INNER = """\

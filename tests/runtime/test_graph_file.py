@@ -3,7 +3,7 @@ import pytest
 
 from corrflow.blocks import ConstantSource, CorrentropyMatchedFilter, FIRFilter, Gain
 from corrflow.runtime import BlockError, Flowgraph, InputError
-from corrflow.runtime.expressions import Variables
+from corrflow.runtime.variables import Variables
 
 COMMENTED = """\
 corrflow: 1
