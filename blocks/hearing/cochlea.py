@@ -20,52 +20,50 @@ from corrflow.runtime import (
     kernel,
     state,
 )
-from corrflow.runtime.simd import LANES, from_parts, load, store, where
+from corrflow.runtime.simd import LANES, load, store, where, zeros
 
 ORDER = 4
 _ERB_CORNER = 228.83  # Hz: the ear's bandwidth is 0.108 · (frequency + this)
+_RUN = 32  # samples
 _HIGHEST = 0.45  # of the sample rate
-
-
-@kernel
-def _flushed(values: Any, tiny: float) -> Any:
-    return where(abs(values.real) + abs(values.imag) < tiny, 0.0, values)
-
-
-@kernel
-def _one_pole(memory: Any, pole: Any, x: Any) -> Any:
-    """memory · pole + x, in an order that makes it four fused multiply-adds."""
-    real = memory.real * pole.real + (x.real - memory.imag * pole.imag)
-    return from_parts(memory, real, memory.real * pole.imag + (x.imag + memory.imag * pole.real))
 
 
 @kernel(inline=False)
 def _ring(
     x: NDArray[Any],
-    poles: NDArray[Any],
-    gains: NDArray[Any],
+    filters: NDArray[Any],
     memory: NDArray[Any],
     position: int,
+    channels: int,
     rows: NDArray[Any],
 ) -> None:
-    tiny = np.finfo(x.dtype).tiny * 1e6
-    for c in range(0, len(poles), LANES):
-        pole, gain = load(poles, c), load(gains, c)
-        first, second = load(memory[0], c), load(memory[1], c)
-        third, fourth = load(memory[2], c), load(memory[3], c)
-        for n in range(len(x)):
-            first = _one_pole(first, pole, gain * x[n])
-            second = _one_pole(second, pole, first)
-            third = _one_pole(third, pole, second)
-            fourth = _one_pole(fourth, pole, third)
-            store(rows[n], c, fourth.real)
-            if (position + n) % 32 == 0:  # ringing would end in subnormal numbers, which are slow
-                first, second = _flushed(first, tiny), _flushed(second, tiny)
-                third, fourth = _flushed(third, tiny), _flushed(fourth, tiny)
-        store(memory[0], c, first)
-        store(memory[1], c, second)
-        store(memory[2], c, third)
-        store(memory[3], c, fourth)
+    """A short run goes through one pole after another, as registers hold only one pole's state."""
+    tiny, gains = np.finfo(x.dtype).tiny * 1e6, filters[2]
+    reals, imags = np.empty(_RUN * LANES, x.dtype), np.empty(_RUN * LANES, x.dtype)
+    for start in range(-(position % _RUN), len(x), _RUN):
+        first = max(start, 0)
+        count = min(start + _RUN, len(x)) - first
+        # The last lanes go first: their spare ones spill into the next row, to be overwritten.
+        for c in range(len(gains) - LANES, -1, -LANES):
+            for n in range(count):
+                store(reals, n * LANES, load(gains, c) * x[first + n])
+                store(imags, n * LANES, zeros(x))
+            cosine, sine = load(filters[0], c), load(filters[1], c)
+            for stage in range(ORDER):
+                real, imag = load(memory[stage, 0], c), load(memory[stage, 1], c)
+                for n in range(0, count * LANES, LANES):
+                    real, imag = (
+                        real * cosine + (load(reals, n) - imag * sine),
+                        real * sine + (load(imags, n) + imag * cosine),
+                    )
+                    store(reals, n, real)
+                    store(imags, n, imag)
+                # Ringing would end in subnormal numbers, which are slow.
+                silent = abs(real) + abs(imag) < tiny * (start + _RUN <= len(x))
+                store(memory[stage, 0], c, where(silent, 0.0, real))
+                store(memory[stage, 1], c, where(silent, 0.0, imag))
+            for n in range(count):
+                store(rows, (first + n) * channels + c, load(reals, n * LANES))
 
 
 def erb_spaced(count: int, low: float, high: float, size: float = 1) -> NDArray[Any]:
@@ -85,14 +83,14 @@ class Gammatones:
         turns = np.exp(1j * math.tau * centres / rate)
         # Taking the real part adds the response at minus the frequency.
         response = (1 - radii) ** -ORDER + (1 - radii / turns**2) ** -ORDER
-        self._gains = (2 / abs(response)).astype(dtype)
-        self._poles = (radii * turns).astype(np.result_type(dtype, 1j))
-        self._memory = np.zeros((ORDER, len(centres)), self._poles.dtype)
+        self._filters = np.zeros((3, -(-len(centres) // LANES) * LANES), dtype)
+        self._filters[:, : len(centres)] = radii * turns.real, radii * turns.imag, 2 / abs(response)
+        self._memory = np.zeros((ORDER, 2, self._filters.shape[1]), dtype)
         self._position = 0
 
     def filter(self, x: NDArray[Any], rows: NDArray[Any]) -> None:
         """Write a row of channels for each sample."""
-        _ring(x, self._poles, self._gains, self._memory, self._position, rows)
+        _ring(x, self._filters, self._memory, self._position, rows.shape[1], rows.reshape(-1))
         self._position += len(x)
 
 

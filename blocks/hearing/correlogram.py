@@ -1,3 +1,4 @@
+import functools
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar
 
@@ -16,10 +17,11 @@ from corrflow.runtime import (
     Param,
     Real,
     Vector,
+    in_parallel,
     kernel,
     state,
 )
-from corrflow.runtime.simd import LANES, store
+from corrflow.runtime.simd import LANES, load, store, where, zeros
 
 from ..maths.robust import median, robust_scale
 from .cochlea import Cochlear
@@ -27,7 +29,9 @@ from .framing import Overlap, set_hop
 from .lags import GAUSSIAN, SQUARE, likeness, spread_over
 
 _LONGEST = 2**16  # samples in a window, a lag or a filter's delay
-_RUN = 4096  # samples filtered at a time, however long the hop
+_TILE = 32  # pairs whose samples stay in the cache over twice as many lags
+_ITEMS = 127  # between two looks at whether the user has stopped the run
+_RUN = 2**19  # numbers filtered at a time, however long the hop
 
 
 @kernel(inline=False)
@@ -36,33 +40,40 @@ def _correlate(
 ) -> None:
     """(V − V̄) / (V[0] − V̄) for up to `LANES` channels, whose samples are rows of `frame`."""
     channels, lags = out.shape
-    sums = np.empty(LANES, frame.dtype)
-    for lag in range(lags):
-        lanes = (
-            likeness(frame, LANES, origin * LANES, midpoints, lag, GAUSSIAN)
-            if robust
-            else likeness(frame, LANES, origin * LANES, midpoints, lag, SQUARE)
-        )
-        store(sums, 0, lanes)
-        for c in range(channels):
-            out[c, lag] = sums[c]
-    for row in out:
-        top, drop = row[0], 0.0
+    sums = np.zeros(lags * LANES, np.float32)
+    for first in range(0, lags, 2 * _TILE):
+        for pair in range(0, len(midpoints), _TILE):
+            some = midpoints[pair : pair + _TILE]
+            for lag in range(first, min(first + 2 * _TILE, lags)):
+                lanes = (
+                    likeness(frame, LANES, origin * LANES, some, lag, GAUSSIAN)
+                    if robust
+                    else likeness(frame, LANES, origin * LANES, some, lag, SQUARE)
+                )
+                store(sums, lag * LANES, load(sums, lag * LANES) + lanes)
+    top, drop = load(sums, 0), zeros(sums)
+    for n in range(0, len(sums), LANES):
+        drop += top - load(sums, n)
+    for n in range(0, len(sums), LANES):
+        store(sums, n, where(drop > 0, 1 - (top - load(sums, n)) * (lags / drop), 0.0))
+    for c in range(channels):
         for lag in range(lags):
-            drop += (top - row[lag]) / lags
-        for lag in range(lags):
-            row[lag] = 1 - (top - row[lag]) / drop if drop > 0 else 0
+            out[c, lag] = sums[lag * LANES + c]
 
 
 @kernel(inline=False)
 def _measure(
-    rows: NDArray[Any], starts: NDArray[Any], midpoints: NDArray[Any], scales: NDArray[Any]
+    rows: NDArray[Any],
+    starts: NDArray[Any],
+    midpoints: NDArray[Any],
+    reach: int,
+    scales: NDArray[Any],
 ) -> None:
     """Each channel's robust scale at the midpoints."""
     values, scratch = np.empty(len(midpoints), rows.dtype), np.empty(len(midpoints), rows.dtype)
     for c in range(len(starts)):
         for n in range(len(midpoints)):
-            values[n] = rows[starts[c] + midpoints[n], c]
+            values[n] = rows[starts[c] + reach + midpoints[n], c]
         scales[c] = robust_scale(values, median(values), scratch)
 
 
@@ -81,6 +92,33 @@ def _gather(
         least = 0 if rectify else -1e9
         for n in range(len(frame) // LANES):
             frame[n * LANES + c - first] = min(max(rows[starts[c] + n, c] * gain, least), 1e9)
+
+
+@kernel(inline=False)
+def _describe(
+    rows: NDArray[Any],
+    starts: NDArray[Any],
+    midpoints: NDArray[Any],
+    reach: int,
+    robust: bool,
+    rule: tuple[float, float],
+    sizes: NDArray[Any],
+    items: NDArray[Any],
+    first: int,
+    stop: int,
+) -> None:
+    """Fill some items, each from its row of `starts`. A size is rule[0] · scale + rule[1].
+
+    The sums are in single precision, whose error is far below that of taking only some pairs.
+    """
+    frame = np.zeros((2 * reach + 1) * LANES, np.float32)
+    for n in range(first, stop):
+        _measure(rows, starts[n], midpoints, reach, sizes[n])
+        for c in range(sizes.shape[1]):
+            sizes[n, c] = rule[0] * sizes[n, c] + rule[1]
+        for c in range(0, sizes.shape[1], LANES):
+            _gather(rows, starts[n], sizes[n], c, not robust, frame)
+            _correlate(frame, reach, midpoints, robust, items[n, c : c + LANES])
 
 
 class _Correlogram(Cochlear):
@@ -102,8 +140,8 @@ class _Correlogram(Cochlear):
     filtered: int = state(0)
     offset: float = state(0.0)
     """The first sample, which is taken off so that an offset does not begin with a bang."""
-    frame: NDArray[Any] = state()
     sizes: NDArray[Any] = state()
+    """Each channel's unit of difference in the last item."""
 
     def setup(self, x: Inlet, correlogram: Outlet, summary: Outlet) -> None:
         window, longest = (self._samples(name, x.rate) for name in ("window", "max_lag"))
@@ -118,7 +156,6 @@ class _Correlogram(Cochlear):
         x.history = self.history = int(self.spacing) + 1
         x.lookahead, x.pad = self.reach + int(self.bank.delays.max()) + 1, "edge"
         self.rows = Overlap(self.reach + x.lookahead, (self.channels,), x.dtype)
-        self.frame = np.zeros((2 * self.reach + 1) * LANES, x.dtype)
         self.sizes = np.zeros(self.channels)
 
     def _samples(self, name: str, rate: float) -> int:
@@ -133,26 +170,39 @@ class _Correlogram(Cochlear):
         if not self.position:
             self.offset = x[0]
         x = x - self.offset
-        for n, item in enumerate(correlogram):
-            centre = round((self.position * self.spacing.denominator + n) * self.spacing)
-            stop = centre - self.reach + self.rows.kept
-            for first in range(self.filtered, stop, _RUN):
-                run = x[first - origin : min(first + _RUN, stop) - origin]
-                self.bank.filter(run, self.rows.advance(len(run))[self.rows.kept :])
-            self.filtered = stop
-            self._correlate(self.rows.advance(0), item)
-            item.mean(axis=0, out=summary[n])
+        first_item, run = self.position * self.spacing.denominator, _RUN // self.channels
+        centres = [round((first_item + n) * self.spacing) for n in range(len(correlogram))]
+        stops, together = (
+            np.array(centres) - self.reach + self.rows.kept,
+            min(run // self.history, _ITEMS) + 1,
+        )
+        for n in range(0, len(stops), together):
+            own = stops[n : n + together]
+            for first in range(self.filtered, own[0], run):
+                self._filter(x[first - origin : min(first + run, own[0]) - origin])
+            self.filtered = own[-1]
+            rows = self._filter(x[own[0] - origin : own[-1] - origin])
+            self._describe(rows, own - own[0], correlogram[n : n + together])
+            self.context.progress(1)
+        correlogram.mean(axis=1, out=summary)
 
-    def _correlate(self, rows: NDArray[Any], item: NDArray[Any]) -> None:
-        starts = self.bank.delays  # so that all channels tell of the same moment
-        _measure(rows, starts + self.reach, self.midpoints, self.sizes)
-        self.choose_sizes()
-        for first in range(0, self.channels, LANES):
-            _gather(rows, starts, self.sizes, first, not self.robust, self.frame)
-            _correlate(self.frame, self.reach, self.midpoints, self.robust, item[first:][:LANES])
+    def _filter(self, x: NDArray[Any]) -> NDArray[Any]:
+        rows = self.rows.advance(len(x))
+        self.bank.filter(x, rows[self.rows.kept :])
+        return rows
 
-    def choose_sizes(self) -> None:
-        """Turn `sizes` from the channels' scales into the units of their differences."""
+    def _describe(self, rows: NDArray[Any], firsts: NDArray[Any], items: NDArray[Any]) -> None:
+        starts = firsts[:, None] + self.bank.delays  # so that all channels tell of the same moment
+        sizes = np.empty(starts.shape)
+        given = rows, starts, self.midpoints, self.reach, self.robust, self.size_rule, sizes, items
+        cost = items[0].size * len(self.midpoints) / 4
+        in_parallel(functools.partial(_describe, *given), len(items), cost)
+        self.sizes = sizes[-1]
+
+    @property
+    def size_rule(self) -> tuple[float, float]:
+        """A channel's unit of difference: a multiple of its scale, plus a constant."""
+        return 1.0, 0.0
 
 
 class AutocorrelationCorrelogram(_Correlogram):
@@ -192,8 +242,9 @@ class CorrentropyCorrelogram(
     ] = "auto"
     factor: Annotated[float, Param("For the automatic kernel size", gt=0, live=True)] = 0.25
 
-    def choose_sizes(self) -> None:
-        self.sizes[:] = self.factor * self.sizes if self.kernel_size == "auto" else self.kernel_size
+    @property
+    def size_rule(self) -> tuple[float, float]:
+        return (self.factor, 0.0) if self.kernel_size == "auto" else (0.0, self.kernel_size)
 
     def report(self) -> dict[str, Any]:
         """The kernel size is that of the median channel in the last item."""

@@ -29,7 +29,7 @@ from .voice import COLUMNS, LEVEL, LOUDEST, PITCH, STRENGTH, STRONGEST, Grid, Vo
 _WIDEST_RANGE = 256
 _LONGEST_PERIOD = 100_000  # samples
 _PATIENCE, _MOST_PATIENCE = 20, 1000  # steps
-_BATCH = 64  # steps at a time, so that the cochlea's output stays in the cache
+_BATCH = 512  # steps at a time
 _GLIDE = 1.2  # two steps' pitches further apart than this are not one glide
 _REMAINDER, _ECHO = 0.3, 0.25  # the level and strength that one voice leaves when cancelled
 

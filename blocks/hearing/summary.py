@@ -19,6 +19,7 @@ from .framing import Overlap
 from .lags import BIWEIGHT, SQUARE, likeness, spread_over
 
 _PAIRS = 6  # for each step, lag and lane
+_CACHED = 3072  # rows of the cochlea's output at a time
 _WINDOW = np.array([1, 2, 2, 2, 1], np.float32)  # over steps
 _WAVEFORM_LANES = 6
 _WAVEFORM_KERNEL = 1.4  # where the biweight ends, in robust standard deviations
@@ -98,12 +99,17 @@ class Summariser:
         self._sums = Overlap(len(_WINDOW) - 1, (lags,))
 
     def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
-        rows = self._rows.advance(len(x))
-        new = rows[self._rows.kept :]
-        self._bank.filter(x, new)
-        _level(new.reshape(-1), self._waveform.join(x), self._sizes, 1 / self._step, self._levels)
-        summary = np.empty((len(x) // self._step, self._lags), np.float32)
-        sums = self._sums.advance(len(summary))
-        _pool(rows.reshape(-1), self._step, self._midpoints, self._robust, sums[self._sums.kept :])
+        count, waveform = len(x) // self._step, self._waveform.join(x)
+        sums, batch = self._sums.advance(count), _CACHED // self._step + 1
+        for first in range(0, count, batch):
+            own = x[first * self._step :][: batch * self._step]
+            rows = self._rows.advance(len(own))
+            new = rows[self._rows.kept :]
+            self._bank.filter(own, new)
+            beside = waveform[first * self._step :]
+            _level(new.reshape(-1), beside, self._sizes, 1 / self._step, self._levels)
+            pooled = sums[self._sums.kept + first :][:batch]
+            _pool(rows.reshape(-1), self._step, self._midpoints, self._robust, pooled)
+        summary = np.empty((count, self._lags), np.float32)
         _normalise(sums, summary)
         return summary

@@ -56,7 +56,15 @@ def test_correlogram_is_its_equation_at_the_right_sample(block, rng):
         else:
             y = np.maximum(y, 0)
             v = 1 - ((y[n - m // 2] - y[n - m // 2 + m]) ** 2).mean(axis=1)
-        np.testing.assert_allclose(found, (v - v.mean()) / (1 - v.mean()), atol=1e-6)
+        np.testing.assert_allclose(found, (v - v.mean()) / (1 - v.mean()), atol=2e-5)
+
+
+def test_threads_do_not_change_the_correlogram(rng, monkeypatch):
+    x, found = rng.standard_t(3, 3000), []
+    for threads in "13":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        found.append(CorrentropyCorrelogram()(x, rate=RATE).correlogram)
+    np.testing.assert_array_equal(*found)
 
 
 def summary_of(block, x):
