@@ -33,9 +33,18 @@ blocks:
   score: {type: detection_score, tolerance: 0.075}
 
   save: {type: file_sink, path: beats.csv}
-  close_up: {type: time_plot, path: beats.png, span: $shown, title: ECG without its baseline}
+  close_up:
+    type: time_plot
+    path: beats.png
+    title: ECG without its baseline
+    span: $shown
+    limit: null if recording else 2.5
   evidence: {type: time_plot, path: beats.png, span: $shown, title: Matched filter score}
-  overview: {type: time_plot, path: beats.png, title: The whole recording}
+  overview:
+    type: time_plot
+    path: beats.png
+    title: The whole recording
+    limit: null if recording else 10
 connections:
   - file -> baseline
   - heart -> wandering.a
