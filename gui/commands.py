@@ -208,7 +208,6 @@ class Commands:
     def add_block(self, kind: str) -> None:
         if bench := self.window.bench:
             editing.add_block(bench.scene, kind, bench.scene.free_spot(bench.canvas.spot()))
-            bench.canvas.reveal(bench.scene.selected_blocks()[0])
 
     def open_block(self, name: str) -> None:
         """A subgraph opens in a tab; any other block, at its first parameter."""

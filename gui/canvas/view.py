@@ -73,6 +73,7 @@ class Canvas(QGraphicsView):
         self.setAcceptDrops(True)
         self.setMouseTracking(True)
         document.history.indexChanged.connect(self._end_gesture)  # its blocks may have gone
+        self.diagram.added.connect(self.reveal)
         document.library.changed.connect(self._keep_fitted)
         document.changed.connect(sure(self.viewport()).update)
 

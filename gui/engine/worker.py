@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import gc
 import importlib
 import queue
 import threading
@@ -54,8 +55,11 @@ def serve(pipe: Any) -> None:
     for prepare in steps:
         if sessions.empty():
             prepare()
+    gc.freeze()  # the libraries stay, so the collections below need not go through them
     while True:
         sessions.get().execute()
+        if sessions.empty():
+            gc.collect()  # a run's buffers lie in cycles, and would pile up between collections
 
 
 def _warm_up() -> None:

@@ -66,6 +66,8 @@ class Variables(QWidget):
         for row, last in enumerate((self.new, self.problem), 1 + 2 * len(self.lines)):
             self.grid.removeWidget(last)
             self.grid.addWidget(last, row, 0, 1, 3)
+        if self._rows:
+            self.setTabOrder(remove, self.new)
         say(self.problem, "")
 
     def refresh(self) -> None:

@@ -195,7 +195,7 @@ def test_a_large_graph_opens_readable_at_its_sources_and_fit_shows_all(user, gra
 
 
 def test_a_clicked_problem_shows_its_field(user, graph_file):
-    user.open(graph_file("blocks: {file: {type: file_source, path: x.csv, encoding: [1]}}"))
+    user.open(graph_file("blocks: {file: {type: file_source, path: graph.yaml, encoding: [1]}}"))
     problems = user.bench.findings.problems
     problems.itemClicked.emit(problems.item(0))
     user.qtbot.waitUntil(lambda: not user.form.fields["encoding"].line.visibleRegion().isEmpty())

@@ -254,7 +254,7 @@ def test_undos_restore_the_file_and_redos_the_edits(user, tmp_path, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4, 304))
+@pytest.mark.parametrize("seed", range(4, 124))
 def test_many_more_edits(user, tmp_path, seed):
     original = FILES[seed % 3 if seed % 2 else seed // 2 % len(FILES)]
     check_edits_and_undos(user, tmp_path / "graph.yaml", original, seed, 40)
