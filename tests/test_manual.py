@@ -113,6 +113,12 @@ def provide(name, settings):
         np.savetxt(path, columns, delimiter=",", header=heads, comments="")
 
 
+def write_named_flowgraphs():
+    for _, text in examples("yaml"):
+        if named := re.match(r"# (\S+\.yaml)\n", text):
+            Path(named[1]).write_text(text, encoding="utf-8")
+
+
 # The blocks in the authors' guide have tests of their own, which run their doctests and the jig.
 @each([case for case in examples("python") if "(Block" not in case[1]])
 def test_python(page, example):
@@ -121,10 +127,7 @@ def test_python(page, example):
 
 @each(examples("yaml"))
 def test_yaml(page, example):
-    for name, text in re.findall(
-        r"(?s)```yaml\n# (\S+\.yaml)\n(.*?)```", PAGES[page].read_text("utf-8")
-    ):
-        Path(name).write_text(text, encoding="utf-8")
+    write_named_flowgraphs()
     for name in FILE.findall(example):
         provide(name, {})
     text = example if "corrflow: 1" in example else f"corrflow: 1\n{example}"
@@ -162,6 +165,7 @@ def test_command(words, whole, monkeypatch, capsys):
     if re.search(r"GRAPH|FILE|\[[-A-Z]", " ".join(arguments)):  # a summary of its usage
         return
     settings = dict(word.split("=", 1) for word in arguments if "=" in word)
+    write_named_flowgraphs()
     for file in FILE.findall(" ".join(arguments)):
         provide(file, settings)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
