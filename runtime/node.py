@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .binding import Binding, check_lengths
+from .channels import ChannelWorker
 from .errors import BlockError, RunError, suggestion
 from .faults import explain_fault, shortened
 from .finite import first_not_finite
@@ -24,7 +25,7 @@ class Node:
         self.binding = binding
         self.readers = readers
         self.wires = wires
-        self.worker = make_worker(binding)
+        self.worker = ChannelWorker(binding) if binding.channels else make_worker(binding)
         self.stepping = [reader for reader in readers.values() if reader.inlet.stepping]
         self.free = [reader for reader in readers.values() if reader.inlet.free]
         self.sampled = {n: o for n, o in binding.outlets.items() if not o.dtype.names}

@@ -1,4 +1,4 @@
-"""The three ways to call a block's methods: in Python, natively, and once for each channel."""
+"""The two ways to call a block's methods: in Python, and natively."""
 
 import math
 from collections.abc import Mapping
@@ -18,8 +18,6 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 def make_worker(binding: Binding) -> "Worker":
-    if binding.channels:
-        return ChannelWorker(binding)
     return NativeWorker(binding) if binding.is_kernel else Worker(binding)
 
 
@@ -212,58 +210,3 @@ class NativeWorker(Worker):
             self.frame.pull()
             self.block.position = self.position
         return self.block
-
-
-class ChannelWorker(Worker):
-    """Runs a copy of the block for each channel."""
-
-    def __init__(self, binding: Binding):
-        super().__init__(binding)
-        self.workers = [make_worker(channel) for channel in binding.channels]
-        inlets, single = binding.inlets, binding.channels[0].inlets
-        self.shared = {name for name in inlets if inlets[name].shape == single[name].shape}
-
-    @property
-    def position(self) -> int:
-        return min(worker.position for worker in self.workers)
-
-    def checkpoint(self) -> list[Step] | None:
-        each = [worker.checkpoint() for worker in self.workers]
-        return None if None in each else [step for steps in each for step in steps or ()]
-
-    def _each(self, method: str, arrays: Arrays, *arguments: Any) -> None:
-        for index, worker in enumerate(self.workers):
-            own = {n: a if n in self.shared else a[:, index].copy() for n, a in arrays.items()}
-            for name in own.keys() & self.binding.inlets.keys():
-                own[name].flags.writeable = False
-            getattr(worker, method)(own, *arguments)
-            for name in own.keys() & self.binding.outlets.keys():
-                arrays[name][:, index] = own[name]
-            for name, events in self.events.items():
-                for batch in worker.events[name].drain():
-                    records = np.empty(len(batch), events.dtype)
-                    records[list(batch.dtype.names or ())], records["channel"] = batch, index
-                    events.add(records)
-
-    def begin(self, previews: Arrays) -> None:
-        self._each("begin", previews)
-
-    def work(self, arrays: Arrays, steps: int) -> None:
-        frame = self.binding.frame if self.events else max(steps, 1)
-        for first in range(0, max(steps, 1), frame):
-            count = min(frame, steps - first)
-            self._each("work", self._part(arrays, steps, first, count), count)
-
-    def finish(self, arrays: Arrays) -> None:
-        self._each("finish", arrays)
-
-    def report(self) -> dict[str, Any]:
-        reports = [worker.report() for worker in self.workers]
-        return {key: [report.get(key) for report in reports] for key in reports[0]}
-
-    def set(self, name: str, value: Any) -> None:
-        for worker in self.workers:
-            worker.set(name, value)
-
-    def snapshot(self) -> Any:
-        return [worker.snapshot() for worker in self.workers]

@@ -213,3 +213,15 @@ def test_traits_come_from_every_base():
     class Both(s.SoftClip, Tolerant, remedy="None."): ...
 
     assert np.isnan(Both()([np.nan])).all()
+
+
+def test_long_channels_equal_single_ones_and_a_fault_names_its_sample(rng):
+    x = 3 * rng.standard_normal((40_003, 9))
+    for block in s.Frames(pad="reflect"), s.Repeat(), s.FrameMean(), s.Count(), s.Accumulate():
+        expected = np.stack([block(channel) for channel in x.T], axis=1)
+        np.testing.assert_array_equal(block(x), expected)
+    np.testing.assert_allclose(s.Subtract()(x, x[:, 0]), x - x[:, 0].mean())
+    np.testing.assert_allclose(s.Subtract()(x, x[:999]), x - x[:999].mean(axis=0))
+    with pytest.raises(RunError) as failure:
+        s.Explode(at=33_333)(x)
+    assert failure.value.sample == 33_333

@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+from sample_blocks import SoftClip
 
 from corrflow.blocks import Autocorrentropy, CorrentropyMatchedFilter, RenyiEntropy
 from corrflow.runtime import in_parallel
@@ -32,6 +33,7 @@ def test_work_may_itself_be_parallel(monkeypatch):
     ("block", "shape"),
     [
         (CorrentropyMatchedFilter(template=np.hanning(30), false_alarm=1e-3), 70_001),
+        (SoftClip(), (30_011, 7)),
         (RenyiEntropy(alpha=3), (1501, 2)),
         (Autocorrentropy(lags=300), 9001),
         (Autocorrentropy(lags=3000, kernel_size=3), 9001),
