@@ -36,7 +36,7 @@ def seconds_per_unit(
         return words.SECONDS[options.time_unit]
     if seconds := words.seconds_in(column.unit or column.name.removeprefix("in ")):
         return seconds
-    if len(times) and times[0] > 1e11:
+    if len(times) and 1e11 < times[0] < np.inf:
         raise BlockError(
             f"{column} of {path.name} is too large for seconds.", parameter="time_unit"
         )

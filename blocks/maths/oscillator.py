@@ -32,9 +32,10 @@ class Oscillator(Block):
         self.phasors[:] = np.exp(1j * math.tau * self.step * np.arange(len(self.phasors)))
 
     @kernel
-    def turning(self, done: int) -> tuple[complex, int, int]:
-        """From item `done` of this call, the phasor is a factor times `phasors[first:stop]`."""
+    def turning(self, done: int, total: int) -> tuple[complex, int, int]:
+        """After `done` of a call's items: a factor on `phasors`, the first of those, how many."""
         elapsed = self.position + done - self.since
         first = elapsed % _TABLE
+        count = min(total - done, _TABLE - first)
         turns = self.turns + (elapsed - first) * self.step
-        return cmath.rect(1.0, math.tau * (turns - math.floor(turns))), first, _TABLE
+        return cmath.rect(1.0, math.tau * (turns - math.floor(turns))), first, count

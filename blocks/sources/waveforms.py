@@ -62,8 +62,7 @@ class SineSource(
     def work(self, y: Out[Number]) -> None:
         phasors, done = self.phasors, 0
         while done < len(y):
-            factor, first, stop = self.turning(done)
-            count = min(len(y) - done, stop - first)
+            factor, first, count = self.turning(done, len(y))
             for n in range(0, count, LANES):  # what spills over is overwritten in the next round
                 tone = load(phasors, first + n) * (factor * self.amplitude)
                 store(

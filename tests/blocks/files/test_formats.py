@@ -255,6 +255,8 @@ def test_edf(tmp_path, x, kind):
         FileSource(path=path)()
     found = FileSource(path=path, channel="EEG", span="0.5..")()
     np.testing.assert_allclose(found, x[128:2560, 0], atol=1e-5)
+    found = FileSource(path=path, channel="Resp", span="3.5..7.2")()
+    np.testing.assert_allclose(found, x[35:72, 1], atol=1e-5)
     assert (describe(path, channel=1).rate, describe(path, channel=0).units) == (10, ["uV"])
     assert EventSource(path=path)()[["time", "label", "duration"]].tolist() == [(1.5, "arousal", 2)]
     os.truncate(path, path.stat().st_size - 9)
