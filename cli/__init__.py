@@ -1,5 +1,7 @@
 """The `corrflow` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -28,6 +30,7 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 def main() -> None:
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     tolerate_any_encoding()
+    atexit.register(gc.freeze)  # or Python spends 0.3 s collecting numba's objects on its way out
     try:
         try:
             app(arguments, prog_name="corrflow")
