@@ -69,8 +69,7 @@ class Flowgraph:
             block = block.spec.name
         if name in self.graph.blocks:
             raise InputError(f"The graph already has a block '{name}'.")
-        numbered = (f"{block}_{number}" for number in range(2, len(self.graph.blocks) + 3))
-        name = name or next(n for n in (block, *numbered) if n not in self.graph.blocks)
+        name = name or self.graph.free_name(Path(block).stem)  # a subgraph's type is its file
         switches = {key: given.pop(key) for key in ("enabled", "bypass", "note") if key in given}
         self.graph = self.graph.with_block(name, Entry(block, given, **switches))
         return name

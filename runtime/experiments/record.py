@@ -72,10 +72,14 @@ class Journal:
         self.folder = out / f"runs-{hashlib.sha256(self.description.encode()).hexdigest()[:10]}"
         self.path = self.folder / "journal.jsonl"
         self.count = 0
+        self.failed: list[int] = []
+        """The runs that had failed before. The cause, such as a full disk, may be gone."""
+        self._retried: dict[int, Outcome] = {}
 
     def __iter__(self) -> Iterator[Outcome]:
         with self.path.open("rb") as file:
-            yield from (Outcome(*json.loads(line)) for line in file)
+            for run, line in enumerate(file):
+                yield self._retried.get(run) or Outcome(*json.loads(line))
 
     @contextlib.contextmanager
     def open(self) -> Iterator[None]:
@@ -89,12 +93,16 @@ class Journal:
             kept = 0
             with contextlib.suppress(ValueError, TypeError):  # a kill can leave half a line
                 for line in self._file:
-                    Outcome(*json.loads(line[: line.index(b"\n")]))
+                    if Outcome(*json.loads(line[: line.index(b"\n")])).status != "ok":
+                        self.failed.append(self.count)
                     kept, self.count = kept + len(line), self.count + 1
             self._file.truncate(kept)
             yield
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, run: int, outcome: Outcome) -> None:
+        if run < self.count:
+            self._retried[run] = outcome
+            return
         self._file.write(json.dumps(outcome).encode() + b"\n")
         self._file.flush()
         self.count += 1

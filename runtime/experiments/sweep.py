@@ -1,7 +1,8 @@
 """A flowgraph over a grid of values, seeded trials and input files."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,23 +80,25 @@ def sweep(
     journal = Journal(out, provenance(flowgraph.graph, inputs, classes, **asked))
     total = len(points) * trials
 
-    def remaining() -> Iterator[Trial]:
-        for run in range(reused, total):
-            point, trial = divmod(run, trials)
-            yield Trial(
-                graph, fixed | points[point], seed + trial, journal.folder / str(run), figures
-            )
+    def trial_of(run: int) -> Trial:
+        point, trial = divmod(run, trials)
+        return Trial(graph, fixed | points[point], seed + trial, journal.folder / str(run), figures)
 
     with journal.open():
-        reused = journal.count
+        reused = journal.count - len(journal.failed)
         progress(reused, total)
         if reused < total:
+            runs, asked_for = itertools.tee(
+                itertools.chain(journal.failed, range(journal.count, total))
+            )
             surroundings = surroundings_of(flowgraph.registry)
-            work = outcomes(surroundings, remaining(), total - reused, workers, scheduler)
+            work = outcomes(
+                surroundings, map(trial_of, asked_for), total - reused, workers, scheduler
+            )
             with contextlib.closing(work):
-                for outcome in work:
-                    journal.add(outcome)
-                    progress(journal.count, total)
+                for done, (run, outcome) in enumerate(zip(runs, work, strict=True), reused + 1):
+                    journal.add(run, outcome)
+                    progress(done, total)
         result = SweepResult(points, [{} for _ in points], score, total, reused, 0, "", [], [])
         for run, outcome in enumerate(journal):
             result.add(run // trials, outcome)

@@ -106,6 +106,21 @@ def test_failures_and_deaths_are_rows_or_retries(graph, tmp_path):
     )
 
 
+def test_a_failure_whose_cause_is_gone_is_not_reused(graph, tmp_path):
+    def run():
+        return sweep(graph, trials=2, out=tmp_path / "out", workers=1, progress=obstruct)
+
+    def obstruct(done, total):
+        if not done:  # a folder, where run 1 will want to write
+            (next(tmp_path.glob("out/runs-*")) / "1/y.npy").mkdir(parents=True)
+
+    assert run().failures == 1
+    next(tmp_path.glob("out/runs-*/1/y.npy")).rmdir()
+    again = run()
+    assert (again.failures, again.reused) == (0, 3)
+    assert [row["status"] for row in rows(tmp_path / "out/results.csv")] == ["ok"] * 4
+
+
 def test_files_and_what_may_be_reused(graph, tmp_path):
     def run():
         result = sweep(
