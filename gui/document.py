@@ -198,6 +198,8 @@ class Document(QObject):
             moved = self.library.checker.wait_for("move", graph, path.parent)
             graph = graph if isinstance(moved, CorrflowError) else moved  # the work comes first
         try:
+            if path.exists():
+                path.open("ab").close()  # renaming would replace even a read-only file
             saved = write_graph(graph, path)
         except OSError as error:
             raise CorrflowError(

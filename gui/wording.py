@@ -53,6 +53,10 @@ def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def wire_label(signal: Signal) -> str:
     if signal.is_events:
         return ""
@@ -64,7 +68,7 @@ def wire_label(signal: Signal) -> str:
 def describe_signal(signal: Signal) -> str:
     if signal.is_events:
         return f"Events with {', '.join(signal.dtype.names or ())}"
-    lines = [str(signal)[0].upper() + str(signal)[1:] + f", in {signal.unit}" * bool(signal.unit)]
+    lines = [sentence(str(signal)) + f", in {signal.unit}" * bool(signal.unit)]
     if signal.length is not None:
         duration = f", {signal.length / signal.rate:.6g} s" if signal.rate else ""
         lines.append(f"{signal.length:,} long{duration}, {signal.dtype}")

@@ -15,6 +15,7 @@ from .face import Face, PortLook
 
 WIDTH = 170
 _HEADER, _PORT_ROW, _VALUE_ROW, _LARGE_ROW, _PADDING = 36, 15, 14, 20, 10
+FIRST_PORT = _HEADER + 4 + _PORT_ROW / 2
 _LEGIBLE_ZOOM = 0.7
 _LABEL_WIDTH = 76
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -56,7 +57,7 @@ class BlockItem(QGraphicsItem):
         """Each port's centre, in the block's own coordinates."""
         return {
             Socket(Pin(self.name, port.name), is_input): QPointF(
-                0 if is_input else WIDTH, _HEADER + 4 + (row + 0.5) * _PORT_ROW
+                0 if is_input else WIDTH, FIRST_PORT + row * _PORT_ROW
             )
             for is_input, ports in ((True, self.face.inputs), (False, self.face.outputs))
             for row, port in enumerate(ports)

@@ -15,7 +15,7 @@ from corrflow.runtime.graph_file import graph_text, parse_graph
 from .. import edits
 from ..arrange import COLUMN, arrange, snapped
 from ..engine.messages import BlockInfo
-from .block_item import WIDTH, Socket
+from .block_item import FIRST_PORT, WIDTH, Socket
 from .items import WireItem
 from .scene import USUAL_HEIGHT, Scene
 
@@ -58,19 +58,17 @@ def add_block(
     """Add a block, joined to a socket or put into a wire where it fits."""
     graph, info = scene.placed(), scene.document.library.catalogue.blocks[kind]
     name = graph.free_name(kind)
-    left = centre.x() - WIDTH * (0.5 if socket is None else socket.is_input)
-    if socket:  # with room for the wire's label
-        beside = graph.layout[socket.pin.block][0] + (-COLUMN if socket.is_input else COLUMN)
-        left = beside if abs(left - beside) < COLUMN - WIDTH else left
-    graph = graph.with_block(name, Entry(kind, parameters or {}))
-    graph = graph.with_places({name: snapped(left, centre.y() - 47)})
+    if socket:  # its port goes to the mouse, but not over the wire's label
+        side = -1 if socket.is_input else 1
+        x = centre.x() + side * WIDTH / 2
+        beside = graph.layout[socket.pin.block][0] + WIDTH / 2 + side * COLUMN
+        centre = QPointF(beside if abs(x - beside) < COLUMN - WIDTH else x, centre.y())
+    graph = _with_block(graph, name, Entry(kind, parameters or {}), centre)
     if socket and (port := scene.fitting_port(info, socket)):
         graph = joined(scene, graph, socket, Socket(Pin(name, port), not socket.is_input))
     elif wire:
         graph = spliced(scene, graph, name, info, wire)
-    scene.document.edit(f"Add {name}", graph)
-    scene.select([name])
-    scene.added.emit(name)
+    _commit(scene, name, graph)
 
 
 def add_file(scene: Scene, path: Path, centre: QPointF) -> bool:
@@ -92,10 +90,19 @@ def add_subgraph(scene: Scene, path: Path, centre: QPointF) -> None:
     graph = scene.placed()
     name = graph.free_name(re.sub(r"\W|^(?=\d)", "_", path.stem))
     kind = Path(os.path.relpath(path, graph.folder)).as_posix()
-    graph = graph.with_block(name, Entry(kind))
-    graph = graph.with_places({name: snapped(centre.x() - WIDTH / 2, centre.y() - 47)})
+    _commit(scene, name, _with_block(graph, name, Entry(kind), centre))
+
+
+def _with_block(graph: Graph, name: str, entry: Entry, centre: QPointF) -> Graph:
+    """`centre` comes to lie level with the block's first ports."""
+    place = snapped(centre.x() - WIDTH / 2, centre.y() - FIRST_PORT)
+    return graph.with_block(name, entry).with_places({name: place})
+
+
+def _commit(scene: Scene, name: str, graph: Graph) -> None:
     scene.document.edit(f"Add {name}", graph)
     scene.select([name])
+    scene.added.emit(name)
 
 
 def add_note(scene: Scene, at: QPointF) -> None:

@@ -98,10 +98,6 @@ class Checker(Link):
         self._watchdog.timeout.connect(self._drop_stuck)
         self._watchdog.start(1000)
 
-    @property
-    def idle(self) -> bool:
-        return not (self._asked or self._waiting)
-
     def is_asking(self, topic: Hashable) -> bool:
         return topic in self._waiting or bool(self._asked and self._asked[0] == topic)
 

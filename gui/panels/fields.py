@@ -20,7 +20,7 @@ from .. import edits
 from ..document import Document
 from ..engine.messages import ParameterInfo
 from ..widgets import TextField, label, packed, say, sure, tip, tool
-from ..wording import brief, typed, words, written
+from ..wording import brief, sentence, typed, words, written
 
 _STEPS = 1000
 _TEXTUAL = frozenset({"text", "input", "output", "none"})
@@ -114,7 +114,7 @@ class Field(QWidget):
         problems = [
             p.message for p in document.problems if (p.block, p.parameter) == (self.block, key)
         ]
-        say(self.problem, "\n".join(text[:1].upper() + text[1:] for text in problems))
+        say(self.problem, "\n".join(map(sentence, problems)))
         if bool(self.line.property("wrong")) != bool(problems):
             self.line.setProperty("wrong", bool(problems))
             sure(self.line.style()).polish(self.line)

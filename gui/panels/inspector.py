@@ -24,7 +24,7 @@ from .. import theme
 from ..canvas.scene import Scene
 from ..engine.messages import ParameterInfo
 from ..widgets import TextField, label, packed, say, scrolling
-from ..wording import brief, typed, words, written
+from ..wording import brief, sentence, typed, words, written
 from .fields import Field
 from .preview import Preview
 from .variables import Variables
@@ -146,7 +146,7 @@ class BlockForm(Form):
             field.refresh()
         own = [p for p in document.problems if p.block == self.block]
         general = [p.message for p in own if p.parameter not in self.fields]
-        say(self.problems, "\n".join(text[:1].upper() + text[1:] for text in general))
+        say(self.problems, "\n".join(map(sentence, general)))
         report = document.report(self.block)
         say(self.results, "\n".join(f"{words(k)}: {brief(v)}" for k, v in report.items()))
         for key, box in self.switches.items():
