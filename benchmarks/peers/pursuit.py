@@ -1,0 +1,70 @@
+"""Peers of the pursuits and the declickers."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+from harness import race
+
+from corrflow import blocks
+from corrflow.blocks.pursuit.dictionaries import make_dictionary
+
+from . import RATE, GNURadio, Same, job
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from reference import pursuit as in_numpy
+
+DENSITY = {"small": {"atom_length": 50, "atoms_per_second": 160}, "shortest": 201}
+GABOR = {"dictionary": "gabor", "atom_length": 128}
+
+
+def atoms_of(block, dtype):
+    return make_dictionary(block.dictionary, block.atom_length, np.dtype(dtype)).atoms
+
+
+def decomposed(method, block, x):
+    atoms, count = atoms_of(block, x.dtype), round(block.atoms_per_second * len(x) / RATE)
+    return lambda: in_numpy.synthesis(method(x, atoms, count), atoms, len(x))
+
+
+@job(blocks.MatchingPursuit, large=GABOR, longest=65_535, **DENSITY)
+def _(block, x):
+    return {"NumPy": Same(decomposed(in_numpy.matching_pursuit, block, x), 1e-3)}
+
+
+@job(blocks.GCMP, large=GABOR, **DENSITY)
+def _(block, x):
+    return {} if np.iscomplexobj(x) else {"NumPy": decomposed(in_numpy.gcmp, block, x)}
+
+
+@job(blocks.Declicker, blocks.LinearDeclicker, large={"max_length": 64}, shortest=4001)
+def _(block, x):
+    return {"ffmpeg adeclick": Adeclick(x)} if shutil.which("ffmpeg") else {}
+
+
+class Adeclick(GNURadio):
+    """It runs apart, so it is timed apart: less the time that ffmpeg takes to start."""
+
+    def __init__(self, x):
+        self.x = x.astype(float)
+
+    def seconds(self):
+        whole, start_up = race(
+            *(lambda x=x: in_numpy.adeclick(x, RATE) for x in (self.x, self.x[:1])), repeats=2
+        )
+        return whole - start_up if whole > 1.2 * start_up else None
+
+
+@job(blocks.AtomSource, blocks.ShuffledAtomSource, small={}, large={"atom_length": 512}, goal=1)
+def _(block):
+    atoms = atoms_of(block, block.dtype)
+    interval = getattr(block, "interval", 2 * block.atom_length)
+
+    def numpy():
+        random, count = np.random.default_rng(0), int(block.length / interval)
+        places = random.integers(block.length, size=(count, 1)) + np.arange(block.atom_length)
+        shapes = atoms[random.integers(len(atoms), size=count)] * random.random((count, 1))
+        return np.bincount(places.ravel(), shapes.ravel(), block.length)
+
+    return {"NumPy": numpy}
