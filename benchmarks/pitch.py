@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import parselmouth
-import scipy.signal
 from harness import heading, race, recordings, row
 
-from corrflow.blocks import CorrentropyCorrelogram, GammatoneCochlea, PitchTracker, VowelSource
+from corrflow.blocks import PitchTracker, VowelSource
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from reference import pitch as reference
@@ -28,31 +27,7 @@ def pitch(name, x, rate, hop=0.01, fmin=60, fmax=600):
         lambda: tracker(x, rate=rate), lambda: sound.to_pitch_ac(hop, fmin, pitch_ceiling=fmax)
     )
     job = f"{name}, {len(x) / rate:.3g} s at {rate / 1000:g} kHz, {fmin}–{fmax} Hz, hop {hop:g} s"
-    row(job, ours, "Praat `to_pitch_ac`", theirs, 1)
-
-
-def cochlea(x, rate):
-    block = GammatoneCochlea()
-    filters = [scipy.signal.gammatone(f, "iir", fs=rate) for f in np.geomspace(200, 4000, 30)]
-    ours, theirs = race(
-        lambda: block(x, rate=rate), lambda: [scipy.signal.lfilter(b, a, x) for b, a in filters]
-    )
-    row(f"30 gammatones, {len(x) / rate:g} s, {x.dtype}", ours, "SciPy", theirs)
-
-
-def correlogram(x, rate):
-    block = CorrentropyCorrelogram(pairs=512)
-
-    def numpy():
-        channels = np.pad(GammatoneCochlea()(x, rate=rate).T, ((0, 0), (0, 784)))
-        for first in range(0, len(x), 160):
-            for y in channels[:, first : first + 784]:
-                y = y / (0.37 * np.median(abs(y)) + 1e-9)
-                lagged = np.lib.stride_tricks.sliding_window_view(y, 512)
-                np.exp(-0.5 * (lagged - y[:512]) ** 2).mean(axis=1)
-
-    ours, theirs = race(lambda: block(x, rate=rate), numpy, repeats=1)
-    row(f"Correlogram of all pairs, {len(x) / rate:g} s, {x.dtype}", ours, "NumPy", theirs)
+    row(job, ours, "Praat `to_pitch_ac`", theirs, 2)
 
 
 if __name__ == "__main__":
@@ -68,5 +43,3 @@ if __name__ == "__main__":
     for hop in 0.002, 0.04:
         pitch("Melody", x, 16000, hop=hop)
     pitch("Melody", x, 16000, fmin=75, fmax=1200)
-    cochlea(x[:80000].astype("float32"), 16000)
-    correlogram(x[:8000].astype("float32"), 16000)

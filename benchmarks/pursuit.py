@@ -73,7 +73,7 @@ def declick(name, clean, rate, share):
         in_numpy.snr(clean, y) for y in (block(x, rate=rate).restored, in_numpy.adeclick(x, rate))
     ]
     peer = f"ffmpeg adeclick less its start-up: {quality[1]:.0f} dB"
-    row(f"{job}: {quality[0]:.0f} dB", ours, peer, theirs - start_up)
+    row(f"{job}: {quality[0]:.0f} dB", ours, peer, theirs - start_up, 2)
 
 
 def audio():

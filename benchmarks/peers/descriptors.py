@@ -17,7 +17,7 @@ BINS = 8  # in a Parzen window's σ
 
 
 def one_channel(*ports):
-    """Complex samples are vectors, whose pairs take too long on a long record."""
+    """Complex samples are vectors, whose pairs take the peers too long on a long record."""
 
     def inputs(signal, block):
         most = 4001 if signal.dtype.kind == "c" else None

@@ -70,9 +70,12 @@ class CorrelationDelayEstimator(_DelayEstimator, examples=[{"max_lag": 20}]):
     """
 
     def likeness(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
-        size = 2 ** (len(x) + lags.stop).bit_length()
-        spectra = [np.fft.rfft(v[:, 0] - v.mean(), size) for v in map(standardised, (x, y))]
-        return np.asarray(np.fft.irfft(spectra[0].conj() * spectra[1])[lags] / len(x))
+        from scipy import fft
+
+        size = fft.next_fast_len(len(x) + lags.stop, real=True)
+        first, second = (fft.rfft(v[:, 0] - v.mean(), size) for v in map(standardised, (x, y)))
+        curve = fft.irfft(first.conj() * second, size)
+        return np.asarray(curve[np.arange(lags.start, lags.stop)] / len(x))
 
 
 class DelayEstimator(

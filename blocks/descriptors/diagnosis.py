@@ -4,15 +4,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, In, Inlet, Number, state
+from corrflow.runtime import Block, In, Inlet, Number, kernel, state
 
 from ..detection.noise_model import KERNEL_SCALES
-from ..maths.robust import REFERENCE, centre_and_scale
+from ..maths.robust import REFERENCE, centre_and_scale, order_statistic
 
 _OUTLIER = 5.0  # robust standard deviations; one Gaussian sample in 1.7 million lies beyond
 _FRAME = 4 * REFERENCE
 _TAIL_SHARE = 0.01
 _RESULTS = "tail_index", "kurtosis", "outliers", "robust_scale", "scale_ratio", "kernel_size"
+
+
+@kernel(inline=False, reorder=True)
+def _sums(distances: NDArray[Any], scale: float) -> tuple[float, float, int, int, float]:
+    """The second and fourth powers, the outliers, and the tail's count and logs for Hill."""
+    second, fourth, outliers = 0.0, 0.0, 0
+    for n in range(len(distances)):
+        square = min(distances[n] / scale, 1e70) ** 2
+        second, fourth = second + square, fourth + square * square
+        outliers += square > _OUTLIER**2
+    count = min(math.ceil(_TAIL_SHARE * len(distances)), len(distances) - 1)
+    edge, excess = order_statistic(distances, len(distances) - 1 - count), 0.0
+    for distance in distances:
+        if distance > edge > 0:
+            excess += math.log(distance) - math.log(edge)
+    return second, fourth, outliers, count * (edge > 0), excess
 
 
 class NoiseDiagnosis(Block):
@@ -36,13 +52,9 @@ class NoiseDiagnosis(Block):
 
     def work(self, x: In[Number]) -> None:
         centre, scale = centre_and_scale(x)
-        if not scale:
-            return
-        sizes = np.minimum(abs(x.astype(np.result_type(x, float)) - centre) / scale, 1e70)
-        tail = np.sort(sizes)[-math.ceil(_TAIL_SHARE * len(x)) - 1 :]
-        excess = np.log(tail[1:] / tail[0]) if tail[0] > 0 else tail[:0]
-        moments = [np.sum(sizes**2), np.sum(sizes**4), np.sum(sizes > _OUTLIER)]
-        self.sums += [len(x), len(x) * math.log(scale), *moments, len(excess), excess.sum()]
+        if scale:
+            sums = _sums(abs(x.astype(np.result_type(x, float), copy=False) - centre), scale)
+            self.sums += (len(x), len(x) * math.log(scale), *sums)
 
     def report(self) -> dict[str, Any]:
         count, log_scale, second, fourth, outliers, tail, excess = self.sums

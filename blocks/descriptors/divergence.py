@@ -122,8 +122,8 @@ class QuadraticMutualInformation(Descriptor, examples=[{"window": 400}]):
     """The divergence of the joint density of `x` and `y` from the product of their own.
 
     It is 0 for independent signals. With `auto`, each input gets a window of its own by
-    Silverman's rule, and the Euclidean kind is in units of the inputs' robust scales. The time
-    grows with the square of the number of samples.
+    Silverman's rule, and the Euclidean kind is in units of the inputs' robust scales. For
+    inputs that are vectors, the time grows with the square of the number of samples.
     """
 
     kind: Annotated[Quadratic, Param("Which divergence")] = "cauchy_schwarz"

@@ -133,9 +133,8 @@ class InformationForces(
         self.size = silverman(samples) if self.kernel_size == "auto" else self.kernel_size
         pair_size = math.sqrt(2) * (self.size or 1)  # equal samples exert no force at any size
         gradient = slopes(samples, Samples(samples), pair_size, self.context.progress)
-        gradient = np.ascontiguousarray(
-            gradient * 2 / len(x) * np.exp(log_peak(pair_size, samples.shape[1]))
-        )
+        gradient = np.ascontiguousarray(gradient)
+        gradient *= 2 / len(x) * np.exp(log_peak(pair_size, samples.shape[1]))
         forces[:] = gradient.view(np.result_type(x, float)).reshape(x.shape)
 
     def report(self) -> dict[str, Any]:

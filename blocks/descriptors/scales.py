@@ -11,10 +11,11 @@ from corrflow.runtime import kernel
 from ..maths.robust import median, robust_scale
 
 _LOOKED_AT = 2**15
+_SILENCE = 1e-290  # as at the end of a filter's ringing; its reciprocal would soon overflow
 
 
 @kernel(inline=False)
-def _of_column(
+def _of_some(
     x: NDArray[Any], y: NDArray[Any], column: int, scratch: NDArray[Any]
 ) -> tuple[float, float]:
     """The centre and scale of two sets together; of many, from as many as fill `scratch`."""
@@ -27,7 +28,19 @@ def _of_column(
             index = int((n + (lot >> np.uint64(40)) / 2**24) * (count / len(values)))
         values[n] = x[index, column] if index < len(x) else y[index - len(x), column]
     centre = median(values)
-    return centre, robust_scale(values, centre, scratch[1])
+    scale = robust_scale(values, centre, scratch[1])
+    return centre, scale if scale > _SILENCE else 0.0
+
+
+@kernel
+def _of_column(
+    x: NDArray[Any], y: NDArray[Any], column: int, scratch: NDArray[Any]
+) -> tuple[float, float]:
+    """`_of_some`, but of all if those are constant."""
+    centre, scale = _of_some(x, y, column, scratch)
+    if scale or len(x) + len(y) <= scratch.shape[1]:
+        return centre, scale
+    return _of_some(x, y, column, np.empty((2, len(x) + len(y))))
 
 
 @kernel(inline=False)
@@ -39,8 +52,6 @@ def spreads(x: NDArray[Any], y: NDArray[Any], window: int, hop: int, count: int)
         a, b = x[n * hop : n * hop + window], y[n * hop : n * hop + window]
         for column in range(x.shape[1]):
             scale = _of_column(a, b, column, scratch)[1]
-            if not scale and most > _LOOKED_AT:
-                scale = _of_column(a, b, column, np.empty((2, most)))[1]
             scales[n] = math.hypot(scales[n], scale / math.sqrt(x.shape[1]))
     return scales
 
@@ -63,7 +74,7 @@ def silverman_share(count: int, dimensions: int) -> float:
 @kernel(inline=False)
 def standardised(x: NDArray[Any]) -> NDArray[Any]:
     """Each column less its median, over its robust scale. A constant one becomes 0."""
-    standard, scratch = np.empty(x.shape), np.empty((2, len(x)))
+    standard, scratch = np.empty(x.shape), np.empty((2, min(len(x), _LOOKED_AT)))
     for column in range(x.shape[1]):
         centre, scale = _of_column(x, x[:0], column, scratch)
         for n in range(len(x)):

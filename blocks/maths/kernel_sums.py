@@ -1,7 +1,7 @@
 """Sums of a Gaussian kernel over all pairs of samples, which never hold the pairs in memory.
 
-Samples are the rows of a float64 matrix. Scalar ones take linear time; vectors take tiled SIMD
-sums. Here `size` is the width of the kernel between two samples, √2 times a Parzen window's.
+Samples are the rows of a float64 matrix. Those of one or two columns go through a grid; others take
+tiled SIMD sums. `size` is the width of the kernel between two samples, √2 times a Parzen window's.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from . import plane_grid
 from .pair_sums import Pairs
 from .pair_sums import Progress as Progress
 from .parzen_grid import Grid, log_sums_far_out
@@ -89,6 +90,10 @@ def mean_kernels(
     """At each point, the mean of exp(−|(point − sample) / (√2·size)|^alpha)."""
     if points.shape[1] == 1 and alpha == 2:
         return _on_grid(points, samples, size, math.sqrt(2), slope=False)
+    if alpha == 2 and plane_grid.suits(points, samples.values):
+        return plane_grid.sums_in_plane(
+            points, samples.values, samples.shares, size, False, progress
+        )
     return Pairs(points, samples.values, samples.shares, size, alpha).means(progress)
 
 
@@ -97,7 +102,7 @@ def log_sums(
 ) -> NDArray[Any]:
     """The log of the Gaussian's `mean_kernels`, which stays accurate however small they are."""
     means, scalar = mean_kernels(points, samples, size, progress), points.shape[1] == 1
-    small = means < (GRID_FLOOR if scalar else 1e-200)
+    small = means < (GRID_FLOOR if scalar or plane_grid.suits(points, samples.values) else 1e-200)
     logs: NDArray[Any] = np.log(np.where(small, 1, means))
     if scalar:
         logs[small] = far_logs(points[small, 0], samples, size)
@@ -111,6 +116,10 @@ def slopes(points: NDArray[Any], samples: Samples, size: float, progress: Progre
     """At each point, the gradient of the mean of k(point − sample)."""
     if points.shape[1] == 1:
         return _on_grid(points, samples, size, 2 / size, slope=True)[:, None]
+    if plane_grid.suits(points, samples.values):
+        return plane_grid.sums_in_plane(
+            points, samples.values, samples.shares, size, True, progress
+        )
     return Pairs(points, samples.values, samples.shares, size).slopes(progress)
 
 

@@ -11,7 +11,8 @@ from corrflow.runtime import in_parallel, kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, load, total, zeros
 
 from .kernels import LOG2_E
-from .pair_sums import PAIRS_AT_A_TIME, PARTS, Progress
+from .pair_sums import PAIRS_AT_A_TIME, Progress
+from .sharing import PARTS
 
 _TILE = 1024  # samples that stay in the cache
 _WIDTHS = 6.8  # at which the kernel and its spectrum have fallen to 1e-10

@@ -23,14 +23,13 @@ from corrflow.runtime.simd import (
 )
 
 from .kernels import LOG2_E
+from .sharing import PARTS
 
 Progress = Callable[[float], None]
 
 MAX_PAIRS = 2**40
 PAIRS_AT_A_TIME = 2**27
 """Between two looks at whether the user has stopped the run."""
-PARTS = 8
-"""Threads share out this many partial sums, so that their number cannot change the result."""
 _TILE = 512  # samples that stay in the cache
 
 
@@ -72,9 +71,8 @@ class Pairs:
         count, others = len(self._points), len(self._shares)
         sums = np.zeros((1 + pulls, count))
         mirrored = np.zeros((PARTS, 1 + pulls, others * self._symmetric))
-        slab = (
-            PARTS * LANES * (PAIRS_AT_A_TIME // (others * (1 + len(self._columns) // 8) << 8) + 1)
-        )
+        row = others * (1 + len(self._columns) // 8)  # the cost of one point, in pairs
+        slab = 2 * PARTS * LANES * (PAIRS_AT_A_TIME // (2 * PARTS * LANES * row) + 1)
         given = self._points, self._columns, self._shares, self._alpha, floor, sums, mirrored
         for low in range(0, count, slab):
             high = min(low + slab, count)

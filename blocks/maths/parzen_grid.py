@@ -8,6 +8,7 @@ transform, and none needs an exponential or sorting.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, zeros
 
 from .kernels import gaussian
 from .robust import order_statistic
+from .sharing import PARTS, shared_out
 
 _REACH = 8  # of one window, in its widths
 _TERMS = 12
@@ -46,14 +48,32 @@ class Grid:
 
     def masses(self, samples: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[Any]:
         """The density at each point, times the step: with weights that sum to 1, so do these."""
-        given = np.array([1 / len(samples)]) if weights is None else weights
-        return _spread(samples.reshape(-1), given, self._layout, self._series)
+        samples, equal = samples.reshape(-1), np.array([1 / len(samples)])
+
+        def spread(part: slice) -> NDArray[Any]:
+            shares = equal if weights is None else weights[part]
+            return _spread(samples[part], shares, self._layout, self._series)
+
+        return functools.reduce(np.add, self._in_parts(spread, len(samples)))
 
     def smoothed(
         self, masses: NDArray[Any], samples: NDArray[Any], slope: bool = False
     ) -> NDArray[Any]:
         """Σ masses · exp(−u²/2) at each sample, with u in widths; or its slope in u."""
-        return _gather(samples.reshape(-1), masses, self._layout, self._series, slope)
+
+        def gather(part: slice) -> NDArray[Any]:
+            return _gather(samples.reshape(-1)[part], masses, self._layout, self._series, slope)
+
+        return np.concatenate(self._in_parts(gather, len(samples)))
+
+    def _in_parts(self, work: Callable[[slice], NDArray[Any]], count: int) -> list[NDArray[Any]]:
+        """Each part goes over the whole grid, so it must have many more samples than that."""
+        parts = min(count // (2**14 + 8 * int(self._layout[1][-1])), PARTS)
+        if parts < 2:
+            return [work(slice(count))]
+        parts -= parts % 2
+        slices = [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)]
+        return shared_out(work, slices, 10 * count / parts)
 
 
 @functools.cache

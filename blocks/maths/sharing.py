@@ -1,9 +1,12 @@
-"""Threads for jobs of unequal length."""
+"""How blocks share their work among threads."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from corrflow.runtime import in_parallel
+
+PARTS = 8
+"""Threads share out this many partial sums, so that their number cannot change the result."""
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

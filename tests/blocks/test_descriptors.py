@@ -89,6 +89,18 @@ def test_quadratic_measures_equal_the_double_sums(samples):
     )
 
 
+@pytest.mark.parametrize("apart", [0.5, 40, 1e4])
+def test_many_samples_in_a_plane_equal_the_double_sums(rng, apart):
+    x, y = rng.standard_t(1.2, (1500, 2)), rng.standard_normal((1400, 2)) + apart
+    xx, yy, xy = (
+        special.logsumexp(-cdist(u, v, "sqeuclidean") / 0.36) for u, v in ((x, x), (y, y), (x, y))
+    )
+    assert b.Divergence(kernel_size=0.3)(x, y) == pytest.approx([(xx + yy) / 2 - xy], rel=1e-8)
+    pulls = (pairs(x, x, 0.3 * 2**0.5)[..., None] * (x - x[:, None])).mean(axis=1)
+    forces = b.InformationForces(kernel_size=0.3)(x)
+    np.testing.assert_allclose(forces, pulls * 2 / 1500 / 0.18, atol=1e-15)
+
+
 def test_density_equals_the_sum(samples):
     x, y, u, v = samples
     np.testing.assert_allclose(
@@ -292,11 +304,10 @@ def test_a_quiet_start_does_not_make_all_that_follows_a_change(rng):
     assert np.isfinite(b.RenyiEntropy(window=1000)(x)).all()
 
 
-@pytest.mark.parametrize(
-    "block", [b.ShannonEntropy(), b.InformationForces(), b.Autocorrentropy(lags=300)]
-)
-def test_threads_do_not_change_the_sums(rng, monkeypatch, block):
-    x, found = rng.standard_cauchy((3001, 2)), []
+@pytest.mark.parametrize("shape", [(100_001, 1), (20_001, 2), (2001, 3)])
+@pytest.mark.parametrize("block", [b.ShannonEntropy(), b.InformationForces(), b.Autocorrentropy()])
+def test_threads_do_not_change_the_sums(rng, monkeypatch, block, shape):
+    x, found = rng.standard_t(3, shape), []
     for threads in "13":
         monkeypatch.setenv("CORRFLOW_THREADS", threads)
         found.append(block(x))
@@ -319,6 +330,12 @@ def test_auto_is_free_of_scale_and_offset(rng, block, scale):
     np.testing.assert_allclose(
         block((x + 50) * scale, (x + noise + 50) * scale), block(x, x + noise), rtol=1e-6
     )
+
+
+def test_windows_follow_a_decay_into_denormal_numbers(rng):
+    x, y = rng.standard_normal((2, 3200)) * np.logspace(0, -320, 3200)
+    for values in b.Divergence(window=100)(x), b.Correntropy(window=100)(x, y):
+        assert len(values) == 32 and (values >= 0).all()
 
 
 def test_constant_input(rng):
