@@ -34,15 +34,17 @@ class _Records:
     def __init__(self, path: Path):
         self.path, edfio, is_bdf = path, require("edfio", "edf"), path.suffix.lower() == ".bdf"
         self.parse = edfio.read_bdf if is_bdf else edfio.read_edf
-        with path.open("rb") as file:
-            start = file.read(256)
-            signals = int(start[252:])
-            self.header = start + file.read(256 * max(signals, 0))
-        counts = self.header[256 + 216 * signals :][: 8 * signals]
-        self.values = sum(int(counts[n : n + 8]) for n in range(0, len(counts), 8))
-        self.size = (2 + is_bdf) * self.values
-        self.count = (path.stat().st_size - len(self.header)) // self.size
-        self.declared = int(start[236:244])
+        try:
+            with path.open("rb") as file:
+                start = file.read(256)
+                signals, self.declared = int(start[252:]), int(start[236:244])
+                self.header = start + file.read(256 * max(signals, 0))
+            counts = self.header[256 + 216 * signals :]
+            self.values = sum(int(counts[8 * n : 8 * n + 8]) for n in range(signals))
+            self.size = (2 + is_bdf) * self.values
+            self.count = (path.stat().st_size - len(self.header)) // self.size
+        except (ValueError, ZeroDivisionError):
+            raise BlockError(f"{path.name} does not start with a whole EDF header.") from None
 
     def read(self, first: int, stop: int) -> Any:
         check_size(self.path, (stop - first) * self.values)

@@ -261,6 +261,9 @@ def test_edf(tmp_path, x, kind):
     assert EventSource(path=path)()[["time", "label", "duration"]].tolist() == [(1.5, "arousal", 2)]
     os.truncate(path, path.stat().st_size - 9)
     assert "2,304 of the 2,560" in describe(path, channel=0).warnings[0]
+    os.truncate(path, 300)
+    with pytest.raises(BlockError, match="whole EDF header"):
+        describe(path)
 
 
 @pytest.mark.parametrize("packing", ["16", "212"])
