@@ -23,6 +23,8 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, load, store, zeros
 
+from ..maths.aligned import aligned_zeros
+
 _ROWS = 3 * LANES  # no power of two, so that channels do not compete for the same cache lines
 
 
@@ -158,7 +160,8 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
             raise BlockError(
                 f"must have {count} in a row, one for each channel.", parameter="weights"
             )
-        self.rows, self.columns = np.atleast_2d(weights), np.zeros((count + 1) * _ROWS, x.dtype)
+        self.rows = np.atleast_2d(weights)
+        self.columns = aligned_zeros(((count + 1) * _ROWS,), x.dtype)
         y.shape, y.axes = weights.shape[:-1], ()
 
     def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:

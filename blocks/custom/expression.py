@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, from_parts, is_complex, lane_numbers, store
 
+from ..maths.aligned import aligned_zeros
 from ..maths.polar import circle_constants
 from .formula import Pair, translate
 from .machine import execute
@@ -14,7 +15,8 @@ from .machine import execute
 _NAMES = "x", "a", "b", "c", "n", "t"
 _INDEX, _TIME = 4, 5
 _UNUSED = -1
-_CACHE_BYTES = 24_000
+_ROW = 9 * LANES
+"""Numbers in a register: enough to hide the choice of operation, few enough for the cache."""
 
 
 class Expression(
@@ -67,9 +69,7 @@ class Expression(
         self.clock = np.array([x.signal.start, x.rate if timed else 1.0])
         # Single precision cannot count a recording's samples, nor hold a carrier's phase.
         precision = np.dtype(np.float64) if counts or timed else x.real_dtype
-        # Rows are long enough to hide the choice of operation, and else fit in the fastest cache.
-        row = max(_CACHE_BYTES // (len(program.registers) * precision.itemsize * LANES), 8) * LANES
-        self.registers = np.zeros((len(program.registers), row), precision)
+        self.registers = aligned_zeros((len(program.registers), _ROW), precision)
         for index, value in program.constants.items():
             self.registers[index] = value
         self.circle, self.width = circle_constants(precision), math.prod(x.shape)
@@ -86,8 +86,8 @@ class Expression(
         y: Out[Number],
     ) -> None:
         registers, places = self.registers, self.places
-        for first in range(0, len(y), registers.shape[1]):
-            count = min(registers.shape[1], len(y) - first)
+        for first in range(0, len(y), _ROW):
+            count = min(_ROW, len(y) - first)
             _take(x[first : first + count], registers, places[0])
             if a is not None:
                 _take(a[first : first + count], registers, places[1])

@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
+from ..maths.aligned import aligned_zeros, shared_copy
+
 _ROW = 64
 _BLOCK = 4 * _ROW
 _GAP = 5 * LANES  # after each buffer, so that they do not compete for the same cache lines
@@ -33,10 +35,8 @@ def transform_size(taps: int) -> int:
 
 
 def workspace(size: int, precision: np.dtype[Any]) -> Array:
-    """Two buffers, each on a cache line."""
-    length = 2 * (2 * size + _GAP)
-    memory = np.empty(length + LANES, precision)
-    return memory[-memory.ctypes.data % 64 // precision.itemsize :][:length]
+    """Two buffers."""
+    return aligned_zeros((2 * (2 * size + _GAP),), precision)
 
 
 @functools.lru_cache(8)
@@ -49,7 +49,7 @@ def twiddles(size: int, precision: np.dtype[Any]) -> Array:
         stages.append(np.stack([np.cos(powers), np.sin(powers)], 2, dtype=precision).ravel())
         interleaved = angles.reshape(-1, 1, 1 if len(angles) < _ROW else _ROW)
         angles = (interleaved / 4 - np.c_[:4] * np.pi / 2).ravel()
-    return _shared(stages)
+    return shared_copy(np.concatenate(stages), precision)
 
 
 def response(taps: Array, planes: Array, roots: Array) -> Array:
@@ -67,13 +67,8 @@ def response(taps: Array, planes: Array, roots: Array) -> Array:
         planes[: 2 * size] = np.hstack([blocks.real, blocks.imag]).ravel()
         return planes[_filter(planes, roots, roots[:0]) :][: 2 * size].copy()
 
-    return _shared([transformed(0), transformed(1)[:size]] if doublings % 2 else [transformed(0)])
-
-
-def _shared(parts: list[Array]) -> Array:
-    joined = np.concatenate(parts)
-    joined.setflags(write=False)
-    return joined
+    parts = [transformed(0), transformed(1)[:size]] if doublings % 2 else [transformed(0)]
+    return shared_copy(np.concatenate(parts), planes.dtype)
 
 
 @kernel

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
-from corrflow.runtime.simd import LANES, load, total, zeros
+from corrflow.runtime.simd import LANES, load, total
+
+from ..maths.aligned import shared_copy
 
 _MAX_FACTOR = 2**14
 Factor = Annotated[int, Param("A whole factor on the rate", ge=1, le=_MAX_FACTOR)]
@@ -43,7 +45,7 @@ class _Polyphase(Block, smears=True):
     def convert(self, x: Inlet, y: Outlet, ratio: Fraction) -> None:
         y.per_step, self.hop = ratio.as_integer_ratio()
         taps, self.firsts, x.history = _phases(y.per_step, self.hop, self.lobes, self.beta)
-        self.taps, x.hop = taps.astype(x.real_dtype), self.hop
+        self.taps, x.hop = shared_copy(taps, x.real_dtype), self.hop
         x.lookahead = max(int(self.firsts[-1]) + len(taps) // y.per_step - x.history - x.hop, 0)
 
     @kernel
@@ -52,10 +54,11 @@ class _Polyphase(Block, smears=True):
         up, width = len(firsts), len(taps) // len(firsts)
         for step in range(len(y) // up):
             for phase in range(up):
-                first, sums = step * hop + firsts[phase], zeros(y)
-                for k in range(0, width, LANES):
-                    sums += load(x, first + k) * load(taps, phase * width + k)
-                y[step * up + phase] = total(sums)
+                first, row = step * hop + firsts[phase], phase * width
+                sums = load(x, first) * load(taps, row)
+                for k in range(LANES, width, LANES):
+                    sums += load(x, first + k) * load(taps, row + k)
+                y[np.uint64(step * up + phase)] = total(sums)
 
 
 class Resample(_Polyphase, examples=[{"up": 3, "down": 2}, {"new_rate": 4410}]):
