@@ -62,7 +62,7 @@ class _Detector(Block):
     ] = 0.0
     min_gap: Annotated[
         float | Auto,
-        Param("Least time between detections; `auto` is the template's", unit="s", ge=0),
+        Param("Least time between detections; `auto` is the template's", unit="s", ge=0, le=1e6),
     ] = "auto"
     mark: Annotated[
         Literal["start", "peak"], Param("The point of a pulse that a detection gives")
