@@ -36,7 +36,8 @@ def ends_of(parameter):
         yield limits.get("le", np.nextafter(limits.get("lt", 1e30), -math.inf))
         yield from [0.0] * (limits.get("ge", limits.get("gt", -1)) < 0)
     yield from parameter.choices
-    yield from [not parameter.default] * ("boolean" in parameter.kinds)
+    if "boolean" in parameter.kinds:
+        yield not parameter.default
     yield from [[0.0], [1e30, 1e-30]] * ("array" in parameter.kinds)
 
 
