@@ -22,10 +22,9 @@ from corrflow.runtime import (
 from corrflow.runtime.simd import abs2, conj, from_parts, is_complex, times
 
 from ..adaptive.rules import Correntropy, Gradient
-from ..adaptive.windows import add_to, sample
 from ..maths.kernels import gaussian
 from .acquisition import Blanked
-from .front_end import FRAME, TRAITS, Equalizer, equalize
+from .front_end import FRAME, TRAITS, Equalizer, equalize, turn_weights
 
 _DIVERGED = "diverged. Use CorrentropyCMAEqualizer, or lower step_size."
 
@@ -81,10 +80,7 @@ class BlindEqualizer(Equalizer):
         if is_complex(x) and self.position < self.frozen_from and len(symbols) == FRAME:
             angle = _tilt(symbols, self.symmetry, self.upright, self.largest)
             angle *= max(FRAME / (self.position + FRAME), 0.25)
-            turn = from_parts(x, math.cos(angle), -math.sin(angle))
-            for k in range(self.span):
-                add_to(self.oldest_first, k, sample(self.oldest_first, k, x) * (turn - 1))
-            self.bias *= turn
+            turn_weights(self, from_parts(x, math.cos(angle), -math.sin(angle)))
 
 
 @kernel(inline=False)

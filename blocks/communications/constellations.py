@@ -34,6 +34,11 @@ def points_of(constellation: str | NDArray[Any]) -> NDArray[Any]:
                 f"must be a list of 2 to {MAX_POINTS} different points.", parameter="constellation"
             )
         return constellation
+    return _named_points(constellation).copy()
+
+
+@functools.cache
+def _named_points(constellation: str) -> NDArray[Any]:
     name = {"bpsk": "2pam", "qpsk": "4qam"}.get(constellation, constellation)
     count, family = int(name[:-3]), name[-3:]
     if family == "psk":
@@ -79,7 +84,7 @@ def _level(offset: Any, last: Any) -> int:
 
 
 @kernel
-def nearest(points: NDArray[Any], grid: NDArray[Any], value: Any) -> int:
+def nearest(points: NDArray[Any], grid: Any, value: Any) -> int:
     """The index of the point nearest to `value`: by rounding on a grid, and else by search."""
     if grid[2]:
         # The second term does not wait for `value`, and the next output waits for this decision.
@@ -141,8 +146,10 @@ def _label_all(
     found: NDArray[np.int64],
 ) -> float:
     """Returns the greatest distance of a symbol from its point."""
-    farthest = 0.0
+    farthest, fixed = 0.0, (grid[0], grid[1], grid[2])
+    for n in range(len(symbols)):  # apart from the look-up, so that it vectorises
+        found[n] = nearest(points, fixed, symbols[n])
     for n in range(len(symbols)):
-        index = np.uintp(nearest(points, grid, symbols[n]))
+        index = np.uintp(found[n])
         found[n], farthest = labels[index], max(farthest, abs2(symbols[n] - points[index]))
     return math.sqrt(farthest)

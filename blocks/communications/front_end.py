@@ -16,10 +16,10 @@ from corrflow.runtime import (
     kernel,
     state,
 )
-from corrflow.runtime.simd import abs2, sqrt
+from corrflow.runtime.simd import abs2, conj, sqrt, times
 
 from ..adaptive.core import AdaptiveFIR, adapt, copy_taps
-from ..adaptive.windows import parts, respond
+from ..adaptive.windows import add_to, parts, respond, sample
 from ..maths.running_scale import WINDOW, running_scale, scale_memory
 from .acquisition import Blanked, blank
 from .constellations import Name, nearest, points_of, slicer_for
@@ -29,6 +29,7 @@ FRAME = 128
 MAX_LENGTH = 256
 SUSPECT = 2.2
 """Beyond so many running scales from the centre, a sample is checked against the constellation."""
+_IDLE_MISSES = 8
 _SCALE_STRIDE = 5  # the scale needs few samples, and this stride meets each phase of most rates
 
 
@@ -71,6 +72,8 @@ class Equalizer(AdaptiveFIR):
     grid: NDArray[Any] = state()
     known_symbols: NDArray[Any] = state()
     silent: bool = state(False)
+    idle: bool = state(False)
+    """The last frame repeated a short pattern, from which the taps would unlearn the channel."""
     noise: Any = state(np.float64(0))
     """The recent mean of |decision − output|², with outliers limited."""
     tolerable: Any = state(np.float64(0))
@@ -198,7 +201,9 @@ def equalize(
             signal_energy += abs2(decision)
             error_energy += distance
             eq.noise += (min(distance, 8 * eq.tolerable) - eq.noise) * (1 / 256)
-            if index < eq.frozen_from:
+            if eq.idle:
+                eq.streak = 0
+            elif index < eq.frozen_from:
                 adapt(eq, samples, start, energy, miss, misfit)
         else:
             eq.streak = 0
@@ -208,6 +213,32 @@ def equalize(
             copy_taps(taps, weights[n])
     eq.signal_energy += signal_energy
     eq.error_energy += error_energy
+    locked = len(symbols) == FRAME and 0 < error_energy < FRAME * eq.tolerable
+    eq.idle = locked and _repeats(decisions, min(span, FRAME // 2))
+    if eq.idle and eq.position < eq.frozen_from:  # only the gain and the phase can be followed
+        pull = times(decisions[0], 0.0)
+        for n in range(FRAME):
+            pull += (decisions[n] - symbols[n]) * conj(decisions[n])
+        turn_weights(eq, 1 + pull * (0.5 / max(signal_energy, FRAME * eq.tolerable)))
+
+
+@kernel
+def turn_weights(eq: Equalizer, factor: Any) -> None:
+    for k in range(eq.span):
+        add_to(eq.oldest_first, k, sample(eq.oldest_first, k, factor) * (factor - 1))
+    eq.bias *= factor
+
+
+@kernel
+def _repeats(decisions: NDArray[Any], longest: int) -> bool:
+    """Whether they have a period of at most `longest`, but for a few errors."""
+    for period in range(1, longest + 1):
+        n, misses = period, 0
+        while n < len(decisions) and misses <= _IDLE_MISSES:
+            n, misses = n + 1, misses + (decisions[n] != decisions[n - period])
+        if misses <= _IDLE_MISSES:
+            return True
+    return False
 
 
 @kernel

@@ -118,6 +118,15 @@ def test_decisions_follow_a_channel_that_turns():
     assert wrong(run(MEEEqualizer(training=sent[:200]), x)[0], sent) < 0.002
 
 
+@pytest.mark.parametrize("cls", [LMSEqualizer, MEEEqualizer])
+def test_a_long_idle_pattern_keeps_the_taps_and_the_phase(rng, cls):
+    data = rng.choice(POINTS["qpsk"], 3000)
+    sent = np.r_[data, np.resize(POINTS["qpsk"][[0, 1, 3, 2]], 150_000), data]
+    x = corrupt(np.convolve(sent, CHANNEL), rng, 20, 0)
+    result, _ = run(cls(training=sent[:300]), x * np.exp(3e-5j * np.arange(len(x))))
+    assert wrong(result, sent, skip=len(sent) - 3000) == 0
+
+
 def test_survives_huge_outliers_and_a_dropout():
     sent, x = link(5, "16qam", 25, 0, count=9000)
     x[[0, 3, 2500]], x[4000:6000] = 1e12, 0
