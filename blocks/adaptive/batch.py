@@ -119,6 +119,7 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         shifts = 1 + np.random.default_rng(0).choice(count - 1, partners, replace=False)
         taps, inverse = np.zeros(self.length, windows.dtype), np.empty(0)
         wanted, size_of_inverse = 0.0 if self.kernel_size == "auto" else self.kernel_size, 0.0
+        strides = [math.inf] * 2  # the mean square change in the errors, in kernel sizes
         for self.iterations in range(1, MAX_ITERATIONS + 1):
             self.context.progress(self.iterations / (MAX_ITERATIONS + 1))
             fitted = windows @ taps
@@ -136,18 +137,16 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
                 raise BlockError(
                     "is so small that no two errors are close.", parameter="kernel_size"
                 )
-            if not 0.8 < size_of_inverse / self.size < 1.25:
+            # R is dear, so it is kept for as long as the kernel stays and the steps shrink.
+            if not (0.8 < size_of_inverse / self.size < 1.25 and strides[-1] < strides[-2] / 2):
                 centred = windows - closeness @ windows / closeness.sum()
                 curvature = gram(centred * np.sqrt(closeness)[:, None])
                 inverse = np.linalg.pinv(curvature, rcond=1e-12, hermitian=True)
                 size_of_inverse = self.size
             slope = (forces.conj() @ centred).conj()
             step = inverse @ slope
-            # The mean square of what the step does to the errors, in kernel sizes.
-            if np.vdot(step, slope).real < _SETTLED**2 * closeness.sum() and wanted in (
-                0,
-                self.size,
-            ):
+            strides.append(np.vdot(step, slope).real / closeness.sum())
+            if strides[-1] < _SETTLED**2 and wanted in (0, self.size):
                 break
             taps += step * self.size
         self.context.progress(1)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import in_parallel
-
+from ..maths.sharing import shared_out
 from .calibration import calibrate
 from .scorer import Scorer
 
@@ -71,13 +70,13 @@ class Thresholds:
             self.run_length += count
             index += count
         if self.waiting:
-            in_parallel(self._calibrate, len(self.waiting), 1e6)
+            shared_out(self._calibrate, self.waiting[::-1], 1e6)  # the later ones are dearer
             self.waiting.clear()
         return np.repeat([kind.threshold for kind, _ in runs], [count for _, count in runs])
 
-    def _calibrate(self, first: int, stop: int) -> None:
-        for kind, samples, chains in self.waiting[first:stop]:
-            kind.threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
+    def _calibrate(self, job: tuple[_Kind, NDArray[Any], int]) -> None:
+        kind, samples, chains = job
+        kind.threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
 
     def _enlist(self, past: NDArray[Any], traits: NDArray[Any]) -> None:
         frames = min(self.run_length + 1, SETTLING_FRAMES)
