@@ -16,7 +16,7 @@ from .face import Face, PortLook
 WIDTH = 170
 _HEADER, _PORT_ROW, _VALUE_ROW, _LARGE_ROW, _PADDING = 36, 15, 14, 20, 10
 FIRST_PORT = _HEADER + 4 + _PORT_ROW / 2
-_LEGIBLE_ZOOM = 0.7
+_LEGIBLE_ZOOM = 0.72
 _LABEL_WIDTH = 76
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -202,4 +202,4 @@ def _two_lines(text: str, font: QFont, width: float) -> list[str]:
     ends = [match.end() for match in re.finditer(r"[_ ]|$", text)]
     end = max((e for e in ends if metrics.horizontalAdvance(text[:e]) <= width), default=len(text))
     parts = filter(None, (text[:end], text[end:]))
-    return [metrics.elidedText(part, Qt.TextElideMode.ElideRight, width) for part in parts]
+    return [metrics.elidedText(part, Qt.TextElideMode.ElideMiddle, width) for part in parts]

@@ -1,5 +1,6 @@
 """A flowgraph's variables."""
 
+import itertools
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -66,8 +67,10 @@ class Variables(QWidget):
         for row, last in enumerate((self.new, self.problem), 1 + 2 * len(self.lines)):
             self.grid.removeWidget(last)
             self.grid.addWidget(last, row, 0, 1, 3)
-        if self._rows:
-            self.setTabOrder(remove, self.new)
+        stops = [widget for widget in self._rows if not isinstance(widget, QLabel)]
+        if stops:  # they go where `new` is in the order of Tab, and it goes behind them
+            for before, after in itertools.pairwise([self.new, *stops, self.new]):
+                self.setTabOrder(before, after)
         say(self.problem, "")
 
     def refresh(self) -> None:

@@ -199,3 +199,15 @@ def test_a_clicked_problem_shows_its_field(user, graph_file):
     problems = user.bench.findings.problems
     problems.itemClicked.emit(problems.item(0))
     user.qtbot.waitUntil(lambda: not user.form.fields["encoding"].line.visibleRegion().isEmpty())
+
+
+def test_tab_goes_through_the_variables_in_order(user, chain):
+    variables = user.form.variables
+    user.type(variables.new, "more = 1\r")
+    user.until(variables.lines["more"].isVisible)
+    user.press("Tab", user.form.description)
+    visited = []
+    for _ in range(5):
+        visited.append(user.window.focusWidget())
+        user.press("Tab", visited[-1])
+    assert visited[::2] == [*variables.lines.values(), variables.new]

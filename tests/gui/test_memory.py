@@ -1,6 +1,7 @@
 """Hours of work take no more memory than minutes."""
 
 import gc
+import os
 import statistics
 import time
 import weakref
@@ -53,12 +54,8 @@ def test_a_closed_tab_is_freed(user, chain):
 @pytest.mark.slow
 def test_memory_does_not_grow_in_ten_minutes(user, graph_file):
     live, library, rounds = graph_file(LIVE), user.window.library, []
-    processes = {
-        "editor": psutil.Process(),
-        "checker": psutil.Process(library.checker.child.process.pid),
-        "worker": psutil.Process(library.runner.child.process.pid),
-    }
-    end = time.monotonic() + SECONDS
+    links = {"checker": library.checker, "worker": library.runner}
+    end, processes = time.monotonic() + SECONDS, []
     while time.monotonic() < end or len(rounds) < 12:
         user.open(live)  # this tab stays open
         user.press("F5")
@@ -72,10 +69,13 @@ def test_memory_does_not_grow_in_ten_minutes(user, graph_file):
             work_on(user, examples()[name])
         user.window.set_dark(bool(len(rounds) % 2))
         user.qtbot.wait(50)
-        sizes = {name: process.memory_info().rss / 2**20 for name, process in processes.items()}
+        pids = {"editor": os.getpid()} | {n: link.child.process.pid for n, link in links.items()}
+        sizes = {name: psutil.Process(pid).memory_info().rss / 2**20 for name, pid in pids.items()}
+        processes.append(pids)
         rounds.append(sizes | {"widgets": len(QApplication.allWidgets())})
         print({name: round(size) for name, size in rounds[-1].items()}, flush=True)
     quarter = len(rounds) // 4
+    assert processes[quarter] == processes[-1], "a fresh process would hide the growth"
     for name in rounds[0]:
         sizes = [each[name] for each in rounds]
         early, late = map(statistics.median, (sizes[quarter : 2 * quarter], sizes[-quarter:]))
