@@ -121,7 +121,8 @@ class Stamp(NamedTuple):
 
 def stamps_of(path: Path) -> dict[Path, Stamp]:
     """Of a file and those that belong with it, or of the files in a folder."""
-    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat", ".atr")
+    is_wfdb = path.is_file() and path.with_suffix(".hea").exists()
+    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat", ".atr") * is_wfdb
     files = path.iterdir() if path.is_dir() else [path, *map(path.with_suffix, pair)]
     stats = {file: file.stat() for file in files if file.exists()}
     return {file: Stamp(s.st_size, s.st_mtime_ns, s.st_ino) for file, s in stats.items()}

@@ -91,6 +91,6 @@ class Envelope(_Hilbert, examples=[{"lowest": 100}]):
     def work(self, x: In[Number], y: Out[Real]) -> None:
         real, imag = self.analytic(x, len(y))
         for n in range(0, len(y), LANES):
-            value = load(real, n)
+            value = load(real, n)  # a complex signal has no frames, and is its own analytic one
             other = value.imag if is_complex(x) else load(imag, n).real
             store(y, n, magnitude(from_parts(self.shifted, value.real, other)))

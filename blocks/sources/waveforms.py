@@ -65,9 +65,8 @@ class SineSource(
             factor, first, count = self.turning(done, len(y))
             for n in range(0, count, LANES):  # what spills over is overwritten in the next round
                 tone = load(phasors, first + n) * (factor * self.amplitude)
-                store(
-                    y, done + n, from_parts(y, tone.real if is_complex(y) else tone.imag, tone.imag)
-                )
+                real = tone.real if is_complex(y) else tone.imag
+                store(y, done + n, from_parts(y, real, tone.imag))
             done += count
 
 
