@@ -13,7 +13,7 @@ import pytest
 import soundfile
 import typer.main
 
-from corrflow.cli import app
+from corrflow.cli import app, reference
 from corrflow.runtime import Flowgraph
 from corrflow.runtime.graph_file import parse_value
 from corrflow.runtime.registry import default_registry
@@ -181,6 +181,13 @@ def test_command(words, whole, monkeypatch, capsys):
         name, arguments = "check", [arguments[0], *given]
     assert not app([name, *arguments], standalone_mode=False)
     assert capsys.readouterr().out
+
+
+def test_the_block_reference_is_current():
+    blocks = default_registry().all().values()
+    own = [cls.spec for cls in blocks if cls.__module__.startswith("corrflow.blocks.")]
+    made = "\n".join(reference.markdown(own)).splitlines()
+    assert PAGES["blocks.md"].read_text(encoding="utf-8").splitlines() == made, "run `make docs`"
 
 
 def test_links_lead_somewhere():
