@@ -42,8 +42,8 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
     information: float = state(0.0, learned=True)
     size: float = state(0.0, learned=True)
 
-    def learn(self, line: Values, targets: Values) -> None:
-        random, drawn = self.context.random(), some_of(len(targets), self.max_samples)
+    def learn(self, line: Values, targets: Values, telling: Values) -> None:
+        random, drawn = self.context.random(), telling[some_of(len(telling), self.max_samples)]
         inputs = flat(sliding_window_view(line.T, self.length, axis=0)[drawn])
         targets = targets[drawn].astype(float)
         deviation = float(targets.std()) or 1.0

@@ -15,6 +15,7 @@ from .rows import standardised
 from .training import Trained, Values, centres_and_scales, flat, lesson, over_tiles, some_of
 
 _STEPS = 40
+_PAUSE = 0.25  # of the input's scale
 _NO_GRADIENT = np.empty(0)
 
 
@@ -42,16 +43,28 @@ class Network(Layered, Trained, example_inputs=system_example):
             return
         samples, targets = flat(lesson(x, train, self.length + 9, desired)), flat(desired)
         self.centre, self.unit = self.centres_and_units(samples)
-        self.level, self.spread = centres_and_scales(targets)[:, 0].tolist()
+        line, targets = self.line(samples, 0, len(samples)), targets[self.length - 1 :]
+        telling = np.flatnonzero(abs(line[:, self.length - 1 :]).max(axis=0) > _PAUSE)
+        if not 10 <= len(telling) < 0.6 * len(targets):
+            telling = np.arange(len(targets))
+        self.level, self.spread = self.level_and_spread(targets[telling])
+        if not self.spread:
+            self.level, self.spread = self.level_and_spread(targets)
         if not self.spread:
             raise BlockError("cannot learn from a constant target.")
-        targets = (targets[self.length - 1 :, 0] - self.level) / self.spread
         self.weights = np.zeros(count_weights(self.sizes))
-        self.learn(self.line(samples, 0, len(samples)), _single(targets))
+        self.learn(line, _single((targets[:, 0] - self.level) / self.spread), telling)
         self.context.progress(1)
 
-    def learn(self, line: Values, targets: Values) -> None:
-        """Set the weights. targets[n] belongs to the window that starts at line[:, n]."""
+    def level_and_spread(self, targets: Values) -> list[float]:
+        reach = float(np.ptp(targets))
+        return [float(targets.mean()), reach and reach * float((targets / reach).std())]
+
+    def learn(self, line: Values, targets: Values, telling: Values) -> None:
+        """Set the weights. targets[n] belongs to the window that starts at line[:, n].
+
+        The `telling` ones leave out long pauses, beside which the signal would look like outliers.
+        """
         raise NotImplementedError
 
     def line(self, samples: Values, first: int, stop: int) -> Values:
@@ -98,7 +111,7 @@ class _Backpropagated(Network):
     def bias(self, errors: Values) -> float:
         return 0.0
 
-    def learn(self, line: Values, targets: Values) -> None:
+    def learn(self, line: Values, targets: Values, telling: Values) -> None:
         def progress(_: float = 0) -> None:
             self.context.progress(stage / self.stages)
 
@@ -125,7 +138,7 @@ class _Backpropagated(Network):
 
         weights = initial_weights(self.sizes, self.context.random())
         for stage in range(self.stages):
-            size = self.choose_size(errors_of(weights)[some_of(len(targets))], stage)
+            size = self.choose_size(errors_of(weights)[telling[some_of(len(telling))]], stage)
             weights = descend(cost, weights, _STEPS, tolerance=0)[1]
         weights[-1] += self.bias(errors_of(weights))
         self.weights = weights
@@ -147,6 +160,9 @@ class _Robust(_Backpropagated, baseline=MSENetwork):
         Param("σ, in the unit of desired; auto follows the errors at each stage", gt=0),
     ] = "auto"
     size: float = state(0.0, learned=True)
+
+    def level_and_spread(self, targets: Values) -> list[float]:
+        return [float(value) for value in centres_and_scales(targets)[:, 0]]
 
     def automatic_size(self, errors: Values) -> float:
         raise NotImplementedError

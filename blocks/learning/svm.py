@@ -1,16 +1,14 @@
 """The support vector machine, as a baseline for features of most information."""
 
-import math
 from typing import Annotated, Any
 
 import numpy as np
 
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
 
-from ..maths.robust import median
 from .classifiers import Classifier
 from .rows import fill_bumps, fill_filtered, place_of_largest, standardised
-from .training import Values, over_tiles, some_of
+from .training import Values, over_tiles, some_of, typical_distance
 
 _SETTLED = 1e-3
 """How far a sample may stay from where its multiplier says that it is."""
@@ -57,7 +55,7 @@ class SVMClassifier(Classifier):
         samples, members = samples[drawn], members[drawn]
         self.centre = np.median(samples[some_of(len(samples), 65)], axis=0)
         self.size = (
-            _typical_distance(samples) / 2 if self.kernel_size == "auto" else self.kernel_size
+            typical_distance(samples) / 2 if self.kernel_size == "auto" else self.kernel_size
         )
         scaled = ((samples - self.centre) / self.size).clip(-1e15, 1e15)
         gram, halves = np.empty((len(scaled),) * 2, np.float32), np.square(scaled).sum(axis=1) / 2
@@ -110,15 +108,6 @@ class SVMClassifier(Classifier):
         return (
             {"kernel_size": self.size, "support_vectors": len(self.supports)} if self.size else {}
         )
-
-
-def _typical_distance(samples: Values) -> float:
-    from scipy.spatial.distance import pdist
-
-    distances = pdist(samples[some_of(len(samples), 128)])
-    if distances.any():
-        return float(median(distances[distances > 0]))
-    return math.hypot(*np.ptp(samples, axis=0)) or 1.0
 
 
 @kernel(inline=False)

@@ -83,7 +83,7 @@ class Trained(Model):
 
     def centres_and_units(self, samples: Values) -> tuple[Values, Values]:
         """Of each channel. A constant one gets a unit so large that it has no effect."""
-        centres, scales = centres_and_scales(samples)
+        centres, scales = input_scales(samples)
         if not scales.any():
             raise BlockError("cannot learn from an input that is constant.")
         if len(constant := np.flatnonzero(scales == 0)):
@@ -138,6 +138,26 @@ def centres_and_scales(samples: Values) -> Values:
     for column in () if found[:, 1].all() else np.flatnonzero(found[:, 1] == 0):
         found[column] = centre_and_scale(samples[:, column].astype(float))
     return found.T.copy()
+
+
+def input_scales(samples: Values) -> Values:
+    """Likewise, but where most of a channel is a pause, its scale is that of the rest."""
+    found = centres_and_scales(samples)
+    distances = np.sort(abs(samples[some_of(len(samples), 256)] - found[0]), axis=0)
+    np.maximum(found[1], distances[len(distances) * 7 // 8] / 5, out=found[1])
+    return found
+
+
+def typical_distance(samples: Values) -> float:
+    """The median between rows that differ; more, if most of them crowd together as in a pause."""
+    from scipy.spatial.distance import pdist
+
+    reach = float(abs(samples - samples[0]).max()) or 1.0
+    distances = np.sort(pdist(samples[some_of(len(samples), 128)] / reach))
+    distances = distances[distances.searchsorted(0, "right") :]
+    if not (count := len(distances)):
+        return reach
+    return reach * float(max(distances[count // 2], distances[count * 7 // 8] / 5))
 
 
 def whole_numbers(labels: Values) -> Values:

@@ -7,7 +7,7 @@ import numpy as np
 from corrflow.runtime import BlockError, In, Inlet, Out, Outlet, Real, Vector, state
 
 from ..learning.rows import fill_filtered, standardised, tile_for
-from ..learning.training import Trained, Values, centres_and_scales, lesson, over_tiles, width
+from ..learning.training import Trained, Values, input_scales, lesson, over_tiles, width
 
 
 def _example(length: int) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class Estimator(Trained, example_inputs=_example):
         history = span - 1 + horizon
         x = lesson(x, train, history + self.fewest_lessons(channels), desired)
         x, desired = x[: len(x) - horizon], desired[history:]
-        self.centre, self.unit = centres_and_scales(x)
+        self.centre, self.unit = input_scales(x)
         if not self.unit.all():
             raise BlockError(f"cannot learn from channel {self.unit.argmin()}, which is constant.")
         few = np.sort(desired[:: len(desired) // 128 | 1])

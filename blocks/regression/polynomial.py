@@ -116,7 +116,7 @@ class LeastSquaresRegression(_Regression, examples=[{}, {"degree": 2}]):
         for first in range(0, len(x), _STRETCH):
             part = slice(first, first + _STRETCH)
             rows = np.c_[design[:, part].T / norms, np.subtract(desired[part], offset, dtype=float)]
-            triangle = np.linalg.qr(np.vstack([triangle, rows]), "r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows]), "r"))
             self.context.progress(min(part.stop / len(x), 1))
         return np.asarray(np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], 1e-15)[0] / norms)
 

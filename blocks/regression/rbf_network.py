@@ -6,11 +6,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from corrflow.runtime import Auto, Param, state
 
 from ..learning.rows import fill_bumps
-from ..learning.training import Values, some_of
-from ..maths.robust import median
+from ..learning.training import Values, some_of, typical_distance
 from .wiener import Tapped
 
-_MEASURED = 128  # windows whose distances give the kernel size
+_FEWEST = 128  # windows to choose the centres and the kernel size from
 
 
 class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "hidden": 9}]):
@@ -42,23 +41,20 @@ class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "h
         return features
 
     def fit(self, x: Values, desired: Values, offset: float) -> None:
-        from scipy.spatial.distance import pdist
-
         self.require_few(x.shape[1] * self.length + self.hidden)
         if self.kernel_size != "auto":  # one σ for all channels, so one unit
             self.unit = np.full_like(self.unit, self.unit.max())
-        chosen = np.arange(len(desired))[some_of(len(desired), max(_MEASURED, 4 * self.hidden))]
+        chosen = np.arange(len(desired))[some_of(len(desired), max(_FEWEST, 4 * self.hidden))]
         windows = (x[chosen[:, None] + np.arange(self.length)] - self.centre) / self.unit
         windows = windows.transpose(0, 2, 1).reshape(len(chosen), -1)
         marks = (windows * np.sqrt(np.arange(windows.shape[1]) + np.pi)).sum(axis=1)
         windows = windows[np.sort(np.unique(marks, return_index=True)[1])]
         self.centres = windows[some_of(len(windows), self.hidden)]
-        if self.kernel_size != "auto":
-            width = self.kernel_size / self.unit[0]
-        else:
-            width = (
-                median(pdist(windows[some_of(len(windows), _MEASURED)])) if windows[1:].size else 1
-            )
+        width = (
+            typical_distance(windows)
+            if self.kernel_size == "auto"
+            else self.kernel_size / self.unit[0]
+        )
         self.results["kernel_size"] = (width * self.unit).squeeze().tolist()
         self.width = float(min(max(width, 1e-100), 1e100))
         self.regress(x, desired, offset, 1, windows.shape[1], len(self.centres))

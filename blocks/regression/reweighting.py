@@ -114,11 +114,11 @@ def maximise_correntropy(
         progress((done + 0.5) / _MOST_STEPS)
 
     for done in range(_MOST_STEPS):  # noqa: B007
+        meanwhile()
         sums = over_tiles(products, len(target), 2**15, len(design) ** 2 / 12 + 3, meanwhile)
         step = _solve(sums[:-1].copy(), sums[-1])
         fit = fit + step
         if step @ sums[:-1] @ step < sums[0, 0] * (_SETTLED * size) ** 2:
             break
-        meanwhile()
     progress(1)
     return fit

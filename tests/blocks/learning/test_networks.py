@@ -29,6 +29,12 @@ def test_mackey_glass_reaches_minus_21_db(network, outliers):
     assert prediction_error(network, outliers) < -21
 
 
+@pytest.mark.parametrize("network", [MSENetwork, MEENetwork, MCCNetwork])
+def test_pauses_do_not_set_the_scale(network):
+    x = np.random.default_rng(0).normal(size=1000) * np.where(np.arange(1000) < 700, 1e-4, 1)
+    assert nmse_db(network()(x, np.sin(x)), np.sin(x)) < -15
+
+
 def test_outliers_ruin_the_squared_error():
     assert prediction_error(MSENetwork, 0.1, seeds=2) > -5
 
