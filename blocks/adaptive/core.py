@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Axis, BlockError, Inlet, Learner, Outlet, Param, kernel, state
-from corrflow.runtime.simd import abs2, sqrt, times
+from corrflow.runtime.simd import abs2, times
 
 from ..maths.running_scale import running_scale, scale_memory
-from .windows import lane_zeros, sample
+from .tiles import lane_zeros
+from .windows import magnitude, sample
 
 MAX_LENGTH = 8192
 NEVER = 2**62
@@ -129,7 +130,7 @@ def adapt(
     newest = sample(x, start + fir.span - 1, error) - fir.centre
     fir.power += share * (min(abs2(newest) * fir.span, ceiling) - fir.power)
     if fir.scaling == "running" and fir.automatic:
-        fir.size = fir.factor * running_scale(fir.recent, sqrt(abs2(misfit)))
+        fir.size = fir.factor * running_scale(fir.recent, magnitude(misfit))
         if fir.seen <= WARM_UP or fir.size < fir.smallest:
             fir.streak = 0
             return

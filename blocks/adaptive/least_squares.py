@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
-from corrflow.runtime.simd import abs2, sqrt, times
+from corrflow.runtime.simd import times
 
 from .front_end import AdaptiveFilter, plant_example
 from .rules import Gradient, Recursive
-from .windows import move
+from .windows import magnitude, move
 
 LOWER_THE_STEP = "Lower step_size."
 
@@ -50,10 +50,11 @@ class LMSFilter(AdaptiveFilter, remedy=LOWER_THE_STEP, example_inputs=plant_exam
     def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
         if self.automatic:
             self.step = 1 / max(10 * self.power, energy)
-        stride = self.step * energy
-        self.growth = max(self.growth * (1 + stride * (stride - 2) / self.span), 1.0)
-        if self.growth > 1e6:
-            raise BlockError("diverged. Lower step_size, or set it to auto.", start - 1)
+        else:
+            stride = self.step * energy
+            self.growth = max(self.growth * (1 + stride * (stride - 2) / self.span), 1.0)
+            if self.growth > 1e6:
+                raise BlockError("diverged. Lower step_size, or set it to auto.", start - 1)
         move(self.oldest_first, x, start, self.span, self.centre, times(error, self.step))
 
     def report(self) -> dict[str, Any]:
@@ -72,7 +73,7 @@ class SignErrorFilter(Gradient, AdaptiveFilter, baseline=NLMSFilter, example_inp
 
     @kernel
     def trust(self, misfit: Any) -> Any:
-        return self.size / max(sqrt(abs2(misfit)), 1e-6 * self.size)
+        return self.size / max(magnitude(misfit), 1e-6 * self.size)
 
 
 class RLSFilter(

@@ -11,19 +11,8 @@ from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
 from ..maths.kernels import gaussian
 from .core import AdaptiveFIR
-from .windows import (
-    HALF,
-    add_to,
-    first_lanes,
-    gather,
-    lane_matrix,
-    lane_zeros,
-    lower_half,
-    move,
-    move_by,
-    sample,
-    store_half,
-)
+from .tiles import HALF, first_lanes, lane_matrix, lane_zeros, lower_half, store_half
+from .windows import add_to, gather, move, move_by, sample
 
 REGULARISER = 0.01
 """The share of the mean energy that keeps a faint window from causing a large step."""

@@ -9,34 +9,23 @@ zeros that fill the lanes. One sample must precede the window.
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import (
-    LANES,
+    abs2,
     from_parts,
     is_complex,
     lane_numbers,
     load,
+    sqrt,
     store,
     total,
     where,
     zeros,
 )
 
-HALF = LANES // 2
-_CACHE_LINE = 64
-
-
-def lane_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line: `count`, and enough more to load lanes from any tile."""
-    size, room = -(-count // HALF) * HALF + HALF, _CACHE_LINE // np.dtype(dtype).itemsize
-    memory = np.zeros(size + room, dtype)
-    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:size]
-
-
-def lane_matrix(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
-    return lane_zeros(rows * columns, dtype)[: rows * columns].reshape(rows, columns)
+from .tiles import HALF, first_lanes, store_tile, tile, tile_size
 
 
 @kernel
@@ -49,6 +38,12 @@ def parts(array: NDArray[Any]) -> NDArray[Any]:
 def sample(x: NDArray[Any], index: int, like: Any) -> Any:
     """One number from its parts."""
     return from_parts(like, x[2 * index], x[2 * index + 1]) if is_complex(like) else x[index]
+
+
+@kernel
+def magnitude(value: Any) -> Any:
+    """`abs`, which for a complex number would call the slow `hypot`."""
+    return sqrt(abs2(value)) if is_complex(value) else abs(value.real)
 
 
 @kernel
@@ -65,33 +60,6 @@ def _is_real_part(like: Any) -> Any:
 
 
 @kernel
-def first_lanes(lanes: Any, count: int) -> Any:
-    return lanes if count >= LANES else where(lane_numbers(lanes) < count, lanes, 0.0)
-
-
-@kernel
-def lower_half(lanes: Any) -> Any:
-    """Zeros in the other lanes, which the compiler then does not compute."""
-    return where(lane_numbers(lanes) < HALF, lanes, 0.0)
-
-
-@kernel
-def store_half(x: NDArray[Any], at: int, lanes: Any) -> None:
-    store(x, at, where(lane_numbers(x) < HALF, lanes, load(x, at)))
-
-
-@kernel
-def _tile_size(x: NDArray[Any]) -> int:
-    """All the lanes of a few doubles would overflow the registers."""
-    return HALF if np.finfo(x.dtype).bits == 64 else LANES
-
-
-@kernel
-def _tile(x: NDArray[Any], lanes: Any) -> Any:
-    return lower_half(lanes) if _tile_size(x) == HALF else lanes
-
-
-@kernel
 def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, Any]:
     """A tile of x*, and of j·x* if the samples are complex."""
     plain, turned = load(x, at) - centre.real, zeros(x)
@@ -99,7 +67,7 @@ def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, 
         even = _is_real_part(x)
         plain = where(even, plain, centre.imag - load(x, at))
         turned = where(even, load(x, at + 1) - centre.imag, load(x, at - 1) - centre.real)
-    return _tile(x, first_lanes(plain, count)), _tile(x, first_lanes(turned, count))
+    return tile(x, first_lanes(plain, count)), tile(x, first_lanes(turned, count))
 
 
 @kernel
@@ -109,17 +77,17 @@ def respond(
     """Σ w·x, and the window's energy ‖x‖²."""
     if not is_complex(centre):
         products = squares = zeros(x)
-        for k in range(0, span, _tile_size(x)):
+        for k in range(0, span, tile_size(x)):
             plain = _conjugate(x, start + k, span - k, centre)[0]
-            products = _tile(x, products + load(weights, k) * plain)
-            squares = _tile(x, squares + plain * plain)
+            products = tile(x, products + load(weights, k) * plain)
+            squares = tile(x, squares + plain * plain)
         return from_parts(centre, total(products), 0.0), total(squares)
     real = imag = energy = x.dtype.type(0)  # three sums in lanes would overflow the registers
-    for k in range(0, 2 * span, _tile_size(x)):
+    for k in range(0, 2 * span, tile_size(x)):
         plain, turned = _conjugate(x, 2 * start + k, 2 * span - k, centre)
-        energy += total(_tile(x, plain * plain))
-        real += total(_tile(x, load(weights, k) * plain))
-        imag += total(_tile(x, load(weights, k) * turned))
+        energy += total(tile(x, plain * plain))
+        real += total(tile(x, load(weights, k) * plain))
+        imag += total(tile(x, load(weights, k) * turned))
     return from_parts(centre, real, imag), energy
 
 
@@ -129,15 +97,10 @@ def move(
 ) -> None:
     """w += gain · x*"""
     width = 2 if is_complex(centre) else 1
-    for k in range(0, width * span, _tile_size(x)):
+    for k in range(0, width * span, tile_size(x)):
         plain, turned = _conjugate(x, width * start + k, width * span - k, centre)
         moved = load(weights, k) + plain * gain.real
-        _store_tile(weights, k, moved + turned * gain.imag if is_complex(centre) else moved)
-
-
-@kernel
-def _store_tile(x: NDArray[Any], at: int, lanes: Any) -> None:
-    store_half(x, at, lanes) if _tile_size(x) == HALF else store(x, at, lanes)
+        store_tile(weights, k, moved + turned * gain.imag if is_complex(centre) else moved)
 
 
 @kernel
@@ -149,19 +112,19 @@ def gather(
     The two rows of `sums` get Σ Re(force)·Δx and, from `HALF` on, Σ Im(force)·Δx.
     """
     width, spread = 2 if is_complex(forces) else 1, x.dtype.type(0)
-    for k in range(0, width * span, _tile_size(x)):
+    for k in range(0, width * span, tile_size(x)):
         at, count = width * start + k, width * span - k
         now, real, imag, squares = load(x, at), zeros(x), zeros(x), zeros(x)
         for age in range(len(forces)):
             change = now - load(x, at - (age + 1) * hop * width)
-            real = _tile(x, real + change * forces[age].real)
-            squares = _tile(x, squares + change * change)
+            real = tile(x, real + change * forces[age].real)
+            squares = tile(x, squares + change * change)
             if is_complex(forces):
-                imag = _tile(x, imag + change * forces[age].imag)
+                imag = tile(x, imag + change * forces[age].imag)
         store(sums[0], k, real)
         if is_complex(forces):
             store(sums[1], k + HALF, imag)
-        spread += total(_tile(x, first_lanes(squares, count)))
+        spread += total(tile(x, first_lanes(squares, count)))
     return spread
 
 
@@ -169,9 +132,9 @@ def gather(
 def move_by(weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gain: Any) -> None:
     """w += gain · Σ force · Δx*, from the sums of `gather`."""
     count = span * (2 if is_complex(like) else 1)
-    for k in range(0, count, _tile_size(weights)):
+    for k in range(0, count, tile_size(weights)):
         change = load(sums[0], k)
         if is_complex(like):
             after, before = load(sums[1], k + HALF + 1), load(sums[1], k + HALF - 1)
             change = where(_is_real_part(weights), after + change, before - change)
-        _store_tile(weights, k, load(weights, k) + first_lanes(change, count - k) * gain)
+        store_tile(weights, k, load(weights, k) + first_lanes(change, count - k) * gain)

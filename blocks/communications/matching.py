@@ -24,7 +24,7 @@ from corrflow.runtime.simd import (
     total,
 )
 
-from ..adaptive.windows import first_lanes
+from ..adaptive.tiles import first_lanes
 from ..maths.kernels import gaussian
 from .acquisition import Blanked
 from .blind import BlindEqualizer, CMAEqualizer

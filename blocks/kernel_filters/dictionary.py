@@ -10,10 +10,10 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.blocks.maths.kernels import LOG2_E
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
 from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, maximum, store, total, zeros
 
+from ..maths.kernels import LOG2_E
 from .calibration import median_distance
 from .online import OnlineModel
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.blocks.maths.kernels import gaussian
-from corrflow.blocks.maths.robust import median
-from corrflow.blocks.maths.running_scale import running_scale
 from corrflow.runtime import Param, kernel, state
 
+from ..maths.kernels import gaussian
+from ..maths.robust import median
+from ..maths.running_scale import running_scale
 from .dictionary import Dictionary, DictionaryModel, admit, evaluate, nearest
 from .linear import LinearPredictor
 from .loop import Lesson, learning_loop

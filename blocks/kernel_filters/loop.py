@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from corrflow.blocks.maths.kernels import gaussian
-from corrflow.blocks.maths.running_scale import running_scale
 from corrflow.runtime import kernel
+
+from ..maths.kernels import gaussian
+from ..maths.running_scale import running_scale
 
 ERROR_KERNEL = 2.0
 """The size of the correntropy criterion's kernel, in running scales of the error."""

@@ -3,9 +3,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.blocks.sources.generated import Generated
 from corrflow.runtime import Number, Out, Outlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, load, store
+
+from ..sources.generated import Generated
 
 STEP = 0.1
 """Of the integration, in the equation's units of time."""

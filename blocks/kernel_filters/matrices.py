@@ -11,14 +11,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, store, total, zeros
 
-from ..adaptive.windows import HALF, lane_matrix, lane_zeros, lower_half, store_half
-
-
-def aligned(array: NDArray[Any]) -> NDArray[Any]:
-    """A copy that starts on a cache line. SIMD updates of it take a third less time."""
-    copy = lane_zeros(array.size, array.dtype)[: array.size].reshape(array.shape)
-    copy[:] = array
-    return copy
+from ..adaptive.tiles import HALF, lane_matrix, lower_half, store_half
 
 
 def square(size: int) -> NDArray[Any]:

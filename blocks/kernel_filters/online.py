@@ -7,12 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corrflow.blocks.maths.running_scale import WINDOW, running_scale, scale_memory
 from corrflow.runtime import Auto, BlockError, Learner, Param, state
 
+from ..adaptive.tiles import aligned
+from ..maths.running_scale import WINDOW, running_scale, scale_memory
 from .calibration import SAMPLE, STILL_ASTRAY, WarmUp, extent, quantile, steps_in_reach, thinned
 from .loop import Batch, Judge
-from .matrices import aligned
 
 MAX_POINT = 4096
 """The most numbers in one input point."""

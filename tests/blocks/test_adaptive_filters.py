@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
+from reference.adaptive import windows_of
 
 from corrflow import blocks
 from corrflow.blocks import (
@@ -97,10 +98,6 @@ def test_silence_and_exact_fits_stay_finite(cls, rng):
     desired = np.where(np.arange(len(x)) < 9000, 2 * x, 0)
     error = run(cls(length=4), x, desired).error
     assert abs(error[8000:9000]).max() < 1e-4 and abs(error[-1000:]).max() < 1e-6
-
-
-def windows_of(x, length):
-    return np.lib.stride_tricks.sliding_window_view(np.pad(x, (length - 1, 0)), length)[:, ::-1]
 
 
 def noise(rng, count, dtype):
