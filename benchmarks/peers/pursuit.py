@@ -44,16 +44,15 @@ def _(block, x):
 
 
 class Adeclick(GNURadio):
-    """It runs apart, so it is timed apart: less the time that ffmpeg takes to start."""
+    """Its share of a run long enough to tell its work from the time that ffmpeg takes to start."""
 
     def __init__(self, x):
-        self.x = x.astype(float)
+        self.count, self.long = len(x), np.resize(x.astype(float), max(len(x), 200_000))
 
     def seconds(self):
-        whole, start_up = race(
-            *(lambda x=x: in_numpy.adeclick(x, RATE) for x in (self.x, self.x[:1])), repeats=2
-        )
-        return whole - start_up if whole > 1.2 * start_up else None
+        runs = (lambda x=x: in_numpy.adeclick(x, RATE) for x in (self.long, self.long[:1]))
+        whole, start_up = race(*runs, repeats=1)
+        return max(whole - start_up, 0) * self.count / len(self.long)
 
 
 @job(blocks.AtomSource, blocks.ShuffledAtomSource, small={}, large={"atom_length": 512}, goal=1)

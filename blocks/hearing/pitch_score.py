@@ -1,4 +1,5 @@
 import collections
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,11 +14,33 @@ from corrflow.runtime import (
     Real,
     Signal,
     Vector,
+    kernel,
     state,
 )
 
 _CENTS = 1200  # in an octave
 _FINEST = 10  # bins in a cent
+
+
+@kernel(inline=False)
+def _tally(
+    truth: NDArray[Any], f0: NDArray[Any], tolerance: float, cents: NDArray[Any]
+) -> tuple[int, int]:
+    """Count the true voices and the gross errors, and add the fine ones to their bins."""
+    sounding = gross = 0
+    for n in range(len(truth)):
+        for true in truth[n]:
+            if not true > 0:
+                continue
+            best = 0.0
+            for estimate in f0[n]:
+                best = estimate / true if abs(estimate / true - 1) < abs(best - 1) else best
+            sounding += 1
+            if abs(best - 1) > tolerance:
+                gross += 1
+            else:
+                cents[min(round(abs(math.log2(best)) * _CENTS * _FINEST), len(cents) - 1)] += 1
+    return sounding, gross
 
 
 class PitchScore(Block, accepts_nan=True, score="lowest gross_error_percent"):
@@ -60,38 +83,36 @@ class PitchScore(Block, accepts_nan=True, score="lowest gross_error_percent"):
         for name, items in ("f0", f0), ("truth", truth), ("voiced", voiced):
             if items is not None:
                 waiting[name] = np.concatenate([waiting[name], items])
-        estimates = [name for name in waiting if name != "truth"]
-        times = self._times("f0", self.scored, min(len(waiting[name]) for name in estimates) + 1)
-        true_times = self._times("truth", self.dropped, len(waiting["truth"]))
-        if not len(true_times):
+        estimates, known = [name for name in waiting if name != "truth"], len(waiting["truth"])
+        if not known:
             return
-        nearest = np.searchsorted((true_times[:-1] + true_times[1:]) / 2, times)
-        ready = int(np.searchsorted(times[:-1], true_times[-1], "right"))
-        known = np.flatnonzero(times[:ready] >= true_times[0])
-        self._score(waiting["truth"][nearest[known]], *(waiting[name][known] for name in estimates))
+        places = self._places(min(len(waiting[name]) for name in estimates) + 1)
+        first = int(np.searchsorted(places, -1e-6))
+        ready = int(np.searchsorted(places[:-1], self.dropped + known - 1 + 1e-6))
+        nearest = np.ceil(places - 0.5).astype(np.intp) - self.dropped
+        truth = waiting["truth"].take(nearest[first:ready], axis=0)
+        self._score(truth, *(waiting[name][first:ready] for name in estimates))
         for name in estimates:
             waiting[name] = waiting[name][ready:]
-        passed = max(int(nearest[ready]) - 1, 0)
+        passed = min(max(int(nearest[ready]), 0), known - 1)
         waiting["truth"] = waiting["truth"][passed:]
         self.scored, self.dropped = self.scored + ready, self.dropped + passed
 
-    def _times(self, name: str, first: int, count: int) -> NDArray[Any]:
-        signal = self.signals[name]
-        return signal.start + (first + np.arange(count)) * signal.period
+    def _places(self, count: int) -> NDArray[Any]:
+        """Of the next estimates, in items of the truth."""
+        f0, truth = self.signals["f0"], self.signals["truth"]
+        items = np.arange(self.scored, self.scored + count, dtype=float)
+        return items * (f0.period / truth.period) + (f0.start - truth.start) / truth.period
 
     def _score(
         self, truth: NDArray[Any], f0: NDArray[Any], voiced: NDArray[Any] | None = None
     ) -> None:
-        sounding = truth > 0
-        items = np.nonzero(sounding)[0]
-        ratios = np.nan_to_num(f0[items] / truth[sounding][:, None])
-        best = ratios[np.arange(len(items)), abs(ratios - 1).argmin(axis=1)]
-        fine = best[abs(best - 1) <= self.tolerance]
-        bins = np.rint(abs(np.log2(fine)) * _CENTS * _FINEST).astype(np.int64)
-        np.add.at(self.cents, np.minimum(bins, len(self.cents) - 1), 1)
-        self.counts.update(items=len(truth), voiced=len(items), gross=len(items) - len(fine))
+        sounding, gross = _tally(truth, f0, self.tolerance, self.cents)
+        self.counts.update(items=len(truth), voiced=sounding, gross=gross)
         if voiced is not None:
-            self.counts["voicing"] += int(((voiced > 0).sum(axis=1) != sounding.sum(axis=1)).sum())
+            self.counts["voicing"] += int(
+                ((voiced > 0).sum(axis=1) != (truth > 0).sum(axis=1)).sum()
+            )
 
     def report(self) -> dict[str, Any]:
         counts, ranks = self.counts, self.cents.cumsum()

@@ -103,8 +103,9 @@ def _sing(
     for n in range(len(y)):
         note, since = divmod(position + n, beat)
         voice = voices[note % voices.shape[0], note % voices.shape[1]]
-        swing = math.sin(math.tau * _VIBRATO_RATE * since / rate)
-        frequency, harmonics = voice[0] * 2 ** (vibrato / 12 * swing), voice[1] + 0.5
+        frequency, harmonics = voice[0], voice[1] + 0.5
+        if vibrato:
+            frequency *= 2 ** (vibrato / 12 * math.sin(math.tau * _VIBRATO_RATE * since / rate))
         # Σ cos(hθ) over the harmonics, in closed form.
         half = math.pi * turns[0]
         pulse = math.sin(2 * harmonics * half) / (2 * math.sin(half)) if half else harmonics

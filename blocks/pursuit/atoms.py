@@ -11,7 +11,7 @@ from ..sources.generated import Generated
 from .dictionaries import Dictionary, make_dictionary
 from .picking import pick_dtype, synthesise
 
-_FRAME = 4096
+_FRAME = 2**15
 
 
 class Atom(Event):
@@ -43,13 +43,14 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
     amplitude: Annotated[float, Param("Peaks lie between a quarter of this and this", gt=0)] = 1.0
 
     ahead: NDArray[Any] = state()
+    peaks: NDArray[Any] = state()
 
     def setup(self, y: Outlet, atoms: Outlet) -> None:  # type: ignore[override]
         super().setup(y)
         atoms.dtype = np.dtype([*atoms.dtype.descr[:-1], ("amplitude", y.dtype)])
         self.table = make_dictionary(self.dictionary, self.atom_length, y.dtype)
         self.ahead, self.period = np.zeros(self.table.atoms.shape[1], y.dtype), 1 / (self.rate or 1)
-        y.frame = _FRAME
+        y.frame, self.peaks = _FRAME, abs(self.table.atoms).max(axis=1)
 
     def work(self, y: Out[Number], atoms: Events[Atom]) -> None:
         random, rows = self.context.random(self.position // _FRAME), self.table.atoms
@@ -58,7 +59,7 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
         picks["atom"] = random.integers(len(rows), size=len(picks))
         turns = np.exp(2j * np.pi * random.random(len(picks)))
         sizes = self.amplitude * random.uniform(0.25, 1, len(picks))
-        sizes /= abs(rows[picks["atom"]]).max(axis=1)
+        sizes /= self.peaks[picks["atom"]]
         picks["amplitude"] = sizes * (turns if np.iscomplexobj(y) else np.sign(turns.real))
         if self.length is not None:
             picks = picks[self.position + picks["start"] + rows.shape[1] <= self.length]

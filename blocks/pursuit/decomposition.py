@@ -138,7 +138,7 @@ class _Decomposer(AtomBlock):
         before, self.settled = self.settled, self.position + boundary
         budget = round(self.density * self.settled) - round(self.density * before)
         if self.max_atoms is not None:
-            budget = min(budget, self.max_atoms) if self.atoms_per_second else self.max_atoms
+            budget = min(budget, self.max_atoms)
         spare = len(x) - boundary + 1
         unit, criterion = _unit_for(x), self.criterion()
         level = (self.residual_level or 0.0) / unit
@@ -241,8 +241,9 @@ class GCMP(
         duration = int(np.median((sizes > 0.1 * peaks[:, None]).sum(axis=1)))
         width = min(max(duration - 1, 3), 21) if self.median_width == "auto" else self.median_width
         self.width = width | 1
-        medians = all_medians(sizes.ravel(), self.width)
-        envelopes = medians.repeat(cell_size(self.width))[: sizes.size].reshape(sizes.shape)
+        width = min(self.width, (sizes.size - 1) | 1)
+        medians = all_medians(sizes.ravel(), width)
+        envelopes = medians.repeat(cell_size(width))[: sizes.size].reshape(sizes.shape)
         flatness = np.sort(envelopes.max(axis=1) / peaks)[len(peaks) // 10]
         self.headroom = max(_SINUSOID / max(float(flatness), 0.1), 1.0)
 

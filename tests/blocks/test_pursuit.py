@@ -266,6 +266,7 @@ def test_the_first_rule_to_be_met_stops_it(rng):
     assert len(block.replace(atoms_per_second=5)(x, rate=1000).atoms) == 10
     assert len(block.replace(atoms_per_second=50)(x, rate=1000).atoms) == 30
     assert len(block.replace(residual_level=2)(x).atoms) == 0
+    assert len(block.replace(max_atoms=10**7)(x[:300]).atoms) == 300
 
 
 @pytest.mark.parametrize(("kind", "impulse"), [(GCMP, 50), (MatchingPursuit, 0)])
