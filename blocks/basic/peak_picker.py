@@ -59,10 +59,10 @@ def _maxima(
 ) -> tuple[int, int]:
     count = 0
     for n in range(len(x)):
-        if (x[n] >= level) | (top >= 0):
+        if ((x[n] >= level) | (top >= 0)) and x[n] != previous:
             found[count]["place"], found[count]["height"] = (top + position + n - 1) >> 1, previous
             count += (x[n] < previous) & (top >= 0)
-            top = top if x[n] == previous else (position + n + 1) * (x[n] > previous) - 1
+            top = (position + n + 1) * (x[n] > previous) - 1
         previous = x[n]
     return count, top
 
