@@ -26,10 +26,38 @@ using Kernels and Information Theoretic Learning". Where a source gives only a p
 what its text claims. More findings are in
 [wiener-pca-mace.md](wiener-pca-mace.md) and [learning.md](learning.md).
 
+These claims do not reproduce, or only in part:
+
+| Claim | Finding |
+| --- | --- |
+| The SIG finds the Gaussian axis from 50 samples | It is at chance. |
+| The correntropy Wiener formula rivals an RBF network | As printed it is little better than the linear filter. |
+| Correntropy MACE tolerates a change of aspect | No better than regularised MACE, on generated images. |
+| Features of most information match an SVM | The SVM is ahead, on generated images. |
+| The stochastic Rényi criterion separates sources | Poorly on 2,000 samples, and not at all if they are uniform. |
+| GCMP's Table I | The shape partly agrees, and the values do not. |
+
+A clipper or a blanker ahead of the linear method does as well as correntropy in temporal PCA, in
+MACE with salt-and-pepper noise, and as the matched filter is printed.
+
 `corrflow run NAME` draws an experiment's figure and prints its numbers. Where a table has trials,
 `corrflow sweep NAME --out DIR` repeats it and draws its curves; ± is a 95% interval of the mean.
 `python benchmarks/papers.py` runs them all and writes this page; `--out DIR` keeps the figures.
-"""
+"""  # noqa: E501
+PUBLISHED = {
+    "target-recognition": {
+        "parzen_score.accuracy": "0.949",
+        "svm_score.accuracy": "0.946",
+        "templates_score.accuracy": "0.904",
+    },
+    "temporal-pca-table": {
+        "printed.found": "1, 1, 1",
+        "n_by_n.found": "0.15, 0.27, 0.99",
+        "l_by_l_4.found": "0.03, 0.06, 0.47",
+        "l_by_l_100.found": "0.08, 0.17, 0.90",
+    },
+}
+"""The slides' own numbers, for a last column."""
 
 
 def table(header, rows):
@@ -69,7 +97,7 @@ def run_table(graph, results):
     return table(["Result", "Ours"], rows)
 
 
-def sweep_tables(graph, swept):
+def sweep_tables(graph, swept, published):
     """A row for each result; or, over two variables, a table for each."""
     names = chosen(graph, dict.fromkeys(name for point in swept.summary for name in point))
     points = [tuple(map(number, point.values())) for point in swept.points]
@@ -78,7 +106,11 @@ def sweep_tables(graph, swept):
     parts = [f"Means of {trials} trials:"] * (trials > 1)
     if len(varied) != 2:
         rows = [[f"`{name}`", *(mean(cells[p].get(name)) for p in points)] for name in names]
-        return [*parts, table([", ".join(varied) or "Result", *map(", ".join, points)], rows)]
+        header = [", ".join(varied) or "Result", *map(", ".join, points)]
+        if published:
+            header.append("Paper")
+            rows = [[*row, published.get(name, "")] for row, name in zip(rows, names, strict=True)]
+        return [*parts, table(header, rows)]
     downs, acrosses = (dict.fromkeys(values) for values in zip(*points, strict=True))
     for name in names:
         rows = [[down, *(mean(cells[down, a].get(name)) for a in acrosses)] for down in downs]
@@ -97,7 +129,7 @@ def section(path, out, workers):
         swept = sweep(flowgraph, out=folder / "sweep", workers=workers)
         if swept.failures:
             sys.exit(f"{path.stem}: {swept.failures} runs failed. {swept.first_failure}")
-        tables = sweep_tables(graph, swept)
+        tables = sweep_tables(graph, swept, PUBLISHED.get(path.stem))
     else:
         tables = [run_table(graph, result.results)]
     paragraphs = [

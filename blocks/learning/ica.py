@@ -67,12 +67,8 @@ class _Separator(Model, example_inputs=_mixtures):
     def whiten(self, samples: Values) -> Whitening:
         count = self.count
         require_samples(len(samples), _SAMPLES_PER_SOURCE * count)
-        found = whitening(
-            samples,
-            count,
-            self.context.progress,
-            known=(self.centre, self.unmixing) if self.size else None,
-        )
+        known = (self.centre, self.unmixing) if self.size else None
+        found = whitening(samples, count, self.context.progress, known=known)
         if found.rank < count:
             constant = np.flatnonzero(np.ptp(samples, axis=0) == 0)
             cause = (
@@ -108,9 +104,9 @@ class _Separator(Model, example_inputs=_mixtures):
 class ICA(_Separator, Trained):
     """Separate instantaneous mixtures of independent sources.
 
-    With the channels whitened, their mutual information is Σ H(yₖ) less a constant. They are
-    turned until it is least (Hild, Erdogmus and Príncipe, 2001). Outliers are left
-    out of the fit. Sources come with unit variance, in no particular order or sign.
+    With the channels whitened, their mutual information is Σ H(yₖ) less a constant. Newton steps
+    make it least (after Hild, Erdogmus and Príncipe, 2001). Outliers are left out of the fit.
+    Sources come with unit variance, in no particular order or sign.
 
     The paper's Rényi entropy (`mrmi`, `mrmi_sig`) is a poor guide to flat densities, so Shannon's
     is the default. No criterion separates two Gaussian sources, or mixtures with echoes.

@@ -21,7 +21,7 @@ MAX_WEIGHTS = 2**18
 LARGEST = 1e12
 """Standardised inputs are clipped here, so that single precision holds their squares."""
 Hidden = Annotated[int | tuple[int, ...], Param("The tanh units in each hidden layer")]
-_GROUP = 5 * LANES  # samples; a power of two would put all the rows in one set of the cache
+GROUP = 5 * LANES  # samples; a power of two would put all the rows in one set of the cache
 
 
 class Layered(Model):
@@ -85,25 +85,25 @@ def propagate(
     length, rows = sizes[0] // len(line), 0
     for size in sizes:
         rows += size
-    signals = np.empty(rows * _GROUP, np.float32)
-    for start in range(0, len(ends), _GROUP):
+    signals = np.empty(rows * GROUP, np.float32)
+    for start in range(0, len(ends), GROUP):
         for row in range(sizes[0]):
             channel, place = line[row // length], first + start + row % length
-            for n in range(0, _GROUP, LANES):
-                store(signals, row * _GROUP + n, load(channel, place + n))
+            for n in range(0, GROUP, LANES):
+                store(signals, row * GROUP + n, load(channel, place + n))
         at, below = 0, 0  # where the layer's weights and its inputs start
         for layer in range(1, len(sizes)):
             inputs, units = sizes[layer - 1], sizes[layer]
-            for n in range(below, below + _GROUP, LANES):
+            for n in range(below, below + GROUP, LANES):
                 for unit in range(units):
                     sums = zeros(signals) + weights[at + inputs * units + unit]
                     for i in range(inputs):
                         weight = weights[np.uint64(at + i * units + unit)]
-                        sums += load(signals, n + i * _GROUP) * weight
+                        sums += load(signals, n + i * GROUP) * weight
                     squashed = tanh(sums) if layer < len(sizes) - 1 else sums
-                    store(signals, n + (inputs + unit) * _GROUP, squashed)
-            at, below = at + (inputs + 1) * units, below + inputs * _GROUP
-        for n in range(0, _GROUP, LANES):
+                    store(signals, n + (inputs + unit) * GROUP, squashed)
+            at, below = at + (inputs + 1) * units, below + inputs * GROUP
+        for n in range(0, GROUP, LANES):
             if len(gradient):
                 store(signals, below + n, load(ends, start + n))
             else:
@@ -112,20 +112,20 @@ def propagate(
         # Backwards, each layer's outputs give way to the forces on its sums.
         for layer in range(len(sizes) - 1 if len(gradient) else 0, 0, -1):
             inputs, units, above = sizes[layer - 1], sizes[layer], below
-            at, below = at - (inputs + 1) * units, below - inputs * _GROUP
+            at, below = at - (inputs + 1) * units, below - inputs * GROUP
             for i in range(inputs + 1):
                 for unit in range(units):
                     sums = zeros(signals)
-                    for n in range(0, _GROUP, LANES):
-                        force = load(signals, above + unit * _GROUP + n)
+                    for n in range(0, GROUP, LANES):
+                        force = load(signals, above + unit * GROUP + n)
                         sums += (
-                            force * load(signals, below + i * _GROUP + n) if i < inputs else force
+                            force * load(signals, below + i * GROUP + n) if i < inputs else force
                         )
                     gradient[np.uint64(at + i * units + unit)] += total(sums)
             for i in range(inputs if layer > 1 else 0):
-                for n in range(0, _GROUP, LANES):
-                    sums, output = zeros(signals), load(signals, below + i * _GROUP + n)
+                for n in range(0, GROUP, LANES):
+                    sums, output = zeros(signals), load(signals, below + i * GROUP + n)
                     for unit in range(units):
                         weight = weights[np.uint64(at + i * units + unit)]
-                        sums += load(signals, above + unit * _GROUP + n) * weight
-                    store(signals, below + i * _GROUP + n, sums * (1 - output * output))
+                        sums += load(signals, above + unit * GROUP + n) * weight
+                    store(signals, below + i * GROUP + n, sums * (1 - output * output))

@@ -1,16 +1,18 @@
 """Multilayer and time-delay networks, trained on a whole record."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 
 from corrflow.runtime import AnyShape, Auto, BlockError, In, Inlet, Out, Outlet, Param, Real, state
 
+from ..maths.kernel_sums import Progress
 from ..maths.robust import centre_and_scale, median
 from .entropy import CELLS, entropy
 from .information import descend
-from .layers import LARGEST, Layered, count_weights, initial_weights, propagate
+from .layers import GROUP, LARGEST, Layered, count_weights, initial_weights, propagate
 from .rows import standardised
 from .training import Trained, Values, centres_and_scales, flat, lesson, over_tiles, some_of
 
@@ -70,9 +72,9 @@ class Network(Layered, Trained, example_inputs=system_example):
     def line(self, samples: Values, first: int, stop: int) -> Values:
         return _single(standardised(samples, first, stop, self.centre, self.unit))
 
-    def in_tiles(self, work: Any, count: int, progress: Any) -> Any:
+    def in_tiles(self, work: Callable[[int, int], Any], count: int, progress: Progress) -> Any:
         cost = self.weights.size / 20 + 4
-        return over_tiles(work, count, 160 * math.ceil(2000 / cost), cost, progress)
+        return over_tiles(work, count, GROUP * math.ceil(2000 / cost), cost, progress)
 
     def work(
         self,
@@ -81,7 +83,7 @@ class Network(Layered, Trained, example_inputs=system_example):
         train: In[AnyShape[Real]] | None,
         output: Out[Real],
     ) -> None:
-        known = x[max(len(x) - len(output) - self.position, 0) :]  # not the zeros before the signal
+        known = self.since_the_start(x, len(output))
         known = known.reshape(len(known), len(self.centre))
         before, weights = len(known) - len(output), self.weights.astype(np.float32)
 
@@ -130,10 +132,8 @@ class _Backpropagated(Network):
                 return gradient
 
             progress()
-            single, (value, forces) = (
-                weights.astype(np.float32),
-                self.error_cost(errors_of(weights), size),
-            )
+            single = weights.astype(np.float32)
+            value, forces = self.error_cost(errors_of(weights), size)
             return value, -self.in_tiles(backward, len(targets), progress)
 
         weights = initial_weights(self.sizes, self.context.random())
@@ -184,8 +184,8 @@ class _Robust(_Backpropagated, baseline=MSENetwork):
 class MCCNetwork(_Robust, examples=[{"stages": 1, "hidden": [], "length": 2}]):
     """A multilayer or time-delay network, trained for the most correntropy: max mean k(error).
 
-    It is cheaper than `MEENetwork`, and has the same ports. A region that it fits badly at first
-    can be taken for outliers, and stay so.
+    The ports are those of `MEENetwork`. A region that it fits badly at first can be taken for
+    outliers, and stay so.
     """
 
     def automatic_size(self, errors: Values) -> float:

@@ -1,4 +1,4 @@
-"""Turn white channels until the sum of their entropies is least. Channels are float32 rows."""
+"""Mix white channels until their mutual information is least. Channels are float32 rows."""
 
 import itertools
 import math

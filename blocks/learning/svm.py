@@ -13,7 +13,7 @@ from .training import Values, over_tiles, some_of, typical_distance
 _SETTLED = 1e-3
 """How far a sample may stay from where its multiplier says that it is."""
 _STEPS, _ROUNDS = 1000, 1000
-_GROUP = 64  # samples
+_GROUP = 96  # samples
 
 
 class SVMClassifier(Classifier):
@@ -31,9 +31,7 @@ class SVMClassifier(Classifier):
     kernel_size: Annotated[
         float | Auto, Param("σ, in the unit of x; auto is half the median distance", gt=0)
     ] = "auto"
-    penalty: Annotated[float, Param("C, the cost of a sample inside the margin", gt=0, le=1e6)] = (
-        1.0
-    )
+    penalty: Annotated[float, Param("C, the cost of crossing the margin", gt=0, le=1e6)] = 1.0
     max_samples: Annotated[
         int, Param("Of a longer record, so many are drawn to learn from", ge=100, le=12_000)
     ] = 5000
@@ -69,10 +67,8 @@ class SVMClassifier(Classifier):
         cost = len(scaled) * (3 + scaled.shape[1] / 20)
         over_tiles(fill, len(scaled), _GROUP, cost, self.context.progress)
         np.fill_diagonal(gram, 1)
-        weights, self.biases = (
-            np.zeros((len(self.classes), len(scaled))),
-            np.zeros(len(self.classes)),
-        )
+        weights = np.zeros((len(self.classes), len(scaled)))
+        self.biases = np.zeros(len(weights))
         for member, own in enumerate(weights[: 1 if len(weights) == 2 else None]):
             shortfalls = np.where(members == member, 1.0, -1.0)
             highest = self.penalty * (members == member)
@@ -101,7 +97,7 @@ class SVMClassifier(Classifier):
                 fill_filtered(bumps, weights[None], bias, row[first:stop])
 
         cost = self.supports.size / 8 + 2 * len(self.supports)
-        over_tiles(some, len(x), 3 * _GROUP // 2, cost, self.context.progress)
+        over_tiles(some, len(x), _GROUP, cost, self.context.progress)
         return evidence.T
 
     def report(self) -> dict[str, Any]:

@@ -81,6 +81,10 @@ class Trained(Model):
         if not self.load_from:
             (train or x).whole = True
 
+    def since_the_start(self, x: Values, steps: int) -> Values:
+        """`x` in `work`, without the zeros that stand for its history before the signal."""
+        return x[max(len(x) - steps - self.position, 0) :]
+
     def centres_and_units(self, samples: Values) -> tuple[Values, Values]:
         """Of each channel. A constant one gets a unit so large that it has no effect."""
         centres, scales = input_scales(samples)

@@ -88,7 +88,7 @@ class Estimator(Trained, example_inputs=_example):
         output: Out[Real],
     ) -> None:
         span, horizon = self.window()
-        known = x[max(len(x) - len(output) - self.position, 0) :]  # not the zeros before the signal
+        known = self.since_the_start(x, len(output))
         newest = len(known) - len(output) - horizon
 
         def apply(first: int, stop: int) -> None:

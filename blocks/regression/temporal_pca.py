@@ -91,7 +91,7 @@ class TemporalPCA(Trained, examples=[{"lags": 9}, {"lags": 20, "components": 2}]
         y: Out[Vector[Real]],
         eigenvectors: Out[Vector[Real]] | None,
     ) -> None:
-        known = x[max(len(x) - len(y) - self.position, 0) :]  # not the zeros before the signal
+        known = self.since_the_start(x, len(y))
         before = len(known) - len(y)
 
         def apply(first: int, stop: int) -> None:
