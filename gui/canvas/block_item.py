@@ -1,5 +1,6 @@
 """A block on the canvas."""
 
+import functools
 import re
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from .face import Face, PortLook
 WIDTH = 170
 _HEADER, _PORT_ROW, _VALUE_ROW, _LARGE_ROW, _PADDING = 36, 15, 14, 20, 10
 FIRST_PORT = _HEADER + 4 + _PORT_ROW / 2
-_LEGIBLE_ZOOM = 0.72
+_LEGIBLE_ZOOM, _SUBTITLE_ZOOM = 0.72, 0.35
 _LABEL_WIDTH = 76
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -123,7 +124,8 @@ class BlockItem(QGraphicsItem):
         """From far away small print cannot be read, so the name and the type fill the block."""
         face, room = self.face, self.body().adjusted(7, 3, -7, -3)
         lines = []
-        for text, pixels, is_name in (self.name, 19, True), (face.subtitle, 16, False):
+        subtitle = face.subtitle * (painter.worldTransform().m11() > _SUBTITLE_ZOOM)
+        for text, pixels, is_name in (self.name, 19, True), (subtitle, 16, False):
             font = theme.font(pixels, bold=is_name)
             colour = QColor(face.colours.text if is_name else face.colours.muted)
             lines += [(line, font, colour) for line in _two_lines(text, font, room.width())]
@@ -196,6 +198,7 @@ class BlockItem(QGraphicsItem):
             painter.drawEllipse(at, 4, 4)
 
 
+@functools.lru_cache(4096)
 def _two_lines(text: str, font: QFont, width: float) -> list[str]:
     """Broken after the last word that fits."""
     metrics = QFontMetricsF(font)
