@@ -26,6 +26,7 @@ class Dictionary(NamedTuple):
     frequencies: NDArray[Any]
     """In cycles per sample."""
     folded: NDArray[Any]
+    """The atoms as `fold` lays them out."""
     supports: NDArray[Any]
     """For each folded atom, the range outside which it is 0."""
     poles: NDArray[Any]
