@@ -115,12 +115,14 @@ class Pursuit:
         """All atoms down to a level, in the order in which one greedy loop would take them."""
         score, found = self.tables.score, []
         edges = [len(score) * k // (2 * self._tiles) for k in range(2 * self._tiles + 1)]
+        # The tiles, then those across their seams, then the whole for anything left.
         for seams in edges[2:-1:2], edges[1::2], []:
             firsts = [0, *(seam + self._margin for seam in seams)]
             stops = [*(seam - self._margin for seam in seams), len(score)]
-            tiles = [(a, b) for a, b in zip(firsts, stops, strict=True) if score[a:b].max() > level]
+            tiles = zip(firsts, stops, strict=True)
+            busy = [(a, b) for a, b in tiles if float(score[a:b].max()) > level]
             work = functools.partial(self._pursue, wanted, level)
-            found += shared_out(work, tiles, 8 * self._per_pick)
+            found += shared_out(work, busy, 8 * self._per_pick)
         picks = self._joined(found)
         return picks[np.argsort(-picks["rank"], kind="stable")]
 
@@ -129,7 +131,7 @@ class Pursuit:
         while most > 0 and not done:
             picks = np.empty(min(most, self._batch), self.picks.dtype)
             count, done = pursue(*given, picks, self._batch)
-            found.append(picks[:count])
+            found.append(picks[:count].copy())
             most -= count
             self.context.progress(1)
         return found[0] if len(found) == 1 else self._joined(found)
