@@ -16,7 +16,7 @@ from .signal import Signal
 
 Step = Callable[[], Any]
 
-_MOST_BYTES = 2**19
+_MOST_BYTES = 2**20
 _MOST_STEPS = 200
 _PLAIN = type(None), Number, str, bytes, range, slice, type
 _CONSTANT = *_PLAIN, np.generic, np.dtype, Context, Signal

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from .spec import outputs_tuple
 from .wires import NEVER, Reader, Wire
 
 _ITEMS_AT_A_TIME = 2**16  # stays in the cache, and lets Ctrl-C through
+_QUICK_SECONDS = 0.002  # a kernel that does them in less gets more, as Python's share would show
 
 
 class Stream:
@@ -212,8 +214,11 @@ class Stream:
                 tap.wire.resize(tap.wire.capacity + expected * node.sampled[name].per_step)
         most = max(_ITEMS_AT_A_TIME // node.worker.stride, 1)
         if steps is None:
+            longest, started = 16 * most if node.binding.is_kernel else most, time.perf_counter()
             while node.advance(most):
-                pass
+                before, started = started, time.perf_counter()
+                if started - before < _QUICK_SECONDS:
+                    most = min(4 * most, longest)
             return
         tap = next(iter(self._taps.values()))
         while (short := steps - (tap.wire.written - tap.position)) > 0 and not node.finished:

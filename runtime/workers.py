@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from .binding import Binding, call_hook
 from .checkpoint import Step, checkpoint
 from .errors import BlockError
-from .native.frames import Frame, PortType, View, call_step
-from .native.jit import kernel
+from .native.frames import Frame, PortType, View
 from .ports import Events
+from .spreading import LEAST_STEPS, Spreader, run_steps
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -103,12 +103,6 @@ class Worker:
         return self.block
 
 
-@kernel
-def _run_steps(entry: int, frame: int, steps: int, stride: int) -> None:
-    for first in range(0, steps, stride):
-        call_step(entry, frame, first, min(stride, steps - first))
-
-
 class NativeWorker(Worker):
     """Calls the compiled `work`. The scheduler can also do that itself, through `frame`."""
 
@@ -117,6 +111,7 @@ class NativeWorker(Worker):
         self.frame: Frame | None = None
         self.views: dict[str, View] = {}
         self._pointed_at: Arrays | None = None
+        self._spreader: Spreader | None = None
         self._records: dict[str, NDArray[Any]] = {}
 
     @property
@@ -131,7 +126,7 @@ class NativeWorker(Worker):
             self.frame.words[0] = 0
         else:
             self.frame = Frame(self.block, {n: self._port(n) for n in self.block.spec.ports})
-            self._pointed_at = None
+            self._pointed_at = self._spreader = None
         self.longest = max(map(len, previews.values()), default=0)
 
     def checkpoint(self) -> list[Step] | None:
@@ -168,7 +163,11 @@ class NativeWorker(Worker):
         if arrays is not self._pointed_at:
             self._point_at(arrays, steps)
         stride = steps if self.binding.batch else self.binding.frame or steps
-        _run_steps(self.frame.entry, self.frame.address, steps, stride)
+        if steps < LEAST_STEPS or self.events:
+            run_steps(self.frame.entry, self.frame.address, 0, steps, stride)
+        else:
+            self._spreader = self._spreader or Spreader(self.frame, self.binding.frame or 1)
+            self._spreader.run(steps, stride)
         for name, events in self.events.items():
             events.add(self._records[name][: self.views[name].count])
             self.views[name].count = 0

@@ -1,11 +1,13 @@
+import math
 import threading
+from typing import Literal
 
 import numpy as np
 import pytest
 from sample_blocks import SoftClip
 
 from corrflow.blocks import Autocorrentropy, CorrentropyMatchedFilter, RenyiEntropy
-from corrflow.runtime import in_parallel
+from corrflow.runtime import Block, BlockError, In, Out, Real, RunError, in_parallel, kernel, state
 
 
 def test_tiles_are_shared_out_once_each_and_errors_come_back(monkeypatch):
@@ -45,3 +47,41 @@ def test_output_does_not_depend_on_threads(monkeypatch, rng, block, shape):
         monkeypatch.setenv("CORRFLOW_THREADS", threads)
         outputs.append(block(x))
     np.testing.assert_equal(outputs[1:], [outputs[0]] * 2)
+
+
+class Latch(Block):
+    """Has no state to show until a large sample comes; then it changes a number or an array."""
+
+    where: Literal["number", "array"] = "number"
+    held: float = state(0.0)
+    kept: np.ndarray = state()
+
+    def setup(self):
+        self.kept = np.zeros(1)
+
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        for n in range(len(x)):
+            if x[n] > 99:
+                raise BlockError("too large.", n)
+            if x[n] > 9 and self.where == "number":
+                self.held = x[n]
+            elif x[n] > 9:
+                self.kept[0] = x[n]
+            y[n] = math.tanh(x[n]) + self.held + self.kept[0]
+
+
+@pytest.mark.parametrize("where", ["number", "array"])
+@pytest.mark.parametrize("at", [5, 70_000, 400_000, 900_000])
+def test_a_kernel_is_shared_out_only_while_it_keeps_no_state(monkeypatch, rng, where, at):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    x, n = rng.standard_normal(900_001), np.arange(900_001)
+    x[at] = 10
+    np.testing.assert_allclose(Latch(where=where)(x), np.tanh(x) + 10 * (n >= at), atol=1e-12)
+
+
+def test_a_kernel_that_is_shared_out_names_the_sample_of_its_fault(monkeypatch):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    with pytest.raises(RunError) as failure:
+        Latch()(100.0 * (np.arange(2_000_000) == 1_234_567))
+    assert failure.value.sample == 1_234_567
