@@ -176,7 +176,7 @@ def equalize(
         _blank(line[fresh:stop], blanked[fresh:stop], eq.centre, eq.power / span, eq.levels)
 
     samples, points, grid, checked = parts(line), eq.points, eq.grid, 0
-    signal_energy = error_energy = 0.0
+    signal_energy, error_energy, judged = 0.0, 0.0, 0
     for n in range(len(symbols)):
         index, newest = eq.position + n, eq.history + n * hop
         start = newest - span + 1
@@ -200,6 +200,7 @@ def equalize(
             distance = abs2(decision - output)
             signal_energy += abs2(decision)
             error_energy += distance
+            judged += 1
             eq.noise += (min(distance, 8 * eq.tolerable) - eq.noise) * (1 / 256)
             if eq.idle:
                 eq.streak = 0
@@ -213,7 +214,7 @@ def equalize(
             copy_taps(taps, weights[n])
     eq.signal_energy += signal_energy
     eq.error_energy += error_energy
-    locked = len(symbols) == FRAME and 0 < error_energy < FRAME * eq.tolerable
+    locked = judged == FRAME and error_energy < FRAME * eq.tolerable
     eq.idle = locked and _repeats(decisions, min(span, FRAME // 2))
     if eq.idle and eq.position < eq.frozen_from:  # only the gain and the phase can be followed
         pull = times(decisions[0], 0.0)

@@ -127,6 +127,14 @@ def test_a_long_idle_pattern_keeps_the_taps_and_the_phase(rng, cls):
     assert wrong(result, sent, skip=len(sent) - 3000) == 0
 
 
+def test_silence_after_an_idle_pattern_leaves_the_gain_alone(rng):
+    sent = np.r_[rng.choice(POINTS["qpsk"], 1000), np.resize(POINTS["qpsk"], 1000)]
+    x = corrupt(np.convolve(sent, CHANNEL), rng, 20, 0)
+    for end in range(1790, 1810, 3):  # about the edge of a frame
+        weights = run(LMSEqualizer(training=sent[:300]), np.r_[x[:end], np.zeros(500)])[0].weights
+        np.testing.assert_allclose(weights[-1], weights[1700], atol=0.05)
+
+
 def test_survives_huge_outliers_and_a_dropout():
     sent, x = link(5, "16qam", 25, 0, count=9000)
     x[[0, 3, 2500]], x[4000:6000] = 1e12, 0
