@@ -13,7 +13,7 @@ from . import RATE, job
 
 
 def gammatones(block):
-    """As one recursion each, SciPy's fastest form; it is unstable below about 200 Hz."""
+    """As one recursion each, which is the faster of SciPy's two forms."""
     centres = np.geomspace(200, block.high, block.channels)
     return [scipy.signal.gammatone(f, "iir", fs=RATE) for f in centres]
 

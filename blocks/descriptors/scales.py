@@ -11,7 +11,7 @@ from corrflow.runtime import kernel
 from ..maths.robust import median, robust_scale
 
 _LOOKED_AT = 2**15
-_SILENCE = 1e-290  # as at the end of a filter's ringing; its reciprocal would soon overflow
+_SILENCE = 1e-280  # as at the end of a filter's ringing; a scale below it could not be inverted
 
 
 @kernel(inline=False)
@@ -26,10 +26,10 @@ def _of_some(
         if count > len(values):  # at random, as a stride could fall in step with a tone
             lot = lot * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             index = int((n + (lot >> np.uint64(40)) / 2**24) * (count / len(values)))
-        values[n] = x[index, column] if index < len(x) else y[index - len(x), column]
+        value = x[index, column] if index < len(x) else y[index - len(x), column]
+        values[n] = value if abs(value) > _SILENCE else 0.0
     centre = median(values)
-    scale = robust_scale(values, centre, scratch[1])
-    return centre, scale if scale > _SILENCE else 0.0
+    return centre, robust_scale(values, centre, scratch[1])
 
 
 @kernel

@@ -336,6 +336,8 @@ def test_windows_follow_a_decay_into_denormal_numbers(rng):
     x, y = rng.standard_normal((2, 3200)) * np.logspace(0, -320, 3200)
     for values in b.Divergence(window=100)(x), b.Correntropy(window=100)(x, y):
         assert len(values) == 32 and (values >= 0).all()
+    mostly_silent = [np.r_[x[:10], np.full(90, tail)] for tail in (0, 1e-310)]
+    assert b.KernelSize()(mostly_silent[1]) == b.KernelSize()(mostly_silent[0]) > 0
 
 
 def test_constant_input(rng):
