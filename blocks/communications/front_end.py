@@ -72,6 +72,8 @@ class Equalizer(AdaptiveFIR):
     grid: NDArray[Any] = state()
     known_symbols: NDArray[Any] = state()
     silent: bool = state(False)
+    settling: int = state(0)
+    """Samples until the last dropout has left the window."""
     idle: bool = state(False)
     """The last frame repeated a short pattern, from which the taps would unlearn the channel."""
     noise: Any = state(np.float64(0))
@@ -196,7 +198,9 @@ def equalize(
         symbols[n], decisions[n] = output, decision
         miss, misfit = eq.error_of(index, output, decision)
         # A constant stretch ahead is a dropout, or the end of the signal.
-        if _differs(received, newest + 1, newest + span + 1, received[newest]):
+        flat = not _differs(received, newest + 1, newest + span + 1, received[newest])
+        eq.settling = 2 * span + hop if flat else max(eq.settling - hop, 0)
+        if not eq.settling:
             distance = abs2(decision - output)
             signal_energy += abs2(decision)
             error_energy += distance
