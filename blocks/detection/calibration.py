@@ -22,6 +22,7 @@ from .scorer import Scorer
 from .statistics import MISMATCH
 from .surrogate import Component, components_of, shape
 
+_MOST_STRAYS = 2
 _MOVES = 3
 _SURVIVING = 1 / (_MOVES + 1)
 
@@ -33,12 +34,19 @@ def calibrate(
     span = len(scorer.template)
     model = scorer.describe(samples, 0, len(samples) - span + 1)
     is_noise = ~_clear_pulses(samples, scorer, model)
+    # A pulse that an end cuts off cannot be recognised, and would pass for a heavy tail.
+    edge = min(span, len(samples) // 8)
+    is_noise[:edge] = is_noise[len(samples) - edge :] = False
+    sizes = np.where(is_noise, abs(samples - model["centre"]), 0)
+    is_noise &= ~_stray_events(sizes, float(model["scale"][0]), span)
     is_noise |= not is_noise.any()
     components = components_of(samples - model["centre"], is_noise, float(model["scale"][0]), span)
     level = _rare_score(scorer, model, components, false_alarm, chains)
     if scorer.fits_amplitude:
         # Scores are in units of each frame's estimated noise, which widens them as Student's t is.
         level *= 1 + max(-math.log(false_alarm) - 1.5, 0) * components[0].memory / frame
+    elif (samples[is_noise] == model["centre"]).all():
+        level = (level + 1) / 2  # no noise: halfway from silence's score to a perfect match's
     # In silence every score is the same, give or take rounding, and none is a detection.
     return max(level * (1 + 1e-5), 0.25 if scorer.fits_amplitude else 1e-30)
 
@@ -59,6 +67,24 @@ def _clear_pulses(samples: NDArray[Any], scorer: Scorer, model: NDArray[Any]) ->
     shares = abs(template / abs(template).max()) ** 2
     explained = (abs(samples[windows] - fit) < slack) @ shares > 0.8 * shares.sum()
     marked[windows[explained]] = True
+    # A pulse that is wider than the template takes its flanks with it.
+    large = marked | (abs(samples - model["centre"]) > 4 * model["scale"])
+    runs = np.cumsum(~large)
+    return large & (np.bincount(runs[marked], minlength=runs[-1] + 1) > 0)[runs]
+
+
+def _stray_events(sizes: NDArray[Any], scale: float, span: int) -> NDArray[Any]:
+    """Mark up to two lasting events that tower over all others, such as an artefact.
+
+    Their many large samples would pass for a heavy tail, and raise the threshold over all pulses.
+    """
+    lasting = np.minimum(np.minimum(sizes[:-2], sizes[1:-1]), sizes[2:])
+    high, marked = np.flatnonzero(lasting > 4 * scale), np.zeros(len(sizes), bool)
+    if len(high):
+        heights = np.sort(lasting[high[pick_peaks(high, lasting[high], max(4 * span, 64))]])
+        usual = heights[-_MOST_STRAYS - 1] if len(heights) > _MOST_STRAYS else 4 * scale
+        for place in high[lasting[high] > 1.5 * usual]:
+            marked[max(place - span, 0) : place + span + 3] = True
     return marked
 
 

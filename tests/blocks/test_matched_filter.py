@@ -15,6 +15,7 @@ from reference.detection_trials import (
 from corrflow.blocks import (
     CorrentropyMatchedFilter,
     DetectionScore,
+    ECGSource,
     EventSource,
     FileSource,
     MatchedFilter,
@@ -237,3 +238,25 @@ def test_auto_template_where_impulses_tower_over_the_beats(data):
         )["f1"]
         > 0.9
     )
+
+
+ARTEFACTS = {
+    "none": np.zeros(1),  # then only the beats that a frame's ends cut off are unexplained
+    "wide beat": -1.5 * np.hanning(60),
+    "biphasic": 2 * np.sin(np.arange(40) / 6.4) * np.hanning(40),
+    "step": np.ones(100),
+    "spike": 5 * np.hanning(7),
+}
+
+
+@pytest.mark.parametrize("artefact", ARTEFACTS)
+def test_one_artefact_does_not_hide_the_pulses_of_a_clean_recording(artefact):
+    detector = CorrentropyMatchedFilter(template="auto", pulse_duration=0.1, mark="peak")
+    for seed in range(6):
+        x, beats = ECGSource(length=30 * 360)(seed=seed)
+        x = x + 0.003 * np.random.default_rng(seed).standard_normal(len(x))
+        x[beats["start"][2] + 150 :][: len(ARTEFACTS[artefact])] += ARTEFACTS[artefact]
+        found = detector(x, rate=360).detections
+        assert abs(found["time"] - beats["time"][:, None]).min(axis=1, initial=1).max() < 0.02
+        # With so little noise, P and T waves are found too, as the weak pulses that they are.
+        assert sum(abs(found["amplitude"]) > 0.3) <= len(beats) + 2
