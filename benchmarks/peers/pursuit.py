@@ -35,7 +35,9 @@ def _(block, x):
 
 @job(blocks.GCMP, large=GABOR, **DENSITY)
 def _(block, x):
-    return {} if np.iscomplexobj(x) else {"NumPy": decomposed(in_numpy.gcmp, block, x)}
+    if np.iscomplexobj(x) or np.median(abs(x)) < 1e-30:  # on silence the peer never ends
+        return {}
+    return {"NumPy": decomposed(in_numpy.gcmp, block, x)}
 
 
 @job(blocks.Declicker, blocks.LinearDeclicker, large={"max_length": 64}, shortest=4001)
