@@ -1,9 +1,7 @@
-"""The matched filters, whole, against NumPy and SciPy, and on two threads against one."""
+"""The matched filters, whole, against NumPy and SciPy."""
 
-import os
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import scipy.signal
@@ -65,19 +63,6 @@ def linear(samples, taps):
     row("… and its threshold calibrated", times[1], *peer)
 
 
-def threads(samples, taps):
-    x, template = signal_and_template(samples, taps, "float32")
-    block = CorrentropyMatchedFilter(template=template)
-
-    def on(count):
-        with mock.patch.dict(os.environ, CORRFLOW_THREADS=count):
-            block(x)
-
-    two, one = race(lambda: on("2"), lambda: on("1"))
-    job = f"Default statistic, calibrated, on two threads, {taps} taps, {samples:,} float32"
-    row(job, two, "One thread", one, 1.6)
-
-
 if __name__ == "__main__":
     heading("Matched filters")
     for dtype in "float32", "float64":
@@ -87,5 +72,3 @@ if __name__ == "__main__":
         fitted(500_009, taps, "float32", 20)
     for taps in 64, 1001:
         linear(1_000_003, taps)
-    for samples, taps in (2_000_003, 20), (1_000_003, 64), (200_003, 1001):
-        threads(samples, taps)

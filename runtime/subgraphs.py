@@ -208,7 +208,7 @@ class FlatGraph(Graph):
 
     def problem(self, message: str, block: str | None = None, key: str | None = None) -> Problem:
         outer, _, rest = (block or "").partition(SEPARATOR)
-        if not rest:
+        if not rest or outer not in self.inner:  # a faulty name may hold the separator too
             return super().problem(message, block, key)
         return super().problem(f"in {self.inner[outer].problem(message, rest, key)}", outer)
 
@@ -216,7 +216,7 @@ class FlatGraph(Graph):
         self, message: str, connection: Connection, block: str | None = None
     ) -> Problem:
         outer, _, rest = connection.target.block.partition(SEPARATOR)
-        if not rest:
+        if not rest or outer not in self.inner:
             return super().wiring_problem(message, connection, block and outermost(block))
         inside = Connection(*(Pin(p.block.partition(SEPARATOR)[2], p.port) for p in connection))
         block = block and block.partition(SEPARATOR)[2]

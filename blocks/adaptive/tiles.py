@@ -8,15 +8,14 @@ from numpy.typing import DTypeLike, NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, lane_numbers, load, store, where
 
+from ..maths.aligned import aligned_zeros
+
 HALF = LANES // 2
-_CACHE_LINE = 64
 
 
 def lane_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line: `count`, and enough more to load lanes from any tile."""
-    size, room = -(-count // HALF) * HALF + HALF, _CACHE_LINE // np.dtype(dtype).itemsize
-    memory = np.zeros(size + room, dtype)
-    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:size]
+    return aligned_zeros((-(-count // HALF) * HALF + HALF,), dtype)
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:

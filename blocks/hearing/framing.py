@@ -1,6 +1,5 @@
 """Time-keeping for blocks that filter with memory and give an item every `hop` seconds."""
 
-import math
 from fractions import Fraction
 from typing import Any
 
@@ -8,6 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import BlockError, Inlet, Outlet
+
+from ..maths.aligned import aligned_zeros
 
 _MOST_PER_STEP = 1024
 _LONGEST_HOP = 2**22
@@ -40,7 +41,7 @@ class Overlap:
         """The kept items, then room for `count` more, which the caller fills."""
         tail = self._used[len(self._used) - self.kept :]
         if len(self._buffer) < self.kept + count:
-            self._buffer = _aligned((self.kept + count, *tail.shape[1:]), tail.dtype)
+            self._buffer = aligned_zeros((self.kept + count, *tail.shape[1:]), tail.dtype)
         self._buffer[: self.kept] = tail
         self._used = self._buffer[: self.kept + count]
         return self._used
@@ -49,10 +50,3 @@ class Overlap:
         joined = self.advance(len(items))
         joined[self.kept :] = items
         return joined
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """An array that starts on a cache line, so that no row of lanes straddles two."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -199,3 +199,8 @@ def test_a_group_cannot_replace_its_own_graph(using):
     graph = using("{type: gain}")
     with pytest.raises(InputError, match="file of its own"):
         group(graph.graph, ["part"], graph.graph.path, graph.registry)
+
+
+def test_a_name_with_a_slash_is_refused_and_not_taken_for_a_subgraphs(graph_file):
+    with pytest.raises(InputError, match="a/b"):
+        Flowgraph.load(graph_file("blocks: {a/b: {type: gain}, c/d: 1}\nconnections: [a/b -> c/d]"))
