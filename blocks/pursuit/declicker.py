@@ -25,7 +25,7 @@ from .refilling import refill
 from .suspects import find_suspects
 
 _LONGEST = 256
-_WINDOWS_IN_PIECE = 16
+_WINDOWS_IN_PIECE = 32  # with half as many, clean speech was altered more
 _RUN = np.dtype([("start", np.int64), ("length", np.int64), ("peak", float)])
 
 
