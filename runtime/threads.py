@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 VARIABLE = "CORRFLOW_THREADS"
 _LEAST_NANOSECONDS = 150_000  # a thread takes about half this long to wake
-_LONG_PART = 10  # times that
+_LONG_NANOSECONDS = 1_500_000
 
 
 def thread_count() -> int:
@@ -35,7 +35,7 @@ def in_parallel(work: Callable[[int, int], None], tiles: int, nanoseconds: float
         work(0, tiles)
         return
     # Long work goes in more parts than threads, so that a slow part or core holds up nobody.
-    parts *= min(max(most // (parts * _LONG_PART), 1), 4)
+    parts = min(parts * min(max(int(tiles * nanoseconds / parts / _LONG_NANOSECONDS), 1), 4), tiles)
     ranges = collections.deque(itertools.pairwise(tiles * n // parts for n in range(parts + 1)))
 
     def serve() -> None:

@@ -25,6 +25,7 @@ from corrflow.runtime.simd import (
 )
 
 from ..adaptive.tiles import first_lanes
+from ..maths.blas import one_blas_thread
 from ..maths.kernels import gaussian
 from .acquisition import Blanked
 from .blind import BlindEqualizer, CMAEqualizer
@@ -63,6 +64,7 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
                 self.choose(recognise(self.source), x.dtype.kind == "c")
         super().begin(x)
 
+    @one_blas_thread()
     def refine(self, signal: Blanked) -> None:
         from scipy.optimize import minimize  # slow to import
 

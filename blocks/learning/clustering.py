@@ -20,6 +20,7 @@ from corrflow.runtime import (
     state,
 )
 
+from ..maths.blas import one_blas_thread
 from ..maths.kernel_sums import Progress
 from .training import Trained, Values, flat, lesson, over_tiles, some_of, width
 
@@ -170,6 +171,7 @@ def _kernels(squares: Values, spreads: Values, limits: Any) -> Values:
     return gram
 
 
+@one_blas_thread()
 def _spectral(
     gram: Values, clusters: int, random: np.random.Generator, progress: Progress
 ) -> Values:

@@ -13,6 +13,7 @@ import numpy as np
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, load, maximum, store, total, zeros
 
+from ..maths.blas import one_blas_thread
 from ..maths.kernels import LOG2_E
 from .training import Values
 
@@ -45,6 +46,7 @@ def cauchy_schwarz_qmi(similarity: Values, size: float) -> Measure:
     return measure
 
 
+@one_blas_thread()
 def descend(cost: Measure, start: Values, steps: int, **settings: Any) -> tuple[float, Values]:
     """At most so many L-BFGS steps on an array of any shape: the least cost, and where it is."""
     from scipy.optimize import minimize

@@ -9,6 +9,7 @@ from corrflow.runtime import BlockError, kernel
 
 from ..learning.rows import lag_products, tile_for
 from ..learning.training import Values, over_tiles
+from ..maths.blas import one_blas_thread
 from ..maths.kernel_sums import Progress
 
 _RIDGES = 10.0 ** np.arange(-8, 6.1, 0.5)
@@ -88,6 +89,7 @@ def _extend(
             covariance[i, j] -= mean[i] * mean[j]
 
 
+@one_blas_thread()
 def least_squares(covariance: Values, cross: Values) -> Values:
     """With the least ridge that rounding allows, as the matrix of a pure tone is singular."""
     from scipy.linalg.lapack import dposv
@@ -120,6 +122,7 @@ def ridge_regression(given: Moments, free: Values, progress: Progress) -> tuple[
     return weights, ridge
 
 
+@one_blas_thread()
 def _best_ridge(joint: Values, samples: float, variance: float) -> float:
     """Once the covariance of target and features is tridiagonal, each ridge takes linear time."""
     from scipy.linalg.lapack import dsytrd

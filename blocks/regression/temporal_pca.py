@@ -23,6 +23,7 @@ from ..descriptors.descriptor import rows
 from ..descriptors.lags import Autocorrentropy
 from ..learning.rows import fill_bumps, fill_filtered, lag_products, standardised, tile_for
 from ..learning.training import Trained, Values, centres_and_scales, lesson, over_tiles
+from ..maths.blas import one_blas_thread
 from ..maths.kernel_sums import Progress
 from .tone_score import strongest_frequency
 
@@ -113,6 +114,7 @@ class TemporalPCA(Trained, examples=[{"lags": 9}, {"lags": 20, "components": 2}]
         return {"frequency": frequency, "eigenvalues": self.values.tolist()}
 
 
+@one_blas_thread()
 def _leading(function: Values, count: int, progress: Progress) -> tuple[Values, Values]:
     """The largest eigenvalues of a symmetric Toeplitz matrix, and their vectors in columns.
 

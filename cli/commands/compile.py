@@ -1,6 +1,7 @@
 """`corrflow compile`."""
 
 import time
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -44,6 +45,7 @@ def compile(
     jobs = [[name for name in members if name in chosen] for members in families.values()]
     jobs += [[name] for name in examples if name in chosen]
 
+    warnings.filterwarnings("ignore", module="loky")  # it takes compiled code for a leak
     started = time.perf_counter()
     with loky.ProcessPoolExecutor(initializer=load_plugins, initargs=(plugins,)) as pool:
         futures: list[Any] = [pool.submit(_compile, job) for job in jobs if job]

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from corrflow.blocks.maths.blas import one_blas_thread
 from corrflow.blocks.maths.kernels import gaussian, generalized_gaussian, laplacian
 from corrflow.blocks.maths.robust import centre_and_scale, median, order_statistic
 from corrflow.runtime import kernel
@@ -54,3 +56,17 @@ def test_robust_scale(rng):
     assert centre_and_scale(x.view(complex) + 9j) == pytest.approx((9j, 3 * 2**0.5), rel=0.01)
     assert centre_and_scale(np.full(9, 4)) == (4, 0)
     assert centre_and_scale(np.r_[np.zeros(96), 1, -1, 1, 1e30]) == (0, 0.05)
+
+
+def test_blas_gets_its_threads_back_after_users_that_overlap():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with one_blas_thread(), threadpool_limits(2, "blas"):
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert counts() == {1}
+        second.__exit__(None, None, None)
+        assert counts() == {2}
