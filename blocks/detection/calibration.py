@@ -70,7 +70,7 @@ def _clear_pulses(samples: NDArray[Any], scorer: Scorer, model: NDArray[Any]) ->
     # A pulse that is wider than the template takes its flanks with it.
     large = marked | (abs(samples - model["centre"]) > 4 * model["scale"])
     runs = np.cumsum(~large)
-    return large & np.isin(runs, runs[marked], kind="table")
+    return np.asarray(large & np.isin(runs, runs[marked], kind="table"))
 
 
 def _stray_events(sizes: NDArray[Any], scale: float, span: int) -> NDArray[Any]:
