@@ -1,7 +1,7 @@
-"""A kernel as other kernels call it: translated, but left for its caller to optimise.
+"""A kernel as other kernels call it: translated, but left for its caller to finish.
 
 numba would optimise each function, wrap it for Python and make machine code of it, and then do all
-that again in every caller up the chain. Doing it once, at the top, halves the time to compile.
+that again in every caller up the chain. Leaving that to the top saves a third of the time.
 """
 
 import functools
@@ -12,8 +12,15 @@ from numba.core import codegen, compiler, registry
 
 
 class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
+    inlined = True
+
     def _optimize_final_module(self) -> None:
-        pass
+        if not self.inlined:
+            super()._optimize_final_module()
+            return
+        # Just enough to drop the counting of references, which keeps loops from vectorising.
+        passes, builder = self._codegen._module_pass_manager(opt=1, loop_vectorize=False)
+        passes.run(self._final_module, builder)
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -25,6 +32,7 @@ class _Translator(compiler.Compiler):  # type: ignore[misc]
         flags = self.state.flags
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         self.state.library = _Unfinished(self.state.targetctx.codegen(), "callee")
+        self.state.library.inlined = flags.forceinline
 
 
 class _Callee(registry.CPUDispatcher):  # type: ignore[misc]

@@ -1,12 +1,15 @@
 import concurrent.futures
 import os
+import re
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 from sample_blocks import SoftClip
 
+from corrflow.blocks.filters import overlap_save
 from corrflow.runtime import kernel, simd
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.simd import LANES, load, store
@@ -146,3 +149,11 @@ def test_cache_survives_crowds_damage_and_absence(run_script, tmp_path):
     for path in (tmp_path / "cache/kernels").iterdir():
         path.write_bytes(path.read_bytes()[:-100])
     assert run_script() == "3.0 True"
+
+
+def test_a_loop_vectorises_through_helpers_that_take_arrays(tmp_path, monkeypatch):
+    monkeypatch.setenv("CORRFLOW_CACHE", str(tmp_path))  # cached code cannot be inspected
+    values = np.ones(4096, "f")
+    overlap_save._split.compile((numba.typeof(values),) * 3 + (numba.intp,) * 2)
+    (code,) = overlap_save._split.inspect_llvm().values()
+    assert re.search(r"fmul [a-z ]*<\d+ x float>", code)
