@@ -30,7 +30,7 @@ from corrflow.runtime.specimens import (
     player,
 )
 
-OURS, THEIRS = 0.025, 0.12
+OURS, THEIRS = 0.015, 0.06
 """About the most seconds for one call on the long input."""
 STREAM_CHUNK = 4099
 
@@ -152,10 +152,16 @@ class Bench:
         times, started = dict.fromkeys(works, math.inf), time.perf_counter()
         for turn in range(200):
             for name, work in list(works.items()):
-                times[name] = min(times[name], self.once(work))
+                try:
+                    times[name] = min(times[name], self.once(work))
+                except Exception as error:
+                    if not name:
+                        raise
+                    print(f"{self.spec.name}: {name} fails: {error!r:.80}", file=sys.stderr)
+                    del works[name], times[name]
             quickest = min([t for name, t in times.items() if name], default=0)
             works = {n: w for n, w in works.items() if not n or times[n] < 3 * quickest + 1e-3}
-            if turn and time.perf_counter() - started > 0.06:
+            if turn and time.perf_counter() - started > 0.03:
                 break
         return times
 
@@ -186,8 +192,6 @@ class Bench:
         rivals, apart = self.rivals(block, inputs)
         if case == Case():
             self.check(result, rivals)
-        if case.signal in ("silent", "denormal"):  # which may be too much for a peer
-            rivals = {name: work for name, work in rivals.items() if _survives(work)}
         times = self.best({"": ours} | rivals)
         times |= {name: seconds for name, peer in apart.items() if (seconds := peer.seconds())}
         made = result[0] if isinstance(result, tuple) else result
@@ -249,14 +253,6 @@ def _input_for(port, signal):
     return values.real.copy() if port.kind == "real" else values
 
 
-def _survives(work):
-    try:
-        work()
-    except Exception:
-        return False
-    return True
-
-
 def measure(bench, names, verbose):
     """By case: its timing, or None where the block refuses it. Those that do not apply are out."""
     results = {}
@@ -269,6 +265,9 @@ def measure(bench, names, verbose):
             )
         except CorrflowError as error:
             results[name], found = None, f"refused: {error}"
+        except Exception as error:  # a fault of a peer's set-up must not cost the other results
+            print(f"{bench.spec.name} {name} is left out: {error!r:.200}", file=sys.stderr)
+            continue
         if isinstance(found, Timing):
             peer = f", {found.peer} {duration(found.theirs)}" if found.peer else ""
             found = f"{found.items:,} items {duration(found.ours)}{peer}"

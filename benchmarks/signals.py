@@ -13,6 +13,7 @@ class Signals:
     def __init__(self, kind, length, dtype):
         self.kind, self.length, self.dtype = kind, length, np.dtype(dtype)
         self.random = np.random.default_rng(0)
+        self.made = 0
 
     def __call__(self, *item_shape):
         values = self.real(item_shape)
@@ -23,7 +24,8 @@ class Signals:
     def real(self, item_shape):
         shape = self.length, *item_shape
         if self.kind == "heavy":
-            return self.random.standard_t(2, shape)
+            self.made += 1
+            return _heavy(self.made, shape)
         if self.kind == "silent":
             return np.full(shape, 0.0)  # not np.zeros, whose pages are all one until written
         if self.kind == "speech":
@@ -35,6 +37,11 @@ class Signals:
             level = np.maximum(np.linspace(0, 4 * floor, self.length), floor)
             values = (values.T * 10**level).T
         return values
+
+
+@functools.lru_cache(8)
+def _heavy(seed, shape):
+    return np.random.default_rng(seed).standard_t(2, shape)
 
 
 @functools.cache

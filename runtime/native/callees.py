@@ -12,15 +12,13 @@ from numba.core import codegen, compiler, registry
 
 
 class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
-    inlined = True
+    has_hot_loops = False
 
     def _optimize_final_module(self) -> None:
-        if not self.inlined:
+        # Loops that pass arrays to helpers vectorise only in a second pass, as the first drops
+        # their counting of references at its end.
+        if self.has_hot_loops:
             super()._optimize_final_module()
-            return
-        # Just enough to drop the counting of references, which keeps loops from vectorising.
-        passes, builder = self._codegen._module_pass_manager(opt=1, loop_vectorize=False)
-        passes.run(self._final_module, builder)
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -32,7 +30,11 @@ class _Translator(compiler.Compiler):  # type: ignore[misc]
         flags = self.state.flags
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         self.state.library = _Unfinished(self.state.targetctx.codegen(), "callee")
-        self.state.library.inlined = flags.forceinline
+
+    def compile_extra(self, function: Any) -> Any:
+        is_large = not self.state.flags.forceinline
+        self.state.library.has_hot_loops = is_large or function.__name__ == "work"
+        return super().compile_extra(function)
 
 
 class _Callee(registry.CPUDispatcher):  # type: ignore[misc]

@@ -154,6 +154,7 @@ def test_cache_survives_crowds_damage_and_absence(run_script, tmp_path):
 def test_a_loop_vectorises_through_helpers_that_take_arrays(tmp_path, monkeypatch):
     monkeypatch.setenv("CORRFLOW_CACHE", str(tmp_path))  # cached code cannot be inspected
     values = np.ones(4096, "f")
-    overlap_save._split.compile((numba.typeof(values),) * 3 + (numba.intp,) * 2)
-    (code,) = overlap_save._split.inspect_llvm().values()
+    caller = kernel(lambda a, b, c, size: overlap_save._split(a, b, c, size, 1))
+    caller.compile((numba.typeof(values),) * 3 + (numba.intp,))
+    (code,) = caller.inspect_llvm().values()
     assert re.search(r"fmul [a-z ]*<\d+ x float>", code)
