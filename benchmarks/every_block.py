@@ -329,6 +329,9 @@ and are left out. Each case changes one thing from the first:
   second item of an array. "refused" means that the block names a reason not to work on it.
 - **shell**: the whole of `corrflow run`, reading files. **growth**: the factors on time and on
   memory from a tenth of the length to all of it.
+
+Where a call takes a millisecond or two, mapping the result's memory can cost more than the work, on
+either side. A lone cell far above its row's others shows that, and no real gain.
 """
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def introduction():
 `make bench` writes this page, from the scripts in `benchmarks/`. Each job and its peer take turns
 in one run, and the best time of each counts, after compiling. Timings on a shared machine vary by
 a tenth or more, so read the ratios. A speed-up below 1 is a loss; **missed** marks a goal that was
-not reached. The matched filters and the kernel sums use all cores, as GNU Radio and Praat do.
+not reached. Heavy blocks use all cores, as GNU Radio and Praat do.
 
 Machine: {processor()}, {os.cpu_count()} cores. Python {platform.python_version()}, {versions}.
 """
