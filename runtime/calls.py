@@ -30,12 +30,12 @@ def call(
     outputs: Sequence[str] | None,
 ) -> Any:
     arrays = *inputs, *named.values()
-    key = [_identity(block), rate, seed, outputs is None or tuple(outputs), *named]
+    key = [rate, seed, outputs is None or tuple(outputs), *named]
     for x in arrays:
         if type(x) is not np.ndarray or x.nbytes > _MOST_BYTES:
             return Stream(block, rate, seed, outputs).finish(*inputs, **named)
         key += x.dtype, x.shape
-    kept = _recent.pop(frozen := tuple(key), None)  # out of other threads' reach
+    kept = _recent.pop(frozen := (_identity(block), *key), None)  # out of other threads' reach
     if kept is True:
         ports = *list(block.spec.inputs)[: len(inputs)], *named
         kept = Replay.of(Stream(block, rate, seed, outputs), dict(zip(ports, arrays, strict=True)))
