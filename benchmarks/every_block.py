@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import peers
-from harness import duration, speed_up
+from harness import duration, restart_steadily, speed_up
 from peers import RATE, GNURadio, Job, Same
 from signals import Signals, speech, strided
 
@@ -142,18 +142,15 @@ class Bench:
             graph.connect(f"{name}.{port}", graph.add(NullSink()))
         return graph
 
-    def once(self, work):
-        started = self.clock()
-        work()
-        return self.clock() - started
-
     def best(self, works):
         """The functions take turns, for two rounds, and then for as long as they are quick."""
-        times, started = dict.fromkeys(works, math.inf), time.perf_counter()
+        times, started, results = dict.fromkeys(works, math.inf), time.perf_counter(), {}
         for turn in range(200):
             for name, work in list(works.items()):
                 try:
-                    times[name] = min(times[name], self.once(work))
+                    before = self.clock()
+                    results[name] = work()  # kept, so that the next one lies elsewhere in memory
+                    times[name] = min(times[name], self.clock() - before)
                 except Exception as error:
                     if not name:
                         raise
@@ -161,7 +158,7 @@ class Bench:
                     del works[name], times[name]
             quickest = min([t for name, t in times.items() if name], default=0)
             works = {n: w for n, w in works.items() if not n or times[n] < 3 * quickest + 1e-3}
-            if turn and time.perf_counter() - started > 0.03:
+            if turn and time.perf_counter() - started > {1: 0.4, 2: 0.1, 3: 0.1}.get(turn, 0.03):
                 break
         return times
 
@@ -256,6 +253,7 @@ def _input_for(port, signal):
 def measure(bench, names, verbose):
     """By case: its timing, or None where the block refuses it. Those that do not apply are out."""
     results = {}
+    np.ones(2**26)  # the heap's first use is slow
     for name in names:
         if name in CASES and not bench.applies(CASES[name]):
             continue
@@ -330,11 +328,12 @@ and are left out. Each case changes one thing from the first:
 - **shell**: the whole of `corrflow run`, reading files. **growth**: the factors on time and on
   memory from a tenth of the length to all of it.
 
-Where a call takes a millisecond or two, mapping the result's memory can cost more than the work, on
-either side. A lone cell far above its row's others shows that, and no real gain.
+Freed memory stays with the process, so neither side pays for mapping it. That favours the peers,
+which make more temporary arrays.
 """
 
 if __name__ == "__main__":
+    restart_steadily()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="blocks or families; all by default")
     parser.add_argument("--cases", default=",".join([*CASES, *EXTRAS]))

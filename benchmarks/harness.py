@@ -21,6 +21,21 @@ def race(*contenders, repeats=5):
     return best
 
 
+STEADY = {
+    # Mapping memory anew costs several times a light job, and falls on either side by chance.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    # Idle BLAS threads spin for 2^26 cycles by default, on a core that the next contender needs.
+    "OPENBLAS_THREAD_TIMEOUT": "20",
+}
+
+
+def restart_steadily():
+    """Libraries read those settings as they load, so this starts the script again."""
+    if not STEADY.keys() <= os.environ.keys():
+        sys.exit(subprocess.call(sys.orig_argv, executable=sys.executable, env=STEADY | os.environ))
+
+
 def gnuradio_seconds(chain, samples, item_bytes=4, setup=""):
     """The best time for GNU Radio to push samples through `chain`, Python source for a list.
 

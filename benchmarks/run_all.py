@@ -45,9 +45,9 @@ if __name__ == "__main__":
     sections = dict(zip(before[1::2], before[2::2], strict=True))
     for name in sys.argv[1:] or names:
         command = [sys.executable, HERE / f"{name}.py"]
-        sections[name] = subprocess.check_output(command, encoding="utf-8").replace(
-            "\n### ", "\n## "
-        )
+        printed = subprocess.check_output(command, encoding="utf-8")
+        printed = re.sub(r"^ \*\* On entry to .*\n", "", printed, flags=re.M)  # a peer's LAPACK
+        sections[name] = printed.replace("\n### ", "\n## ")
         print(sections[name], flush=True)
         body = "".join(f"\n<!-- {n} -->\n{sections[n]}" for n in names if n in sections)
         PAGE.write_text(introduction() + body, "utf-8")

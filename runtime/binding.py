@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import read_only
 from .block import Block, working_copy
 from .context import Context
 from .errors import BlockError
@@ -108,9 +109,8 @@ def bind(
     precision = dtypes["real"]
     for name, value in block.parameters.items():
         if isinstance(value, np.ndarray):
-            setattr(
-                copy, name, value.astype(dtypes["complex" if value.dtype.kind == "c" else "real"])
-            )
+            dtype = dtypes["complex" if value.dtype.kind == "c" else "real"]
+            setattr(copy, name, read_only(value.astype(dtype, copy=False)))
 
     inlets = {}
     for name, port in spec.inputs.items():

@@ -43,6 +43,8 @@ class Block(_Declared):
     context: Context = state()
     position: int = state(0)
     """The number of steps before the current call of `work`."""
+    stateless: bool = state(False)
+    """Its kernel keeps nothing from call to call but `position`, so threads may share the steps."""
 
     def __init_subclass__(cls, *, name: str | None = None, **traits: Any) -> None:
         cls._declared_traits = traits

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .block import Block
-from .finite import all_finite, floats_of
+from .finite import all_finite, float_bytes, floats_of
 from .node import Node
 from .spec import outputs_tuple
 from .stream import Stream
@@ -92,8 +92,8 @@ class Replay:
             self.ports[name], self.results[name] = array[outlet.leading :][:room], array[:length]
             if not outlet.per_step:
                 self.summaries[name] = array
-        self.checked_inputs = floats_of([feed.body for feed in self.feeds] * node.strict)
-        self.checked_outputs = floats_of([*self.results.values()] * node.strict)
+        self.checked_inputs = _floats([feed.body for feed in self.feeds] * node.strict)
+        self.checked_outputs = _floats([*self.results.values()] * node.strict)
         self.adapts = any(map(len, self.previews.values())) or not node.binding.is_kernel
         """`begin` looks at the signal, or may at the clock, and so must run each time."""
         if not self.adapts:
@@ -127,6 +127,10 @@ class Replay:
             for name in self.outputs
         ]
         return self.collect(*results) if self.collect else results[0]
+
+
+def _floats(arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    return [floats_of(array) for array in arrays if float_bytes(array.dtype)]
 
 
 def _joined(batches: list[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any]:

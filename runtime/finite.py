@@ -1,12 +1,16 @@
 """Finding NaN and infinity."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .native.jit import kernel
+from .native.structs import memory_at
+from .threads import in_parallel
+
+_PIECE_BYTES = 2**20
+_PIECE_NANOSECONDS = 30_000
 
 
 @kernel(reorder=True)
@@ -18,14 +22,37 @@ def all_finite(values: Any) -> bool:
     return total == 0  # type: ignore[no-any-return]
 
 
-def floats_of(arrays: Iterable[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Flat, real views of those contiguous arrays that could hold NaN."""
-    return [a.reshape(-1).view(a.dtype.char.lower()) for a in arrays if a.dtype.char in "fdFD"]
+@kernel(inline=False)
+def finite_at(address: int, size: int, float_bytes: int) -> bool:
+    """For `size` bytes of memory. With `float_bytes` 0, they hold no floats."""
+    if float_bytes == 4:
+        return all_finite(memory_at(address, size // 4, np.float32))
+    return float_bytes == 0 or all_finite(memory_at(address, size // 8, np.float64))
+
+
+def float_bytes(dtype: np.dtype[Any]) -> int:
+    return {"f": 4, "F": 4, "d": 8, "D": 8}.get(dtype.char, 0)
+
+
+def floats_of(array: NDArray[Any]) -> NDArray[Any]:
+    """Real or complex floats as a flat, real array; a view, if they are contiguous."""
+    flat = array.ravel()
+    return flat if flat.dtype.kind == "f" else flat.view(flat.dtype.char.lower())
 
 
 def first_not_finite(items: NDArray[Any]) -> int | None:
     """The index of the first item that holds any, in an array of floats."""
-    flat = items.ravel()
-    if all_finite(flat if flat.dtype.kind == "f" else flat.view(flat.real.dtype)):
+    floats = floats_of(items)
+    if all_finite(floats) if floats.nbytes <= _PIECE_BYTES else _all_finite_in_parallel(floats):
         return None
     return int(np.argmin(np.isfinite(items).reshape(len(items), -1).all(axis=1)))
+
+
+def _all_finite_in_parallel(floats: NDArray[Any]) -> bool:
+    piece, verdicts = _PIECE_BYTES // floats.itemsize, []
+
+    def check(first: int, stop: int) -> None:
+        verdicts.append(all_finite(floats[first * piece : stop * piece]))
+
+    in_parallel(check, -(-len(floats) // piece), _PIECE_NANOSECONDS)
+    return all(verdicts)

@@ -12,7 +12,7 @@ from .errors import InputError, Problem, suggestion
 from .graph import Entry, Graph, Pin, parse_connections
 from .graph_file import read_graph, write_graph
 from .moving import moved_to
-from .parameters import Span
+from .parameters import Numbers, Span
 from .planner import plan
 from .registry import Registry, default_registry
 from .resolve import Options
@@ -141,6 +141,8 @@ def _output(pin: Pin, outputs: Iterable[Pin]) -> Pin:
 
 
 def _as_written(value: Any, *, literal: bool = False) -> Any:
+    if isinstance(value, np.ndarray) and value.ndim:
+        return Numbers(value)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, os.PathLike | Span) or (literal and isinstance(value, str)):

@@ -51,13 +51,16 @@ class Network:
         self.current: Node | None = None
         """The node that Python is advancing."""
         self.schedule: Schedule | None = None
+        self._native = set(filter(is_native, self.active))
         self._rounds = 1
         self._most = dict.fromkeys(self.nodes.values(), chunk or NATIVE_CHUNK)
         self._size_wires()
 
     def _size_wires(self) -> None:
         """Make room for a chunk and every window. Unequal delays get theirs when they stall."""
-        pythonic = {w.address for n in self.active if not is_native(n) for w in n.wires.values()}
+        pythonic = {
+            w.address for n in self.active if n not in self._native for w in n.wires.values()
+        }
         windows: dict[int, int] = {}
         # What waits for a block that keeps real time is what a live change comes too late for.
         paced = {
@@ -73,7 +76,7 @@ class Network:
                     (node.binding.frame or 1) * inlet.hop - 1 + 2 * inlet.overlap + reader.margin
                 )
                 windows[address] = max(windows.get(address, 0), window)
-                pythonic |= set() if is_native(node) else {address}
+                pythonic |= set() if node in self._native else {address}
         for pin, wire in self.wires.items():
             node = self.nodes[pin.block]
             per_step = node.binding.outlets[pin.port].per_step
@@ -113,11 +116,16 @@ class Network:
         """Let every node work for a moment."""
         states = [_state(part) for part in self.parts]
         flags = [(node.begun, node.finished) for node in self.active]
-        moved = self._run_native()
-        for node in self.active:
-            moved |= self._advance(node)
+        moved, fed, changed = self._run_native(), False, False
+        for node, before in zip(self.active, flags, strict=True):
+            if fed and not changed and node in self._native:  # cheaper than Python's advancing it
+                self._run_native()
+                fed = False
+            if self._advance(node):
+                moved, fed = True, fed or node not in self._native
+            changed = changed or before != (node.begun, node.finished)
         moved |= self.deliver()
-        if flags != [(node.begun, node.finished) for node in self.active]:
+        if changed:
             self._retire()
         stalled = [
             part for part, state in zip(self.parts, states, strict=True) if _state(part) == state

@@ -13,8 +13,9 @@ from .faults import explain_fault, shortened
 from .finite import first_not_finite
 from .geometry import END
 from .learning import Learner, load_learned, save_learned
+from .spreading import LEAST_STEPS, Checks
 from .wires import NEVER, Reader, Wire
-from .workers import make_worker
+from .workers import NativeWorker, make_worker
 
 
 class Node:
@@ -38,6 +39,8 @@ class Node:
         self.burst = min((i.burst for i in binding.inlets.values() if i.burst), default=NEVER)
         limit = binding.step_limit
         self.limit = NEVER if limit is None else limit
+        self.unverified: list[str] = []
+        """The inputs whose items are checked only as they are used."""
         self.begun = self.finished = False
         self.truncated = False
         """The run was stopped, so the inputs may end unevenly."""
@@ -70,6 +73,9 @@ class Node:
             steps = min(self.steps_ready(), max(min(most, self.burst), self.binding.frame))
             for wire, per_step in self.bounded:
                 steps = min(steps, wire.room // per_step)
+            if steps > LEAST_STEPS:  # a window with padding is a copy, so keep that one short
+                inside = min([reader.steps_inside() for reader in self.stepping], default=0)
+                steps = inside if max(LEAST_STEPS, self.binding.frame) <= inside < steps else steps
             if self.binding.frame and self.worker.position + steps != total:
                 steps -= steps % self.binding.frame
             waiting = self.free and any(
@@ -85,6 +91,15 @@ class Node:
         except Exception as error:
             self.fail(error)
 
+    def work_on_arrivals(self) -> None:
+        """`advance` for the middle of a stream, where only the inputs limit the steps."""
+        steps = min([reader.steps_inside() for reader in self.stepping])
+        if steps := steps - steps % (self.binding.frame or 1):
+            try:
+                self._work(steps)
+            except Exception as error:
+                self.fail(error)
+
     def full_wires(self) -> list[Wire]:
         """Those that have no room for work that is ready."""
         steps = min(self.steps_ready(), self.binding.frame or 1) if self.begun else 0
@@ -95,6 +110,8 @@ class Node:
             load_learned(self.worker.snapshot(), block.load_from)
         wanted = hasattr(self.binding.block, "begin") or self.binding.whole_record
         inlets = self.binding.inlets if wanted else ()
+        for name in inlets:
+            self.verify(name, self.readers[name].preview_range()[1])
         self.worker.begin({name: self.readers[name].preview() for name in inlets})
         self.begun = True
 
@@ -124,13 +141,24 @@ class Node:
         per_step = self.sampled[name].per_step
         return self.length_of(name) if self.binding.whole_record and per_step else steps * per_step
 
+    def verify(self, name: str, stop: int) -> None:
+        """Refuse NaN and infinity in what has not been checked yet of an input."""
+        wire = self.readers[name].wire
+        if (bad := wire.verify(stop)) is not None:
+            raise cannot_take(wire, f"its input '{name}'", bad)
+
     def _work(self, steps: int) -> None:
-        arrays = {n: r.window(steps) for n, r in self.readers.items() if n in self.binding.inlets}
+        arrays = {name: self.readers[name].window(steps) for name in self.binding.inlets}
         for name in self.sampled:
             arrays[name] = self.wires[name].reserve(self.room_for(name, steps))
             if (poison := self.binding.block.context.services.poison) is not None:
                 arrays[name].view(np.uint8).fill(poison)
-        done = self.worker.work(arrays, steps)
+        if steps >= LEAST_STEPS and isinstance(self.worker, NativeWorker):
+            done, checked = None, self._work_checked(self.worker, arrays, steps)
+        else:
+            for name in self.unverified:
+                self.verify(name, self.readers[name].window_range(steps)[1])
+            done, checked = self.worker.work(arrays, steps), False
         for reader in self.stepping:
             reader.position += steps * reader.inlet.hop
         for reader in self.free:
@@ -138,15 +166,35 @@ class Node:
         if done == END:
             self.limit = self.worker.position
         for name, outlet in self.sampled.items():
-            written = (
-                arrays[name] if done is None else arrays[name][: max(done, 0) * outlet.per_step]
-            )
-            self._publish(name, written[: self.length_of(name) - self.wires[name].written])
+            wire, items = self.wires[name], arrays[name]
+            count = len(items) if done is None else max(done, 0) * outlet.per_step
+            self._publish(name, items[: min(count, self.length_of(name) - wire.written)], checked)
         self._publish_events()
 
-    def _publish(self, name: str, items: NDArray[Any]) -> None:
+    def _work_checked(
+        self, worker: NativeWorker, arrays: dict[str, NDArray[Any]], steps: int
+    ) -> bool:
+        """Let the kernel's loop check inputs and outputs. Returns whether the outputs passed."""
+        before, stops = [], {}
+        for name in self.unverified:
+            reader = self.readers[name]
+            wire, (start, stop) = reader.wire, reader.window_range(steps)
+            fresh = stop - steps * reader.inlet.hop
+            if reader.inlet.stepping and start >= 0 and stop <= wire.written:
+                before.append(wire.buffer[fresh - wire.base : stop - wire.base])
+                stops[name], stop = stop, fresh
+            self.verify(name, stop)
+        after = [arrays[name] for name in self.sampled if self.wires[name].checked_bytes]
+        finite = worker.work_checked(arrays, steps, Checks(before, after))
+        for name, stop in stops.items():
+            if finite:
+                self.readers[name].wire.verified = stop
+            self.verify(name, stop)
+        return finite
+
+    def _publish(self, name: str, items: NDArray[Any], checked: bool = False) -> None:
         wire = self.wires[name]
-        if wire.checked_bytes and (bad := first_not_finite(items)) is not None:
+        if wire.checked_bytes and not checked and (bad := first_not_finite(items)) is not None:
             raise self.not_finite(name, wire.written + bad)
         wire.written += len(items)
 
@@ -157,6 +205,8 @@ class Node:
 
     def _conclude(self) -> bool:
         """Finish, once the inputs have ended and their lengths have been compared."""
+        for name in self.unverified:
+            self.verify(name, NEVER)
         finite = [r for r in self.stepping if not (r.closes_loop or r.inlet.signal.endless)]
         if self.worker.position >= self.limit or self.truncated:
             finite = []

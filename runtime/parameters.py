@@ -225,6 +225,14 @@ def spells_span(text: str) -> bool:
     return False
 
 
+class Numbers(list[Any]):
+    """An array as a graph holds it. Runs take `array`, as reading a long list is slow."""
+
+    def __init__(self, array: NDArray[Any]):
+        super().__init__(array.tolist())
+        self.array = array.copy()
+
+
 def _array(value: Any) -> NDArray[Any]:
     if isinstance(value, str | Path):
         value = _read_array(Path(value))

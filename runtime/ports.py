@@ -92,11 +92,12 @@ class Events(Generic[Record]):
     def extend(self, n: Any, *columns: Any) -> None:
         """`emit` for arrays of events; not in kernels."""
         records = np.empty(len(n), self.dtype)
-        records["start"] = np.asarray(n, np.int64) + self.origin
-        records["time"] = self._clock[0] + records["start"] * self._clock[1]
+        records["start"] = starts = np.asarray(n, np.int64) + self.origin
+        records["time"] = self._clock[0] + starts * self._clock[1]
         for name, column in zip((self.dtype.names or ())[2:], columns, strict=True):
             records[name] = column
-        self.add(records)
+        if len(records):
+            self._batches.append(records)
 
     def add(self, records: NDArray[Any]) -> None:
         """Pass on complete records, such as those of an input; not in kernels."""

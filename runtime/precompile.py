@@ -10,10 +10,11 @@ import numpy as np
 
 from .block import Block
 from .errors import CorrflowError
-from .finite import all_finite
+from .finite import all_finite, finite_at
 from .flowgraph import Flowgraph
 from .scheduler import compile_scheduler
 from .specimens import LENGTH, RATE, example_block, example_files, example_inputs, example_types
+from .spreading import compile_tiles
 from .stream import Stream
 
 
@@ -36,12 +37,14 @@ def compile_block(cls: type[Block]) -> None:
 
 
 def compile_runtime() -> None:
-    """The scheduler, and the checks that short calls and chunks make."""
+    """The scheduler, and what calls on arrays and streams use besides."""
     compile_scheduler()
+    compile_tiles()
     for dtype, writeable in itertools.product("fd", (True, False)):
         values = np.zeros(1, dtype)
         values.flags.writeable = writeable
         all_finite(values)
+    finite_at(0, 0, 0)
 
 
 def compile_example(path: Path) -> None:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .finite import all_finite, first_not_finite
+from .finite import finite_at, first_not_finite
 from .native.frames import View, call_step
 from .native.jit import kernel
 from .native.structs import Struct, memory_at, move_bytes, pointer_to, struct
 from .node import Node
+from .signal import Signal
 from .wires import Reader, Wire
 from .workers import NativeWorker
 
@@ -82,6 +83,12 @@ def _make_room(wire: Wire) -> int:
 
 
 @kernel
+def compact(address: int) -> int:
+    """`_make_room` for Python. Returns the items that fit after the wire's end."""
+    return _make_room(wire_at(address))
+
+
+@kernel
 def _possible_steps(stage: Stage) -> tuple[int, int]:
     """How many steps the stage can do now, and how many of them in each call."""
     steps, stride = stage.chunk, stage.stride
@@ -130,14 +137,7 @@ def _pass_on(stage: Stage, steps: int, status: Status) -> None:
         if link.role < OUTPUT:
             reader_at(link.reader).position += count
         else:
-            size = count * wire.item_bytes
-            if (
-                wire.checked_bytes == 4
-                and not all_finite(memory_at(view.data, size // 4, np.float32))
-            ) or (
-                wire.checked_bytes == 8
-                and not all_finite(memory_at(view.data, size // 8, np.float64))
-            ):
+            if not finite_at(view.data, count * wire.item_bytes, wire.checked_bytes):
                 status.bad_link, status.bad_count = address, count
                 return
             wire.written += view.count if link.role == EVENTS else count
@@ -174,6 +174,8 @@ def _run(first_stage: int, rounds: int, status_address: int) -> int:
 
 def compile_scheduler() -> None:
     _run(0, 0, 0)
+    empty = Wire(Signal(np.dtype(float)))
+    compact(empty.address)
 
 
 def is_native(node: Node) -> bool:
@@ -188,6 +190,10 @@ def _chain(structs: Sequence[Any], field: str = "next") -> int:
     for item, following in zip(structs, [*structs[1:], None], strict=False):
         setattr(item, field, following.address if following else 0)
     return structs[0].address if structs else 0
+
+
+def link_readers(wire: Wire) -> None:
+    wire.first_reader = _chain(wire.readers, "next_reader")
 
 
 class Schedule:
@@ -226,7 +232,7 @@ class Schedule:
                 addresses = reader.wire.address, reader.address, view.address
                 links.append(Link(role, *addresses, reader.inlet.hop, reader.inlet.overlap))
             for name, wire in node.wires.items():
-                wire.first_reader = _chain(wire.readers, "next_reader")
+                link_readers(wire)
                 view = worker.views[name]
                 links.append(
                     Link(

@@ -23,7 +23,8 @@ from .spec import outputs_tuple
 from .wires import NEVER, Reader, Wire
 
 _ITEMS_AT_A_TIME = 2**16  # stays in the cache, and lets Ctrl-C through
-_QUICK_SECONDS = 0.002  # a kernel that does them in less gets more, as Python's share would show
+# A quick block gets as many more as take this long. Python's own arrays should stay in the cache.
+_KERNEL_SECONDS, _PYTHON_SECONDS = 0.02, 0.001
 
 
 class Stream:
@@ -37,7 +38,7 @@ class Stream:
         self._name = type(block).__name__
         if rate is not None and not 0 < rate < math.inf:
             raise self._refuse(f"rate must be a number above 0, not {rate}.")
-        self._rate = rate
+        self._rate, self._inputs = rate, block.spec.inputs
         self.services = Services(seed)
         self.draws = True
         """Whether a plot sink writes its figure at the end."""
@@ -53,15 +54,15 @@ class Stream:
 
     def __call__(self, *chunks: Any, **named_chunks: Any) -> Any:
         """Feed the next chunk of each input. A source takes the number of items to make."""
-        if not self._block.spec.inputs:
+        if not self._inputs:
             return self._feed({}, last=False, steps=int(*chunks))
-        arrays = self._by_port(chunks, named_chunks)
-        try:
-            if self._conveyor and (outputs := self._conveyor(arrays)) is not None:
+        if self._conveyor and len(chunks) <= len(self._inputs):
+            given = dict(zip(self._inputs, chunks, strict=False), **named_chunks)
+            if (outputs := self._convey(given)) is not None:
                 return self._packed(outputs)
-        except BaseException:
-            self._abandon()
-            raise
+        arrays = self._by_port(chunks, named_chunks)
+        if self._conveyor and (outputs := self._convey(arrays)) is not None:
+            return self._packed(outputs)
         result = self._feed(arrays, last=False)
         if self._node and Conveyor.suits(self._node, arrays):
             self._conveyor = Conveyor(self._node, self._taps.values())
@@ -99,11 +100,19 @@ class Stream:
         self._load(node, chunks, last=True)
         return node
 
+    def _convey(self, chunks: dict[str, Any]) -> list[NDArray[Any]] | None:
+        assert self._conveyor
+        try:
+            return self._conveyor(chunks)
+        except BaseException:
+            self._abandon()
+            raise
+
     def _refuse(self, message: str, parameter: str | None = None) -> InputError:
         return InputError(Problem(message, self._name, parameter))
 
     def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> dict[str, NDArray[Any]]:
-        inputs = self._block.spec.inputs
+        inputs = self._inputs
         if len(chunks) > len(inputs) or not named.keys() <= inputs.keys():
             raise self._refuse(f"its inputs are: {', '.join(inputs) or 'none'}.")
         arrays = {}
@@ -146,6 +155,7 @@ class Stream:
         return Node(self._name, binding, readers, wires)
 
     def _feed(self, chunks: dict[str, NDArray[Any]], last: bool, steps: int | None = None) -> Any:
+        whole = last and not self._node
         node = self._node = self._node or self._start(chunks, last)
         if node.finished and node.readers and all(r.wire.ended for r in node.readers.values()):
             raise self._refuse("the stream has finished. Start another with .stream().")
@@ -154,6 +164,10 @@ class Stream:
                 raise self._refuse("is endless. Give it a length, or take chunks from .stream().")
             node.limit = node.worker.position
         self._conveyor = None
+        for name, chunk in chunks.items() if whole else ():
+            if chunk.size > _ITEMS_AT_A_TIME and (wire := node.readers[name].wire).checked_bytes:
+                wire.verified = 0
+                node.unverified.append(name)
         lent = self._load(node, chunks, last)
         try:
             self._advance(node, steps)
@@ -199,10 +213,9 @@ class Stream:
         if not fits or chunk.shape[1:] != wire.signal.shape:
             now = Signal(chunk.dtype, chunk.shape[1:])
             raise self._refuse(f"input '{name}' began as {wire.signal}, and is now {now}.")
-        if wire.checked_bytes and chunk.dtype.kind in "fc":
-            for first in range(0, len(chunk), _ITEMS_AT_A_TIME):
-                if (bad := first_not_finite(chunk[first : first + _ITEMS_AT_A_TIME])) is not None:
-                    raise cannot_take(wire, f"its input '{name}'", wire.written + first + bad)
+        suspect = wire.checked_bytes and chunk.dtype.kind in "fc" and name not in node.unverified
+        if suspect and (bad := first_not_finite(chunk)) is not None:
+            raise cannot_take(wire, f"its input '{name}'", wire.written + bad)
         return wire, chunk.astype(dtype, copy=False)
 
     def _advance(self, node: Node, steps: int | None) -> None:
@@ -214,11 +227,12 @@ class Stream:
                 tap.wire.resize(tap.wire.capacity + expected * node.sampled[name].per_step)
         most = max(_ITEMS_AT_A_TIME // node.worker.stride, 1)
         if steps is None:
-            longest, started = 16 * most if node.binding.is_kernel else most, time.perf_counter()
+            least, started = most, time.perf_counter()
+            seconds = _KERNEL_SECONDS if node.binding.is_kernel else _PYTHON_SECONDS
             while node.advance(most):
                 before, started = started, time.perf_counter()
-                if started - before < _QUICK_SECONDS:
-                    most = min(4 * most, longest)
+                fitting = most * seconds / (started - before + 1e-9)
+                most = max(int(min(fitting, 64 * least)), least)
             return
         tap = next(iter(self._taps.values()))
         while (short := steps - (tap.wire.written - tap.position)) > 0 and not node.finished:

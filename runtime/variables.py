@@ -9,7 +9,7 @@ from typing import Any, get_args
 from .errors import BlockError, suggestion
 from .expressions import CONSTANTS, FUNCTIONS, evaluate, names_in, parse
 from .limits import MAX_CHAIN, MAX_DEPTH, MAX_LENGTH, MAX_VALUES
-from .parameters import Parameter, spells_span
+from .parameters import Numbers, Parameter, spells_span
 
 _REFERENCE = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{(\w+)\})")
 _FORMULA_NAME = re.compile(rf"{_REFERENCE.pattern}|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()")
@@ -206,6 +206,8 @@ class Variables:
             if (parameter, name) not in self._values:
                 self._values[parameter, name] = self._variable_for(parameter, name)
             return self._values[parameter, name]
+        if isinstance(written, Numbers) and "array" in kinds:
+            return written.array
         if isinstance(written, list):
             if str in get_args(parameter.kinds.get("list")):  # a label such as e or 100 is text
                 return [self.expand(str(item)) for item in written]

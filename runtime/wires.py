@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import aligned_empty
 from .errors import BlockError
+from .finite import first_not_finite, float_bytes
 from .geometry import Inlet
 from .native.structs import Struct, struct
 from .signal import Signal
@@ -39,6 +41,8 @@ class Wire(Struct):
         self.limited = self.aligned = limited
         """An aligned buffer starts on a cache line, and native code knows its address."""
         self.strict_reader: str | None = None
+        self.verified = NEVER
+        """A long array is checked only as it is used, which saves reading it twice from memory."""
         self.readers = []
         self.buffer = np.zeros((leading, *signal.shape), signal.dtype)
         self.capacity = leading
@@ -58,8 +62,16 @@ class Wire(Struct):
 
     def require_finite(self, reader: str | None = None) -> None:
         self.strict_reader = self.strict_reader or reader
-        if self.signal.dtype.char in "fdFD":
-            self.checked_bytes = np.finfo(self.signal.dtype).bits // 8
+        self.checked_bytes = float_bytes(self.signal.dtype)
+
+    def verify(self, stop: int) -> int | None:
+        """The first position before `stop` that is not finite, among those not yet verified."""
+        start, stop = self.verified, min(stop, self.written)
+        if start >= stop:
+            return None
+        self.verified = stop
+        bad = first_not_finite(self.buffer[start - self.base : stop - self.base])
+        return None if bad is None else start + bad
 
     def _kept(self) -> NDArray[Any]:
         """Forget what no reader needs, and return the rest."""
@@ -79,10 +91,8 @@ class Wire(Struct):
         self.capacity = max(capacity, len(kept))
         shape = self.capacity, *self.signal.shape
         if self.aligned:
-            memory = np.empty(self.capacity * self.item_bytes + 64, np.uint8)
-            offset = -memory.ctypes.data % 64
-            self.buffer = np.ndarray(shape, self.signal.dtype, memory, offset)
-            self.data = memory.ctypes.data + offset
+            self.buffer = aligned_empty(shape, self.signal.dtype)
+            self.data = self.buffer.ctypes.data
         else:
             self.buffer = np.empty(shape, self.signal.dtype)
         self.buffer[: len(kept)] = kept
@@ -159,9 +169,11 @@ class Reader(Struct):
         return self.wire.ended or (not inlet.whole and self.wire.written + self.early >= wanted)
 
     def steps_ready(self, done: int) -> int:
+        return self.inlet.steps_in(self.wire.written) - done if self.ended else self.steps_inside()
+
+    def steps_inside(self) -> int:
+        """Those that need no padding at the end."""
         wire, inlet = self.wire, self.inlet
-        if self.ended:
-            return inlet.steps_in(wire.written) - done
         return max(wire.written + self.early - self.position - inlet.overlap, 0) // inlet.hop
 
     def preview_range(self) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from .checkpoint import Step, checkpoint
 from .errors import BlockError
 from .native.frames import Frame, PortType, View
 from .ports import Events
-from .spreading import LEAST_STEPS, Spreader, run_steps
+from .spreading import Checks, Spreader, run_steps
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -162,12 +162,23 @@ class NativeWorker(Worker):
         assert self.frame
         if arrays is not self._pointed_at:
             self._point_at(arrays, steps)
-        stride = steps if self.binding.batch else self.binding.frame or steps
-        if steps < LEAST_STEPS or self.events:
-            run_steps(self.frame.entry, self.frame.address, 0, steps, stride)
-        else:
-            self._spreader = self._spreader or Spreader(self.frame, self.binding.frame or 1)
-            self._spreader.run(steps, stride)
+        run_steps(self.frame.entry, self.frame.address, 0, steps, self._stride(steps))
+        self._collect_events()
+
+    def work_checked(self, arrays: Arrays, steps: int, checks: Checks) -> bool:
+        """`work` for many steps. False if a check fails."""
+        assert self.frame
+        self._point_at(arrays, steps)
+        if not self._spreader:
+            self._spreader = Spreader(self.frame, self.binding.frame or 1, bool(self.events))
+        finite = self._spreader.run(steps, self._stride(steps), checks)
+        self._collect_events()
+        return finite
+
+    def _stride(self, steps: int) -> int:
+        return steps if self.binding.batch else self.binding.frame or steps
+
+    def _collect_events(self) -> None:
         for name, events in self.events.items():
             events.add(self._records[name][: self.views[name].count])
             self.views[name].count = 0

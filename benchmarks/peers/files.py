@@ -1,5 +1,8 @@
 """NPY, the plainest format. `files.py` among the scripts has the others."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from corrflow import blocks
@@ -12,6 +15,11 @@ def _(block, x):
     return {"NumPy save": lambda: np.save(block.path.with_stem("peer"), x)}
 
 
-@job(blocks.FileSource, goal=1)
+_FOLDER = tempfile.TemporaryDirectory()
+_LONG = Path(_FOLDER.name) / "long.npy"
+np.save(_LONG, np.hanning(2_000_003))
+
+
+@job(blocks.FileSource, small={"path": _LONG}, goal=1)
 def _(block):
     return {"NumPy load": lambda: np.load(block.path)}

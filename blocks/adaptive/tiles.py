@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import LANES, lane_numbers, load, store, where
-
-from ..maths.aligned import aligned_zeros
 
 HALF = LANES // 2
 
@@ -36,8 +35,8 @@ def first_lanes(lanes: Any, count: int) -> Any:
 
 @kernel
 def lower_half(lanes: Any) -> Any:
-    """Zeros in the other lanes, which the compiler then does not compute."""
-    return where(lane_numbers(lanes) < HALF, lanes, 0.0)
+    """Zeros in the other lanes, which the compiler then does not compute, nor add, as −0."""
+    return where(lane_numbers(lanes) < HALF, lanes, -0.0)
 
 
 @kernel
@@ -54,6 +53,11 @@ def tile_size(x: NDArray[Any]) -> int:
 @kernel
 def tile(x: NDArray[Any], lanes: Any) -> Any:
     return lower_half(lanes) if tile_size(x) == HALF else lanes
+
+
+@kernel
+def first_of_tile(x: NDArray[Any], lanes: Any, count: int) -> Any:
+    return tile(x, lanes if count >= tile_size(x) else first_lanes(lanes, count))
 
 
 @kernel

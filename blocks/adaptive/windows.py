@@ -25,7 +25,7 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-from .tiles import HALF, first_lanes, store_tile, tile, tile_size
+from .tiles import HALF, first_of_tile, store_tile, tile, tile_size
 
 
 @kernel
@@ -67,7 +67,7 @@ def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, 
         even = _is_real_part(x)
         plain = where(even, plain, centre.imag - load(x, at))
         turned = where(even, load(x, at + 1) - centre.imag, load(x, at - 1) - centre.real)
-    return tile(x, first_lanes(plain, count)), tile(x, first_lanes(turned, count))
+    return first_of_tile(x, plain, count), first_of_tile(x, turned, count)
 
 
 @kernel
@@ -81,7 +81,7 @@ def respond(
             plain = _conjugate(x, start + k, span - k, centre)[0]
             products = tile(x, products + load(weights, k) * plain)
             squares = tile(x, squares + plain * plain)
-        return from_parts(centre, total(products), 0.0), total(squares)
+        return from_parts(centre, total(tile(x, products)), 0.0), total(tile(x, squares))
     real = imag = energy = x.dtype.type(0)  # three sums in lanes would overflow the registers
     for k in range(0, 2 * span, tile_size(x)):
         plain, turned = _conjugate(x, 2 * start + k, 2 * span - k, centre)
@@ -124,7 +124,7 @@ def gather(
         store(sums[0], k, real)
         if is_complex(forces):
             store(sums[1], k + HALF, imag)
-        spread += total(tile(x, first_lanes(squares, count)))
+        spread += total(first_of_tile(x, squares, count))
     return spread
 
 
@@ -137,4 +137,5 @@ def move_by(weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gai
         if is_complex(like):
             after, before = load(sums[1], k + HALF + 1), load(sums[1], k + HALF - 1)
             change = where(_is_real_part(weights), after + change, before - change)
-        store_tile(weights, k, load(weights, k) + first_lanes(change, count - k) * gain)
+        change = first_of_tile(weights, change, count - k)
+        store_tile(weights, k, load(weights, k) + change * gain)

@@ -21,9 +21,8 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import LANES, load, store, zeros
-
-from ..maths.aligned import aligned_zeros
 
 _ROWS = 3 * LANES  # no power of two, so that channels do not compete for the same cache lines
 
@@ -61,8 +60,9 @@ class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}
         several = len(self.indices) > 1
         y.shape, y.axes = (len(self.indices),) * several, (axis._replace(values=values),) * several
 
+    @kernel
     def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:
-        _copy_channels(x, self.indices, y.reshape(len(y), -1), 0)
+        _copy_channels(x, self.indices, y.reshape((len(y), len(self.indices))), 0)
 
 
 @kernel
@@ -152,6 +152,7 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
     rows: NDArray[Any] = state()
     columns: NDArray[Any] = state()
     """A stretch of the input with time innermost, and after it one of an output."""
+    stateless: bool = state(True)
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         (count,) = x.shape
@@ -164,8 +165,9 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
         self.columns = aligned_zeros(((count + 1) * _ROWS,), x.dtype)
         y.shape, y.axes = weights.shape[:-1], ()
 
+    @kernel
     def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:
-        _mix(x, self.rows, self.columns, y.reshape(len(y), -1))
+        _mix(x, self.rows, self.columns, y.reshape((len(y), len(self.rows))))
 
 
 @kernel

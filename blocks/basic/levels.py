@@ -3,13 +3,25 @@
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corrflow.runtime import Auto, Block, In, Inlet, Param, Real, state
+from corrflow.runtime import Auto, Block, In, Inlet, Param, Real, kernel, state
+from corrflow.runtime.simd import LANES, lane_numbers, largest, load, where
 
 from ..maths.robust import centre_and_scale
 
 _RECORD, _ENDLESS = 2**20, 2**13
 _MEASURED = 2**16  # samples, which give the scale to half a percent
+
+
+@kernel
+def next_above(x: NDArray[Any], first: int, level: Any) -> int:
+    """The first index from `first` on whose value is above `level`; else the length."""
+    for n in range(first, len(x), LANES):
+        lanes_left = largest(where(load(x, n) > level, LANES - lane_numbers(x), 0.0))
+        if lanes_left:
+            return min(n + LANES - int(lanes_left), len(x))
+    return len(x)
 
 
 class AboveLevel(Block):

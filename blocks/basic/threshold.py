@@ -15,9 +15,8 @@ from corrflow.runtime import (
     kernel,
     state,
 )
-from corrflow.runtime.simd import LANES, largest, load
 
-from .levels import AboveLevel
+from .levels import AboveLevel, next_above
 
 
 class Burst(Event):
@@ -77,22 +76,20 @@ class Threshold(
     def work(self, x: In[Real], bursts: Events[Burst], above: Out[Boolean]) -> None:
         rise, fall, position = self.threshold, self.release, self.position
         high, start, stop, peak = self.high, self.start, self.stop, self.peak
-        for first in range(0, len(x), LANES):
-            part, marks = x[first : first + LANES], above[first : first + LANES]
-            if start < 0 and largest(load(part, 0)) <= rise:
-                marks.fill(False)
-                continue
-            for n in range(len(part)):
-                now = position + first + n
-                high = marks[n] = (part[n] > rise) | (high & (part[n] > fall))
-                if high:
-                    peak = part[n] if start < 0 else max(peak, part[n])
-                    start, stop = now if start < 0 else start, now + 1
-                elif start >= 0 and now + 1 - stop >= self.gap:
-                    if stop - start >= self.shortest:
-                        bursts.emit(start - position, (stop - start) * self.seconds, peak)
-                        self.found += 1
-                    start = -1
+        above.fill(False)
+        n = next_above(x, 0, rise) if start < 0 else 0
+        while n < len(x):
+            now = position + n
+            high = above[n] = (x[n] > rise) | (high & (x[n] > fall))
+            if high:
+                peak = x[n] if start < 0 else max(peak, x[n])
+                start, stop = now if start < 0 else start, now + 1
+            elif start >= 0 and now + 1 - stop >= self.gap:
+                if stop - start >= self.shortest:
+                    bursts.emit(start - position, (stop - start) * self.seconds, peak)
+                    self.found += 1
+                start = -1
+            n = next_above(x, n + 1, rise) if start < 0 else n + 1
         self.high, self.start, self.stop, self.peak = high, start, stop, peak
 
     def finish(self, bursts: Events[Burst]) -> None:

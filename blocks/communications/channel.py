@@ -28,6 +28,11 @@ MAX_PATHS = 4096
 _REACH = 16  # of the interpolator, to either side
 
 
+def _interpolator(offsets: NDArray[Any]) -> Any:
+    taper = np.i0(7 * np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))) / np.i0(7)
+    return np.sinc(offsets) * taper
+
+
 class MultipathChannel(
     LinearFilter, smears=False, examples=[{}, {"gains": [1, 0.5j], "delays": [0, 2.3]}]
 ):
@@ -57,11 +62,10 @@ class MultipathChannel(
             )
         reach = _REACH if (delays % 1).any() else 0
         places = np.floor(delays).astype(int)[:, None] + np.arange(-reach, reach + 1)
-        offsets = places - delays[:, None]
-        taper = np.i0(7 * np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))) / np.i0(7)
+        shares = _interpolator(places - delays[:, None]) if reach else 1
         early = max(-int(places.min()), 0)
         taps = np.zeros(places.max() + early + 1, self.gains.dtype)
-        np.add.at(taps, places + early, self.gains[:, None] * np.sinc(offsets) * taper)
+        np.add.at(taps, places + early, self.gains[:, None] * shares)
         self.use_taps(x, taps, "auto")
         x.history, x.lookahead = x.history - early, early
 
@@ -83,6 +87,7 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
     phases: NDArray[Any] = state()
     piece: NDArray[Any] = state()
     """One phase of some symbols' samples."""
+    stateless: bool = state(True)
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         x.history = x.lookahead = self.reach

@@ -69,12 +69,19 @@ def slicer_for(points: NDArray[Any], dtype: Any) -> tuple[NDArray[Any], NDArray[
 
     The grid is the last column, the last row and 1 / spacing; or zeros, if the points fill none.
     """
+    laid_out = _slicer_for(points.tobytes(), points.dtype, np.dtype(dtype))
+    return laid_out[0].copy(), laid_out[1].copy(), laid_out[2].copy()
+
+
+@functools.lru_cache(16)
+def _slicer_for(data: bytes, given: np.dtype[Any], dtype: np.dtype[Any]) -> tuple[Any, Any, Any]:
+    points = np.frombuffer(data, given)
     across, up = np.unique(points.real), np.unique(points.imag)
     steps = np.r_[np.diff(across), np.diff(up)]
     is_grid = len(across) * len(up) == len(points) and np.ptp(steps) < 1e-6 * steps[0]
     grid = np.array([len(across) - 1, len(up) - 1, 1 / steps[0]], np.finfo(dtype).dtype) * is_grid
     labels = np.lexsort((points.imag, points.real))
-    ordered = points[labels] if np.dtype(dtype).kind == "c" else points[labels].real
+    ordered = points[labels] if dtype.kind == "c" else points[labels].real
     return ordered.astype(dtype), grid, labels
 
 

@@ -52,10 +52,18 @@ class SymbolSource(Generated, examples=[{}, {"constellation": "4pam", "dtype": "
         self.random = self.context.random()
 
     def work(self, y: Out[Number], labels: Out[Integer] | None) -> None:
-        drawn = (self.random.random(len(y)) * len(self.points)).astype(int)
-        self.points.take(drawn, out=y, mode="clip")  # which needs no buffer, as "raise" does
+        _choose(self.random.random(len(y)), self.points, y, labels)
+
+
+@kernel
+def _choose(
+    draws: NDArray[Any], points: NDArray[Any], y: NDArray[Any], labels: NDArray[Any] | None
+) -> None:
+    for n in range(len(y)):
+        label = np.uint32(draws[n] * len(points))
+        y[n] = points[label]
         if labels is not None:
-            labels[:] = drawn
+            labels[n] = label
 
 
 class Slicer(Block, examples=[{}, {"constellation": "8psk"}]):
@@ -79,6 +87,9 @@ class Slicer(Block, examples=[{}, {"constellation": "8psk"}]):
     @kernel
     def work(self, x: In[Number], decisions: Out[Number], labels: Out[Integer]) -> None:
         points, grid, point_labels = self.points, self.grid, self.point_labels
+        fixed = grid[0], grid[1], grid[2]
+        for n in range(len(x)):  # apart from the look-up, so that it vectorises
+            labels[n] = nearest(points, fixed, x[n])
         for n in range(len(x)):
-            index = np.uintp(nearest(points, grid, x[n]))
+            index = np.uintp(labels[n])
             decisions[n], labels[n] = points[index], point_labels[index]

@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
+from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import LANES, from_parts, is_complex, lane_numbers, store
 
-from ..maths.aligned import aligned_zeros
 from ..maths.polar import circle_constants
 from .formula import Pair, translate
 from .machine import execute
@@ -52,6 +52,7 @@ class Expression(
     clock: NDArray[Any] = state()
     """The start time and the rate."""
     width: int = state(1)
+    stateless: bool = state(True)
 
     def setup(self, x: Inlet, a: Inlet | None, b: Inlet | None, c: Inlet | None, y: Outlet) -> None:
         kinds = {inlet.name: inlet.signal.dtype.kind for inlet in (x, a, b, c) if inlet}

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import abs2, is_complex
 
-from .scorer import Scorer, read_only
+from .scorer import Scorer
 
 _MARGIN = 12  # samples to either side of a window, whose own are too few to tell a scale
 _ALLOWANCE = 1.1  # for the chance variation of that scale in steady noise

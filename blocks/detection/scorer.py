@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import in_parallel
+from corrflow.runtime.arrays import read_only
 
 from ..maths.robust import REFERENCE
 from .noise_model import describe_noise, noise_dtype
@@ -104,10 +105,3 @@ class Scorer:
             noise = noise.copy()
             noise["centre"] = 0
         return noise
-
-
-def read_only(x: NDArray[Any]) -> NDArray[Any]:
-    """Kernels compile once for arrays that they may write to, and again for others."""
-    view = x.view()
-    view.flags.writeable = False
-    return view

@@ -42,6 +42,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         """`centred` removes the delay of half the taps, by looking ahead."""
         if len(taps) > MAX_TAPS:
             raise BlockError(f"would need {len(taps):,} taps; the limit is {MAX_TAPS:,}.")
+        self.stateless = True
         x.lookahead = len(taps) // 2 * centred
         x.history = len(taps) - 1 - x.lookahead
         taps = taps.astype(x.dtype if taps.dtype.kind == "c" else x.real_dtype)
@@ -115,29 +116,41 @@ def _recurse(
     while len(y):
         count = min(len(y), _PIECE - position % _PIECE)
         position += count
-        for n in range(count):
-            piece[n] = x[n]
-        _cascade(piece[:count], biquads, memory, position % _PIECE == 0)
-        for n in range(count):
-            y[n] = piece[n]
+        source, target, between = x[:count], y[:count], piece[:count]
+        last = len(memory) - 1
+        for pair in range(len(memory)):
+            given = biquads[2 * pair], biquads[2 * pair + 1], memory[pair], position % _PIECE == 0
+            if 0 < pair < last:
+                _two_biquads(between, between, *given)
+            elif pair < last:
+                _two_biquads(source, between, *given)
+            elif pair:
+                _two_biquads(between, target, *given)
+            else:
+                _two_biquads(source, target, *given)
         x, y = x[count:], y[count:]
 
 
 @kernel(inline=False, reorder=True)
-def _cascade(piece: NDArray[Any], biquads: NDArray[Any], memory: NDArray[Any], flush: bool) -> None:
+def _two_biquads(
+    source: NDArray[Any],
+    target: NDArray[Any],
+    p: NDArray[Any],
+    q: NDArray[Any],
+    last: NDArray[Any],
+    flush: bool,
+) -> None:
     """Direct form I, which waits least for its last output. Two biquads fill each other's waits."""
-    for pair in range(len(memory)):
-        p, q, last = biquads[2 * pair], biquads[2 * pair + 1], memory[pair]
-        b0, b1, b2, a1, a2 = p[0], p[1], p[2], p[4], p[5]
-        d0, d1, d2, c1, c2 = q[0], q[1], q[2], q[4], q[5]
-        x1, x2, u1, u2, y1, y2 = last[0], last[1], last[2], last[3], last[4], last[5]
-        for n in range(len(piece)):
-            x = piece[n]
-            u = times(x, b0) + times(x1, b1) + times(x2, b2) - times(u2, a2) - times(u1, a1)
-            y = times(u, d0) + times(u1, d1) + times(u2, d2) - times(y2, c2) - times(y1, c1)
-            x1, x2, u1, u2, y1, y2 = x, x1, u, u1, y, y1
-            piece[n] = y
-        last[0], last[1], last[2], last[3], last[4], last[5] = x1, x2, u1, u2, y1, y2
-        for k in range(6 * flush):  # silence would else decay into subnormals, which are slow
-            if abs(last[k].real) + abs(last[k].imag) < 1e-250:
-                last[k] = 0
+    b0, b1, b2, a1, a2 = p[0], p[1], p[2], p[4], p[5]
+    d0, d1, d2, c1, c2 = q[0], q[1], q[2], q[4], q[5]
+    x1, x2, u1, u2, y1, y2 = last[0], last[1], last[2], last[3], last[4], last[5]
+    for n in range(len(source)):
+        x = last.dtype.type(source[n])
+        u = times(x, b0) + times(x1, b1) + times(x2, b2) - times(u2, a2) - times(u1, a1)
+        y = times(u, d0) + times(u1, d1) + times(u2, d2) - times(y2, c2) - times(y1, c1)
+        x1, x2, u1, u2, y1, y2 = x, x1, u, u1, y, y1
+        target[n] = y
+    last[0], last[1], last[2], last[3], last[4], last[5] = x1, x2, u1, u2, y1, y2
+    for k in range(6 * flush):  # silence would else decay into subnormals, which are slow
+        if abs(last[k].real) + abs(last[k].imag) < 1e-250:
+            last[k] = 0

@@ -17,9 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.arrays import aligned_zeros, shared_copy
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
-
-from ..maths.aligned import aligned_zeros, shared_copy
 
 _ROW = 64
 _BLOCK = 4 * _ROW

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
+from corrflow.runtime.arrays import shared_copy
 from corrflow.runtime.simd import LANES, load, total
-
-from ..maths.aligned import shared_copy
 
 _MAX_FACTOR = 2**14
 Factor = Annotated[int, Param("A whole factor on the rate", ge=1, le=_MAX_FACTOR)]

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import BlockError, Inlet, Outlet
-
-from ..maths.aligned import aligned_zeros
+from corrflow.runtime.arrays import aligned_zeros
 
 _MOST_PER_STEP = 1024
 _LONGEST_HOP = 2**22

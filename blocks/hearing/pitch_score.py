@@ -1,5 +1,4 @@
 import collections
-import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.simd import log2
 
 _CENTS = 1200  # in an octave
 _FINEST = 10  # bins in a cent
@@ -34,12 +34,13 @@ def _tally(
                 continue
             best = 0.0
             for estimate in f0[n]:
-                best = estimate / true if abs(estimate / true - 1) < abs(best - 1) else best
+                best = estimate if abs(estimate - true) < abs(best - true) else best
+            best /= true
             sounding += 1
             if abs(best - 1) > tolerance:
                 gross += 1
             else:
-                cents[min(round(abs(math.log2(best)) * _CENTS * _FINEST), len(cents) - 1)] += 1
+                cents[min(int(abs(log2(best)) * _CENTS * _FINEST + 0.5), len(cents) - 1)] += 1
     return sounding, gross
 
 

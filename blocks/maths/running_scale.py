@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, largest, load, maximum, where, zeros
+from corrflow.runtime.simd import LANES, largest, load, maximum, total, where, zeros
 
 from .robust import order_statistic
 
-WINDOW = 64
+WINDOW = 2 * LANES
 REFRESH = 16
 """Samples between two computations of the quantile, once there are as many."""
+_RANK = 3 * WINDOW // 4
 _COUNT, _SCALE = WINDOW, WINDOW + 1
 
 
@@ -31,29 +32,36 @@ def scale_memory(dtype: DTypeLike = np.float64) -> NDArray[Any]:
 @kernel(inline=False)
 def quartile_scale(magnitudes: NDArray[Any]) -> float:
     """The upper quartile ÷ 1.15, which is σ for real Gaussian errors; if 0, 1.25 times the mean."""
-    return _scale_of(magnitudes, order_statistic(magnitudes, 3 * len(magnitudes) // 4))
+    quartile = order_statistic(magnitudes, 3 * len(magnitudes) // 4)
+    if quartile > 0:
+        return float(quartile / 1.15)
+    summed = 0.0
+    for magnitude in magnitudes:
+        summed += magnitude
+    return 1.25 * summed / len(magnitudes)
 
 
 @kernel(inline=False)
 def _window_scale(memory: NDArray[Any], count: int) -> float:
-    """`quartile_scale` of a few values, by ranking them all: a search would mispredict more."""
-    quartile = zeros(memory)
-    for first in range(0, WINDOW, LANES):
-        values, ranks = load(memory, first), zeros(memory)
-        for other in memory[:count]:
-            ranks += where(values > other, 1.0, zeros(memory))
-        quartile = maximum(quartile, where(ranks <= 3 * count // 4, values, 0.0))
-    return _scale_of(memory[:count], largest(quartile))
+    """`quartile_scale` of the first values. The last quartile is only a few ranks away."""
+    if count == WINDOW:
+        edge = 1.15001 * memory[_SCALE]
+        surplus = _count_up_to(memory, edge) - _RANK
+        sign = 1.0 if surplus > 0 else -1.0
+        for _ in range(surplus if surplus > 0 else 1 - surplus):
+            first, second = load(memory, 0) * sign, load(memory, LANES) * sign
+            first = where(first < edge * sign, first, -np.inf)
+            edge = sign * largest(maximum(first, where(second < edge * sign, second, -np.inf)))
+        if 0 < edge < np.inf and _count_up_to(memory, edge) == _RANK + 1:  # ties can mislead it
+            return float(edge / 1.15)
+    return quartile_scale(memory[:count])
 
 
 @kernel
-def _scale_of(magnitudes: NDArray[Any], quartile: Any) -> float:
-    if quartile > 0:
-        return float(quartile / 1.15)
-    total = 0.0
-    for magnitude in magnitudes:
-        total += magnitude
-    return 1.25 * total / len(magnitudes)
+def _count_up_to(memory: NDArray[Any], limit: float) -> int:
+    ones = zeros(memory) + 1.0
+    first, second = load(memory, 0) <= limit, load(memory, LANES) <= limit
+    return int(total(where(first, ones, 0.0) + where(second, ones, 0.0)))
 
 
 @kernel
@@ -64,9 +72,8 @@ def running_scale(memory: NDArray[Any], magnitude: Any) -> Any:
     filter that diverges runs on to the runtime's check.
     """
     count = int(memory[_COUNT])
-    memory[count % WINDOW] = magnitude
-    if not memory[count % WINDOW] < np.inf:
-        memory[count % WINDOW] = 0
+    stored = memory.dtype.type(magnitude)
+    memory[count % WINDOW] = stored if stored < np.inf else 0
     count += 1
     memory[_COUNT] = count if count < 2 * WINDOW else WINDOW  # stays exact in single precision
     if count % REFRESH == 0 or count < REFRESH or (memory[_SCALE] == 0 and magnitude > 0):

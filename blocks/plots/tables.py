@@ -5,7 +5,31 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Event, In, Inlet, Number, Panel, Param, PlotSink, Table, Vector, state
+from corrflow.runtime import (
+    Event,
+    In,
+    Inlet,
+    Number,
+    Panel,
+    Param,
+    PlotSink,
+    Table,
+    Vector,
+    kernel,
+    state,
+)
+from corrflow.runtime.arrays import read_only
+from corrflow.runtime.simd import (
+    LANES,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    minimum,
+    total,
+    where,
+    zeros,
+)
 
 from .common import Overlay, drawable, with_unit
 
@@ -36,6 +60,26 @@ class EventTable(PlotSink, examples=[{}, {"rows": 3, "keep": "last"}]):
         return Panel(heading, [Table(columns, self.kept.tolist())])
 
 
+@kernel
+def _moments(rows: NDArray[Any]) -> NDArray[Any]:
+    """Each row's sum, energy, least and greatest value, in one pass."""
+    moments = np.empty((4, len(rows)))
+    for k in range(len(rows)):
+        row = rows[k]
+        sums = squares = zeros(row)
+        low = high = zeros(row) + row[0]
+        for n in range(0, len(row), LANES):
+            values = load(row, n)
+            sums, squares = sums + values, squares + values * values
+            values = where(lane_numbers(row) < len(row) - n, values, row[0])
+            low, high = minimum(low, values), maximum(high, values)
+        moments[0, k], moments[1, k] = total(sums), total(squares)
+        has_nan = np.isnan(moments[1, k])
+        moments[2, k] = np.nan if has_nan else -largest(-low)
+        moments[3, k] = np.nan if has_nan else largest(high)
+    return moments
+
+
 class _Statistics:
     def __init__(self) -> None:
         self.count = 0
@@ -49,10 +93,10 @@ class _Statistics:
         values = np.ascontiguousarray(items.T, np.result_type(items, float))
         sizes = abs(values) if values.dtype.kind == "c" else values
         self.count, self.latest = self.count + len(items), values[:, -1].copy()
-        self.total = self.total + values.sum(axis=1)
-        self.energy = self.energy + np.einsum("ij,ij->i", sizes, sizes)
-        self.low = np.minimum(self.low, sizes.min(axis=1))
-        self.high = np.maximum(self.high, sizes.max(axis=1))
+        sums, energy, low, high = _moments(read_only(sizes))
+        self.total = self.total + (sums if sizes is values else values.sum(axis=1))
+        self.energy = self.energy + energy
+        self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
 
     def rows(self) -> list[tuple[Any, ...]]:
         if not self.count:

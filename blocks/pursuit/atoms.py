@@ -1,11 +1,13 @@
 """Atoms as events, and a source of signals that are made of them."""
 
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Array, Block, Event, Events, Number, Out, Outlet, Param, state
+from corrflow.runtime import Array, Block, Event, Events, Number, Out, Outlet, Param, kernel, state
+from corrflow.runtime.simd import from_parts, is_complex
 
 from ..sources.generated import Generated
 from .dictionaries import Dictionary, make_dictionary
@@ -43,7 +45,9 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
     amplitude: Annotated[float, Param("Peaks lie between a quarter of this and this", gt=0)] = 1.0
 
     ahead: NDArray[Any] = state()
+    """What the last frame's atoms add to this one."""
     peaks: NDArray[Any] = state()
+    random: np.random.Generator = state()
 
     def setup(self, y: Outlet, atoms: Outlet) -> None:  # type: ignore[override]
         super().setup(y)
@@ -52,18 +56,30 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
         self.ahead, self.period = np.zeros(self.table.atoms.shape[1], y.dtype), 1 / (self.rate or 1)
         y.frame, self.peaks = _FRAME, abs(self.table.atoms).max(axis=1)
 
+    def begin(self) -> None:
+        self.random = self.context.random()
+
     def work(self, y: Out[Number], atoms: Events[Atom]) -> None:
-        random, rows = self.context.random(self.position // _FRAME), self.table.atoms
-        picks = np.empty(random.poisson(_FRAME / self.interval), pick_dtype(y.dtype))
-        picks["start"] = np.sort(random.integers(_FRAME, size=len(picks)))
-        picks["atom"] = random.integers(len(rows), size=len(picks))
-        turns = np.exp(2j * np.pi * random.random(len(picks)))
-        sizes = self.amplitude * random.uniform(0.25, 1, len(picks))
-        sizes /= self.peaks[picks["atom"]]
-        picks["amplitude"] = sizes * (turns if np.iscomplexobj(y) else np.sign(turns.real))
-        if self.length is not None:
+        rows = self.table.atoms
+        draws = self.random.random((4, self.random.poisson(_FRAME / self.interval)))
+        draws[0].sort()
+        picks = np.empty(draws.shape[1], pick_dtype(y.dtype))
+        _draw(draws, self.peaks, self.amplitude, picks)
+        if self.length is not None and self.position + _FRAME + rows.shape[1] > self.length:
             picks = picks[self.position + picks["start"] + rows.shape[1] <= self.length]
-        signal = np.concatenate([self.ahead, np.zeros(_FRAME, y.dtype)])
+        signal = np.zeros(_FRAME + len(self.ahead), y.dtype)
+        signal[: len(self.ahead)] = self.ahead
         synthesise(picks, rows, signal)
         y[:], self.ahead = signal[: len(y)], signal[_FRAME:]
         self.announce(picks, atoms)
+
+
+@kernel
+def _draw(draws: NDArray[Any], peaks: NDArray[Any], amplitude: float, picks: NDArray[Any]) -> None:
+    """Turn uniform numbers into the start, the atom, the size and the phase of each pick."""
+    for n in range(len(picks)):
+        pick, atom, angle = picks[n], int(draws[1, n] * len(peaks)), math.tau * draws[3, n]
+        pick["start"], pick["atom"] = int(draws[0, n] * _FRAME), atom
+        size, like = amplitude * (0.25 + 0.75 * draws[2, n]) / peaks[atom], pick["amplitude"]
+        real = math.cos(angle) if is_complex(like) else math.copysign(1, math.pi - angle)
+        pick["amplitude"] = size * from_parts(like, real, math.sin(angle))

@@ -22,6 +22,7 @@ class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):
     ] = 2.0
 
     cycle: int = state()
+    random: np.random.Generator = state()
 
     def setup(self, y: Outlet, atoms: Outlet) -> None:  # type: ignore[override]
         super().setup(y)
@@ -30,16 +31,20 @@ class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):
         self.period = 1 / (self.rate or 1)
         y.frame = self.cycle = round(self.spacing * self.table.atoms.size)
 
+    def begin(self) -> None:
+        self.random = self.context.random()
+
     def work(self, y: Out[Number], atoms: Events[Atom]) -> None:
-        random, rows = self.context.random(self.position // self.cycle), self.table.atoms
+        random, rows = self.random, self.table.atoms
         count, length = rows.shape
         picks = np.empty(count, pick_dtype(y.dtype))
         slack = np.sort(random.integers(self.cycle - rows.size + 1, size=count))
         picks["start"] = slack + length * np.arange(count)
         picks["atom"], picks["amplitude"] = random.permutation(count), random.random(count)
-        if self.length is not None:
+        if self.length is not None and self.position + self.cycle > self.length:
             picks = picks[self.position + picks["start"] + length <= self.length]
-        signal = np.zeros(self.cycle, y.dtype)
+        signal = y if len(y) == self.cycle else np.empty(self.cycle, y.dtype)
+        signal.fill(0)
         synthesise(picks, rows, signal)
         y[:] = signal[: len(y)]
         self.announce(picks, atoms)

@@ -21,6 +21,7 @@ from corrflow.runtime import (
 from .generated import Generated
 
 _AHEAD = 2**14  # samples for which intervals are drawn in advance
+_CLEARED = 2048
 
 
 class Pulse(Event):
@@ -60,7 +61,6 @@ class _Train(Generated):
             new = np.full(len(begun) - old, self.amplitude)
             pulses.extend(begun[old:] + (self.mark - self.position), new)
             self.amplitudes = np.append(self.amplitudes, new)
-        y.fill(0)
         _add_pulses(y, self.pulse, begun - self.position, self.amplitudes)
         over = begun.searchsorted(stop - size, "right")
         self.starts, self.amplitudes = self.starts[over:], self.amplitudes[over:]
@@ -70,10 +70,16 @@ class _Train(Generated):
 def _add_pulses(
     y: NDArray[Any], pulse: NDArray[Any], starts: NDArray[Any], amplitudes: NDArray[Any]
 ) -> None:
+    cleared = 0
     for index in range(len(starts)):
         part, under = pulse[max(-starts[index], 0) :], y[max(starts[index], 0) :]
+        if cleared < starts[index] + len(pulse):  # only a little ahead, to stay in the cache
+            stop = starts[index] + len(pulse) + _CLEARED
+            y[cleared:stop].fill(0)
+            cleared = stop
         for n in range(min(len(part), len(under))):
             under[n] += amplitudes[index] * part[n]
+    y[cleared:].fill(0)
 
 
 class PulseSource(_Train, examples=[{"template": [1, -1, 2], "interval": 40}]):

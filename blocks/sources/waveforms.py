@@ -14,6 +14,7 @@ from corrflow.runtime import (
     Outlet,
     Param,
     kernel,
+    state,
 )
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
@@ -42,6 +43,8 @@ class SineSource(
     ] = 0.01
     amplitude: Annotated[float, Param("Peak value", live=True)] = 1.0
     phase: Annotated[float, Param("At the first sample", unit="rad")] = 0.0
+
+    stateless: bool = state(True)
 
     def setup(self, y: Outlet) -> None:
         super().setup(y)

@@ -5,7 +5,19 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Axis, Block, BlockError, In, Inlet, Number, Out, Outlet, Param, Vector
+from corrflow.runtime import (
+    Axis,
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    Vector,
+    kernel,
+)
 
 from .windows import frames_of
 
@@ -57,5 +69,9 @@ class DelayEmbedding(Block, accepts_nan=True, examples=[{}, {"order": 2, "delay"
         x.history = int(lags[-1])
         y.shape, y.axes = (self.order,), (_time_axis("lag", x, lags),)
 
+    @kernel
     def work(self, x: In[Number], y: Out[Vector[Number]]) -> None:
-        y[:] = frames_of(x, len(x) - len(y) + 1, 1)[:, :: -self.delay]
+        history = len(x) - len(y)
+        for n in range(len(y)):
+            for k in range(self.order):
+                y[n, k] = x[np.uintp(history + n - k * self.delay)]

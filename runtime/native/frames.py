@@ -121,8 +121,16 @@ class Frame:
         for name, before in self.arrays.items():
             if (array := values[name]) is not before:
                 self.arrays[name] = array
-                head = 0, 0, array.size, array.itemsize, array.ctypes.data
-                self.record[name] = *head, *array.shape, *array.strides  # as numba lays it out
+                self.record[name] = _array_words(array)
+
+    def copied(self, arrays: Mapping[str, Any], steps: int) -> bytearray:
+        """The memory of a frame that is some steps further on, and has other arrays."""
+        memory = bytearray(self.memory)
+        record = np.frombuffer(memory, self.record.dtype)[0]
+        record["position"] += steps
+        for name, array in arrays.items():
+            record[name] = _array_words(array)
+        return memory
 
     def pull(self) -> None:
         """Copy the numbers that kernels may have changed back to the block."""
@@ -140,6 +148,11 @@ class Frame:
             self.arrays.update(arrays)
 
         return restore
+
+
+def _array_words(array: Any) -> tuple[int, ...]:
+    """As numba lays an array out."""
+    return 0, 0, array.size, array.itemsize, array.ctypes.data, *array.shape, *array.strides
 
 
 _KINDS: dict[Any, Any] = {}

@@ -171,11 +171,19 @@ def select(condition: Value, yes: Any, no: Any) -> Any:
 
 
 def polynomial(x: Value, coefficients: list[float]) -> Value:
-    """Horner's rule, highest power first."""
-    result = x.like(coefficients[0])
-    for coefficient in coefficients[1:]:
-        result = result.call("fmuladd", x, coefficient)
-    return result
+    """Highest power first.
+
+    Lanes take Horner's rule, which has the fewest operations. For one number, whose next use waits
+    for it, all steps but the last pair off (Estrin's scheme).
+    """
+    *terms, constant = map(x.like, coefficients)
+    power = x
+    while len(terms) > 1 and not x.is_vector:
+        odd = len(terms) % 2
+        pairs = zip(terms[odd::2], terms[odd + 1 :: 2], strict=True)
+        terms = [*terms[:odd], *(high.call("fmuladd", power, low) for high, low in pairs)]
+        power = power * power
+    return functools.reduce(lambda high, low: high.call("fmuladd", x, low), [*terms, constant])
 
 
 @functools.cache

@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 from sample_blocks import SoftClip
 
-from corrflow.blocks import Autocorrentropy, CorrentropyMatchedFilter, RenyiEntropy
+from corrflow.blocks import (
+    Autocorrentropy,
+    CorrentropyMatchedFilter,
+    Divide,
+    Expression,
+    FIRFilter,
+    FrequencyShift,
+    LevelScore,
+    PulseShaper,
+    RenyiEntropy,
+    Threshold,
+)
 from corrflow.runtime import Block, BlockError, In, Out, Real, RunError, in_parallel, kernel, state
 
 
@@ -85,3 +96,71 @@ def test_a_kernel_that_is_shared_out_names_the_sample_of_its_fault(monkeypatch):
     with pytest.raises(RunError) as failure:
         Latch()(100.0 * (np.arange(2_000_000) == 1_234_567))
     assert failure.value.sample == 1_234_567
+
+
+class Ramp(Block):
+    """Depends on the position, and goes through a scratch array."""
+
+    scratch: np.ndarray = state()
+    stateless: bool = state(True)
+
+    def setup(self):
+        self.scratch = np.zeros(1)
+
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        for n in range(len(x)):
+            self.scratch[0] = self.position + n
+            y[n] = math.tanh(x[n]) + self.scratch[0]
+
+
+def test_a_kernel_that_calls_itself_stateless_gets_each_parts_position(monkeypatch, rng):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    x = rng.standard_normal(900_001)
+    np.testing.assert_allclose(Ramp()(x), np.tanh(x) + np.arange(len(x)), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        Expression(formula="x * sin(n) + t"),
+        FIRFilter(taps=np.hanning(999)),
+        FrequencyShift(frequency=0.123),
+        PulseShaper(),
+    ],
+)
+def test_stateless_blocks_equal_a_stream_in_order(monkeypatch, rng, block):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    x, stream = rng.standard_normal(1_000_003), block.stream(rate=1)
+    in_order = [*map(stream, np.array_split(x, 99)), stream.finish()]
+    np.testing.assert_array_equal(block(x, rate=1), np.concatenate(in_order))
+
+
+class Start(Block):
+    """Reads only a part of its input."""
+
+    def setup(self, x, y):
+        x.skip, y.length = 100, 200_000
+
+    def work(self, x: In[Real], y: Out[Real]):
+        y[:] = x
+
+
+@pytest.mark.parametrize(
+    "block", [Ramp(), Latch(), PulseShaper(), Start(), RenyiEntropy(), Threshold(), LevelScore()]
+)
+@pytest.mark.parametrize("at", [0, 65_540, 654_321, 900_000])
+def test_a_long_array_is_checked_wherever_it_is_not_finite(monkeypatch, block, at):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    x = np.sin(np.arange(900_001))
+    x[at] = x[-1] = np.nan
+    with pytest.raises(RunError, match="NaN or infinity in its input 'x'") as failure:
+        block(x)
+    assert failure.value.sample == at
+
+
+def test_a_long_output_that_is_not_finite_names_its_first_such_sample(monkeypatch):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    with pytest.raises(RunError, match="its output 'y'") as failure:
+        Divide()(np.ones(2_000_000), np.arange(1, 2_000_001) % 765_433)
+    assert failure.value.sample == 765_432

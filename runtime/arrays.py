@@ -1,0 +1,40 @@
+"""Arrays as kernels like them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """They start on a cache line, so that no SIMD register's numbers straddle two."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    return _aligned(np.empty, shape, dtype)
+
+
+def aligned_copy(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    copy = aligned_empty(array.shape, array.dtype if dtype is None else dtype)
+    copy[...] = array
+    return copy
+
+
+def _aligned(make: Callable[..., Any], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    memory = make(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view. Kernels compile once for arrays that they may write to, and again for others."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def shared_copy(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """An aligned and read-only one, for a table that many runs use."""
+    return read_only(aligned_copy(array, dtype))
