@@ -171,11 +171,14 @@ class Bench:
     def long(self, large):
         """An odd length that neither side takes too long over."""
         length = min(10 * self.job.shortest + 9, self.job.longest)
+        allowed = 0.0
         while length < self.job.longest:
             block, inputs = self.prepare(Case(large=large), length)
             works = {"": self.through("array", block, inputs, length)}
             times = self.best(works | self.rivals(block, inputs)[0])
-            room = min(OURS / times.pop(""), THEIRS / min(times.values(), default=1e-9))
+            # A set-up that is the same for any length must not be all that is timed.
+            allowed = allowed or min(max(OURS, 5 * times[""]), THEIRS)
+            room = min(allowed / times.pop(""), THEIRS / min(times.values(), default=1e-9))
             if room < 1.5:
                 break
             length = min(int(length * min(room, 16)) | 1, self.job.longest)
@@ -317,8 +320,8 @@ they miss the goal. Without a peer, a cell gives the time. Live blocks go at the
 and are left out. Each case changes one thing from the first:
 
 - **array**: one call on float64 noise with heavy tails (Student's t, 2 degrees of freedom). The
-  length is odd: two million items, or what takes us {OURS * 1e3:.0f} ms or the peer \
-{THEIRS * 1e3:.0f} ms.
+  length is odd: two million items, or what takes us {OURS * 1e3:.0f} ms or the peer
+  {THEIRS * 1e3:.0f} ms; we get up to as long if our set-up is slow.
 - **stream**: in chunks of about {STREAM_CHUNK:,}. **graph**: planning and running a flowgraph that
   copies the input from memory. The peer still gets whole arrays in both.
 - **short**: 100 items, or the least that makes sense; the call is repeated. **complex** is

@@ -1,12 +1,25 @@
 """Correntropy between two signals, and what is built on it (Liu, Pokharel and Principe, 2007)."""
 
+import functools
 import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, In, Inlet, Number, Out, Outlet, Param, Real, Vector, kernel
+from corrflow.runtime import (
+    BlockError,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    Real,
+    Vector,
+    in_parallel,
+    kernel,
+)
 from corrflow.runtime.simd import LANES, exp2, lane_numbers, load, log2, sqrt, total, where, zeros
 
 from ..maths.kernel_sums import Samples, log_mean_kernels, mean_kernels
@@ -15,21 +28,41 @@ from .descriptor import Descriptor, require_alike, require_pairs
 from .scales import spread, spreads, standardised
 
 _RUN = 1024  # samples whose distances stay in the cache
+_PART = 2**15  # of a window, for one thread
 
 
-@kernel(inline=False)
 def _paired_means(
     x: NDArray[Any], y: NDArray[Any], window: int, hop: int, sizes: NDArray[Any], alpha: float
 ) -> NDArray[Any]:
     """In each window, the mean of exp(−|(x − y) / √2·size|^alpha)."""
-    means, squares, window = np.empty(len(sizes)), np.zeros(_RUN), min(window, len(x))
-    width = x.shape[1]
-    for k in range(len(sizes)):
-        sums, gain = zeros(squares), math.sqrt(0.5) / (sizes[k] or 1.0)
-        for first in range(k * hop, k * hop + window, _RUN):
-            count = min(_RUN, k * hop + window - first)
-            a, b = x[first:], y[first:]
-            for column in range(width):
+    window = min(window, len(x))
+    sums = np.empty((len(sizes), -(-window // _PART)))
+    work = functools.partial(_add_parts, x, y, window, hop, sizes, alpha, sums)
+    in_parallel(work, sums.size, min(window, _PART) * (1 + x.shape[1]))
+    return np.asarray(np.add.reduce(sums, axis=1) / window)
+
+
+@kernel(inline=False)
+def _add_parts(
+    x: NDArray[Any],
+    y: NDArray[Any],
+    window: int,
+    hop: int,
+    sizes: NDArray[Any],
+    alpha: float,
+    sums: NDArray[Any],
+    low: int,
+    high: int,
+) -> None:
+    """`sums` has a row for each window, and a column for each part of it. Fill some of them."""
+    squares = np.zeros(_RUN)
+    for index in range(low, high):
+        k, part = divmod(index, sums.shape[1])
+        terms, gain = zeros(squares), math.sqrt(0.5) / (sizes[k] or 1.0)
+        stop = k * hop + min((part + 1) * _PART, window)
+        for first in range(k * hop + part * _PART, stop, _RUN):
+            count, a, b = min(_RUN, stop - first), x[first:], y[first:]
+            for column in range(x.shape[1]):
                 for n in range(count):
                     square = ((a[n, column] - b[n, column]) * gain) ** 2
                     squares[n] = squares[n] + square if column else square
@@ -37,9 +70,8 @@ def _paired_means(
                 power = load(squares, n)
                 if alpha != 2:
                     power = sqrt(power) if alpha == 1 else exp2(log2(power) * (alpha / 2))
-                sums += where(lane_numbers(squares) < count - n, exp2(power * -LOG2_E), 0.0)
-        means[k] = total(sums) / window
-    return means
+                terms += where(lane_numbers(squares) < count - n, exp2(power * -LOG2_E), 0.0)
+        sums[k, part] = total(terms)
 
 
 class Similarity(Descriptor):

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, Block, BlockError, Inlet, Outlet, Param, state
+from corrflow.runtime.arrays import read_only
 
 from .scales import silverman
 
 
 def rows(samples: NDArray[Any]) -> NDArray[Any]:
     """Samples as a float64 matrix. A complex number is two columns."""
-    samples = np.require(samples, np.result_type(samples, float), ["C", "W"])
-    return samples.view(float).reshape(len(samples), -1)
+    samples = np.ascontiguousarray(samples, np.result_type(samples, float))
+    return read_only(samples.view(float).reshape(len(samples), -1))
 
 
 def log_peak(size: float, dimensions: int) -> float:

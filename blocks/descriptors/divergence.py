@@ -12,11 +12,11 @@ from ..maths.kernel_sums import (
     GRID_FLOOR,
     Samples,
     far_logs,
-    grid_over,
     log_mean_kernels,
     log_sums,
     mean_kernels,
 )
+from ..maths.parzen_grid import Grid
 from .descriptor import Descriptor, log_peak, require_alike, require_pairs
 from .entropy import fineness_for, log_power_mean
 from .scales import standardised
@@ -104,7 +104,7 @@ class Divergence(
         if x.shape[1] > 1:  # the integral over p becomes a mean over its samples
             own, other = (log_sums(p.values, s, size, self.context.progress) for s in (p, q))
             return max(log_power_mean(own - other, p.shares, alpha - 1), 0)
-        grid = grid_over(size, p.values, q.values, fineness=fineness_for(alpha))
+        grid = Grid(size, p.values, q.values, fineness=fineness_for(alpha))
         masses, others = grid.masses(*p), grid.masses(*q)
         far = (others < GRID_FLOOR) & (masses > 0)
         logs = np.log(np.maximum(others, GRID_FLOOR))

@@ -24,7 +24,8 @@ from corrflow.runtime import (
     state,
 )
 
-from ..maths.kernel_sums import Samples, grid_over, log_mean_kernels, log_sum_exp, log_sums, slopes
+from ..maths.kernel_sums import Samples, log_mean_kernels, log_sum_exp, log_sums, slopes
+from ..maths.parzen_grid import Grid
 from .descriptor import Descriptor, log_peak, require_alike, rows
 from .scales import silverman
 
@@ -59,7 +60,7 @@ class _Entropy(Descriptor):
         if x.shape[1] > 1:
             logs = log_sums(x, samples, pair_size, progress) + log_peak(pair_size, x.shape[1])
             return -log_power_mean(logs, samples.shares, alpha - 1)
-        grid = grid_over(size, x, fineness=fineness_for(alpha))
+        grid = Grid(size, x, fineness=fineness_for(alpha))
         masses = grid.masses(*samples)
         masses = masses[masses > 0]
         return math.log(grid.step) - log_power_mean(np.log(masses), masses, alpha - 1)
@@ -134,8 +135,8 @@ class InformationForces(
         pair_size = math.sqrt(2) * (self.size or 1)  # equal samples exert no force at any size
         gradient = slopes(samples, Samples(samples), pair_size, self.context.progress)
         gradient = np.ascontiguousarray(gradient)
-        gradient *= 2 / len(x) * np.exp(log_peak(pair_size, samples.shape[1]))
-        forces[:] = gradient.view(np.result_type(x, float)).reshape(x.shape)
+        factor = 2 / len(x) * np.exp(log_peak(pair_size, samples.shape[1]))
+        np.multiply(gradient.view(np.result_type(x, float)).reshape(x.shape), factor, forces)
 
     def report(self) -> dict[str, Any]:
         return {"kernel_size": self.size}

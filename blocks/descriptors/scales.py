@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.arrays import read_only
 
 from ..maths.robust import median, robust_scale
 
@@ -32,6 +33,14 @@ def _of_some(
     return centre, robust_scale(values, centre, scratch[1])
 
 
+@kernel(inline=False)
+def _all_equal(x: NDArray[Any], column: int, value: float) -> bool:
+    equal = True
+    for n in range(len(x)):
+        equal &= x[n, column] == value
+    return equal
+
+
 @kernel
 def _of_column(
     x: NDArray[Any], y: NDArray[Any], column: int, scratch: NDArray[Any]
@@ -40,6 +49,8 @@ def _of_column(
     centre, scale = _of_some(x, y, column, scratch)
     if scale or len(x) + len(y) <= scratch.shape[1]:
         return centre, scale
+    if _all_equal(x, column, centre) and _all_equal(y, column, centre):
+        return centre, 0.0
     return _of_some(x, y, column, np.empty((2, len(x) + len(y))))
 
 
@@ -59,7 +70,7 @@ def spreads(x: NDArray[Any], y: NDArray[Any], window: int, hop: int, count: int)
 def spread(x: NDArray[Any], y: NDArray[Any] | None = None) -> float:
     """The root mean square of the columns' robust scales, in one set or in two together."""
     y = x[:0] if y is None else y
-    return float(spreads(x, y, len(x) + len(y), 0, 1)[0])
+    return float(spreads(read_only(x), read_only(y), len(x) + len(y), 0, 1)[0])
 
 
 def silverman(x: NDArray[Any], y: NDArray[Any] | None = None) -> float:
@@ -71,9 +82,13 @@ def silverman_share(count: int, dimensions: int) -> float:
     return math.pow(4 / (dimensions + 2) / count, 1 / (dimensions + 4))
 
 
-@kernel(inline=False)
 def standardised(x: NDArray[Any]) -> NDArray[Any]:
     """Each column less its median, over its robust scale. A constant one becomes 0."""
+    return read_only(_standardised(read_only(x)))
+
+
+@kernel(inline=False)
+def _standardised(x: NDArray[Any]) -> NDArray[Any]:
     standard, scratch = np.empty(x.shape), np.empty((2, min(len(x), _LOOKED_AT)))
     for column in range(x.shape[1]):
         centre, scale = _of_column(x, x[:0], column, scratch)

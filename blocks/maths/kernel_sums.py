@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime.arrays import read_only
+
 from . import plane_grid
 from .pair_sums import Pairs
 from .pair_sums import Progress as Progress
-from .parzen_grid import Grid, log_sums_far_out
+from .parzen_grid import FAR_REACH, Grid, log_sums_far_out
+from .robust import next_to
 
 GRID_FLOOR = 1e-7
 """Below this, a sum from the grid has lost its relative accuracy."""
@@ -29,18 +32,16 @@ class Samples(NamedTuple):
         count = len(self.values)
         return np.full(count, 1 / count) if self.weights is None else self.weights
 
+    def mean_of(self, values: NDArray[Any]) -> float:
+        """Not by BLAS, whose threads would go on spinning on the cores that the sums need."""
+        return float(np.add.reduce(values * self.shares))
+
     def ranked(self) -> "Samples":
         """Scalar samples in order, as a flat array."""
         if self.weights is None:
             return Samples(np.sort(self.values, axis=None))
         order = np.argsort(self.values, axis=None)
         return Samples(self.values.reshape(-1)[order], self.weights[order])
-
-
-def grid_over(size: float, *sets: NDArray[Any], fineness: int = 2) -> Grid:
-    """A grid for Parzen windows of `size`, at the scalar samples of one set or two."""
-    samples = sets[0] if sets[0] is sets[-1] else np.concatenate(sets)
-    return Grid(samples.reshape(-1), size, fineness)
 
 
 def log_sum_exp(logs: NDArray[Any]) -> float:
@@ -52,11 +53,11 @@ def log_mean_kernels(a: Samples, b: Samples | None, size: float, progress: Progr
     """The log of the mean of k(a − a′); given b, also of k(b − b′) and k(a − b)."""
     sets = [a] if b is None else [a, b]
     if a.values.shape[1] > 1:
-        own = [math.log(mean_kernels(s.values, s, size, progress) @ s.shares) for s in sets]
+        own = [math.log(s.mean_of(mean_kernels(s.values, s, size, progress))) for s in sets]
         if b is None:
             return own
         return [*own, log_sum_exp(log_sums(a.values, b, size, progress) + np.log(a.shares))]
-    grid = grid_over(size / math.sqrt(2), *(samples.values for samples in sets))
+    grid = Grid(size / math.sqrt(2), *(samples.values for samples in sets))
     masses, factor = [grid.masses(*s) for s in sets], 2 * math.sqrt(math.pi) * grid.fineness
     own = [math.log(np.add.reduce(m * m) * factor) for m in masses]
     if b is None:
@@ -79,9 +80,17 @@ def far_logs(points: NDArray[Any], samples: Samples, size: float) -> NDArray[Any
     """`log_sums` for a flat array of points that lie far from all samples."""
     if not len(points):
         return points
-    ranked = samples.ranked()
-    places = np.searchsorted(ranked.values, points)
-    return log_sums_far_out(points, places, ranked.values, ranked.shares, size)
+    # Most samples lie deep between the points, where they count for nothing and need no sorting.
+    values = read_only(samples.values.reshape(-1))
+    middle = np.median(values[:: len(values) // 32 + 1])
+    under = points[points <= middle].max(initial=-math.inf)
+    over = points[points > middle].min(initial=math.inf)
+    low, high = next_to(values, under, True), next_to(values, over, False)
+    kept = np.flatnonzero((values <= low + FAR_REACH * size) | (values >= high - FAR_REACH * size))
+    kept = kept[np.argsort(values[kept])]
+    ranked, equal = values[kept], np.full(len(kept), 1 / len(values))
+    shares = equal if samples.weights is None else samples.weights[kept]
+    return log_sums_far_out(points, np.searchsorted(ranked, points), ranked, shares, size)
 
 
 def mean_kernels(
@@ -126,5 +135,5 @@ def slopes(points: NDArray[Any], samples: Samples, size: float, progress: Progre
 def _on_grid(
     points: NDArray[Any], samples: Samples, size: float, factor: float, slope: bool
 ) -> NDArray[Any]:
-    grid = grid_over(size / math.sqrt(2), points, samples.values)
+    grid = Grid(size / math.sqrt(2), points, samples.values)
     return grid.smoothed(factor * grid.masses(*samples), points, slope)

@@ -29,7 +29,7 @@ def lag_sums(
         if _WIDTHS * period / math.tau * _LAGS_PER_TERM * (1 if x is y else 2) < len(lags):
             other = None if x is y else (y[:, 0] - low) / size
             return np.asarray(_by_series((x[:, 0] - low) / size, other, period, lags))
-    a, b = (np.ascontiguousarray(v.T) for v in (x, y))
+    a, b = (np.array(v.T, order="C") for v in (x, y))
     sums, weights = np.zeros(len(lags)), np.ones(len(x))
     slab = _TILE * (PAIRS_AT_A_TIME // (_TILE * len(lags) * len(a)) + 1)
     for first in range(0, len(x), slab):

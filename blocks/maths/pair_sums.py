@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, in_parallel, kernel
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import (
     LANES,
     abs2,
@@ -51,7 +52,7 @@ class Pairs:
         # In this unit the Gaussian is 2^(−distance²).
         self._unit, self._alpha = size / math.sqrt(LOG2_E / 2), float(alpha)
         self._points, self._symmetric = points / self._unit, points is samples
-        self._columns, self._shares = _in_columns(samples, shares, self._unit)
+        self._columns, self._shares = _in_columns(read_only(samples), shares, self._unit)
 
     def means(self, progress: Progress) -> NDArray[Any]:
         """Of the kernel at each point."""

@@ -15,14 +15,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, zeros
+from corrflow.runtime.arrays import read_only
+from corrflow.runtime.simd import (
+    LANES,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    minimum,
+    store,
+    total,
+    where,
+    zeros,
+)
 
 from .kernels import gaussian
 from .robust import order_statistic
 from .sharing import PARTS, shared_out
 
 _REACH = 8  # of one window, in its widths
+FAR_REACH = 7.1
+"""Samples so many widths further from a point than its nearest add nothing to its sum."""
 _TERMS = 12
+_RUN = 512
 _MIDDLE = 4096  # the most cells on each side of the median
 
 Layout = tuple[NDArray[Any], NDArray[Any], float, float, float]
@@ -30,12 +45,13 @@ Layout = tuple[NDArray[Any], NDArray[Any], float, float, float]
 
 
 class Grid:
-    """Points that cover some samples, `size / fineness` apart."""
+    """Points that cover the scalar samples of one set or two, `size / fineness` apart."""
 
-    def __init__(self, samples: NDArray[Any], size: float, fineness: int = 2):
+    def __init__(self, size: float, *sets: NDArray[Any], fineness: int = 2):
         self.fineness, self.step = fineness, size / fineness
         self._series = _hermite_series(fineness)
-        marks, low, high = _landmarks(samples, self.step)
+        second = sets[0][:0] if sets[0] is sets[-1] else sets[-1]
+        marks, low, high = _landmarks(_flat(sets[0]), _flat(second), self.step)
         marks.sort()
         bases, firsts = _stretches(marks, low, high, self.step, _REACH * fineness)
         self._layout: Layout = bases, firsts, self.step, low, high
@@ -48,32 +64,39 @@ class Grid:
 
     def masses(self, samples: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[Any]:
         """The density at each point, times the step: with weights that sum to 1, so do these."""
-        samples, equal = samples.reshape(-1), np.array([1 / len(samples)])
+        samples, equal = _flat(samples), np.array([1 / len(samples)])
 
         def spread(part: slice) -> NDArray[Any]:
             shares = equal if weights is None else weights[part]
             return _spread(samples[part], shares, self._layout, self._series)
 
-        return functools.reduce(np.add, self._in_parts(spread, len(samples)))
+        return np.asarray(functools.reduce(np.add, self._in_parts(spread, len(samples))))
 
     def smoothed(
         self, masses: NDArray[Any], samples: NDArray[Any], slope: bool = False
     ) -> NDArray[Any]:
         """Σ masses · exp(−u²/2) at each sample, with u in widths; or its slope in u."""
+        samples, values = _flat(samples), np.empty(len(samples))
+        terms = _terms_by_cell(self.fineness, slope)
 
-        def gather(part: slice) -> NDArray[Any]:
-            return _gather(samples.reshape(-1)[part], masses, self._layout, self._series, slope)
+        def gather(part: slice) -> None:
+            _gather(samples[part], masses, self._layout, terms, slope, values[part])
 
-        return np.concatenate(self._in_parts(gather, len(samples)))
+        self._in_parts(gather, len(samples))
+        return values
 
-    def _in_parts(self, work: Callable[[slice], NDArray[Any]], count: int) -> list[NDArray[Any]]:
+    def _in_parts(self, work: Callable[[slice], Any], count: int) -> list[Any]:
         """Each part goes over the whole grid, so it must have many more samples than that."""
         parts = min(count // (2**14 + 8 * int(self._layout[1][-1])), PARTS)
         if parts < 2:
             return [work(slice(count))]
         parts -= parts % 2
         slices = [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)]
-        return shared_out(work, slices, 10 * count / parts)
+        return shared_out(work, slices, 3 * count / parts)
+
+
+def _flat(samples: NDArray[Any]) -> NDArray[Any]:
+    return read_only(samples.reshape(-1))
 
 
 @functools.cache
@@ -86,22 +109,40 @@ def _hermite_series(fineness: int) -> NDArray[Any]:
     return np.ascontiguousarray(terms.T)
 
 
+@functools.cache
+def _terms_by_cell(fineness: int, slope: bool) -> NDArray[Any]:
+    """The series, or its slope in widths, with the powers in lanes."""
+    series = _hermite_series(fineness)
+    series = np.polynomial.polynomial.polyder(series, scl=fineness) if slope else series
+    return np.pad(series.T, [(0, 0), (0, LANES - len(series))]).copy()
+
+
 @kernel(inline=False)
-def _landmarks(samples: NDArray[Any], step: float) -> tuple[NDArray[Any], float, float]:
-    """The samples outside the middle, with the middle's two ends; and those ends."""
-    marks, count = np.empty(len(samples) + 2), min(len(samples), LANES)
+def _landmarks(
+    first: NDArray[Any], second: NDArray[Any], step: float
+) -> tuple[NDArray[Any], float, float]:
+    """The samples of both that lie outside the middle, with its two ends; and those ends."""
+    size = len(first) + len(second)
+    marks, count = np.empty(size + 2), min(size, LANES)
     for n in range(count):
-        marks[n] = samples[n * len(samples) // count]
-    low = high = centre = order_statistic(marks[:count], count // 2)
-    count, reach = 2, step * min(len(samples) // 4 + LANES, _MIDDLE)
-    for sample in samples:
-        if abs(sample - centre) > reach:
-            marks[count] = sample
-            count += 1
-        elif not low <= sample <= high:
-            low, high = min(low, sample), max(high, sample)
-    marks[0], marks[1] = low, high
-    return marks[:count], low, high
+        index = n * size // count
+        marks[n] = first[index] if index < len(first) else second[index - len(first)]
+    centre = order_statistic(marks[:count], count // 2)
+    low = high = zeros(marks) + centre
+    count, reach = 2, step * min(size // 4 + LANES, _MIDDLE)
+    for samples in first, second:
+        for n in range(0, len(samples), LANES):
+            lanes = load(samples, n)
+            distances = abs(lanes - centre)
+            if largest(distances) > reach or n + LANES > len(samples):
+                for sample in samples[n : n + LANES]:
+                    marks[count] = sample
+                    count += abs(sample - centre) > reach
+                inside = (distances <= reach) & (lane_numbers(marks) < len(samples) - n)
+                lanes = where(inside, lanes, centre)
+            low, high = minimum(low, lanes), maximum(high, lanes)
+    marks[0], marks[1] = -largest(-low), largest(high)
+    return marks[:count], marks[0], marks[1]
 
 
 @kernel(inline=False)
@@ -132,71 +173,117 @@ def _locate(sample: float, layout: Layout) -> tuple[int, float]:
     return firsts[stretch] + int(place), place - int(place) - 0.5
 
 
+@kernel
+def _powers(value: float, like: NDArray[Any]) -> Any:
+    """value^0 to value^15, in the first lanes."""
+    square, ones = value * value, zeros(like) + 1.0
+    fourth = square * square
+    first = where(_has_bit(like, 1), value, ones) * where(_has_bit(like, 2), square, ones)
+    later = where(_has_bit(like, 4), fourth, ones) * where(_has_bit(like, 8), fourth * fourth, ones)
+    return first * later
+
+
+@kernel
+def _has_bit(like: NDArray[Any], bit: int) -> Any:
+    """Of each lane's number: a constant once compiled."""
+    turns = (lane_numbers(like) + 0.5) / (2 * bit)
+    return turns + 2.0**52 - 2.0**52 > turns
+
+
+@kernel(inline=False)
+def _middle(layout: Layout) -> tuple[int, int, float]:
+    """Its first cell, how many it has, and how far into the first its low end lies."""
+    _, _, step, low, high = layout
+    first, offset = _locate(low, layout)
+    return first, int((high - low) / step + (offset + 0.5)) + 1, offset + 0.5
+
+
+@kernel(inline=False)
+def _locate_in_middle(
+    samples: NDArray[Any], layout: Layout, shift: float, cells: NDArray[Any], offsets: NDArray[Any]
+) -> None:
+    """Each sample's cell there, or −1, and its offset. Apart from their use, this vectorises."""
+    _, _, step, low, high = layout
+    for n in range(len(samples)):
+        inside = (low <= samples[n]) & (samples[n] <= high)
+        place = (samples[n] - low) / step + shift if inside else -1.0
+        cells[n], offsets[n] = np.int32(place), place - np.floor(place) - 0.5
+
+
 @kernel(inline=False)
 def _spread(
     samples: NDArray[Any], weights: NDArray[Any], layout: Layout, series: NDArray[Any]
 ) -> NDArray[Any]:
-    _, firsts, step, low, high = layout
     width, fineness = series.shape[1], series.shape[1] / (2 * _REACH)
-    first, shift = _locate(low, layout)
-    masses = np.zeros(firsts[-1])
-    moments = np.zeros((int((high - low) / step + (shift + 0.5)) + 1, _TERMS))
-    for n in range(len(samples)):
-        weight = weights[min(n, len(weights) - 1)] * (1 / (fineness * math.sqrt(math.tau)))
-        if low <= samples[n] <= high:
-            place = (samples[n] - low) / step + (shift + 0.5)
-            own, offset = np.uintp(int(place)), place - int(place) - 0.5
-            odd, square = weight * offset, offset * offset
-            for k in range(0, _TERMS, 2):
-                moments[own, k] += weight
-                moments[own, k + 1] += odd
-                weight, odd = weight * square, odd * square
-            continue
-        cell, offset = _locate(samples[n], layout)
-        for part in range(0, width, LANES):
-            window = gaussian(lane_numbers(masses) + (part + 0.5 - width / 2 - offset), fineness)
-            store(masses, cell + part, load(masses, cell + part) + window * weight)
-    for own_cell in range(len(moments)):
-        for part in range(0, width if moments[own_cell, 0] else 0, LANES):
-            sums = load(masses, first + own_cell + part)
+    (first, count, shift), masses = _middle(layout), np.zeros(layout[1][-1])
+    moments, scale = np.zeros((count, LANES)), 1 / (fineness * math.sqrt(math.tau))
+    cells, offsets = np.empty(_RUN + 1, np.int32), np.empty(_RUN)
+    for start in range(0, len(samples), _RUN):
+        run = samples[start : start + _RUN]
+        _locate_in_middle(run, layout, shift, cells, offsets)
+        following = cells[0]
+        for n in range(len(run)):
+            # Read ahead, as some processors let no load pass a store whose address is unknown.
+            own_cell, following = following, cells[n + 1]
+            weight = weights[np.uintp(min(start + n, len(weights) - 1))] * scale
+            if own_cell >= 0:
+                own = moments[own_cell]
+                grown = load(own, 0) + _powers(offsets[n], own) * weight
+                store(own, 0, where(lane_numbers(own) < _TERMS, grown, load(own, 0)))
+                continue
+            cell, offset = _locate(run[n], layout)
+            for part in range(0, width, LANES):
+                distances = lane_numbers(masses) + (part + 0.5 - width / 2 - offset)
+                window = gaussian(distances, fineness)
+                store(masses, cell + part, load(masses, cell + part) + window * weight)
+    for cell in range(count):
+        for part in range(0, width if moments[cell, 0] else 0, LANES):
+            sums = load(masses, first + cell + part)
             for k in range(_TERMS):
-                sums += load(series[k], part) * moments[own_cell, k]
-            store(masses, first + own_cell + part, sums)
+                sums += load(series[k], part) * moments[cell, k]
+            store(masses, first + cell + part, sums)
     return masses
 
 
 @kernel(inline=False)
+def _expand(masses: NDArray[Any], terms: NDArray[Any], polynomial: NDArray[Any]) -> None:
+    sums = zeros(masses)
+    for cell in range(len(terms)):
+        sums = where(lane_numbers(masses) < _TERMS, sums + load(terms[cell], 0) * masses[cell], 0.0)
+    store(polynomial, 0, sums)
+
+
+@kernel(inline=False)
 def _gather(
-    samples: NDArray[Any], masses: NDArray[Any], layout: Layout, series: NDArray[Any], slope: bool
-) -> NDArray[Any]:
-    _, _, step, low, high = layout
-    width, fineness = series.shape[1], series.shape[1] / (2 * _REACH)
-    first, shift = _locate(low, layout)
-    values = np.empty(len(samples))
-    polynomials = np.zeros((int((high - low) / step + (shift + 0.5)) + 1, _TERMS))
-    for own_cell in range(len(polynomials)):
-        for k in range(slope, _TERMS):
-            sums = zeros(masses)
+    samples: NDArray[Any],
+    masses: NDArray[Any],
+    layout: Layout,
+    terms: NDArray[Any],
+    slope: bool,
+    values: NDArray[Any],
+) -> None:
+    width, fineness = len(terms), len(terms) / (2 * _REACH)
+    first, count, shift = _middle(layout)
+    polynomials, is_known = np.empty((count, LANES)), np.zeros(count, np.bool_)
+    cells, offsets = np.empty(_RUN, np.int32), np.empty(_RUN)
+    for start in range(0, len(samples), _RUN):
+        run, found = samples[start : start + _RUN], values[start:]
+        _locate_in_middle(run, layout, shift, cells, offsets)
+        for n in range(len(run)):
+            if cells[n] >= 0:
+                own = polynomials[cells[n]]
+                if not is_known[cells[n]]:
+                    _expand(masses[first + cells[n] :], terms, own)
+                    is_known[cells[n]] = True
+                products = load(own, 0) * _powers(offsets[n], own)
+                found[n] = total(where(lane_numbers(own) < _TERMS, products, -0.0))
+                continue
+            (cell, offset), sums = _locate(run[n], layout), zeros(masses)
             for part in range(0, width, LANES):
-                sums += load(series[k], part) * load(masses, first + own_cell + part)
-            polynomials[own_cell, k - slope] = total(sums) * (k * fineness if slope else 1)
-    for n in range(len(samples)):
-        if low <= samples[n] <= high:
-            place = (samples[n] - low) / step + (shift + 0.5)
-            own, offset = np.uintp(int(place)), place - int(place) - 0.5
-            even = odd = 0.0
-            for k in range(_TERMS - 2, -1, -2):
-                even = even * (offset * offset) + polynomials[own, k]
-                odd = odd * (offset * offset) + polynomials[own, k + 1]
-            values[n] = even + odd * offset
-            continue
-        (cell, offset), sums = _locate(samples[n], layout), zeros(masses)
-        for part in range(0, width, LANES):
-            distances = lane_numbers(masses) + (part + 0.5 - width / 2 - offset)
-            terms = gaussian(distances, fineness) * load(masses, cell + part)
-            sums += terms * distances / fineness if slope else terms
-        values[n] = total(sums)
-    return values
+                distances = lane_numbers(masses) + (part + 0.5 - width / 2 - offset)
+                shares = gaussian(distances, fineness) * load(masses, cell + part)
+                sums += shares * distances / fineness if slope else shares
+            found[n] = total(sums)
 
 
 @kernel(inline=False)
@@ -219,7 +306,7 @@ def log_sums_far_out(
         for index, direction in ((above, 1), (above - 1, -1)):
             while 0 <= index < len(ranked):
                 excess = ((ranked[index] - point) / size) ** 2 - nearest
-                if excess > 50:
+                if excess > FAR_REACH**2:
                     break
                 terms += weights[index] * math.exp(-excess / 2)
                 index += direction

@@ -14,7 +14,6 @@ from corrflow.runtime.simd import (
     largest,
     load,
     maximum,
-    minimum,
     total,
     where,
     zeros,
@@ -26,49 +25,61 @@ _COUNTED = 2**22  # single precision counts exactly only so far
 
 
 @kernel(inline=False)
-def _split(values: NDArray[Any], pivot: Any) -> tuple[int, Any, Any]:
-    """How many values are at most `pivot`, the largest of those, and the smallest of the rest."""
+def _count_up_to(values: NDArray[Any], pivot: Any) -> int:
     count, whole = 0, len(values) - len(values) % LANES
-    under, over = zeros(values) - math.inf, zeros(values) + math.inf
     for first in range(0, whole, _COUNTED):
         counts = zeros(values)
         for n in range(first, min(first + _COUNTED, whole), LANES):
-            lanes = load(values, n)
-            low = lanes <= pivot
-            counts += where(low, 1.0, zeros(values))
-            under = maximum(under, where(low, lanes, -math.inf))
-            over = minimum(over, where(low, math.inf, lanes))
+            counts += where(load(values, n) <= pivot, 1.0, zeros(values))
         count += int(total(counts))
-    below, above = largest(under), -largest(-over)
     for value in values[whole:]:
         count += value <= pivot
-        below = max(below, value) if value <= pivot else below
-        above = above if value <= pivot else min(above, value)
-    return count, below, above
+    return count
 
 
 @kernel(inline=False)
-def order_statistic(values: NDArray[Any], rank: int) -> Any:
-    """`np.sort(values)[rank]` of real values, by counting: nothing is moved or allocated."""
+def next_to(values: NDArray[Any], pivot: Any, upwards: bool) -> Any:
+    """The smallest value above `pivot`; or the largest that is not."""
+    whole, real = len(values) - len(values) % LANES, values.dtype.type
+    found = zeros(values) - math.inf
+    for n in range(0, whole if upwards else 0, LANES):
+        found = maximum(found, where(load(values, n) > pivot, -load(values, n), -math.inf))
+    for n in range(0, 0 if upwards else whole, LANES):
+        found = maximum(found, where(load(values, n) <= pivot, load(values, n), -math.inf))
+    best, sign = largest(found), real(-1 if upwards else 1)
+    for value in values[whole:]:
+        best = max(best, sign * value if (value > pivot) == upwards else real(-math.inf))
+    return sign * best
+
+
+@kernel(inline=False)
+def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
+    """The value of a rank, and how many are no larger: the secant method on the count."""
     real = values.dtype.type
     low, high = real(-math.inf), real(math.inf)
     before, through = 0, len(values)  # the ranks from `low` to `high`
-    pivot, probe = values[len(values) // 2], 0
+    pivot, probe, miss, stalls = values[len(values) // 2], 0, math.inf, 0
+    anchor, anchor_count, spacing = pivot, -1, math.nan
     while True:
-        count, under, over = _split(values, pivot)
-        if rank in (count - 1, count):
-            return under if rank < count else over
-        candidates = through - before
-        if count > rank:
-            high, through = under, count
+        count = _count_up_to(values, pivot)
+        stalls = stalls + 1 if abs(rank + 0.5 - count) > 0.8 * abs(miss) else 0
+        miss = rank + 0.5 - count
+        if anchor_count < 0 or abs(count - anchor_count) > (4 if spacing > 0 else 0):
+            spacing = (pivot - anchor) / (count - anchor_count)
+            anchor, anchor_count = pivot, count
+        edge = next_to(values, pivot, miss > 0) if stalls or abs(miss) < 1 else pivot
+        if miss > 0:
+            low, before = edge, count
         else:
-            low, before = over, count
-        if low == high:
-            return low
-        pivot = real(low + (high - low) * ((rank + 0.5 - before) / (through - before)))
+            high, through = edge, count
+        if abs(miss) < 1 or low == high:
+            return edge, through if miss < 0 or low == high else _count_up_to(values, edge)
+        pivot = real(edge + miss * spacing)
+        if not low < pivot < high:
+            pivot = real(low + (high - low) * ((rank + 0.5 - before) / (through - before)))
         # Interpolation fails across outliers and ties; a sample from the range does not.
-        if not low <= pivot < high or 8 * (through - before) > 7 * candidates:
-            pivot = low = low if low > -math.inf else _split(values, low)[2]
+        if not low <= pivot < high or (stalls > 1 and abs(miss) > 4):
+            pivot = low = low if low > -math.inf else next_to(values, low, True)
             for _ in range(16):
                 probe = (probe + 2654435761) % len(values)
                 if low <= values[probe] < high:
@@ -76,12 +87,19 @@ def order_statistic(values: NDArray[Any], rank: int) -> Any:
                     break
 
 
+@kernel
+def order_statistic(values: NDArray[Any], rank: int) -> Any:
+    """`np.sort(values)[rank]` of real values, by counting: nothing is moved or allocated."""
+    return _search(values, rank)[0]
+
+
 @kernel(inline=False)
 def median(values: NDArray[Any]) -> Any:
     """The median of real values."""
-    lower = order_statistic(values, (len(values) - 1) // 2)
-    count, _, upper = _split(values, lower)
-    return lower if 2 * count > len(values) else values.dtype.type(lower / 2 + upper / 2)
+    lower, count = _search(values, (len(values) - 1) // 2)
+    if 2 * count > len(values):
+        return lower
+    return values.dtype.type(lower / 2 + next_to(values, lower, True) / 2)
 
 
 @kernel(inline=False)
@@ -109,7 +127,7 @@ def robust_scale(values: NDArray[Any], centre: Any, scratch: NDArray[Any]) -> fl
     typical = median(distances)
     if typical > 0:
         return float(typical / (0.8326 if is_complex(values) else 0.6745))
-    others = len(values) - _split(distances, typical)[0]
+    others = len(values) - _count_up_to(distances, typical)
     return float(
         1.25 * others / len(values) * order_statistic(distances, len(values) - 1 - others // 2)
     )
