@@ -1,5 +1,6 @@
 """Calls on whole arrays. On small ones the set-up takes longer than the work, so it is kept."""
 
+import copy
 import hashlib
 import pickle
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .block import Block
+from .figures import PlotSink
 from .finite import all_finite, float_bytes, floats_of
 from .node import Node
 from .spec import outputs_tuple
@@ -70,7 +72,8 @@ class Replay:
     @staticmethod
     def of(stream: Stream, arrays: dict[str, NDArray[Any]]) -> "Replay | bool":
         node = stream.loaded(arrays)
-        if not stream.outputs or node.free or (steps := node.total_steps()) == NEVER:
+        draws = isinstance(node.binding.block, PlotSink)
+        if draws or node.free or (steps := node.total_steps()) == NEVER:
             return False
         wires = {name: node.wires[name] for name in node.sampled}
         sizes = [(w.leading + node.room_for(n, steps)) * w.item_bytes for n, w in wires.items()]
@@ -114,12 +117,15 @@ class Replay:
             if self.steps and worker.work(self.ports, self.steps) not in (None, self.steps):
                 return None
             worker.finish(self.summaries)
+            report = None if self.outputs else copy.deepcopy(worker.report())
         except Exception:
             return None
         finally:
             events = {name: found.drain() for name, found in worker.events.items()}
         if not all(map(all_finite, self.checked_outputs)):
             return None
+        if not self.outputs:
+            return report
         results = [
             self.results[name].copy()
             if name in self.results

@@ -72,8 +72,8 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
             low, before = edge, count
         else:
             high, through = edge, count
-        if abs(miss) < 1 or low == high:
-            return edge, through if miss < 0 or low == high else _count_up_to(values, edge)
+        if abs(miss) < 1 or not low < high:
+            return edge, through if miss < 0 else _count_up_to(values, edge)
         pivot = real(edge + miss * spacing)
         if not low < pivot < high:
             pivot = real(low + (high - low) * ((rank + 0.5 - before) / (through - before)))

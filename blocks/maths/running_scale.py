@@ -71,7 +71,7 @@ def running_scale(memory: NDArray[Any], magnitude: Any) -> Any:
     It is 0 only if they all were: skip the update then. NaN and infinity count as 0, so that a
     filter that diverges runs on to the runtime's check.
     """
-    count = int(memory[_COUNT])
+    count = max(int(memory[_COUNT]), 0)  # it may come from a damaged file
     stored = memory.dtype.type(magnitude)
     memory[count % WINDOW] = stored if stored < np.inf else 0
     count += 1

@@ -17,9 +17,11 @@ from corrflow.runtime import (
     Real,
     Signal,
     Vector,
+    kernel,
     state,
 )
 
+from ..maths.sharing import shared_out
 from ..maths.summaries import Feed, Thinned
 
 _KEPT = 2**20
@@ -63,19 +65,39 @@ class Classes:
 
     def curve(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The false-alarm and detection rates at the curve's corners. Empty if a class is."""
-        true, false = np.sort(self.true.items), np.sort(self.false.items)
+        true, false = self.true.items.astype(float, copy=False), self.false.items
         if not (len(true) and len(false)):
             return np.empty(0), np.empty(0)
-        edges = np.flatnonzero(np.r_[True, true[1:] != true[:-1], True])
-        below = [false.searchsorted(true[edges[:-1]], side) for side in ("left", "right")]
+        halves = np.array_split(false.astype(float, copy=False), 2)
+        shared_out(np.ndarray.sort, [*halves, true], 4 * len(false))
+        corners = _corners(true, halves[0], halves[1])
+        return corners[0], corners[1]
 
-        def share_above(below: NDArray[Any], count: int) -> NDArray[Any]:
-            return np.concatenate([[0], 1 - below[::-1] / count, [1]])
 
-        return (
-            share_above(np.ravel(below, "F"), len(false)),
-            share_above(edges.repeat(2)[1:-1], len(true)),
-        )
+@kernel(inline=False)
+def _corners(true: NDArray[Any], first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """The two rates just above and at each true score. All are sorted; the false in two halves."""
+    rates, count = np.zeros((2, 2 * len(true) + 2)), 1
+    unmet, left, right = len(true), len(first), len(second)
+    while unmet:
+        level = true[unmet - 1]
+        for inclusive in False, True:
+            left = _unmet(first, left, level, inclusive)
+            right = _unmet(second, right, level, inclusive)
+            unmet = _unmet(true, unmet, level, inclusive)
+            rates[0, count] = 1 - (left + right) / (len(first) + len(second))
+            rates[1, count] = 1 - unmet / len(true)
+            count += 1
+    rates[0, count] = rates[1, count] = 1
+    return rates[:, : count + 1]
+
+
+@kernel
+def _unmet(ranked: NDArray[Any], count: int, level: float, inclusive: bool) -> int:
+    """How many of the first `count` are left when those above the level, or at it, are taken."""
+    while count and (ranked[count - 1] >= level if inclusive else ranked[count - 1] > level):
+        count -= 1
+    return count
 
 
 def _example(length: int) -> dict[str, Any]:

@@ -43,6 +43,8 @@ def test_order_statistics_of_awkward_samples(rng, dtype):
             normal < 1,
             np.sinh(20 * normal),
             3e38 * np.sign(normal),
+            np.sign(normal) + normal / 1000,
+            1 + np.round(normal * 3) * np.finfo(dtype).eps,
         ):
             x = x.astype(dtype)
             for rank in 0, length // 3, length - 1:

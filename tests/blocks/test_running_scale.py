@@ -32,3 +32,11 @@ def test_wakes_from_silence_at_once():
 
 def test_stays_finite_when_the_errors_do_not():
     assert np.isfinite(scales([1, np.nan, np.inf] * 50)).all()
+
+
+@pytest.mark.parametrize("levels", [3, 20, 300])
+def test_ties_and_leaps_of_the_level_do_not_mislead_it(rng, levels):
+    magnitudes = rng.integers(1, levels, 3200) * 10.0 ** rng.integers(-3, 3, 16).repeat(200)
+    windows = np.lib.stride_tricks.sliding_window_view(magnitudes, WINDOW)[::REFRESH]
+    quartiles = np.sort(windows)[:, 3 * WINDOW // 4]
+    np.testing.assert_allclose(scales(magnitudes)[WINDOW - 1 :: REFRESH], quartiles / 1.15)

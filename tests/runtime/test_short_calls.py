@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sample_blocks as s
 
-from corrflow.blocks import Delay, FIRFilter, Gain
+from corrflow.blocks import Delay, FIRFilter, Gain, LevelScore
 from corrflow.runtime import Block, In, Out, Real, RunError, calls, state
 
 
@@ -20,6 +20,13 @@ def test_a_repeated_call_equals_a_first_one(cls, shape, rng):
         results = [cls(**example)(x) for x in signals]
         assert replayed()
         np.testing.assert_equal(results, [cls(**example).stream().finish(x) for x in signals])
+
+
+def test_repeated_scores_start_afresh_and_keep_their_results(rng):
+    signals = rng.standard_normal((5, 100))
+    reports = [LevelScore()(x) for x in signals]
+    assert replayed()
+    np.testing.assert_allclose([report["mean"] for report in reports], signals.mean(axis=1))
 
 
 def test_blocks_that_differ_share_nothing():
