@@ -17,7 +17,6 @@ from .errors import BlockError
 from .geometry import Inlet, Outlet
 from .limits import MAX_GRAPH_BYTES
 from .memory import array_bytes
-from .native.jit import is_kernel
 from .ports import Port, event_fields
 from .signal import Signal
 from .spec import Spec
@@ -53,7 +52,7 @@ class Binding:
 
     @property
     def is_kernel(self) -> bool:
-        return is_kernel(self.block.spec.work)
+        return self.block.spec.is_kernel
 
     @property
     def step_limit(self) -> int | None:

@@ -73,6 +73,12 @@ class Spec:
                 f"{cls.__name__} cannot use the name '{min(clashes)}' there: it is taken."
             )
 
+    @functools.cached_property
+    def is_kernel(self) -> bool:
+        from .native.jit import is_kernel  # which imports numba
+
+        return is_kernel(self.work)
+
     @property
     def family(self) -> str:
         """The folder that holds the block's file; for a lone file, its name."""

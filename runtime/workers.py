@@ -169,6 +169,7 @@ class NativeWorker(Worker):
         """`work` for many steps. False if a check fails."""
         assert self.frame
         self._point_at(arrays, steps)
+        self._pointed_at = None  # which would keep them in memory
         if not self._spreader:
             self._spreader = Spreader(self.frame, self.binding.frame or 1, bool(self.events))
         finite = self._spreader.run(steps, self._stride(steps), checks)

@@ -1,10 +1,14 @@
 """Repeated calls and short chunks take short cuts, which must not show."""
 
+import gc
+import math
+import weakref
+
 import numpy as np
 import pytest
 import sample_blocks as s
 
-from corrflow.blocks import Delay, FIRFilter, Gain, LevelScore
+from corrflow.blocks import Delay, Divide, FIRFilter, Gain, Head, LevelScore, LowPass, Skip
 from corrflow.runtime import Block, In, Out, Real, RunError, calls, state
 
 
@@ -27,6 +31,34 @@ def test_repeated_scores_start_afresh_and_keep_their_results(rng):
     reports = [LevelScore()(x) for x in signals]
     assert replayed()
     np.testing.assert_allclose([report["mean"] for report in reports], signals.mean(axis=1))
+
+
+@pytest.mark.parametrize("block", [Gain(gain=3), Skip(), Head(samples=99_999), LowPass(cutoff=0.1)])
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "i2"])
+def test_repeated_long_calls_equal_a_first_one(monkeypatch, rng, block, dtype):
+    monkeypatch.setattr(calls, "_MOST_SECONDS", math.inf)
+    signals = (99 * rng.standard_normal((600_001, 4))).astype(dtype).T
+    results = [block(x, rate=1) for x in signals]
+    for x, result in zip(signals, results, strict=True):
+        np.testing.assert_array_equal(result, block.stream(rate=1).finish(x), strict=True)
+
+
+def test_a_repeated_long_call_names_a_fault_and_keeps_no_array(monkeypatch):
+    monkeypatch.setattr(calls, "_MOST_SECONDS", math.inf)
+    a, b = np.ones(300_000), np.full(300_000, 4.0)
+    results = [weakref.ref(Divide()(a, b)) for _ in range(3)]
+    assert replayed()
+    assert results[-1]() is None
+    b[123_456] = 0
+    with pytest.raises(RunError) as failure:
+        Divide()(a, b)
+    assert failure.value.sample == 123_456
+    b[123_456] = 4
+    assert (Divide()(a, b) == 0.25).all()
+    given = weakref.ref(a)
+    del a, failure
+    gc.collect()
+    assert given() is None
 
 
 def test_blocks_that_differ_share_nothing():
