@@ -20,7 +20,7 @@ class Conveyor:
     @staticmethod
     def suits(node: Node, chunks: Mapping[str, NDArray[Any]]) -> bool:
         """Whether to go on with one, after these chunks."""
-        if not (node.begun and node.limit == node.burst == NEVER) or node.free:
+        if not (node.begun and node.limit == node.burst == NEVER):
             return False
         return all(reader.position >= 0 for reader in node.readers.values()) and all(
             chunk.dtype == node.readers[name].wire.signal.dtype and chunk.nbytes <= _MOST_BYTES
@@ -48,6 +48,8 @@ class Conveyor:
             self.inputs[name].written += len(chunk)
         if self.schedule:
             self.schedule.run(1)
+        elif self.node.free:
+            self.node.advance()
         else:
             self.node.work_on_arrivals()
         outputs = []

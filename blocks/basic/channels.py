@@ -66,10 +66,17 @@ class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}
 
 
 @kernel
+def _cached_rows(x: NDArray[Any], y: NDArray[Any]) -> int:
+    """So many stay in the nearest cache from one channel to the next."""
+    return _ROWS if _ROWS * (x.strides[0] + y.strides[0]) < 2**14 else LANES
+
+
+@kernel
 def _copy_channels(x: NDArray[Any], channels: NDArray[Any], y: NDArray[Any], first: int) -> None:
     """Put some channels of `x` side by side in `y`, from a first one on."""
-    for start in range(0, len(x), _ROWS):  # which stay in the cache for the next channel
-        rows, targets = x[start : start + _ROWS], y[start : start + _ROWS]
+    step = _cached_rows(x, y)
+    for start in range(0, len(x), step):
+        rows, targets = x[start : start + step], y[start : start + step]
         for index in range(len(channels)):
             source, target = np.uint64(channels[index]), np.uint64(first + index)
             for n in range(len(rows)):
@@ -173,18 +180,18 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
 @kernel
 def _mix(x: NDArray[Any], rows: NDArray[Any], columns: NDArray[Any], y: NDArray[Any]) -> None:
     """A matrix product whose rounding, unlike that of BLAS, does not depend on the length."""
-    channels = x.shape[1]
-    for first in range(0, len(x), _ROWS):
-        part, out, mixed = x[first : first + _ROWS], y[first:], columns[channels * _ROWS :]
+    channels, step = x.shape[1], _cached_rows(x, y)
+    for first in range(0, len(x), step):
+        part, out, mixed = x[first : first + step], y[first:], columns[channels * step :]
         for channel in range(channels):
-            column = columns[channel * _ROWS :]
+            column = columns[channel * step :]
             for n in range(len(part)):
                 column[n] = part[n, channel]
         for row in range(len(rows)):
             for n in range(0, len(part), LANES):
                 sums = zeros(columns)
                 for channel in range(channels):
-                    sums += load(columns, channel * _ROWS + n) * rows[row, channel]
+                    sums += load(columns, channel * step + n) * rows[row, channel]
                 store(mixed, n, sums)
             for n in range(len(part)):
                 out[n, row] = mixed[n]

@@ -95,8 +95,10 @@ def layout_of(path: Path, options: TextOptions) -> Layout:
     given = None if options.header_lines == "auto" else options.header_lines
     with open_text(path, options.encoding) as file:
         head = file.read(2**15)
-        if head.count("\n") < (given or 0) + _HEAD_LINES:
-            head += file.read(_HEAD_CHARACTERS - len(head))
+        while head.count("\n") < (given or 0) + _HEAD_LINES and (
+            more := file.read(min(3 * len(head), _HEAD_CHARACTERS - len(head)))
+        ):
+            head += more
     if "\0" in head[:1000]:
         raise BlockError(
             f"{path.name} is not text in {options.encoding}. A spreadsheet's 'Unicode text' is "

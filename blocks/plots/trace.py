@@ -22,7 +22,7 @@ class Trace:
         while self.count + len(samples) > self.bucket * len(self.low):
             self._widen()
         index, filled = divmod(self.count, self.bucket)
-        starts = np.arange(-filled, len(samples), self.bucket).clip(0)
+        starts = np.maximum(np.arange(-filled, len(samples), self.bucket), 0)
         for extreme, stored in (np.fmin, self.low), (np.fmax, self.high):
             new = extreme.reduceat(samples, starts) if self.bucket > 1 else samples
             if filled:

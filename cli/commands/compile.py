@@ -26,6 +26,7 @@ def compile(
     from corrflow.runtime.native.jit import cache_folder
     from corrflow.runtime.precompile import compile_runtime
     from corrflow.runtime.registry import default_registry
+    from corrflow.runtime.threads import thread_count
 
     load_plugins(plugins, thorough=True)
     families: dict[str, list[str]] = {}
@@ -47,7 +48,9 @@ def compile(
 
     warnings.filterwarnings("ignore", module="loky")  # it takes compiled code for a leak
     started = time.perf_counter()
-    with loky.ProcessPoolExecutor(initializer=load_plugins, initargs=(plugins,)) as pool:
+    with loky.ProcessPoolExecutor(
+        thread_count(), initializer=load_plugins, initargs=(plugins,)
+    ) as pool:
         futures: list[Any] = [pool.submit(_compile, job) for job in jobs if job]
         try:
             compile_runtime()
