@@ -331,6 +331,11 @@ and are left out. Each case changes one thing from the first:
 - **shell**: the whole of `corrflow run`, reading files. **growth**: the factors on time and on
   memory from a tenth of the length to all of it.
 
+Calls are repeated, so a light kernel keeps its set-up; a first call takes about 0.3 ms more. Where
+a block only copies or scales, memory sets the pace of both sides. The robust adaptive filters and
+equalizers stand beside plain least squares, the matched filters beside thresholds that are not
+calibrated, and `file_sink` beside a save that overwrites the old file in place.
+
 Freed memory stays with the process, so neither side pays for mapping it. That favours the peers,
 which make more temporary arrays.
 """

@@ -94,6 +94,7 @@ class SplitChannels(Block, accepts_nan=True, example_inputs=_four_channels):
         if x.shape[0] < (needed := 4 if fourth else 3 if third else 2):
             raise BlockError(f"needs {needed} channels, but gets {x.signal}.", parameter="x")
 
+    @kernel
     def work(
         self,
         x: In[Vector[Number]],
@@ -102,9 +103,12 @@ class SplitChannels(Block, accepts_nan=True, example_inputs=_four_channels):
         third: Out[Number] | None,
         fourth: Out[Number] | None,
     ) -> None:
-        for index, channel in enumerate((first, second, third, fourth)):
-            if channel is not None:
-                channel[:] = x[:, index]
+        for n in range(len(x)):
+            first[n], second[n] = x[n, 0], x[n, 1]
+            if third is not None:
+                third[n] = x[n, 2]
+            if fourth is not None:
+                fourth[n] = x[n, 3]
 
 
 class MergeChannels(Block, accepts_nan=True):

@@ -1,8 +1,9 @@
 """Signals that are known in advance."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corrflow.runtime import (
     AnyShape,
@@ -73,16 +74,24 @@ class SineSource(
             done += count
 
 
-class ArraySource(Block, examples=[{"values": [[1, 2], [3, 4], [5, 6]]}]):
+class ArraySource(Block, elementwise=True, examples=[{"values": [[1, 2], [3, 4], [5, 6]]}]):
     """Play given values once, time first."""
 
     values: Annotated[Array, Param("The samples")]
     rate: Annotated[float | None, Param("Sample rate", unit="Hz", gt=0)] = None
     dtype: Annotated[DType, Param("Number type; complex values stay complex")] = "float64"
 
+    numbers: NDArray[Any] = state()
+    width: int = state()
+    stateless: bool = state(True)
+
     def setup(self, y: Outlet) -> None:
+        self.numbers, self.width = self.values.reshape(-1), self.values[0].size
         y.length, y.shape, y.rate = len(self.values), self.values.shape[1:], self.rate
         y.dtype = np.result_type(self.dtype, 1j if np.iscomplexobj(self.values) else 1)
 
+    @kernel
     def work(self, y: Out[AnyShape[Number]]) -> None:
-        y[:] = self.values[self.position : self.position + len(y)]
+        unplayed = self.numbers[self.position * self.width :]
+        for n in range(len(y)):
+            y[n] = unplayed[n]

@@ -4,6 +4,7 @@ from scipy import stats
 
 from corrflow.blocks import (
     AlphaStableNoise,
+    ArraySource,
     BernoulliGaussianNoise,
     ConstantSource,
     ECGSource,
@@ -14,7 +15,7 @@ from corrflow.blocks import (
     SineSource,
 )
 from corrflow.blocks.sources.draws import fill_gaussian, state_of
-from corrflow.runtime import InputError
+from corrflow.runtime import Flowgraph, InputError
 
 N = 200_000
 FREQUENCIES = np.array([0.1, 0.4, 1.0, 2.0])
@@ -110,3 +111,21 @@ def test_ecg_events_are_the_r_peaks():
     y, beats = ECGSource(length=36_000, heart_rate=60)()
     assert len(beats) == pytest.approx(100, abs=4)
     assert (y[beats["start"]] > 1).all() and (y[beats["start"]] > y[beats["start"] + 1]).all()
+
+
+@pytest.mark.parametrize("shape", [(300_001,), (70_001, 2, 3), (3, 2, 2, 2)])
+def test_an_array_plays_whole_alone_and_in_a_graph(rng, shape):
+    values = rng.standard_normal(shape)
+    graph = Flowgraph()
+    graph.add(ArraySource(values=values), "play")
+    for played in ArraySource(values=values)(), graph.run()["play.y"]:
+        np.testing.assert_array_equal(played, values, strict=True)
+
+
+def test_a_graph_keeps_and_saves_its_own_copy_of_an_array(tmp_path):
+    values, graph = np.array([[1.5, 2], [3, 4]]), Flowgraph()
+    graph.add("array_source", "play", values=values)
+    values[:] = 0
+    assert graph.run()["play.y"].tolist() == [[1.5, 2], [3, 4]]
+    graph.save(tmp_path / "graph.yaml")
+    assert Flowgraph.load(tmp_path / "graph.yaml").run()["play.y"].tolist() == [[1.5, 2], [3, 4]]
