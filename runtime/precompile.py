@@ -23,10 +23,11 @@ def compile_block(cls: type[Block]) -> None:
     spec = cls.spec
     first = spec.traits.examples[0]
     defaults = {name: value for name, value in first.items() if spec.parameters[name].required}
+    tried = [defaults, *spec.traits.examples]
+    if not spec.inputs and "dtype" in spec.parameters:
+        tried += [defaults | {"dtype": name} for name in spec.parameters["dtype"].choices]
     with example_files() as folder, warnings.catch_warnings(action="ignore"):
-        for settings, dtype in itertools.product(
-            [defaults, *spec.traits.examples], example_types(cls)
-        ):
+        for settings, dtype in itertools.product(tried, example_types(cls)):
             inputs = example_inputs(cls, LENGTH, dtype)
             needed = {name: x for name, x in inputs.items() if not spec.inputs[name].optional}
             for given, outputs in (needed, None), (inputs, list(spec.outputs)):

@@ -10,7 +10,7 @@ def test_a_first_run_after_compiling_compiles_nothing(corrflow, graph_file, tmp_
         connections: [source -> gain -> save]
     """)
     environment = os.environ | {"CORRFLOW_CACHE": str(tmp_path / "cache")}
-    assert corrflow("compile", "gain", env=environment).returncode == 0
+    assert corrflow("compile", "gain", "array_source", env=environment).returncode == 0
     kernels = set((tmp_path / "cache/kernels").iterdir())
     assert corrflow("run", graph, env=environment).returncode == 0
     assert set((tmp_path / "cache/kernels").iterdir()) == kernels
