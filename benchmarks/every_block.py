@@ -170,7 +170,7 @@ class Bench:
     @functools.cache  # noqa: B019
     def long(self, large):
         """An odd length that neither side takes too long over."""
-        length = min(10 * self.job.shortest + 9, self.job.longest)
+        length = min(max(10 * self.job.shortest + 9, self.job.least_long), self.job.longest)
         allowed = 0.0
         while length < self.job.longest:
             block, inputs = self.prepare(Case(large=large), length)
@@ -207,7 +207,7 @@ class Bench:
             if isinstance(peer, Same):
                 ours = outputs.get(peer.output, next(iter(outputs.values()))) * 1.0
                 theirs = np.reshape(peer(), np.shape(ours))
-                gap = np.linalg.norm(ours - theirs) / np.linalg.norm(ours)
+                gap = np.linalg.norm((ours - theirs)[peer.first :]) / np.linalg.norm(ours)
                 assert not gap > peer.tolerance, f"{self.spec.name} and {name} differ by {gap:.2g}"
 
     def shell(self):

@@ -39,6 +39,10 @@ class Node:
         self.burst = min((i.burst for i in binding.inlets.values() if i.burst), default=NEVER)
         limit = binding.step_limit
         self.limit = NEVER if limit is None else limit
+        self.alone = not any(
+            w.limited for w in (*wires.values(), *(r.wire for r in readers.values()))
+        )
+        """Not in a graph, whose scheduler does nearly all of a kernel's steps."""
         self.unverified: list[str] = []
         """The inputs whose items are checked only as they are used."""
         self.begun = self.finished = False
@@ -153,7 +157,7 @@ class Node:
             arrays[name] = self.wires[name].reserve(self.room_for(name, steps))
             if (poison := self.binding.block.context.services.poison) is not None:
                 arrays[name].view(np.uint8).fill(poison)
-        if steps >= LEAST_STEPS and isinstance(self.worker, NativeWorker):
+        if steps >= LEAST_STEPS and self.alone and isinstance(self.worker, NativeWorker):
             done, checked = None, self._work_checked(self.worker, arrays, steps)
         else:
             for name in self.unverified:

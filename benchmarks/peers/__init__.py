@@ -40,6 +40,8 @@ class Job:
     outputs: Sequence[str] | None = None
     shortest: int = 100
     """The short input, for a block that can make nothing of 100 items."""
+    least_long: int = 0
+    """For a block whose set-up would else be most of what is timed on the long input."""
     longest: int = 2_000_003
     """The long input is this, or less if that would take the block or its peers too long."""
     goal: float = 2
@@ -62,6 +64,8 @@ class Same:
     work: Callable
     tolerance: float = 1e-6
     output: str | None = None
+    first: int = 0
+    """Of the items that are compared."""
 
     def __call__(self):
         return self.work()

@@ -21,7 +21,7 @@ SETTINGS = {
 THRESHOLD = 4.89  # for the default false_alarm
 
 
-@job(blocks.MatchedFilter, **SETTINGS)
+@job(blocks.MatchedFilter, least_long=1_000_003, **SETTINGS)
 def _(block, x):
     template = block.template.astype(x.dtype)
     energy = np.vdot(template, template).real

@@ -45,7 +45,7 @@ def register(kind, recursion, settings, large):
             points = sliding_window_view(x, span).copy()
             return np.pad(function(points, desired[span - 1 :], *arguments), (span - 1, 0))
 
-        return {"NumPy": Same(work, 0.1)}  # the blocks start with the running mean
+        return {"NumPy": Same(work, 1e-3, first=32)}  # the blocks start with the running mean
 
     for role, span in ("Filter", "length"), ("Predictor", "order"):
         small, more = GIVEN | {span: 10} | settings, large(span)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 
 from ..adaptive.batch import gram
-from ..maths.robust import centre_and_scale
 from ..maths.running_scale import quartile_scale
 
 OUTLYING = 3.5
@@ -33,7 +32,7 @@ class Fit(NamedTuple):
 
 def blank(x: NDArray[Any]) -> Blanked:
     x = x.astype(np.promote_types(x.dtype, np.float64))
-    centre, _ = centre_and_scale(x)
+    centre = np.median(x[:, None].view(float), axis=0).view(x.dtype)[0]
     for _ in range(2):  # the median of two-level data is one of the levels, so go on to a mean
         distances = abs(x - centre)
         struck = distances > OUTLYING * quartile_scale(distances)

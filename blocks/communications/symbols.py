@@ -52,18 +52,11 @@ class SymbolSource(Generated, examples=[{}, {"constellation": "4pam", "dtype": "
         self.random = self.context.random()
 
     def work(self, y: Out[Number], labels: Out[Integer] | None) -> None:
-        _choose(self.random.random(len(y)), self.points, y, labels)
-
-
-@kernel
-def _choose(
-    draws: NDArray[Any], points: NDArray[Any], y: NDArray[Any], labels: NDArray[Any] | None
-) -> None:
-    for n in range(len(y)):
-        label = np.uint32(draws[n] * len(points))
-        y[n] = points[label]
+        draws = self.random.random(len(y))
+        drawn = np.multiply(draws, len(self.points), draws).astype(int)
+        self.points.take(drawn, out=y, mode="clip")  # which needs no buffer, as "raise" does
         if labels is not None:
-            labels[n] = label
+            labels[:] = drawn
 
 
 class Slicer(Block, examples=[{}, {"constellation": "8psk"}]):
