@@ -321,7 +321,7 @@ and are left out. Each case changes one thing from the first:
 
 - **array**: one call on float64 noise with heavy tails (Student's t, 2 degrees of freedom). The
   length is odd: two million items, or what takes us {OURS * 1e3:.0f} ms or the peer
-  {THEIRS * 1e3:.0f} ms; we get up to as long if our set-up is slow.
+  {THEIRS * 1e3:.0f} ms; we get up to as long if our set-up is slow, and `matched_filter` a million.
 - **stream**: in chunks of about {STREAM_CHUNK:,}. **graph**: planning and running a flowgraph that
   copies the input from memory. The peer still gets whole arrays in both.
 - **short**: 100 items, or the least that makes sense; the call is repeated. **complex** is
@@ -337,7 +337,8 @@ equalizers stand beside plain least squares, the matched filters beside threshol
 calibrated, and `file_sink` beside a save that overwrites the old file in place.
 
 Freed memory stays with the process, so neither side pays for mapping it. That favours the peers,
-which make more temporary arrays.
+which make more temporary arrays. Idle BLAS threads stop spinning early, or they would hold our
+second core.
 """
 
 if __name__ == "__main__":
