@@ -185,8 +185,7 @@ class _Feed:
         low, high = min(first, 0), max(stop, length)
         self.padded = reader.items(low, high).copy()
         self.body = self.padded[-low : length - low].reshape(length, *inlet.signal.shape)
-        seen = self.padded.view()
-        seen.flags.writeable = False
+        seen = read_only(self.padded)
         self.window = seen[first - low : stop - low]
         self.preview = seen[-low:][slice(*reader.preview_range())]
         self.mirrored = inlet.pad in ("edge", "reflect") and length > 0

@@ -8,7 +8,6 @@ zeros that fill the lanes. One sample must precede the window.
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
@@ -16,7 +15,6 @@ from corrflow.runtime.simd import (
     abs2,
     from_parts,
     is_complex,
-    lane_numbers,
     load,
     sqrt,
     store,
@@ -25,6 +23,7 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
+from ..maths.masks import has_bit
 from .tiles import HALF, first_of_tile, store_tile, tile, tile_size
 
 
@@ -54,19 +53,13 @@ def add_to(x: NDArray[Any], index: int, value: Any) -> None:
 
 
 @kernel
-def _is_real_part(like: Any) -> Any:
-    halves, large = lane_numbers(like) * 0.5, 1 / np.finfo(like.dtype).eps
-    return halves + large - large == halves  # true where they are whole; a constant once compiled
-
-
-@kernel
 def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, Any]:
     """A tile of x*, and of j·x* if the samples are complex."""
     plain, turned = load(x, at) - centre.real, zeros(x)
     if is_complex(centre):
-        even = _is_real_part(x)
-        plain = where(even, plain, centre.imag - load(x, at))
-        turned = where(even, load(x, at + 1) - centre.imag, load(x, at - 1) - centre.real)
+        odd = has_bit(x, 1)
+        plain = where(odd, centre.imag - load(x, at), plain)
+        turned = where(odd, load(x, at - 1) - centre.real, load(x, at + 1) - centre.imag)
     return first_of_tile(x, plain, count), first_of_tile(x, turned, count)
 
 
@@ -136,6 +129,6 @@ def move_by(weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gai
         change = load(sums[0], k)
         if is_complex(like):
             after, before = load(sums[1], k + HALF + 1), load(sums[1], k + HALF - 1)
-            change = where(_is_real_part(weights), after + change, before - change)
+            change = where(has_bit(weights, 1), before - change, after + change)
         change = first_of_tile(weights, change, count - k)
         store_tile(weights, k, load(weights, k) + change * gain)

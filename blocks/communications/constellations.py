@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, kernel
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import abs2, from_parts, is_complex, minimum, times, where
 
 Name = Literal["bpsk", "4pam", "8pam", "qpsk", "8psk", "16psk", "16qam", "64qam", "256qam"]
@@ -126,11 +127,8 @@ class Decider:
         return labels if farthest <= self.tolerance else None
 
     def _decide(self, symbols: NDArray[Any]) -> tuple[NDArray[np.int64], float]:
-        found, values = (
-            np.empty(len(symbols), np.int64),
-            np.ascontiguousarray(symbols, complex).view(),
-        )
-        values.flags.writeable = False  # else it would compile twice
+        found = np.empty(len(symbols), np.int64)
+        values = read_only(np.ascontiguousarray(symbols, complex))
         return found, _label_all(*self.layout, values, found)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import in_parallel, kernel
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, abs2, exp2, load, total, zeros
 
 from .kernels import LOG2_E
@@ -29,7 +30,7 @@ def lag_sums(
         if _WIDTHS * period / math.tau * _LAGS_PER_TERM * (1 if x is y else 2) < len(lags):
             other = None if x is y else (y[:, 0] - low) / size
             return np.asarray(_by_series((x[:, 0] - low) / size, other, period, lags))
-    a, b = (np.array(v.T, order="C") for v in (x, y))
+    a, b = (read_only(np.ascontiguousarray(v.T)) for v in (x, y))
     sums, weights = np.zeros(len(lags)), np.ones(len(x))
     slab = _TILE * (PAIRS_AT_A_TIME // (_TILE * len(lags) * len(a)) + 1)
     for first in range(0, len(x), slab):

@@ -30,6 +30,7 @@ from corrflow.runtime.simd import (
 )
 
 from .kernels import gaussian
+from .masks import has_bit
 from .robust import order_statistic
 from .sharing import PARTS, shared_out
 
@@ -178,16 +179,9 @@ def _powers(value: float, like: NDArray[Any]) -> Any:
     """value^0 to value^15, in the first lanes."""
     square, ones = value * value, zeros(like) + 1.0
     fourth = square * square
-    first = where(_has_bit(like, 1), value, ones) * where(_has_bit(like, 2), square, ones)
-    later = where(_has_bit(like, 4), fourth, ones) * where(_has_bit(like, 8), fourth * fourth, ones)
+    first = where(has_bit(like, 1), value, ones) * where(has_bit(like, 2), square, ones)
+    later = where(has_bit(like, 4), fourth, ones) * where(has_bit(like, 8), fourth * fourth, ones)
     return first * later
-
-
-@kernel
-def _has_bit(like: NDArray[Any], bit: int) -> Any:
-    """Of each lane's number: a constant once compiled."""
-    turns = (lane_numbers(like) + 0.5) / (2 * bit)
-    return turns + 2.0**52 - 2.0**52 > turns
 
 
 @kernel(inline=False)

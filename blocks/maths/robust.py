@@ -25,7 +25,7 @@ _COUNTED = 2**22  # single precision counts exactly only so far
 
 
 @kernel(inline=False)
-def _count_up_to(values: NDArray[Any], pivot: Any) -> int:
+def count_up_to(values: NDArray[Any], pivot: Any) -> int:
     count, whole = 0, len(values) - len(values) % LANES
     for first in range(0, whole, _COUNTED):
         counts = zeros(values)
@@ -61,7 +61,7 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
     pivot, probe, miss, stalls = values[len(values) // 2], 0, math.inf, 0
     anchor, anchor_count, spacing = pivot, -1, math.nan
     while True:
-        count = _count_up_to(values, pivot)
+        count = count_up_to(values, pivot)
         stalls = stalls + 1 if abs(rank + 0.5 - count) > 0.8 * abs(miss) else 0
         miss = rank + 0.5 - count
         if anchor_count < 0 or abs(count - anchor_count) > (4 if spacing > 0 else 0):
@@ -73,7 +73,7 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
         else:
             high, through = edge, count
         if abs(miss) < 1 or not low < high:
-            return edge, through if miss < 0 else _count_up_to(values, edge)
+            return edge, through if miss < 0 else count_up_to(values, edge)
         pivot = real(edge + miss * spacing)
         if not low < pivot < high:
             pivot = real(low + (high - low) * ((rank + 0.5 - before) / (through - before)))
@@ -127,7 +127,7 @@ def robust_scale(values: NDArray[Any], centre: Any, scratch: NDArray[Any]) -> fl
     typical = median(distances)
     if typical > 0:
         return float(typical / (0.8326 if is_complex(values) else 0.6745))
-    others = len(values) - _count_up_to(distances, typical)
+    others = len(values) - count_up_to(distances, typical)
     return float(
         1.25 * others / len(values) * order_statistic(distances, len(values) - 1 - others // 2)
     )

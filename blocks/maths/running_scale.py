@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, largest, load, maximum, total, where, zeros
+from corrflow.runtime.simd import LANES, largest, load, maximum, where
 
-from .robust import order_statistic
+from .robust import count_up_to, order_statistic
 
 WINDOW = 2 * LANES
 REFRESH = 16
@@ -45,23 +45,16 @@ def quartile_scale(magnitudes: NDArray[Any]) -> float:
 def _window_scale(memory: NDArray[Any], count: int) -> float:
     """`quartile_scale` of the first values. The last quartile is only a few ranks away."""
     if count == WINDOW:
-        edge = 1.15001 * memory[_SCALE]
-        surplus = _count_up_to(memory, edge) - _RANK
-        sign = 1.0 if surplus > 0 else -1.0
+        window, edge = memory[:WINDOW], memory.dtype.type(1.15001 * memory[_SCALE])
+        surplus = count_up_to(window, edge) - _RANK
+        sign = memory.dtype.type(1 if surplus > 0 else -1)
         for _ in range(surplus if surplus > 0 else 1 - surplus):
             first, second = load(memory, 0) * sign, load(memory, LANES) * sign
             first = where(first < edge * sign, first, -np.inf)
             edge = sign * largest(maximum(first, where(second < edge * sign, second, -np.inf)))
-        if 0 < edge < np.inf and _count_up_to(memory, edge) == _RANK + 1:  # ties can mislead it
+        if 0 < edge < np.inf and count_up_to(window, edge) == _RANK + 1:  # ties can mislead it
             return float(edge / 1.15)
     return quartile_scale(memory[:count])
-
-
-@kernel
-def _count_up_to(memory: NDArray[Any], limit: float) -> int:
-    ones = zeros(memory) + 1.0
-    first, second = load(memory, 0) <= limit, load(memory, LANES) <= limit
-    return int(total(where(first, ones, 0.0) + where(second, ones, 0.0)))
 
 
 @kernel
