@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo gui test lint bench docs
+.PHONY: demo gui test lint bench accuracy docs
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
@@ -21,6 +21,10 @@ lint: .venv/installed-dev
 bench: .venv/installed
 	$(BIN)/pip install --quiet -e ".[bench]"
 	$(BIN)/python benchmarks/run_all.py
+
+accuracy: .venv/installed
+	$(BIN)/pip install --quiet -e ".[accuracy]"
+	$(BIN)/python benchmarks/run_accuracy.py
 
 docs: .venv/installed
 	$(BIN)/corrflow blocks --markdown > docs/blocks.md

@@ -86,6 +86,14 @@ def recordings():
     return Path(folder) if (folder := os.environ.get("CORRFLOW_DATA")) else None
 
 
+def table(columns, rows):
+    """Print a Markdown table whose first column names the rows, and whose others are figures."""
+    print("\n|", " | ".join(columns), "|")
+    print("|---|" + "--:|" * (len(columns) - 1))
+    for cells in rows:
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def heading(title):
     print(f"\n### {title}\n")
     print("| Job | corrflow | Peer | Peer's time | Speed-up | Goal |\n|---|--:|---|--:|--:|--:|")
