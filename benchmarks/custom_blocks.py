@@ -6,8 +6,8 @@ from pathlib import Path
 from harness import gnuradio_seconds, heading, race, row
 
 from corrflow.runtime import Flowgraph, use_plugins
-from corrflow.runtime.graph_file import write_graph
-from corrflow.runtime.grouping import group
+from corrflow.runtime.editing.grouping import group
+from corrflow.runtime.graph.file import write_graph
 
 PLUGIN = """
 from corrflow.runtime import Block, In, Out, Real, kernel, state

@@ -22,7 +22,7 @@ from signals import Signals, speech, strided
 from corrflow.blocks import EventSource, FileSource, NullSink
 from corrflow.runtime import CorrflowError, Flowgraph
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.specimens import (
+from corrflow.runtime.testing.fixtures import (
     example_block,
     example_files,
     example_input,

@@ -12,7 +12,7 @@ from signals import Signals
 
 from corrflow import blocks
 from corrflow.runtime import kernel
-from corrflow.runtime.native.callees import Kernel
+from corrflow.runtime.native.internals import Kernel
 from corrflow.runtime.simd import LANES, load, total
 
 EXP2 = {"f4": 16, "f8": 28}

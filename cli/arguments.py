@@ -67,7 +67,8 @@ def disable_jit(wanted: bool) -> None:
 
 def load_plugins(folders: list[Path] | None, *, thorough: bool = False) -> None:
     """Warn of plugins that fail; if `thorough`, import even those that load lazily."""
-    from corrflow.runtime.registry import default_registry, use_plugins
+    from corrflow.runtime.plugins.discovery import use_plugins
+    from corrflow.runtime.registry import default_registry
 
     if missing := [folder for folder in folders or () if not folder.is_dir()]:
         raise InputError(*(f"--plugins takes a folder, and {path} is not one." for path in missing))

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from corrflow.runtime.parameters import Parameter
-    from corrflow.runtime.ports import Port
-    from corrflow.runtime.spec import Spec
+    from corrflow.runtime.block.parameters import Parameter
+    from corrflow.runtime.block.ports import Port
+    from corrflow.runtime.block.spec import Spec
 
 _HEAD = """\
 # Block reference

@@ -10,7 +10,7 @@ from .terminal import printable
 
 if TYPE_CHECKING:
     from corrflow.runtime import Result
-    from corrflow.runtime.graph import Graph
+    from corrflow.runtime.graph.model import Graph
 
 
 def summary_of(graph: "Graph", result: "Result", samples: Counter[str] | None) -> dict[str, Any]:

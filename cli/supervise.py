@@ -11,9 +11,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from corrflow.runtime.figures import PlotSink
+from corrflow.runtime.engine.run import Result, Run
 from corrflow.runtime.native.jit import on_compile
-from corrflow.runtime.run import Result, Run
+from corrflow.runtime.plotting.panels import PlotSink
 
 from .terminal import INTERRUPTED, on_stop_signals
 
@@ -88,5 +88,5 @@ def _preload_drawing(run: Run) -> None:
     """Importing matplotlib takes half a second, which need not come after the run."""
     if any(isinstance(binding.block, PlotSink) for binding in run.plan.bindings.values()):
         threading.Thread(
-            target=importlib.import_module, args=["corrflow.runtime.drawing"], daemon=True
+            target=importlib.import_module, args=["corrflow.runtime.plotting.drawing"], daemon=True
         ).start()

@@ -9,7 +9,7 @@ from PyQt6.QtGui import QDesktopServices
 from PyQt6.QtWidgets import QFileDialog, QInputDialog
 
 from corrflow.runtime.errors import CorrflowError
-from corrflow.runtime.graph_file import write_graph
+from corrflow.runtime.graph.file import write_graph
 
 from .bench import Bench
 from .canvas import editing

@@ -7,7 +7,7 @@ from typing import Any
 
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 
-from corrflow.runtime.graph import Connection, Graph, Pin
+from corrflow.runtime.graph.model import Connection, Graph, Pin
 
 from .canvas.view import Canvas
 from .document import Document, same_meaning

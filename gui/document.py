@@ -9,10 +9,10 @@ from PyQt6 import sip
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from PyQt6.QtGui import QUndoCommand, QUndoStack
 
+from corrflow.runtime.block.signal import Signal
 from corrflow.runtime.errors import CorrflowError, InputError, Problem
-from corrflow.runtime.graph import Connection, Graph, Pin
-from corrflow.runtime.graph_file import read_graph, read_text, write_graph
-from corrflow.runtime.signal import Signal
+from corrflow.runtime.graph.file import read_graph, read_text, write_graph
+from corrflow.runtime.graph.model import Connection, Graph, Pin
 
 from . import edits
 from .engine.messages import Analysis, BlockInfo, Ended, Frame

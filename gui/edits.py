@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corrflow.runtime.graph import Connection, Graph, Pin
-from corrflow.runtime.ports import Port
-from corrflow.runtime.signal import Signal
+from corrflow.runtime.block.ports import Port
+from corrflow.runtime.block.signal import Signal
+from corrflow.runtime.graph.model import Connection, Graph, Pin
 
 from .arrange import snapped
 from .engine.messages import BlockInfo, PortInfo

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from PyQt6.QtCore import QLockFile, QObject, QTimer
 
-from corrflow.runtime.context import drafts
+from corrflow.runtime.block.context import drafts
 from corrflow.runtime.errors import CorrflowError
-from corrflow.runtime.graph_file import graph_text, parse_graph
+from corrflow.runtime.graph.file import graph_text, parse_graph
 
 from .document import Document
 from .library import Library

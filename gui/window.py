@@ -19,8 +19,8 @@ from PyQt6.QtWidgets import (
 )
 
 from corrflow.flowgraphs import examples
-from corrflow.runtime.graph import Graph
-from corrflow.runtime.graph_file import read_graph
+from corrflow.runtime.graph.file import read_graph
+from corrflow.runtime.graph.model import Graph
 
 from . import recovery, theme
 from .bench import Bench

@@ -5,10 +5,10 @@ import math
 from pathlib import Path
 from typing import Any
 
+from corrflow.runtime.block.parameters import Span
+from corrflow.runtime.block.signal import Signal, hertz
 from corrflow.runtime.errors import CorrflowError
-from corrflow.runtime.graph_file import parse_value
-from corrflow.runtime.parameters import Span
-from corrflow.runtime.signal import Signal, hertz
+from corrflow.runtime.graph.file import parse_value
 
 
 def written(value: Any) -> str:

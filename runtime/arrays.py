@@ -38,3 +38,14 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 def shared_copy(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """An aligned and read-only one, for a table that many runs use."""
     return read_only(aligned_copy(array, dtype))
+
+
+def array_bytes(holder: Any, depth: int = 3) -> int:
+    """The size of the arrays in an object's fields, and in the lists and objects there."""
+    if isinstance(holder, np.ndarray):
+        return holder.nbytes if all(holder.strides) else 0  # not a broadcast view
+    if not depth or isinstance(holder, type):
+        return 0
+    fields = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
+    parts = holder if isinstance(holder, list | tuple) else fields.values()
+    return sum(array_bytes(part, depth - 1) for part in parts)

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from .block import Block, changed_parameters
+from .block.base import Block, changed_parameters
+from .block.parameters import Numbers, Span
+from .editing.moving import moved_to
+from .engine.run import Result, Run
 from .errors import InputError, Problem, suggestion
-from .graph import Entry, Graph, Pin, parse_connections
-from .graph_file import read_graph, write_graph
-from .moving import moved_to
-from .parameters import Numbers, Span
-from .planner import plan
+from .graph.file import read_graph, write_graph
+from .graph.model import Entry, Graph, Pin, parse_connections
+from .plan.planner import plan
+from .plan.resolve import Options
 from .registry import Registry, default_registry
-from .resolve import Options
-from .run import Result, Run
 
 Location = str | os.PathLike[str]
 

@@ -12,6 +12,7 @@ MAX_LENGTH = 2000
 MAX_CHAIN = 32
 """Variables that are defined each by the next."""
 MAX_NUMBER_BITS = 1024
+MAX_WIRE_BYTES = 2**31
 MAX_GRAPH_BYTES = 2**32
 MAX_MODEL_BYTES = 2**30
 MAX_POINTS = 10_000

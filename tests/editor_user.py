@@ -13,7 +13,7 @@ except ImportError as error:
     pytest.skip(f"Qt's system libraries are missing: {error}", allow_module_level=True)
 
 from corrflow.gui.canvas.block_item import Socket
-from corrflow.runtime.graph import Pin
+from corrflow.runtime.graph.model import Pin
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 SHIFT = Qt.KeyboardModifier.ShiftModifier

@@ -3,7 +3,7 @@
 import copy
 import re
 
-from corrflow.runtime.yaml_edits import Document, update
+from corrflow.runtime.graph.yaml_edits import Document, update
 
 ODD_TEXT = [
     *("", " ", "  two  ", "a: b", "a #b", "# c", "- d", "? e", ":f", "a, b", "[", "}", "'", '"'),

@@ -15,9 +15,9 @@ import typer.main
 
 from corrflow.cli import app, reference
 from corrflow.runtime import Flowgraph
-from corrflow.runtime.graph_file import parse_value
+from corrflow.runtime.graph.file import parse_value
+from corrflow.runtime.graph.schema import flowgraph_schema
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.schema import flowgraph_schema
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -169,7 +169,7 @@ def test_command(words, whole, monkeypatch, capsys):
     for file in FILE.findall(" ".join(arguments)):
         provide(file, settings)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr("corrflow.runtime.drawing.draw", lambda *_: None)
+    monkeypatch.setattr("corrflow.runtime.plotting.drawing.draw", lambda *_: None)
     if name == "check-block":
         app(["new-block", Path(arguments[0]).stem], standalone_mode=False)
     is_plain_example = name == "run" and len(arguments) == 1  # test_examples.py runs these

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from corrflow.runtime import BlockError, expressions
+from corrflow.runtime import BlockError
 from corrflow.runtime.errors import suggestion
+from corrflow.runtime.graph import expressions
 
 from .machine import Op
 

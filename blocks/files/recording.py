@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, Signal
-from corrflow.runtime.context import Context
+from corrflow.runtime.block.context import Context
 from corrflow.runtime.errors import suggestion
 
 PIECE = 2**16

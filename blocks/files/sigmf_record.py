@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
-from corrflow.runtime.signal import hertz
+from corrflow.runtime.block.signal import hertz
 
 from .options import Options, TextOptions
 from .raw import stretch

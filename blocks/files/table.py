@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
-from corrflow.runtime.signal import hertz
+from corrflow.runtime.block.signal import hertz
 
 from . import table_words as words
 from .arrays import along_time

@@ -17,7 +17,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
-from corrflow.runtime.threads import thread_count
+from corrflow.runtime.engine.threads import thread_count
 
 from . import table_words as words
 from .recording import check_size

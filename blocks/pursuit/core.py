@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime.context import Context
+from corrflow.runtime.block.context import Context
 from corrflow.runtime.simd import LANES
 
 from ..maths.sharing import shared_out

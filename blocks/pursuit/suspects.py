@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.context import Context
+from corrflow.runtime.block.context import Context
 from corrflow.runtime.simd import LANES, largest, load, maximum, zeros
 
 from .core import Pursuit

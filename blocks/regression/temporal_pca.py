@@ -17,7 +17,7 @@ from corrflow.runtime import (
     Vector,
     state,
 )
-from corrflow.runtime.block import working_copy
+from corrflow.runtime.block.base import working_copy
 
 from ..descriptors.descriptor import rows
 from ..descriptors.lags import Autocorrentropy

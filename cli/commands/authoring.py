@@ -23,7 +23,7 @@ def new_block(
     out: Out = Path(),
 ) -> None:
     """Write a working block and its test, to start from."""
-    from corrflow.runtime import scaffold
+    from corrflow.runtime.editing import scaffold
 
     files = scaffold.new_block(name, out, package=package)
     print(*(f"Wrote {file}" for file in files), sep="\n")
@@ -42,7 +42,7 @@ def check_block(
 ) -> None:
     """Test a file's blocks against the runtime's promises, and time them."""
     disable_jit(no_jit)
-    from corrflow.runtime import conformance
+    from corrflow.runtime.testing import conformance
 
     failed = False
     for cls in _blocks_in(file):
@@ -61,8 +61,8 @@ def check_block(
 
 def _blocks_in(file: Path) -> list["type[Block]"]:
     from corrflow.runtime.faults import import_fault
-    from corrflow.runtime.fresh_import import import_file
-    from corrflow.runtime.registry import blocks_in, is_block
+    from corrflow.runtime.plugins.discovery import blocks_in, is_block
+    from corrflow.runtime.plugins.reloading import import_file
 
     if not (file / "__init__.py" if file.is_dir() else file.with_suffix(".py")).is_file():
         raise InputError(f"{file} is no Python file or package.")

@@ -23,10 +23,10 @@ def compile(
     import loky
     from rich.progress import track
 
+    from corrflow.runtime.engine.threads import thread_count
     from corrflow.runtime.native.jit import cache_folder
-    from corrflow.runtime.precompile import compile_runtime
     from corrflow.runtime.registry import default_registry
-    from corrflow.runtime.threads import thread_count
+    from corrflow.runtime.testing.precompile import compile_runtime
 
     load_plugins(plugins, thorough=True)
     families: dict[str, list[str]] = {}
@@ -63,8 +63,8 @@ def compile(
 
 
 def _compile(names: list[str]) -> None:
-    from corrflow.runtime import precompile
     from corrflow.runtime.registry import default_registry
+    from corrflow.runtime.testing import precompile
 
     for name in names:
         if example := flowgraphs.examples().get(name):

@@ -31,7 +31,7 @@ def gui(
             "the editor needs a display, and there is none. `corrflow run` needs none."
         )
     if plugins:  # only named here: the editor's own process never imports a block
-        from corrflow.runtime.registry import use_plugins
+        from corrflow.runtime.plugins.discovery import use_plugins
 
         use_plugins(*plugins)
     raise typer.Exit(main(path, out))

@@ -45,8 +45,8 @@ def blocks(
 
 def schema(plugins: Plugins = None) -> None:
     """Print a JSON Schema of flowgraph files, for completion and checks in a text editor."""
+    from corrflow.runtime.graph.schema import flowgraph_schema
     from corrflow.runtime.registry import default_registry
-    from corrflow.runtime.schema import flowgraph_schema
 
     load_plugins(plugins, thorough=True)
     print_json(flowgraph_schema(default_registry().all()))
@@ -54,7 +54,7 @@ def schema(plugins: Plugins = None) -> None:
 
 def examples(as_json: AsJson = False) -> None:
     """List the example flowgraphs."""
-    from corrflow.runtime.graph_file import read_graph
+    from corrflow.runtime.graph.file import read_graph
 
     graphs = {name: read_graph(path)[0] for name, path in flowgraphs.examples().items()}
     if as_json:

@@ -36,7 +36,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a flowgraph and print its results."""
-    from corrflow.runtime.threads import VARIABLE
+    from corrflow.runtime.engine.threads import VARIABLE
 
     from ..supervise import supervise
 
@@ -59,7 +59,7 @@ def run(
 
 def check(graph: GraphName, settings: Settings = None, out: Out = Path()) -> None:
     """Find everything that would keep a flowgraph from running, and show its wires' types."""
-    from corrflow.runtime.advice import advice
+    from corrflow.runtime.plan.advice import advice
 
     plan = load_flowgraph(graph).prepare(parse_settings(settings), out=out, keep=()).plan
     warn(*dict.fromkeys(plan.warnings), *advice(plan))

@@ -8,7 +8,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 from PyQt6.QtWidgets import QGraphicsItem
 
-from corrflow.runtime.graph import Pin
+from corrflow.runtime.graph.model import Pin
 
 from .. import theme
 from ..widgets import tip

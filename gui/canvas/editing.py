@@ -9,8 +9,8 @@ from typing import Any
 
 from PyQt6.QtCore import QPointF
 
-from corrflow.runtime.graph import Connection, Entry, Graph, Pin
-from corrflow.runtime.graph_file import graph_text, parse_graph
+from corrflow.runtime.graph.file import graph_text, parse_graph
+from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
 
 from .. import edits
 from ..arrange import COLUMN, arrange, snapped

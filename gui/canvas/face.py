@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from corrflow.runtime.graph import Pin
-from corrflow.runtime.signal import kind_of
+from corrflow.runtime.block.signal import kind_of
+from corrflow.runtime.graph.model import Pin
 
 from .. import theme
 from ..document import Document

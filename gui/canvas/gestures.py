@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PyQt6.QtCore import QPointF
 from PyQt6.QtGui import QColor
 
-from corrflow.runtime.graph import Connection
+from corrflow.runtime.graph.model import Connection
 
 from .. import edits, theme
 from ..arrange import snapped

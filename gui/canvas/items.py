@@ -7,7 +7,7 @@ from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QColor, QFocusEvent, QPainter, QPainterPath, QPainterPathStroker, QPen
 from PyQt6.QtWidgets import QGraphicsItem, QGraphicsPathItem, QGraphicsTextItem, QStyle
 
-from corrflow.runtime.graph import Connection
+from corrflow.runtime.graph.model import Connection
 
 from .. import theme
 from ..widgets import sure

@@ -8,8 +8,8 @@ from PyQt6.QtCore import QPointF, QRectF, pyqtSignal
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QGraphicsScene
 
-from corrflow.runtime.graph import Connection, Graph
-from corrflow.runtime.signal import kind_of
+from corrflow.runtime.block.signal import kind_of
+from corrflow.runtime.graph.model import Connection, Graph
 
 from .. import edits, theme
 from ..arrange import COLUMN, arrange, snapped

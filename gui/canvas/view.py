@@ -18,7 +18,7 @@ from PyQt6.QtGui import (
 )
 from PyQt6.QtWidgets import QGraphicsView, QToolTip
 
-from corrflow.runtime.graph import Connection
+from corrflow.runtime.graph.model import Connection
 
 from .. import theme
 from ..arrange import GRID

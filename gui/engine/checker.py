@@ -12,21 +12,22 @@ from typing import Any
 import numpy as np
 
 from corrflow.blocks.files import formats
-from corrflow.runtime.advice import advice
-from corrflow.runtime.block import Block
+from corrflow.runtime.block.base import Block
+from corrflow.runtime.block.parameters import Parameter
+from corrflow.runtime.block.ports import Port, event_fields
+from corrflow.runtime.editing.grouping import group
+from corrflow.runtime.editing.moving import moved_to
+from corrflow.runtime.editing.scaffold import new_block
+from corrflow.runtime.engine.run import Run
 from corrflow.runtime.errors import BlockError, CorrflowError, explain
-from corrflow.runtime.graph import Graph, Pin
-from corrflow.runtime.grouping import group
-from corrflow.runtime.moving import moved_to
-from corrflow.runtime.parameters import Parameter
-from corrflow.runtime.planner import plan
-from corrflow.runtime.ports import Port, event_fields
-from corrflow.runtime.registry import default_registry, source_of, user_folder
-from corrflow.runtime.resolve import Options
-from corrflow.runtime.run import Run
-from corrflow.runtime.scaffold import new_block
-from corrflow.runtime.subgraphs import is_subgraph, is_subgraph_type
-from corrflow.runtime.variables import Variables
+from corrflow.runtime.graph.model import Graph, Pin
+from corrflow.runtime.graph.subgraphs import is_subgraph, is_subgraph_type
+from corrflow.runtime.graph.variables import Variables
+from corrflow.runtime.plan.advice import advice
+from corrflow.runtime.plan.planner import plan
+from corrflow.runtime.plan.resolve import Options
+from corrflow.runtime.plugins.discovery import source_of
+from corrflow.runtime.registry import default_registry, user_folder
 
 from ..wording import describe_signal, written
 from .child import listen, send_large

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from corrflow.runtime.block.parameters import Param
+from corrflow.runtime.block.ports import Port
+from corrflow.runtime.block.signal import Signal
 from corrflow.runtime.errors import Problem
-from corrflow.runtime.figures import Panel
-from corrflow.runtime.graph import Graph, Pin
-from corrflow.runtime.parameters import Param
-from corrflow.runtime.ports import Port
-from corrflow.runtime.signal import Signal
+from corrflow.runtime.graph.model import Graph, Pin
+from corrflow.runtime.plotting.panels import Panel
 
 PROBE = "(probe)"
 """The key of a probed wire's panel. No block can have this name."""

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime.block.signal import Signal
 from corrflow.runtime.errors import InputError
-from corrflow.runtime.figures import Image, Line, Panel, Table
-from corrflow.runtime.graph import Connection, Entry, Graph, Pin
-from corrflow.runtime.planner import Plan, plan
-from corrflow.runtime.resolve import Options, resolve
-from corrflow.runtime.signal import Signal
+from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
+from corrflow.runtime.plan.planner import Plan, plan
+from corrflow.runtime.plan.resolve import Options, resolve
+from corrflow.runtime.plotting.panels import Image, Line, Panel, Table
 
 from ..plots.outline import Outline
 

@@ -10,16 +10,15 @@ import threading
 import time
 from typing import Any
 
-from numba.core import event as numba_events
-
 from corrflow.blocks import ConstantSource, Gain
+from corrflow.runtime.engine.run import Run
 from corrflow.runtime.errors import CorrflowError, InputError, Problem, RunError, explain
-from corrflow.runtime.graph import Connection, Entry, Graph, Pin
-from corrflow.runtime.planner import plan
+from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
+from corrflow.runtime.graph.subgraphs import outermost
+from corrflow.runtime.native.jit import on_prepare
+from corrflow.runtime.plan.planner import plan
+from corrflow.runtime.plan.resolve import Options, resolve
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.resolve import Options, resolve
-from corrflow.runtime.run import Run
-from corrflow.runtime.subgraphs import outermost
 
 from .child import listen, send_large
 from .messages import PROBE, Activity, Ended, Frame, Job
@@ -69,15 +68,15 @@ def _warm_up() -> None:
     Run(plan(graph)).execute()
 
 
-class _Compiler(numba_events.Listener):  # type: ignore[misc]
+class _Compiler:
     """Knows when kernels are being compiled or loaded, which is no block's share of a run."""
 
     depth = 0
 
-    def on_start(self, event: object) -> None:
+    def on_start(self) -> None:
         self.depth += 1
 
-    def on_end(self, event: object) -> None:
+    def on_end(self) -> None:
         self.depth -= 1
 
 
@@ -129,7 +128,7 @@ class Session:
         compiler = _Compiler()
         sampler = threading.Thread(target=self._sample, args=[compiler], daemon=True)
         try:
-            with numba_events.install_listener("numba:compiler_lock", compiler):
+            with on_prepare(compiler.on_start, compiler.on_end):
                 sampler.start()
                 ended = self._execute()
         except InputError as error:

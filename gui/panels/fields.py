@@ -14,7 +14,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from corrflow.runtime.parameters import Param
+from corrflow.runtime.block.parameters import Param
 
 from .. import edits
 from ..document import Document

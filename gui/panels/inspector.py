@@ -16,9 +16,9 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from corrflow.runtime.block.parameters import Param
 from corrflow.runtime.errors import InputError
-from corrflow.runtime.graph_file import renamed
-from corrflow.runtime.parameters import Param
+from corrflow.runtime.graph.file import renamed
 
 from .. import theme
 from ..canvas.scene import Scene

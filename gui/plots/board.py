@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
-from corrflow.runtime.figures import Panel
+from corrflow.runtime.plotting.panels import Panel
 
 from ..document import Document
 from ..engine.messages import PROBE

@@ -16,8 +16,8 @@ from PyQt6.QtWidgets import (
     QVBoxLayout,
 )
 
-from corrflow.runtime.figures import Image, Panel, Table
-from corrflow.runtime.parameters import Span
+from corrflow.runtime.block.parameters import Span
+from corrflow.runtime.plotting.panels import Image, Panel, Table
 
 from .. import edits, theme
 from ..document import Document

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QPainter
 
-from corrflow.runtime.figures import Image, Panel, Points, Table
+from corrflow.runtime.plotting.panels import Image, Panel, Points, Table
 
 from .. import theme
 from .axes import Axis, Box

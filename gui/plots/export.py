@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from corrflow.runtime.context import drafts
+from corrflow.runtime.block.context import drafts
 from corrflow.runtime.errors import InputError
-from corrflow.runtime.figures import (
+from corrflow.runtime.plotting.files import write_figures
+from corrflow.runtime.plotting.panels import (
     FIGURE_FORMATS,
     Image,
     Line,
     Panel,
     Points,
     Table,
-    write_figures,
 )
 from corrflow.runtime.spreadsheet import as_text
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen
 
-from corrflow.runtime.figures import Image, Line, Panel, Points
+from corrflow.runtime.plotting.panels import Image, Line, Panel, Points
 
 from .. import theme
 from .outline import Outline

@@ -5,7 +5,7 @@ from typing import Any
 from PyQt6.QtCore import QAbstractTableModel, Qt
 from PyQt6.QtWidgets import QHeaderView, QTableView
 
-from corrflow.runtime.figures import Table
+from corrflow.runtime.plotting.panels import Table
 
 from ..widgets import sure
 

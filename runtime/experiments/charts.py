@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..figures import Image, Line, Panel, Table
+from ..plotting.panels import Image, Line, Panel, Table
 from .scores import Score, Tally
 
 Summary = Sequence[Mapping[str, Tally]]

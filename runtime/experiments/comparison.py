@@ -4,49 +4,23 @@ import contextlib
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, RunError, suggestion
 from ..flowgraph import Flowgraph, Location
-from ..graph import Graph
 from ..limits import MAX_TRIALS
-from ..paths import unwritable
-from ..planner import plan
-from ..resolve import Options
+from ..plan.paths import unwritable
+from ..plan.planner import plan
+from ..plan.resolve import Options
+from .methods import Comparison, Method
 from .pool import outcomes
+from .report import write_report
 from .rivals import GUARDS, flattened, guarded, with_baselines
-from .scores import Score, Tally, downstream, robust_blocks, score_of
-from .trials import Outcome, Trial, require_repeatable, surroundings_of, without_plots
+from .scores import downstream, robust_blocks, score_of
+from .trials import Trial, require_repeatable, surroundings_of, without_plots
 
 AS_IT_IS = "robust (as it is)"
-
-
-@dataclass
-class Method:
-    name: str
-    graph: Graph
-    folder: Path
-    outcomes: list[Outcome] = field(default_factory=list)
-    failure: str = ""
-    score: Tally = field(default_factory=Tally)
-    lead: Tally = field(default_factory=Tally)
-    """By how much the robust method is better, trial by trial."""
-
-
-@dataclass
-class Comparison:
-    title: str
-    replaced: dict[str, str]
-    """Each robust block, and its baseline's type."""
-    score: Score | None
-    methods: list[Method]
-    """The graph as it is comes first."""
-    winner: str | None = None
-    """None without a score, or if the difference is within the noise."""
-    verdict: str = ""
-    report: Path | None = None
 
 
 def compare(
@@ -60,8 +34,6 @@ def compare(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Comparison:
     """Run every method on the same noise, and write `comparison.html` into `out`."""
-    from .report import write_report
-
     if not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"a comparison may have 1 to {MAX_TRIALS:,} trials, not {trials:,}.")
     out, given = Path(out).absolute(), dict(settings or {})

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import BlockError, InputError, suggestion
-from ..expressions import evaluate
-from ..graph import Graph
+from ..graph.expressions import evaluate
+from ..graph.model import Graph
 from ..limits import MAX_POINTS, MAX_RUNS
 
 _RANGE = re.compile(r"(lin|log):([^:]+):([^:]+):([^:]+)")

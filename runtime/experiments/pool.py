@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
-from .. import threads
+from ..engine import threads
 from ..errors import InputError
 from .trials import Outcome, Surroundings, Trial, run_trials
 

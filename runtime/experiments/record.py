@@ -13,10 +13,10 @@ from typing import Any
 
 import filelock
 
-from ..block import Block
+from ..block.base import Block
 from ..errors import InputError
-from ..graph import Graph
-from ..graph_file import graph_text
+from ..graph.file import graph_text
+from ..graph.model import Graph
 from .trials import Outcome
 
 

@@ -6,8 +6,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from ..context import drafts
-from .comparison import Comparison, Method
+from ..block.context import drafts
+from .methods import Comparison, Method
 from .scores import Tally
 
 _STYLE = """

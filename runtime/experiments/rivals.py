@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..block import Block, changed_parameters
-from ..graph import Connection, Entry, Graph, Pin
-from ..planner import Plan
+from ..block.base import Block, changed_parameters
+from ..graph.model import Connection, Entry, Graph, Pin
+from ..plan.planner import Plan
 
 GUARDS = {
     "clipper at 1σ": Entry("clipper", {"factor": 1}),

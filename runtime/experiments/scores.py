@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..planner import Plan
+from ..plan.planner import Plan
 
 
 class Score(NamedTuple):

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..context import drafts
+from ..block.context import drafts
 from ..errors import InputError
-from ..figures import write_figures
 from ..flowgraph import Flowgraph, Location
-from ..paths import unwritable
-from ..planner import Plan, plan
-from ..resolve import Options
+from ..plan.paths import unwritable
+from ..plan.planner import Plan, plan
+from ..plan.resolve import Options
+from ..plotting.files import write_figures
 from . import charts
 from .grid import points_of, stored_sweep, values_of
 from .pool import outcomes

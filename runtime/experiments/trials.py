@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..block import Block
+from ..block.base import Block
 from ..errors import InputError, explain
-from ..figures import PlotSink
 from ..flowgraph import Flowgraph
-from ..graph import Graph
-from ..planner import Plan
-from ..registry import Registry, use_plugins
+from ..graph.model import Graph
+from ..plan.planner import Plan
+from ..plotting.panels import PlotSink
+from ..plugins.discovery import use_plugins
+from ..registry import Registry
 
 
 class Trial(NamedTuple):

@@ -15,8 +15,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.typing.templates import builtin_registry
 from numba.extending import is_jitted
+
+from .internals import overloads_of
 
 # Their code is covered by the versions and sources in `_toolchain`.
 _SETTLED = (
@@ -60,15 +61,9 @@ def _settled(module: str) -> bool:
     )
 
 
-def _names_in(code: CodeType) -> tuple[str, ...]:
-    inner = (_names_in(item) for item in code.co_consts if isinstance(item, CodeType))
+def names_in(code: CodeType) -> tuple[str, ...]:
+    inner = (names_in(item) for item in code.co_consts if isinstance(item, CodeType))
     return sum(inner, code.co_names)
-
-
-def _overloads_of(function: Any) -> list[Any]:
-    kinds = [kind for value, kind in builtin_registry.globals if value is function]
-    templates = [template for kind in kinds for template in getattr(kind, "templates", ())]
-    return [getattr(template, "_overload_func", None) for template in templates]
 
 
 class _Walk:
@@ -122,10 +117,10 @@ class _Walk:
         if function in self.seen:
             return
         self.seen.add(function)
-        names = _names_in(function.__code__)
+        names = names_in(function.__code__)
         self.visit([cell.cell_contents for cell in function.__closure__ or ()], names)
         if _settled(function.__module__ or ""):
             return
         self.names.update(names)
         used = [function.__globals__[name] for name in names if name in function.__globals__]
-        self.visit([function.__code__, function.__defaults__, used, _overloads_of(function)], names)
+        self.visit([function.__code__, function.__defaults__, used, overloads_of(function)], names)

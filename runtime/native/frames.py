@@ -16,8 +16,6 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import (
     infer_getattr,
     intrinsic,
@@ -27,8 +25,8 @@ from numba.extending import (
     register_model,
 )
 
-from .callees import Kernel
 from .fingerprint import fingerprint
+from .internals import AbstractTemplate, AttributeTemplate, Kernel, array_words, cgutils
 from .jit import OPTIONS, DiskCache, is_kernel
 from .structs import Choice, Pointer, Struct, fields_of, make_array, read_field, struct, write_field
 
@@ -121,7 +119,7 @@ class Frame:
         for name, before in self.arrays.items():
             if (array := values[name]) is not before:
                 self.arrays[name] = array
-                self.record[name] = _array_words(array)
+                self.record[name] = array_words(array)
 
     def copied(self, arrays: Mapping[str, Any], steps: int) -> bytearray:
         """The memory of a frame that is some steps further on, and has other arrays."""
@@ -129,7 +127,7 @@ class Frame:
         record = np.frombuffer(memory, self.record.dtype)[0]
         record["position"] += steps
         for name, array in arrays.items():
-            record[name] = _array_words(array)
+            record[name] = array_words(array)
         return memory
 
     def pull(self) -> None:
@@ -148,11 +146,6 @@ class Frame:
             self.arrays.update(arrays)
 
         return restore
-
-
-def _array_words(array: Any) -> tuple[int, ...]:
-    """As numba lays an array out."""
-    return 0, 0, array.size, array.itemsize, array.ctypes.data, *array.shape, *array.strides
 
 
 _KINDS: dict[Any, Any] = {}
@@ -204,12 +197,10 @@ def _compile(
     frame = _Self(f"self_{key[:24]}", fields, methods)
     scope = {"__name__": __name__, "work": methods["work"], "write_back": _writer(frame)}
     scope["arguments"] = _argument_loader(frame, layout.itemsize, ports)
-    step = Kernel(FunctionType(_step.__code__, scope), {}, OPTIONS | {"no_cpython_wrapper": True})
-    step._cache = DiskCache(lambda: key)
-    step.compile(STEP)
+    options = OPTIONS | {"no_cpython_wrapper": True}
+    step = Kernel(FunctionType(_step.__code__, scope), options, DiskCache(lambda: key))
     _steps.append(step)
-    result = step.overloads[STEP.args]
-    return layout, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    return layout, step.native_address(STEP)
 
 
 _steps: list[Any] = []  # frames hold only addresses, so the code is kept alive here

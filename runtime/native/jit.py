@@ -2,29 +2,22 @@
 
 import contextlib
 import hashlib
-import itertools
 import os
-import pickle
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
 import platformdirs
-from numba.core import bytecode, caching, compiler, event, serialize
-from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
-from .callees import Kernel
 from .fingerprint import fingerprint
+from .internals import Kernel, NullCache, dump_compiled, listening, load_compiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-# numba numbers its symbols from 1 in each process. Two cached functions of one name could then
-# share a symbol, and the first one loaded would answer for both.
-bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
 
 
 @overload
@@ -43,8 +36,9 @@ def kernel(function: Any = None, /, *, inline: bool = True, reorder: bool = Fals
         if numba.config.DISABLE_JIT:
             return function
         fastmath = {"reassoc", "contract"} if reorder else False
-        compiled = Kernel(function, {}, OPTIONS | {"forceinline": inline, "fastmath": fastmath})
-        compiled._cache = DiskCache(lambda: fingerprint(compiled).digest)
+        options = OPTIONS | {"forceinline": inline, "fastmath": fastmath}
+        cache = DiskCache(lambda: fingerprint(compiled).digest)
+        compiled: Kernel = Kernel(function, options, cache)
         return cast(Function, compiled)
 
     return decorate(function) if function else decorate
@@ -58,7 +52,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("CORRFLOW_CACHE") or platformdirs.user_cache_dir("corrflow"))
 
 
-class DiskCache(caching.NullCache):  # type: ignore[misc]
+class DiskCache(NullCache):  # type: ignore[misc]
     """One file for each kernel and signature, named by its content and written atomically."""
 
     def __init__(self, digest: Callable[[], str]):
@@ -77,17 +71,13 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
         checksum, payload = stored[:32], stored[32:]
         if checksum != hashlib.sha256(payload).digest():
             return None
-        # Loading numba's registries takes 0.3 s; compiled code needs them only to hash text.
-        if b"_numba_hashsecret" in payload:
-            context.refresh()
-        rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        return load_compiled(payload, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         transient = any(getattr(kind, "transient", False) for kind in result.signature.args)
         if transient or result.library.has_dynamic_globals:
             return
-        payload = serialize.dumps(result._reduce())
+        payload = dump_compiled(result)
         path = self.path(signature, result.codegen)
         draft = path.with_suffix(f".{secrets.token_hex(8)}")
         with contextlib.suppress(OSError):  # without a cache, runs only start more slowly
@@ -96,16 +86,11 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
             draft.replace(path)
 
 
-@contextlib.contextmanager
-def on_compile(notify: Callable[[], None]) -> Iterator[None]:
+def on_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
     """Call `notify` whenever a kernel is not in the cache and starts to compile."""
+    return listening("numba:compile", notify, lambda: None)
 
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: Any) -> None:
-            notify()
 
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield
+def on_prepare(start: Callable[[], None], end: Callable[[], None]) -> AbstractContextManager[None]:
+    """Call two functions around each compiling or loading of a kernel. The calls may nest."""
+    return listening("numba:compiler_lock", start, end)

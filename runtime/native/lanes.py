@@ -7,11 +7,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.extending import infer_getattr, lower_builtin, lower_getattr, models, register_model
 
 from . import vectors
+from .internals import AbstractTemplate, AttributeTemplate, cgutils, infer_global
 from .vectors import Pair, Value
 
 LANES = 32

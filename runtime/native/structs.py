@@ -9,8 +9,6 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
     intrinsic,
@@ -20,6 +18,8 @@ from numba.extending import (
     overload,
     register_model,
 )
+
+from .internals import AttributeTemplate, array_value, cgutils
 
 
 class Pointer(types.Type):  # type: ignore[misc]
@@ -53,7 +53,7 @@ def read_field(context: Any, builder: Any, record: Pointer, pointer: Any, name: 
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder, value)
         array.meminfo = array.meminfo.type(None)  # a constant null lets LLVM drop the counting
-        return array._getvalue()
+        return array_value(array)
     return value
 
 
@@ -176,4 +176,4 @@ def make_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[
     context.populate_array(
         array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
     )
-    return array._getvalue()
+    return array_value(array)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
+
+from .internals import cgutils
 
 
 @dataclass(frozen=True, eq=False)

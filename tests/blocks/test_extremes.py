@@ -16,7 +16,7 @@ import pytest
 from corrflow.runtime import BlockError, CorrflowError, InputError, PlotSink
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.specimens import RATE, example_block, example_files, example_inputs
+from corrflow.runtime.testing.fixtures import RATE, example_block, example_files, example_inputs
 
 resource = pytest.importorskip("resource", reason="limits on a process need POSIX")
 

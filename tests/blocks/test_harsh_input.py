@@ -5,7 +5,7 @@ import pytest
 
 from corrflow.runtime import BlockError, CorrflowError, PlotSink
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.specimens import LENGTH, RATE, example_inputs
+from corrflow.runtime.testing.fixtures import LENGTH, RATE, example_inputs
 
 BLOCKS = {
     name: cls

@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from corrflow.runtime import RunError, calls
+from corrflow.runtime import RunError
+from corrflow.runtime.engine import calls
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.specimens import RATE, example_block, example_files, example_inputs
+from corrflow.runtime.testing.fixtures import RATE, example_block, example_files, example_inputs
 
 KERNELS = {
     name: cls

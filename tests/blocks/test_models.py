@@ -12,10 +12,10 @@ import pytest
 
 from corrflow.blocks import NLMSFilter
 from corrflow.runtime import In, InputError, Learner, Out, Real, RunError, kernel, state
-from corrflow.runtime.instrument import as_python
 from corrflow.runtime.native.jit import is_kernel
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.specimens import LENGTH, RATE, example_block, example_inputs
+from corrflow.runtime.testing.fixtures import LENGTH, RATE, example_block, example_inputs
+from corrflow.runtime.testing.instrument import as_python
 
 LEARNERS = {n: cls for n, cls in default_registry().all().items() if issubclass(cls, Learner)}
 QUICK = "klms_filter", "parzen_classifier", "wiener_filter"

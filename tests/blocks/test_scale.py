@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from corrflow.runtime.registry import default_registry
-from corrflow.runtime.specimens import LENGTH, RATE, example_inputs
+from corrflow.runtime.testing.fixtures import LENGTH, RATE, example_inputs
 
 BLOCKS = {
     name: cls

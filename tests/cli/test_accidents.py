@@ -88,7 +88,7 @@ def test_a_full_disk(graph, tmp_path, with_full_disk, name, room):
 
 @posix
 def test_a_full_disk_under_a_figure_or_a_flowgraph(graph, tmp_path, with_full_disk):
-    import corrflow.runtime.drawing  # noqa: F401 (matplotlib may have a cache to write)
+    import corrflow.runtime.plotting.drawing  # noqa: F401 (matplotlib may have a cache to write)
 
     before = contents(tmp_path)
     with pytest.raises(RunError, match="could not be written"):

@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 from corrflow.runtime import Flowgraph, check_block
-from corrflow.runtime.fresh_import import import_file
-from corrflow.runtime.registry import blocks_in
+from corrflow.runtime.plugins.discovery import blocks_in
+from corrflow.runtime.plugins.reloading import import_file
 
 DOCS = Path(__file__).parents[2] / "docs"
 GUIDE = (DOCS / "authoring.md").read_text(encoding="utf-8")

@@ -3,7 +3,7 @@ import pytest
 from editor_user import SHIFT
 
 from corrflow.flowgraphs import examples
-from corrflow.runtime.graph_file import parse_graph
+from corrflow.runtime.graph.file import parse_graph
 
 
 def test_a_graph_built_by_hand_gives_the_numbers_of_the_command_line(user, corrflow, tmp_path):

@@ -5,7 +5,7 @@ import editor_user  # noqa: F401 (skips these tests without Qt)
 import numpy as np
 import pytest
 
-from corrflow.runtime.graph_file import read_graph
+from corrflow.runtime.graph.file import read_graph
 
 
 def test_comments_outlive_renaming_and_deleting(user, chain):

@@ -11,7 +11,7 @@ from corrflow.gui.canvas import editing
 from corrflow.gui.canvas.block_item import BlockItem
 from corrflow.gui.canvas.gestures import Move, Wiring
 from corrflow.gui.canvas.items import NoteItem, WireItem
-from corrflow.runtime.graph_file import graph_text, parse_graph
+from corrflow.runtime.graph.file import graph_text, parse_graph
 
 UNTIDY = """\
 # As a person writes it.

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from corrflow.blocks.maths.summaries import Means
-from corrflow.runtime.graph_file import parse_graph
-from corrflow.runtime.planner import plan
-from corrflow.runtime.run import Run
+from corrflow.runtime.engine.run import Run
+from corrflow.runtime.graph.file import parse_graph
+from corrflow.runtime.plan.planner import plan
 
 GRAPH = """
 corrflow: 1

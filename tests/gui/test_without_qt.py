@@ -10,8 +10,8 @@ from corrflow.gui.arrange import arrange
 from corrflow.gui.plots.export import export
 from corrflow.gui.plots.outline import Outline
 from corrflow.gui.wording import typed, written
-from corrflow.runtime.figures import Image, Panel, Table
-from corrflow.runtime.graph import Graph, parse_connections
+from corrflow.runtime.graph.model import Graph, parse_connections
+from corrflow.runtime.plotting.panels import Image, Panel, Table
 
 
 def test_an_outline_never_hides_a_spike(rng):

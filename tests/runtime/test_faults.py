@@ -17,7 +17,7 @@ from corrflow.runtime import (
     kernel,
     state,
 )
-from corrflow.runtime.conformance import ConformanceError
+from corrflow.runtime.testing.conformance import ConformanceError
 
 
 def plain(value):

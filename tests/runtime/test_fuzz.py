@@ -11,16 +11,17 @@ from fuzzing import ODD_NUMBERS, ODD_TEXT, ODD_VALUES, expression, mutated_data,
 
 from corrflow.blocks import Expression
 from corrflow.flowgraphs import examples
-from corrflow.runtime import BlockError, Flowgraph, InputError, Signal, yaml_text
-from corrflow.runtime.binding import bind
-from corrflow.runtime.context import Context, Services
+from corrflow.runtime import BlockError, Flowgraph, InputError, Signal
+from corrflow.runtime.block.context import Context, Services
 from corrflow.runtime.experiments.grid import stored_sweep, values_of
-from corrflow.runtime.graph import Entry, parse_connections
-from corrflow.runtime.graph_file import graph_text, parse_graph, renamed
-from corrflow.runtime.planner import plan
-from corrflow.runtime.resolve import Options
-from corrflow.runtime.variables import Variables
-from corrflow.runtime.yaml_edits import same
+from corrflow.runtime.graph import yaml_text
+from corrflow.runtime.graph.file import graph_text, parse_graph, renamed
+from corrflow.runtime.graph.model import Entry, parse_connections
+from corrflow.runtime.graph.variables import Variables
+from corrflow.runtime.graph.yaml_edits import same
+from corrflow.runtime.plan.binding import bind
+from corrflow.runtime.plan.planner import plan
+from corrflow.runtime.plan.resolve import Options
 
 INNER = """\
 corrflow: 1

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from corrflow.runtime import limits
-from corrflow.runtime.wires import MAX_WIRE_BYTES
+from corrflow.runtime.limits import MAX_WIRE_BYTES
 
 # A refusal that took long or expanded what it should not would run into one of these caps.
 CHECKER = """
@@ -94,7 +94,7 @@ def test_refusal(refusals, name):
 
 
 def test_the_state_of_all_blocks_counts(load, monkeypatch):
-    monkeypatch.setattr("corrflow.runtime.memory.MAX_GRAPH_BYTES", 2**23)
+    monkeypatch.setattr("corrflow.runtime.plan.memory.MAX_GRAPH_BYTES", 2**23)
     block = "{type: krls_predictor, budget: 500}"  # with a matrix or two of 2 MB
     assert not load(chain(block, 1)).check()
     (problem,) = load(chain(block, 9)).check()

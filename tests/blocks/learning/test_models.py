@@ -6,8 +6,8 @@ import pytest
 from corrflow import blocks
 from corrflow.blocks.learning.training import Model
 from corrflow.runtime import BlockError, CorrflowError
-from corrflow.runtime.context import Context
-from corrflow.runtime.specimens import example_inputs
+from corrflow.runtime.block.context import Context
+from corrflow.runtime.testing.fixtures import example_inputs
 
 MODELS = [
     cls

@@ -21,7 +21,7 @@ from corrflow.blocks import (
 )
 from corrflow.blocks.live import sound_card, streams, throttle
 from corrflow.runtime import Flowgraph, InputError, RunError
-from corrflow.runtime.graph import Pin
+from corrflow.runtime.graph.model import Pin
 
 
 def chain(*blocks):

@@ -15,7 +15,7 @@ from stand_ins import SAMPLES, free_address
 from corrflow.blocks import ConstantSource, ZeroMQSink, ZeroMQSource
 from corrflow.blocks.live import streams
 from corrflow.runtime import Flowgraph, InputError, RunError
-from corrflow.runtime.specimens import player
+from corrflow.runtime.testing.fixtures import player
 
 IQ = SAMPLES.view("<c8")
 

@@ -1,0 +1,1 @@
+"""What a block's author declares: the base class, parameters, ports and signals."""

@@ -1,0 +1,1 @@
+"""Changes that the editor and the commands make to flowgraphs and plugins."""

@@ -1,0 +1,123 @@
+"""Turning some of a graph's blocks into a subgraph."""
+
+import dataclasses
+import itertools
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from ..block.ports import Port
+from ..block.spec import FILE_KEYS
+from ..errors import BlockError, InputError, suggestion
+from ..graph.model import Connection, Entry, Graph, Pin
+from ..graph.subgraphs import is_subgraph_type
+from ..graph.variables import variables_in
+from ..registry import Registry
+from .moving import moved_to
+
+
+def group(
+    graph: Graph, names: Collection[str], path: Path, registry: Registry
+) -> tuple[Graph, Graph, str]:
+    """Put the named blocks in a subgraph that is to be saved as `path`. Nothing is written.
+
+    Returns the outer graph, the subgraph (save it with `write_graph`) and the new block's name.
+    Wires that cross the border, and loose ends, become ports; the variables that the blocks use
+    become parameters. Raises `InputError`.
+    """
+    if not is_subgraph_type(path.name) or (graph.path and path.resolve() == graph.path.resolve()):
+        raise InputError(f"A subgraph needs a .yaml file of its own, not {path.name}.")
+    for name in names:
+        if name not in graph.blocks:
+            raise InputError(f"The graph has no block '{name}'. {suggestion(name, graph.blocks)}")
+    if not names:
+        raise InputError("Choose the blocks to group.")
+    rest = graph.without_blocks(names)
+    inner = graph.without_blocks(rest.blocks)
+    name = _unused(re.sub(r"\W|^(?=\d)", "_", path.stem), rest.blocks)
+    border = _Border(graph, inner, name, registry.at(graph.folder))
+
+    written = [[e.enabled, e.bypass, *e.parameters.values()] for e in inner.blocks.values()]
+    passed = [key for key in graph.variables if key in variables_in(written)]
+    if taken := set(passed) & set(FILE_KEYS):
+        raise InputError(f"Rename the variable '{min(taken)}': no parameter can have that name.")
+    inner = Graph(
+        path.stem.replace("_", " ").capitalize(),
+        variables=_with_dependencies(passed, graph),
+        blocks=inner.blocks,
+        connections=inner.connections,
+        layout=inner.layout,
+        sections={"parameters": passed, "ports": border.ports},
+        path=graph.path,
+    )
+    inner = dataclasses.replace(moved_to(inner, path.parent, registry), path=path.absolute())
+
+    kind = Path(os.path.relpath(path.resolve(), graph.folder.resolve())).as_posix()
+    outer = rest.with_block(name, Entry(kind, {key: f"${key}" for key in passed}))
+    if places := list(inner.layout.values()):
+        x, y = (round(sum(axis) / len(places)) for axis in zip(*places, strict=True))
+        outer = dataclasses.replace(outer, layout={**outer.layout, name: (x, y)})
+    return outer.with_connections(border.connections), inner, name
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}_{number}" for number in itertools.count(2))
+    return next(n for n in itertools.chain([name], numbered) if n not in taken)
+
+
+def _with_dependencies(names: Iterable[str], graph: Graph) -> dict[str, Any]:
+    needed, before = set(names), -1
+    while len(needed) > before:
+        before = len(needed)
+        needed |= variables_in([graph.variables[name] for name in needed]) & graph.variables.keys()
+    return {name: value for name, value in graph.variables.items() if name in needed}
+
+
+class _Border:
+    """The subgraph's ports, and the outer graph's connections to them."""
+
+    def __init__(self, graph: Graph, inner: Graph, name: str, registry: Registry):
+        self.graph, self.registry = graph, registry
+        self.ports: dict[str, dict[str, Any]] = {"inputs": {}, "outputs": {}}
+        self.connections: list[Connection] = []
+        feeds: dict[Pin, list[Pin]] = {}
+        readers: dict[Pin, list[Pin]] = {}
+        for source, target in graph.connections:
+            if target.block in inner.blocks:
+                outside = [source] * (source.block not in inner.blocks)
+                feeds.setdefault(self.full(target, "inputs"), []).extend(outside)
+            if source.block in inner.blocks:
+                outside = [target] * (target.block not in inner.blocks)
+                readers.setdefault(self.full(source, "outputs"), []).extend(outside)
+
+        # Inputs that are fed alike share a port.
+        for sources in dict.fromkeys(tuple(sources) for sources in feeds.values() if sources):
+            port = self.add("inputs", [pin for pin in feeds if tuple(feeds[pin]) == sources])
+            self.connections += [Connection(source, Pin(name, port)) for source in sources]
+        for pin, targets in readers.items():
+            if targets:
+                port = self.add("outputs", [pin])
+                self.connections += [Connection(Pin(name, port), target) for target in targets]
+        for block in inner.blocks:
+            for key, described in self.ports_of(block, "inputs").items():
+                if not described.optional and Pin(block, key) not in feeds:
+                    self.add("inputs", [Pin(block, key)])
+            first = self.full(Pin(block), "outputs")
+            if first.port and not any(pin.block == block for pin in readers):
+                self.add("outputs", [first])
+
+    def ports_of(self, block: str, side: str) -> dict[str, Port]:
+        try:
+            return dict(getattr(self.registry.get(self.graph.blocks[block].type).spec, side))
+        except BlockError as error:
+            raise InputError(self.graph.problem(str(error), block)) from None
+
+    def full(self, pin: Pin, side: str) -> Pin:
+        return Pin(pin.block, pin.port or next(iter(self.ports_of(pin.block, side)), ""))
+
+    def add(self, side: str, pins: list[Pin]) -> str:
+        port = _unused(pins[0].port, [*self.ports["inputs"], *self.ports["outputs"]])
+        self.ports[side][port] = [str(pin) for pin in pins] if pins[1:] else str(pins[0])
+        return port

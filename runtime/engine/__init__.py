@@ -1,0 +1,1 @@
+"""Running blocks: on arrays, as streams and in flowgraphs."""

@@ -1,0 +1,1 @@
+"""A flowgraph as it is written: the model, its file format, variables and subgraphs."""

@@ -1,0 +1,29 @@
+"""The file names in a flowgraph: which values are names, and where they lead."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..block.parameters import Parameter, spells_span
+from ..errors import BlockError
+
+
+def names_a_file(parameter: Parameter, value: Any) -> bool:
+    """Whether a value is the path of an input."""
+    if not isinstance(value, str | Path) or value in ("", *parameter.choices):
+        return False
+    is_span = "span" in parameter.kinds and spells_span(str(value))
+    return bool(parameter.kinds.keys() & {"input", "array"}) and not is_span
+
+
+def within(folder: Path, name: str | Path) -> Path:
+    """Where a name leads from a folder. Raises `BlockError` if no file can have that name."""
+    try:
+        path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on unknown users)
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BlockError(f"{str(name)!r:.80} cannot be used as a file: {cause}.") from None
+    return path

@@ -1,0 +1,1 @@
+"""From a flowgraph to blocks that are set up and wires that have types, with all problems found."""

@@ -1,0 +1,1 @@
+"""What plot sinks show, and how it is drawn into files."""

@@ -1,0 +1,141 @@
+"""Panels drawn into a file, without a display."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+from matplotlib.transforms import Bbox
+
+from .panels import Image, Line, Panel, Points, Table
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MARKERS: dict[str, dict[str, Any]] = {
+    "dot": {"marker": ".", "markersize": 4},
+    "ring": {"marker": "o", "markersize": 7, "markerfacecolor": "none"},
+    "tick": {"marker": "|", "markersize": 9, "markeredgewidth": 1.5},
+}
+_LINE_CHARACTERS = 140  # about as many as fit across a panel
+_DIGITS = {float: ".7g", complex: ".3g"}
+_STYLE: Any = {
+    "text.parse_math": False,  # a dollar sign in a channel's name stays one
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.size": 9,
+}
+
+
+def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
+    """Stack the panels, each on a row of its own; square ones that follow each other share one."""
+    rows: list[list[Panel]] = []
+    for panel in panels:
+        if panel.square and rows and rows[-1][0].square and len(rows[-1]) < 3:
+            rows[-1].append(panel)
+        else:
+            rows.append([panel])
+    heights = [_height(row[0], alone=len(rows) == 1) for row in rows]
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(11, sum(heights) + 0.4), dpi=110, layout="constrained")
+        figure.suptitle(title, fontweight="bold", fontsize=11)
+        grid = figure.add_gridspec(len(rows), 6, height_ratios=heights)
+        drawn: list[tuple[Panel, Axes]] = []
+        for index, row in enumerate(rows):
+            width = 6 // len(row)
+            for column, panel in enumerate(row):
+                axes = figure.add_subplot(grid[index, column * width : (column + 1) * width])
+                _draw_panel(axes, panel)
+                _line_up(axes, panel, drawn)
+                drawn.append((panel, axes))
+                for axis in axes.xaxis, axes.yaxis:
+                    _label_ticks(axis)
+        figure.savefig(path)
+
+
+def _line_up(axes: Axes, panel: Panel, above: Sequence[tuple[Panel, Axes]]) -> None:
+    """Events have no extent of their own, so they take that of a panel above which holds them."""
+    if panel.square or not all(isinstance(layer, Points) for layer in panel.layers):
+        return
+    for other, other_axes in above:
+        low, high = other_axes.get_xlim()
+        if other.x_label == panel.x_label and low <= axes.dataLim.x0 <= axes.dataLim.x1 <= high:
+            axes.set_xlim(low, high)
+
+
+def _height(panel: Panel, alone: bool) -> float:
+    """In inches."""
+    if tables := [layer for layer in panel.layers if isinstance(layer, Table)]:
+        return 0.5 + 0.2 * max(len(tables[0].rows), 1)
+    return 3.4 if panel.square else 3.6 if alone else 2.2
+
+
+def _draw_table(axes: Axes, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    axes.axis("off")
+    texts = [[format(c, _DIGITS.get(type(c), "")) for c in row] for row in rows]
+    box = Bbox.from_bounds(0, 0, min(0.16 * len(columns), 1), 1)
+    table = axes.table(texts or [[""] * len(columns)], colLabels=columns, colLoc="right", bbox=box)
+    for (row, _), cell in table.get_celld().items():
+        cell.set(
+            linewidth=0, facecolor="#e8e8e8" if row == 0 else "#f6f6f6" if row % 2 == 0 else "w"
+        )
+
+
+def _label_ticks(axis: Axis) -> None:
+    """Seconds and hertz get a prefix that keeps their numbers short."""
+    name, _, unit = axis.get_label_text().removesuffix(")").rpartition(" (")
+    extent = max(abs(end) for end in axis.get_view_interval())
+    if axis.get_scale() == "log":  # the default labels are written as maths
+        axis.set_major_formatter(EngFormatter(sep="") if unit in ("s", "Hz") else "{x:g}")
+        axis.set_minor_formatter("")
+    elif (unit == "s" and 1e-15 < extent < 0.1) or (unit == "Hz" and 1e4 < extent < 1e15):
+        power = math.floor(math.log10(extent) / 3) * 3
+        axis.set_major_formatter(lambda value, _: f"{round(value / 10**power, 9) + 0:.12g}")
+        axis.set_label_text(f"{name} ({EngFormatter.ENG_PREFIXES[power]}{unit})")
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+    axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
+    for index, layer in enumerate(panel.layers):
+        colour = COLOURS[index % len(COLOURS)]
+        match layer:
+            case Line(x, y, label):
+                axes.plot(x, y, label=label, color=colour, linewidth=0.8)
+            case Points(x, y, label, _, sizes) if sizes is not None:
+                axes.scatter(x, y, (1 + 11 * sizes) ** 2, colour, label=label, alpha=0.6, lw=0)
+            case Points(x, y, label, marker):
+                axes.plot(x, y, label=label, color=colour, linestyle="none", **_MARKERS[marker])
+            case Image(values, x_range, y_range, label, levels):
+                image = axes.imshow(
+                    values.T,
+                    origin="lower",
+                    aspect="auto",
+                    extent=(*x_range, *y_range),
+                    clim=levels,
+                )
+                axes.figure.colorbar(image, label=label, pad=0.01)
+            case Table(columns, rows):
+                _draw_table(axes, columns, rows)
+    axes.margins(x=0.04 if panel.square else 0.005)
+    if panel.y_range:
+        axes.set_ylim(*panel.y_range)
+    if panel.square:
+        axes.set_aspect("equal", adjustable="box" if axes.images else "datalim")
+    if len(labels := axes.get_legend_handles_labels()[1]) > 1:
+        axes.legend(frameon=False, borderpad=0, **_legend_place(panel, labels))
+
+
+def _legend_place(panel: Panel, labels: Sequence[str]) -> dict[str, Any]:
+    """Level with the title if there is room for both; else at the side."""
+    if panel.square:
+        return {"loc": "best"}
+    if 1.1 * len(panel.title) + sum(len(label) + 10 for label in labels) < _LINE_CHARACTERS:
+        return {"loc": "lower right", "bbox_to_anchor": (1, 0.98), "ncols": len(labels)}
+    return {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": math.ceil(len(labels) / 9)}

@@ -1,0 +1,87 @@
+"""What plot sinks show, as data: lines, points, images and tables. Renderers draw only these."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from numpy.typing import NDArray
+
+from ..block.base import Block
+from ..block.parameters import OutputPath, Param, Span
+from ..block.signal import Signal
+
+FIGURE_FORMATS = (".png", ".svg", ".pdf")
+_NOMINAL_RATE = 2000
+
+
+@dataclass(frozen=True)
+class Line:
+    x: NDArray[Any]
+    y: NDArray[Any]
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Points:
+    x: NDArray[Any]
+    y: NDArray[Any]
+    label: str = ""
+    marker: Literal["dot", "ring", "tick"] = "dot"
+    sizes: NDArray[Any] | None = None
+    """Each point's diameter, from 0 to 1; by default all are alike."""
+
+
+@dataclass(frozen=True)
+class Image:
+    values: NDArray[Any]
+    """Indexed [x, y]."""
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
+    label: str = ""
+    levels: tuple[float, float] | None = None
+    """The values at the ends of the colour scale; by default the least and the greatest."""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    layers: Sequence[Line | Points | Image | Table]
+    x_label: str = ""
+    y_label: str = ""
+    log_x: bool = False
+    log_y: bool = False
+    y_range: tuple[float, float] | None = None
+    square: bool = False
+    """Both axes have the same scale."""
+
+
+class PlotSink(Block, accepts_nan=True):
+    """A sink that shows something. Those with the same `path` become the panels of one figure."""
+
+    path: Annotated[OutputPath, Param("The figure's file", suffixes=FIGURE_FORMATS)] = Path(
+        "figure.png"
+    )
+    title: Annotated[str, Param("The panel's heading; by default the block's name")] = ""
+
+    @property
+    def heading(self) -> str:
+        return self.title or self.context.name
+
+    def scrolls(self, signal: Signal, seconds: float) -> int:
+        """How many of the latest items to show of an endless signal that is watched; else 0."""
+        is_open = getattr(self, "span", Span()).stop == math.inf
+        if not (self.context.services.interactive and signal.endless and is_open):
+            return 0
+        return math.ceil(seconds * (signal.rate or _NOMINAL_RATE * signal.pace))
+
+    def panel(self) -> Panel:
+        """The picture so far. It may be asked for at any time between calls of `work`."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Finding the blocks of installed packages and plugin folders, and reloading them."""
