@@ -46,3 +46,9 @@ def _(block, x):
 @job(blocks.NumberDisplay, inputs=one_channel, goal=1)
 def _(block, x):
     return {"NumPy": lambda: (x.mean(), np.vdot(x, x), x.min(), x.max())}
+
+
+@job(blocks.EventPlot, goal=1)
+def _(block, events):
+    step = len(events) // block.points + 1
+    return {"NumPy": lambda: np.column_stack([events["time"], events[block.field]])[::step].copy()}

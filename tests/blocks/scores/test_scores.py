@@ -29,6 +29,7 @@ def test_detection_score_pairs_as_many_as_can_be(rng):
     near = abs(found[:, None] - true) <= 2
     hits = near[optimize.linear_sum_assignment(near, maximize=True)].sum()
     expected = {"hits": hits, "misses": 70 - hits, "false_alarms": 90 - hits, "f1": hits / 80}
+    expected |= {"sensitivity": hits / 70, "precision": hits / 90}
     assert blocks.DetectionScore()(events(found), events(true)) == pytest.approx(expected)
     with pytest.raises(RunError, match="not in order"):
         blocks.DetectionScore()(events(found[::-1]), events(true))
@@ -83,3 +84,25 @@ def test_an_excerpt_is_scored_against_its_own_part_of_the_annotations(load, tmp_
     """).run()
     assert (result["score.hits"], result["score.misses"]) == (4, 1)
     assert "outside 2..6" in result.warnings[0]
+
+
+def test_detection_score_gives_the_events_that_found_no_partner():
+    found, true = events([10, 31, 50, 90, 95]), events([0, 11, 30, 70])
+    missed, false = blocks.DetectionScore()(found, true, outputs=["missed", "false"])
+    assert (missed["time"].tolist(), false["time"].tolist()) == ([0, 70], [50, 90, 95])
+
+
+@pytest.mark.parametrize("offset", [-25, 12, 100_000])
+def test_detection_score_names_a_constant_offset(rng, offset):
+    true = np.cumsum(rng.uniform(70, 90, 500))
+    found = np.sort(np.append(true[rng.random(500) > 0.1], rng.uniform(0, true[-1], 40)))
+    with pytest.warns(UserWarning, match="after" if offset > 0 else "before"):
+        report = blocks.DetectionScore()(events(found + offset), events(true))
+    assert report["offset"] == pytest.approx(offset)
+
+
+@pytest.mark.filterwarnings("error")
+def test_detection_score_blames_no_offset_for_unrelated_events(rng):
+    for count in 1, 2, 10, 500:
+        found, true = np.sort(rng.uniform(0, 80 * count, (2, count)))
+        assert "offset" not in blocks.DetectionScore()(events(found), events(true))

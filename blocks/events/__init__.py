@@ -1,0 +1,5 @@
+"""Working with events: selecting, merging, their intervals, and the signal around them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+from .average import EventAverage as EventAverage
+from .intervals import EventIntervals as EventIntervals
+from .merge import MergeEvents as MergeEvents
+from .select import SelectEvents as SelectEvents
+from .subtract_average import SubtractAverage as SubtractAverage

@@ -1,0 +1,48 @@
+from typing import Annotated
+
+import numpy as np
+
+from corrflow.runtime import Event, In, Inlet, Panel, Param, PlotSink, Points, Span, state
+
+from ..events.checks import require_field
+from ..maths.summaries import Thinned
+from .common import Shown
+from .point_plots import Most
+
+
+class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "points": 10}]):
+    """One field of events against their time, such as the heart rate from beat to beat.
+
+    Of more events than `points`, an even share is shown.
+    """
+
+    field: Annotated[str, Param("The field to show, such as per_minute or amplitude")]
+    labels: Annotated[tuple[str, ...], Param("Names of the inputs, for the legend")] = ()
+    points: Most = 20_000
+    span: Shown = Span()
+
+    kept: dict[str, Thinned] = state({})
+    """For each input, rows of a time and a value."""
+
+    def setup(self, events: Inlet, second: Inlet | None, third: Inlet | None) -> None:
+        for inlet in filter(None, (events, second, third)):
+            require_field(inlet, self.field, "field")
+            self.kept[inlet.name] = Thinned(self.points)
+
+    def work(self, events: In[Event], second: In[Event] | None, third: In[Event] | None) -> None:
+        given = (chunk for chunk in (events, second, third) if chunk is not None)
+        for kept, chunk in zip(self.kept.values(), given, strict=True):
+            rows = np.column_stack([chunk["time"], chunk[self.field]])
+            shown = (rows[:, 0] >= self.span.start) & (rows[:, 0] < self.span.stop)
+            if shown.any():
+                kept.add(rows[shown])
+
+    def panel(self) -> Panel:
+        labels = dict(zip(self.kept, self.labels, strict=False))
+        layers = []
+        for port, kept in self.kept.items():
+            times, values = kept.items.reshape(-1, 2).T
+            layers.append(
+                Points(times, values, labels.get(port, port if len(self.kept) > 1 else ""))
+            )
+        return Panel(self.heading, layers, "Time (s)", self.field.replace("_", " ").capitalize())
