@@ -82,7 +82,7 @@ def local_noise(x: NDArray[Any], cell: int = CELL) -> tuple[NDArray[Any], NDArra
     x = np.asarray(x, np.result_type(x, np.float32))
     if not len(x):
         return x, x.real
-    centre, scale = measure_noise(np.pad(x, REACH * cell, "reflect"), cell)
+    centre, scale = measure_noise(np.pad(x, REACH * cell, "symmetric"), cell)
     return centre.repeat(cell)[: len(x)], scale.repeat(cell)[: len(x)]
 
 
