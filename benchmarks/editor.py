@@ -72,16 +72,16 @@ def frame_rate(application, step, frames=40):
 
 def opened(window, folder, name, text):
     (path := folder / f"{name}.yaml").write_text(text)
-    bench = window.open(path)
-    until(lambda: bench.document.is_checked)
-    assert not bench.document.problems, bench.document.problems
-    return bench
+    tab = window.open(path)
+    until(lambda: tab.document.is_checked)
+    assert not tab.document.problems, tab.document.problems
+    return tab
 
 
-def run_seconds(bench):
+def run_seconds(tab):
     started = time.perf_counter()
-    bench.run()
-    until(lambda: not bench.running)
+    tab.run()
+    until(lambda: not tab.running)
     return time.perf_counter() - started
 
 
@@ -100,16 +100,16 @@ def start_up():
 def first_plot(window):
     from corrflow.flowgraphs import examples
 
-    bench, times = window.open(examples()["pulses-in-noise"]), []
-    run_seconds(bench)
+    tab, times = window.open(examples()["pulses-in-noise"]), []
+    run_seconds(tab)
     for _ in range(3):
-        bench.plots.drop(set(bench.plots.cards))
+        tab.plots.drop(set(tab.plots.cards))
         started = time.perf_counter()
-        bench.run()
-        until(lambda: any(card.panel.layers for card in bench.plots.cards.values()))
+        tab.run()
+        until(lambda: any(card.panel.layers for card in tab.plots.cards.values()))
         window.repaint()
         times.append(time.perf_counter() - started)
-        until(lambda: not bench.running)
+        until(lambda: not tab.running)
     median = statistics.median(times)
     row("From Run to the first plot (pulses-in-noise)", f"{median:.2f} s", "0.5 s", median <= 0.5)
 
@@ -122,12 +122,12 @@ def dragging(application, window, folder):
         f"  b{n}: {{type: {'gain' if n % 14 else 'sine_source'}}}\n" for n in range(200)
     )
     text += "connections:\n" + "".join(f"  - b{n - 1} -> b{n}\n" for n in range(200) if n % 14)
-    bench = opened(window, folder, "large", text)
-    canvas, left = bench.canvas, Qt.MouseButton.LeftButton
+    tab = opened(window, folder, "large", text)
+    canvas, left = tab.canvas, Qt.MouseButton.LeftButton
     canvas.fit()
-    for job, names in ("one", ["b105"]), ("all", bench.scene.blocks):
-        bench.scene.select(names)
-        grip = canvas.mapFromScene(bench.scene.blocks["b105"].sceneBoundingRect().center())
+    for job, names in ("one", ["b105"]), ("all", tab.scene.blocks):
+        tab.scene.select(names)
+        grip = canvas.mapFromScene(tab.scene.blocks["b105"].sceneBoundingRect().center())
         QTest.mousePress(canvas.viewport(), left, pos=grip)
 
         def move(frame, grip=grip):
@@ -135,41 +135,41 @@ def dragging(application, window, folder):
 
         rate_row(f"Dragging {job} of 200 blocks, all in view", frame_rate(application, move))
         QTest.mouseRelease(canvas.viewport(), left, pos=grip)
-        assert bench.document.modified
-        bench.document.history.undo()
+        assert tab.document.modified
+        tab.document.history.undo()
 
 
 def live_plots(window, folder):
-    bench, painted = opened(window, folder, "live", LIVE), []
-    bench.run()
-    until(lambda: len(bench.plots.cards) == 4 and bench.plots.cards["time"].panel.layers)
+    tab, painted = opened(window, folder, "live", LIVE), []
+    tab.run()
+    until(lambda: len(tab.plots.cards) == 4 and tab.plots.cards["time"].panel.layers)
     settled = time.perf_counter() + 1
     until(lambda: time.perf_counter() > settled)
-    bench.plots.cards["time"].chart.scene().sigPrepareForPaint.connect(
-        lambda: painted.append(id(bench.document.frame))
+    tab.plots.cards["time"].chart.scene().sigPrepareForPaint.connect(
+        lambda: painted.append(id(tab.document.frame))
     )
     until(lambda: time.perf_counter() > settled + 3)
     changes = sum(a != b for a, b in zip(painted, painted[1:], strict=False))  # noqa: RUF007
     rate_row("Four live plots at 48 kHz", changes / (time.perf_counter() - settled))
-    bench.stop()
-    until(lambda: not bench.running)
+    tab.stop()
+    until(lambda: not tab.running)
 
 
 def long_trace(application, window, folder):
     from corrflow.runtime import Flowgraph
 
-    bench = opened(window, folder, "long", LONG)
+    tab = opened(window, folder, "long", LONG)
     headless, running, complete = [], [], []
     for _ in range(3):
-        run = Flowgraph.load(bench.document.path).prepare({}, out=folder, keep=())
+        run = Flowgraph.load(tab.document.path).prepare({}, out=folder, keep=())
         headless.append(run.execute(figures=False).seconds)
-        complete.append(run_seconds(bench))
-        running.append(bench.document.ended.seconds)
+        complete.append(run_seconds(tab))
+        running.append(tab.document.ended.seconds)
     for job, times in ("while it runs", running), ("until every sample can be zoomed", complete):
         loss = 1 - min(headless) / min(times)
         figure = f"{loss:.0%} ({min(times):.2f} s, headless {min(headless):.2f} s)"
         row(f"Throughput lost to plotting 10⁷ scores, {job}", figure, "20%", loss <= 0.2)
-    chart = bench.plots.cards["plot"].chart
+    chart = tab.plots.cards["plot"].chart
     assert len(chart.panel.layers[0].y) > 9_999_000
     rate = frame_rate(application, lambda frame: chart.zoom_to(frame / 2, 180 + frame / 2))
     rate_row("Panning a trace of 10⁷ samples", rate)

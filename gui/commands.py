@@ -3,29 +3,28 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtGui import QAction, QKeySequence
 from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu, QSpinBox
 
 from . import authoring, theme
-from .bench import Bench
 from .canvas import editing
-from .canvas.view import Canvas
 from .panels.inspector import BlockForm
+from .tab import Tab
 from .widgets import reporting_errors, sure
-
-if TYPE_CHECKING:
-    from .window import Window
+from .workspace import Workspace
 
 
 class Commands:
-    def __init__(self, window: "Window"):
+    """Gives a workspace its actions, and enables those that suit the tab in front."""
+
+    def __init__(self, window: Workspace):
         self.window = window
         self.actions: dict[str, QAction] = {}
         """By their text, without the dots."""
-        self._conditions: dict[QAction, Callable[[Bench], object]] = {}
+        self._conditions: dict[QAction, Callable[[Tab], object]] = {}
         self._on_canvas: list[QAction] = []
         self._menu = QMenu()
         self._file_menu()
@@ -34,6 +33,9 @@ class Commands:
         self._view_menu()
         self._run_menu()
         self._tool_bar()
+        window.blocks.chosen.connect(self.add_block)
+        window.tab_added.connect(self._attach)
+        window.state_changed.connect(self.update_state)
 
     def _begin(self, title: str) -> QMenu:
         self._menu = QMenu(title, self.window)
@@ -43,7 +45,7 @@ class Commands:
     def _plain(self, text: str, keys: str, act: Callable[[], object], icon: str = "") -> QAction:
         action = self.actions[text.removesuffix("…")] = QAction(text, self.window)
         action.setShortcuts(QKeySequence.listFromString(keys) if keys else [])
-        action.setToolTip(text + f" ({keys.partition(';')[0]})" * bool(keys))
+        action.setToolTip(f"{text} ({keys.partition(';')[0]})" if keys else text)
         if icon:
             action.setIcon(theme.icon(icon, {"run": "#22a55b", "stop": "#e5534b"}.get(icon, "")))
         action.triggered.connect(lambda: act())
@@ -54,23 +56,23 @@ class Commands:
         self,
         text: str,
         keys: str,
-        act: Callable[[Bench], object],
+        act: Callable[[Tab], object],
         icon: str = "",
-        when: Callable[[Bench], object] = bool,
+        when: Callable[[Tab], object] = bool,
     ) -> QAction:
-        """A command for the current tab."""
+        """Add a command that acts on the current tab, and is enabled if `when(tab)` is true."""
 
         def perform() -> None:
             with reporting_errors(self.window):
-                if bench := self.window.bench:
-                    act(bench)
+                if tab := self.window.tab:
+                    act(tab)
 
         action = self._plain(text, keys, perform, icon)
         self._conditions[action] = when
         return action
 
     def _local(self, *arguments: Any, **options: Any) -> None:
-        """One whose keys mean something else outside the canvas."""
+        """Add a command whose keys work only on the canvas, as they have other uses elsewhere."""
         action = self._add(*arguments, **options)
         action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
         self._on_canvas.append(action)
@@ -83,7 +85,7 @@ class Commands:
         recent.aboutToShow.connect(lambda: self._list_recent(recent))
         menu.addMenu(recent)
         self._add("Save", "Ctrl+S", window.save, "save")
-        self._add("Save as…", "Ctrl+Shift+S", lambda b: window.save(b, choose=True))
+        self._add("Save as…", "Ctrl+Shift+S", lambda tab: window.save(tab, choose=True))
         menu.addSeparator()
         self._add("Close", "Ctrl+W", window.close_tab)
         self._plain("Quit", "Ctrl+Q", window.close)
@@ -102,21 +104,23 @@ class Commands:
         self._local("Cut", "Ctrl+X", self._cut, when=_anything)
         self._local("Copy", "Ctrl+C", self._copy, when=_anything)
         self._local("Paste", "Ctrl+V", self._paste)
-        self._local("Duplicate", "Ctrl+D", lambda b: editing.duplicate(b.scene), when=_anything)
-        self._local("Delete", "Del; Backspace", lambda b: editing.delete(b.scene), when=_anything)
-        self._local("Select all", "Ctrl+A", lambda b: b.scene.select_all())
+        self._local("Duplicate", "Ctrl+D", lambda tab: editing.duplicate(tab.scene), when=_anything)
+        self._local(
+            "Delete", "Del; Backspace", lambda tab: editing.delete(tab.scene), when=_anything
+        )
+        self._local("Select all", "Ctrl+A", lambda tab: tab.scene.select_all())
         menu.addSeparator()
-        self._local("Add block…", "A", lambda b: b.canvas.offer(b.canvas.spot()))
-        self._local("Add note", "N", lambda b: editing.add_note(b.scene, b.canvas.spot()))
+        self._local("Add block…", "A", lambda tab: tab.canvas.offer(tab.canvas.spot()))
+        self._local("Add note", "N", lambda tab: editing.add_note(tab.scene, tab.canvas.spot()))
         self._add("Search blocks", "Ctrl+F", self._search)
 
     def _block_menu(self) -> None:
         window, menu = self.window, self._begin("&Block")
         self._local("Rename", "F2", self._rename, when=_one_block)
         self._local(
-            "Enable or disable", "D", lambda b: editing.toggle(b.scene, "enabled"), when=_blocks
+            "Enable or disable", "D", lambda tab: editing.toggle(tab.scene, "enabled"), when=_blocks
         )
-        self._local("Bypass", "B", lambda b: editing.toggle(b.scene, "bypass"), when=_blocks)
+        self._local("Bypass", "B", lambda tab: editing.toggle(tab.scene, "bypass"), when=_blocks)
         self._local(
             "Group into a subgraph…", "Ctrl+G", partial(authoring.group, window), when=_blocks
         )
@@ -130,28 +134,28 @@ class Commands:
 
     def _view_menu(self) -> None:
         window, menu = self.window, self._begin("&View")
-        self._add("Zoom in", "Ctrl++; Ctrl+=", lambda b: b.canvas.zoom_by(1.25))
-        self._add("Zoom out", "Ctrl+-", lambda b: b.canvas.zoom_by(0.8))
-        self._add("Actual size", "Ctrl+1", lambda b: b.canvas.zoom_by(1 / b.canvas.zoom))
-        self._add("Fit", "Ctrl+0", lambda b: b.canvas.fit(), "fit")
+        self._add("Zoom in", "Ctrl++; Ctrl+=", lambda tab: tab.canvas.zoom_by(1.25))
+        self._add("Zoom out", "Ctrl+-", lambda tab: tab.canvas.zoom_by(0.8))
+        self._add("Actual size", "Ctrl+1", lambda tab: tab.canvas.zoom_by(1 / tab.canvas.zoom))
+        self._add("Fit", "Ctrl+0", lambda tab: tab.canvas.fit(), "fit")
         self._add("Arrange", "Ctrl+L", self._arrange, "arrange")
         menu.addSeparator()
         self._plain(
             "Switch theme", "", lambda: window.set_dark(theme.current() is theme.LIGHT), "theme"
         )
         menu.addActions(filter(None, (dock.toggleViewAction() for dock in window.docks.values())))
-        self._add("Reset panels", "", lambda b: window.reset_docks())
+        self._add("Reset panels", "", lambda tab: window.reset_docks())
 
     def _run_menu(self) -> None:
         self._begin("&Run")
-        self._add("Run", "F5; Ctrl+R", Bench.run, "run")
-        pause = self._add("Pause", "F6", lambda b: b.pause(not b.paused), "pause", _running)
-        self._add("Stop", "F7; Shift+F5", Bench.stop, "stop", _running)
+        self._add("Run", "F5; Ctrl+R", Tab.run, "run")
+        pause = self._add("Pause", "F6", lambda tab: tab.pause(not tab.paused), "pause", _running)
+        self._add("Stop", "F7; Shift+F5", Tab.stop, "stop", _running)
         rerun = self._add(
-            "Run after each edit", "", lambda b: b.set_rerunning(not b.rerunning), "rerun"
+            "Run after each edit", "", lambda tab: tab.set_rerunning(not tab.rerunning), "rerun"
         )
-        self._add("Sweep…", "", lambda b: b.experiments.show())
-        self._add("Compare", "", lambda b: b.experiments.start("compare"))
+        self._add("Sweep…", "", lambda tab: tab.experiments.show())
+        self._add("Compare", "", lambda tab: tab.experiments.start("compare"))
         self._plain("Output folder…", "", self._choose_out)
         pause.setCheckable(True)
         rerun.setCheckable(True)
@@ -185,8 +189,11 @@ class Commands:
             button: Any = bar.widgetForAction(self.actions[name])
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
 
-    def attach(self, canvas: Canvas) -> None:
-        """Give a canvas its shortcuts and its context menu."""
+    def _attach(self, tab: Tab) -> None:
+        """Give a new tab's canvas its shortcuts and its context menu."""
+        canvas = tab.canvas
+        canvas.block_opened.connect(self.open_block)
+        tab.scene.added.connect(self.fill_in)
 
         def pop_up(point: Any) -> None:
             menu = QMenu(canvas)
@@ -199,21 +206,21 @@ class Commands:
         canvas.customContextMenuRequested.connect(pop_up)
 
     def update_state(self) -> None:
-        bench = self.window.bench
+        tab = self.window.tab
         for action, condition in self._conditions.items():
-            action.setEnabled(bool(bench and condition(bench)))
-        self.actions["Pause"].setChecked(bool(bench and bench.paused))
-        self.actions["Run after each edit"].setChecked(bool(bench and bench.rerunning))
+            action.setEnabled(bool(tab and condition(tab)))
+        self.actions["Pause"].setChecked(bool(tab and tab.paused))
+        self.actions["Run after each edit"].setChecked(bool(tab and tab.rerunning))
 
     def add_block(self, kind: str) -> None:
-        if bench := self.window.bench:
-            editing.add_block(bench.scene, kind, bench.scene.free_spot(bench.canvas.spot()))
+        if tab := self.window.tab:
+            editing.add_block(tab.scene, kind, tab.scene.free_spot(tab.canvas.spot()))
 
     def open_block(self, name: str) -> None:
         """A subgraph opens in a tab; any other block, at its first parameter."""
-        bench = self.window.bench
-        assert bench
-        document, form = bench.document, bench.inspector.form
+        tab = self.window.tab
+        assert tab
+        document, form = tab.document, tab.inspector.form
         if (kind := document.graph.blocks[name].type) in document.analysis.subgraphs:
             self.window.open(document.graph.folder / Path(kind).expanduser())
         elif isinstance(form, BlockForm):
@@ -221,7 +228,7 @@ class Commands:
 
     def fill_in(self, name: str) -> None:
         """A new block that needs a value is ready for it to be typed."""
-        form = self.window.bench and self.window.bench.inspector.form
+        form = self.window.tab and self.window.tab.inspector.form
         if isinstance(form, BlockForm) and form.block == name:
             empty = [f.line for f in form.fields.values() if f.info.required and not f.line.text()]
             if empty:
@@ -232,31 +239,31 @@ class Commands:
         line.setFocus()
         line.selectAll()
 
-    def _arrange(self, bench: Bench) -> None:
-        editing.rearrange(bench.scene)
-        bench.canvas.fit()
+    def _arrange(self, tab: Tab) -> None:
+        editing.rearrange(tab.scene)
+        tab.canvas.fit()
 
-    def _search(self, bench: Bench) -> None:
+    def _search(self, tab: Tab) -> None:
         self._focus("blocks", self.window.blocks.search)
 
-    def _rename(self, bench: Bench) -> None:
-        self._focus("inspector", bench.inspector.form.name)
+    def _rename(self, tab: Tab) -> None:
+        self._focus("inspector", tab.inspector.form.name)
 
     def _list_recent(self, menu: QMenu) -> None:
         menu.clear()
         for path in self.window.recent():
             menu.addAction(str(path).replace("&", "&&"), lambda path=path: self.window.open(path))
 
-    def _copy(self, bench: Bench) -> None:
-        if text := editing.copy(bench.scene):
+    def _copy(self, tab: Tab) -> None:
+        if text := editing.copy(tab.scene):
             sure(QApplication.clipboard()).setText(text)
 
-    def _cut(self, bench: Bench) -> None:
-        self._copy(bench)
-        editing.delete(bench.scene)
+    def _cut(self, tab: Tab) -> None:
+        self._copy(tab)
+        editing.delete(tab.scene)
 
-    def _paste(self, bench: Bench) -> None:
-        editing.paste(bench.scene, sure(QApplication.clipboard()).text(), bench.canvas.spot())
+    def _paste(self, tab: Tab) -> None:
+        editing.paste(tab.scene, sure(QApplication.clipboard()).text(), tab.canvas.spot())
 
     def _choose_out(self) -> None:
         window = self.window
@@ -267,17 +274,17 @@ class Commands:
             window.library.changed.emit()
 
 
-def _anything(bench: Bench) -> bool:
-    return bool(bench.scene.selectedItems())
+def _anything(tab: Tab) -> bool:
+    return bool(tab.scene.selectedItems())
 
 
-def _blocks(bench: Bench) -> bool:
-    return bool(bench.scene.selected_blocks())
+def _blocks(tab: Tab) -> bool:
+    return bool(tab.scene.selected_blocks())
 
 
-def _one_block(bench: Bench) -> bool:
-    return len(bench.scene.selected_blocks()) == 1
+def _one_block(tab: Tab) -> bool:
+    return len(tab.scene.selected_blocks()) == 1
 
 
-def _running(bench: Bench) -> bool:
-    return bench.running
+def _running(tab: Tab) -> bool:
+    return tab.running

@@ -25,12 +25,12 @@ class User:
         self.told = []
         self.answers("Discard")
 
-    bench = property(lambda self: self.window.bench)
-    canvas = property(lambda self: self.bench.canvas)
-    scene = property(lambda self: self.bench.scene)
-    document = property(lambda self: self.bench.document)
+    tab = property(lambda self: self.window.tab)
+    canvas = property(lambda self: self.tab.canvas)
+    scene = property(lambda self: self.tab.scene)
+    document = property(lambda self: self.tab.document)
     graph = property(lambda self: self.document.graph)
-    form = property(lambda self: self.bench.inspector.form)
+    form = property(lambda self: self.tab.inspector.form)
     wires = property(lambda self: [str(c) for c in self.graph.connections])
     clipboard = property(lambda self: QApplication.clipboard())
 
@@ -156,12 +156,12 @@ class User:
 
     def run(self):
         self.press("F5")
-        assert self.bench.running
+        assert self.tab.running
         self.finish()
 
     def finish(self):
-        self.until(lambda: not self.bench.running)
+        self.until(lambda: not self.tab.running)
 
     def curve(self, plot, layer=0):
         """The points that are drawn."""
-        return self.bench.plots.cards[plot].chart.layers[layer].item.getData()
+        return self.tab.plots.cards[plot].chart.layers[layer].item.getData()

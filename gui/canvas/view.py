@@ -23,7 +23,7 @@ from corrflow.runtime.graph.model import Connection
 from .. import theme
 from ..arrange import GRID
 from ..document import Document
-from ..panels.palette import BLOCK_MIME, Picker
+from ..palette import BLOCK_MIME, Picker
 from ..widgets import label, say, sure, tip
 from ..wording import describe_signal
 from . import editing

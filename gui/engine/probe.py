@@ -15,7 +15,7 @@ from corrflow.runtime.plan.planner import Plan, plan
 from corrflow.runtime.plan.resolve import Options, resolve
 from corrflow.runtime.plotting.panels import Image, Line, Panel, Table
 
-from ..plots.outline import Outline
+from ..outline import Outline
 
 MOST_VALUES = 2**24
 _RECENT_SECONDS, _RECENT_ITEMS = 2, 4096

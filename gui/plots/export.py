@@ -22,7 +22,7 @@ from corrflow.runtime.plotting.panels import (
 )
 from corrflow.runtime.spreadsheet import as_text
 
-from .outline import Outline
+from ..outline import Outline
 
 FORMATS = (*FIGURE_FORMATS, ".csv")
 _FIGURE_COLUMNS = 2000

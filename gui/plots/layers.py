@@ -12,7 +12,7 @@ from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen
 from corrflow.runtime.plotting.panels import Image, Line, Panel, Points
 
 from .. import theme
-from .outline import Outline
+from ..outline import Outline
 
 Range = tuple[float, float]
 _MOST_SYMBOLS = 3000

@@ -131,7 +131,7 @@ def test_problems_show_on_the_block_while_typing(user, chain):
     user.set("amp", gain="levle * 2")
     assert "Did you mean 'level'?" in user.scene.blocks["amp"].face.problems[0]
     assert "Did you mean 'level'?" in user.form.fields["gain"].problem.text()
-    assert user.bench.findings.problems.item(0).text().startswith("amp.gain: ")
+    assert user.tab.findings.problems.item(0).text().startswith("amp.gain: ")
     user.press("Ctrl+Z", user.form.fields["gain"].line)
     assert user.form.fields["gain"].line.text() == "level" and not user.document.modified
     user.set("amp", gain="level * 2")
@@ -196,7 +196,7 @@ def test_a_large_graph_opens_readable_at_its_sources_and_fit_shows_all(user, gra
 
 def test_a_clicked_problem_shows_its_field(user, graph_file):
     user.open(graph_file("blocks: {file: {type: file_source, path: graph.yaml, encoding: [1]}}"))
-    problems = user.bench.findings.problems
+    problems = user.tab.findings.problems
     problems.itemClicked.emit(problems.item(0))
     user.qtbot.waitUntil(lambda: not user.form.fields["encoding"].line.visibleRegion().isEmpty())
 

@@ -20,7 +20,7 @@ def test_a_sweep_typed_into_the_panel(user, graph_file, tmp_path):
     """)
     )
     user.window.commands.actions["Sweep"].trigger()
-    panel, document = user.window.bench.experiments, user.window.bench.document
+    panel, document = user.window.tab.experiments, user.window.tab.document
     name, values = panel.rows[0]
     user.qtbot.keyClicks(name, "level")
     user.qtbot.keyClicks(values, "lin:1:4:4")

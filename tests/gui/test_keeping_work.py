@@ -53,7 +53,7 @@ def test_closing_asks_about_changes(user, chain):
     assert not user.window.close() and user.told == ["Save the changes to graph.yaml?"]
     user.answers("Save")
     user.press("Ctrl+W")
-    assert user.bench is None and read_graph(chain)[0].blocks["amp"].parameters == {"gain": 5}
+    assert user.tab is None and read_graph(chain)[0].blocks["amp"].parameters == {"gain": 5}
     assert user.window.recent() == [chain]
 
 
@@ -80,7 +80,7 @@ def test_a_file_changed_elsewhere_is_reloaded_and_can_be_brought_back(user, chai
     before = chain.read_text()
     chain.write_text(before.replace("level: 2", "level: 40"))
     user.until(lambda: user.graph.variables == {"level": 40})
-    assert not user.document.modified and user.bench.status.startswith("Reloaded graph.yaml")
+    assert not user.document.modified and user.tab.status.startswith("Reloaded graph.yaml")
     user.press("Ctrl+Z")
     user.press("Ctrl+S")
     assert chain.read_text() == before
@@ -91,8 +91,8 @@ def test_the_last_good_copy_of_a_file_counts_as_unsaved_work(user, chain, fate):
     before = chain.read_text()
     chain.unlink() if "deleted" in fate else chain.write_text("corrflow: [")
     user.document.follow_file()
-    assert fate in user.bench.status and fate in user.bench.findings.problems.item(0).text()
-    user.until(user.bench.backup.file.exists)
+    assert fate in user.tab.status and fate in user.tab.findings.problems.item(0).text()
+    user.until(user.tab.backup.file.exists)
     user.answers("Cancel")
     assert not user.window.close()
     user.answers("Yes")
@@ -130,20 +130,20 @@ def test_a_save_that_fails_keeps_the_file_and_the_changes(user, chain, tmp_path,
     before = chain.read_bytes()
     user.document.edit("Set", user.graph.with_variable("level", 5))
     with fault(tmp_path):
-        assert not user.window.save(user.bench)
+        assert not user.window.save(user.tab)
     assert "graph.yaml was not saved" in user.told[-1] and user.document.modified
     assert chain.read_bytes() == before and not list(tmp_path.glob(".*"))
-    assert user.window.save(user.bench) and read_graph(chain)[0].variables == {"level": 5}
+    assert user.window.save(user.tab) and read_graph(chain)[0].variables == {"level": 5}
 
 
 def test_a_backup_that_fails_says_so_until_one_succeeds(user, chain, tmp_path):
     (tmp_path / "state").mkdir(exist_ok=True)
     (obstacle := tmp_path / "state/unsaved").touch()
     user.set("amp", gain=5)
-    user.until(lambda: "Unsaved work cannot be copied" in user.bench.status)
+    user.until(lambda: "Unsaved work cannot be copied" in user.tab.status)
     obstacle.unlink()
     user.set("amp", gain=6)
-    user.until(user.bench.backup.file.exists)
+    user.until(user.tab.backup.file.exists)
     assert not user.document.warnings
 
 
@@ -152,7 +152,7 @@ def test_a_click_on_an_example_replaces_no_result_and_inputs_are_the_users(user,
     (earlier := tmp_path / "out/beats.csv").write_text("mine")
     user.click(user.window.start.examples["ecg-beats"])
     user.finish()
-    assert earlier.read_text() == "mine" and "Wrote" not in user.bench.status
+    assert earlier.read_text() == "mine" and "Wrote" not in user.tab.status
     np.save(tmp_path / "heart.npy", np.zeros(5000))
     for name, text in ("recording", "heart.npy"), ("rate", "360"):
         user.type(user.form.variables.lines[name], text)

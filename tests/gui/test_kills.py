@@ -27,11 +27,11 @@ children = app.start_processes()
 from PyQt6.QtWidgets import QApplication
 
 application = QApplication([])
-bench = app.open_window(*children, Path(sys.argv[1]), Path("out"), Path("state")).bench
-bench.document.edit("Set", bench.document.graph.with_variable("pace", 1))
-bench.run()
+tab = app.open_window(*children, Path(sys.argv[1]), Path("out"), Path("state")).tab
+tab.document.edit("Set", tab.document.graph.with_variable("pace", 1))
+tab.run()
 if sys.argv[2] == "True":
-    bench.experiments.start("sweep")
+    tab.experiments.start("sweep")
 application.exec()
 """
 
@@ -56,10 +56,10 @@ def test_a_worker_killed_in_mid_run_costs_only_that_run(user, graph_file, tmp_pa
     user.until(lambda: drafts(tmp_path))
     user.window.library.runner.child.process.kill()
     user.finish()
-    assert "was killed" in user.bench.status and result.read_bytes() == earlier
+    assert "was killed" in user.tab.status and result.read_bytes() == earlier
     user.press("Ctrl+Z")
     user.run()
-    assert "Wrote y.npy" in user.bench.status and not drafts(tmp_path)
+    assert "Wrote y.npy" in user.tab.status and not drafts(tmp_path)
 
 
 def test_a_checker_killed_while_it_checks_is_asked_again(user, chain):
@@ -78,7 +78,7 @@ def test_a_checker_killed_while_it_checks_is_asked_again(user, chain):
 @pytest.mark.slow
 def test_a_sweep_that_is_killed_says_so_and_leaves_no_process(user, graph_file, tmp_path):
     user.open(graph_file(SLOW))
-    panel = user.bench.experiments
+    panel = user.tab.experiments
     panel.start("sweep")
     user.until(lambda: drafts(tmp_path))
     process = psutil.Process(panel.experimenter.child.process.pid)
@@ -104,10 +104,10 @@ def test_a_killed_editor_leaves_its_work_and_no_process(user, graph_file, tmp_pa
 
     user.window.new()  # a living editor's work is not taken from it
     user.document.edit("Set", user.graph.with_variable("level", 7))
-    user.until(user.bench.backup.file.exists)
+    user.until(user.tab.backup.file.exists)
     second = Window(user.window.library, tmp_path / "state")
-    (document,) = (bench.document for bench in second.benches.values())
+    (document,) = (tab.document for tab in second.tabs.values())
     assert document.graph.variables == {"pace": 1} and "# of the throttle" in document.graph.text
     assert document.modified and document.path == path
     second.close()
-    assert list(backups.glob("*.json")) == [user.bench.backup.file]
+    assert list(backups.glob("*.json")) == [user.tab.backup.file]

@@ -37,13 +37,13 @@ def work_on(user, path):
     user.press("Ctrl+D")
     user.press("Ctrl+Z")
     user.run()
-    user.bench.probe(next(wire for wire in user.graph.connections if user.document.signal(wire)))
+    user.tab.probe(next(wire for wire in user.graph.connections if user.document.signal(wire)))
     user.finish()
     user.press("Ctrl+W")
 
 
 def test_a_closed_tab_is_freed(user, chain):
-    mine = [weakref.ref(user.bench), weakref.ref(user.document)]
+    mine = [weakref.ref(user.tab), weakref.ref(user.document)]
     work_on(user, chain)
     for _ in range(3):  # Qt frees its part of a cycle later than Python
         user.qtbot.wait(50)

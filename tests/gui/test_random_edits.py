@@ -174,7 +174,7 @@ class Hand:
         self.user.document.history.undo()
 
     def do_save(self):
-        assert self.user.window.save(self.user.bench), self.user.told
+        assert self.user.window.save(self.user.tab), self.user.told
 
     def do_wait(self):
         self.user.settle()

@@ -40,7 +40,7 @@ def test_one_click_runs_an_example_and_a_span_becomes_the_template(user):
     assert user.document.report("score")["f1"] > 0.95
     user.click("detect")
     assert user.form.fields["kernel_size"].outcome.text().startswith("auto chose 0.")
-    card = user.bench.plots.cards["close_up"]
+    card = user.tab.plots.cards["close_up"]
     user.until(lambda: card.chart.box.width() > 200)
     beat = card.panel.layers[1].x[1]
     card.chart.zoom_to(beat - 0.5, beat + 0.5)
@@ -62,7 +62,7 @@ def test_a_clicked_wire_shows_its_signal_and_writes_nothing(user, chain, tmp_pat
     graph = user.graph
     user.click("amp -> plot")
     user.finish()
-    line = user.bench.plots.cards[PROBE].panel.layers[0]
+    line = user.tab.plots.cards[PROBE].panel.layers[0]
     np.testing.assert_allclose(line.y, 2 * np.sin(2 * np.pi * 5 * line.x), atol=1e-9)
     assert len(line.y) == 2000 and user.graph == graph and not (tmp_path / "out").exists()
 
@@ -85,7 +85,7 @@ def test_a_probe_neither_writes_nor_goes_live_through_a_subgraph(user, graph_fil
     graph_file(inner.replace("true", "false"), "inner.yaml")
     user.click("a -> b")
     user.finish()
-    assert "has a live block" in user.bench.status
+    assert "has a live block" in user.tab.status
 
 
 def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file):
@@ -99,7 +99,7 @@ def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file
         connections: [one -> amp -> show]
         """)
     )
-    cards = user.bench.plots.cards
+    cards = user.tab.plots.cards
     user.press("F5")
     user.until(lambda: "show" in cards and cards["show"].panel.layers[0].rows)
     assert cards["show"].panel.layers[0].rows[0][1] == 2
@@ -113,10 +113,10 @@ def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file
     user.qtbot.wait(500)
     frame = user.document.frame
     user.qtbot.wait(200)
-    assert user.document.frame is frame and user.bench.status == "Paused"
+    assert user.document.frame is frame and user.tab.status == "Paused"
     user.press("F7")
     user.finish()
-    assert user.bench.status == "Stopped."
+    assert user.tab.status == "Stopped."
 
 
 def test_a_finite_graph_runs_again_after_each_edit(user, chain):
@@ -134,10 +134,10 @@ def test_the_editor_outlives_a_block_that_raises_crashes_or_hangs(user):
     user.set("unruly", vice="crash")
     assert not user.document.problems
     user.run()
-    assert "crashed" in user.bench.status
+    assert "crashed" in user.tab.status
     user.set("unruly", vice="hang")
     user.press("F5")
-    user.until(lambda: user.bench.status == "Running unruly…")
+    user.until(lambda: user.tab.status == "Running unruly…")
     user.set("unruly", vice="dawdle")
     user.press("F7")
     user.finish()
@@ -184,7 +184,7 @@ def test_a_file_outside_the_output_folder_is_replaced_only_when_confirmed(user, 
 def test_a_plot_zooms_measures_and_exports(user, chain, tmp_path):
     user.set("tone", length=200_000)
     user.run()
-    card = user.bench.plots.cards["plot"]
+    card = user.tab.plots.cards["plot"]
     user.until(lambda: card.chart.box.width() > 600)
     view = card.chart.viewport()
     assert card.chart.visible() == pytest.approx((0, 199.999))
@@ -221,8 +221,8 @@ def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
     """)
     user.open(path)
     user.run()
-    cards = dict(user.bench.plots.cards)
-    assert list(cards) == list(user.graph.blocks)[2:], user.bench.status
+    cards = dict(user.tab.plots.cards)
+    assert list(cards) == list(user.graph.blocks)[2:], user.tab.status
     assert cards.pop("table").body.model().rowCount() == 4
     frequency, level = user.curve("logarithmic")
     assert 10 ** frequency[level.argmax()] == pytest.approx(50, abs=2)

@@ -16,10 +16,10 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from .. import theme
-from ..engine.messages import BlockInfo
-from ..widgets import label, packed, say, sure, tip
-from ..wording import words
+from . import theme
+from .engine.messages import BlockInfo
+from .widgets import label, packed, say, sure, tip
+from .wording import words
 
 BLOCK_MIME = "application/x-corrflow-block"
 _TYPE = Qt.ItemDataRole.UserRole

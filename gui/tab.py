@@ -24,7 +24,9 @@ _REPORT_SECONDS = 0.25
 _OVERWRITE = " Allow that with --overwrite."
 
 
-class Bench(QObject):
+class Tab(QObject):
+    """An open flowgraph. It owns the views of its document, and starts and follows its runs."""
+
     state_changed = pyqtSignal()
 
     def __init__(self, backup: Backup):

@@ -1,0 +1,300 @@
+"""The tabs, docks and files of the main window, which the commands act on."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QGuiApplication, QUndoGroup
+from PyQt6.QtWidgets import (
+    QDockWidget,
+    QFileDialog,
+    QMainWindow,
+    QMessageBox,
+    QProgressBar,
+    QStackedWidget,
+    QTabBar,
+    QTabWidget,
+    QWidget,
+)
+
+from corrflow.flowgraphs import examples
+from corrflow.runtime.graph.file import read_graph
+from corrflow.runtime.graph.model import Graph
+
+from . import recovery, theme
+from .document import Document
+from .library import Library
+from .palette import Palette
+from .panels.start_page import StartPage
+from .tab import Tab
+from .widgets import (
+    FLOWGRAPHS,
+    Elided,
+    confirm,
+    message,
+    reporting_errors,
+    sure,
+    tip,
+    tool,
+    with_ending,
+)
+
+_MOST_RECENT = 10
+_Area = Qt.DockWidgetArea
+
+
+class Workspace(QMainWindow):
+    """The main window without its menus. It opens, saves and closes the tabs.
+
+    `state` is the folder for the settings, copies of unsaved work and the examples' outputs.
+    """
+
+    tab_added = pyqtSignal(Tab)
+    state_changed = pyqtSignal()
+
+    def __init__(self, library: Library, state: Path):
+        super().__init__()
+        self.library, self.backups, self.scratch = library, state / "unsaved", state / "examples"
+        self.settings = QSettings(str(state / "editor.ini"), QSettings.Format.IniFormat)
+        system_dark = sure(QGuiApplication.styleHints()).colorScheme() == Qt.ColorScheme.Dark
+        theme.apply(theme.DARK if self.settings.value("dark", system_dark, bool) else theme.LIGHT)
+        self.setWindowIcon(theme.icon("logo", theme.LIGHT.accent))
+        self.tabs: dict[QWidget, Tab] = {}
+        self.histories = QUndoGroup(self)
+        self.start, self.blocks, self.tab_widget = StartPage(), Palette(), QTabWidget()
+        self.tab_widget.setDocumentMode(True)
+        self.tab_widget.setMovable(True)
+        self.tab_widget.addTab(self.start, "Start")
+        self.setCentralWidget(self.tab_widget)
+        self.stacks = {name: QStackedWidget() for name in ("inspector", "findings", "plots")}
+        self.docks = {
+            "blocks": self._dock("Blocks", self.blocks, _Area.LeftDockWidgetArea),
+            "inspector": self._dock(
+                "Inspector", self.stacks["inspector"], _Area.RightDockWidgetArea
+            ),
+            "findings": self._dock("Run", self.stacks["findings"], _Area.RightDockWidgetArea),
+            "plots": self._dock("Plots", self.stacks["plots"], _Area.BottomDockWidgetArea),
+        }
+        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        self.status, self.progress = Elided(), QProgressBar()
+        self.status.setContentsMargins(6, 0, 0, 0)
+        self.progress.setFixedWidth(140)
+        self.progress.setTextVisible(False)
+        sure(self.statusBar()).addWidget(self.status, 1)
+        sure(self.statusBar()).addPermanentWidget(self.progress)
+        self._docks: Any = self.settings.value("docks")
+        """How the docks stood, while the start page hides them."""
+        self._docked = True
+        self._connect()
+
+    def restore(self) -> None:
+        """Take the size that the window last had, and reopen work that was left unsaved."""
+        self.resize(sure(self.screen()).availableSize().boundedTo(QSize(1500, 940)))
+        self.restoreGeometry(self.settings.value("geometry", QByteArray()))
+        self._switch()
+        for backup in recovery.abandoned(self.library, self.backups):
+            self._add(backup).status = "Recovered: these changes had not been saved."
+            self.update_state()
+
+    def _dock(self, title: str, content: QWidget, area: Any) -> QDockWidget:
+        dock = QDockWidget(title, self)
+        dock.setObjectName(title)
+        dock.setWidget(content)
+        self.addDockWidget(area, dock)
+        return dock
+
+    def _connect(self) -> None:
+        self.library.changed.connect(self._list_blocks)
+        self.tab_widget.currentChanged.connect(self._switch)
+        self.start.new.clicked.connect(self.new)
+        self.start.open.clicked.connect(self.choose_file)
+        self.start.file_chosen.connect(self.open)
+        self.start.example_chosen.connect(self._run_example)
+        self.start.list_recent(self.recent())
+        if self.library.loaded:
+            self._list_blocks()
+
+    def _list_blocks(self) -> None:
+        self.blocks.offer(self.library.catalogue.blocks.values())
+
+    @property
+    def tab(self) -> Tab | None:
+        """The tab in front, or None on the start page."""
+        return self.tabs.get(self.tab_widget.currentWidget() or self.start)
+
+    def _switch(self) -> None:
+        tab = self.tab
+        self.histories.setActiveStack(tab.document.history if tab else None)
+        for other in self.tabs.values():
+            if other is not tab:
+                other.hide_experiments()
+        if tab:
+            for name, stack in self.stacks.items():
+                stack.setCurrentWidget(getattr(tab, name))
+            tab.canvas.setFocus()
+        if self._docked and not tab:
+            self._docks = self.saveState() if self.isVisible() else self._docks
+            for dock in self.docks.values():
+                dock.hide()
+        elif tab and not self._docked and not (self._docks and self.restoreState(self._docks)):
+            self.reset_docks()
+        self._docked = bool(tab)
+        self.update_state()
+
+    def reset_docks(self) -> None:
+        docks, height = self.docks, self.height()
+        for dock in docks.values():
+            dock.setFloating(False)
+            dock.show()
+        self.resizeDocks(
+            [docks["blocks"], docks["inspector"]], [200, 310], Qt.Orientation.Horizontal
+        )
+        stacked = [docks[name] for name in ("inspector", "findings", "plots")]
+        heights = [round(height * part) for part in (0.6, 0.3, 0.37)]
+        self.resizeDocks(stacked, heights, Qt.Orientation.Vertical)
+
+    def update_state(self) -> None:
+        tab = self.tab
+        for canvas, each in self.tabs.items():
+            text = each.document.name.replace("&", "&&") + " •" * each.document.modified
+            if self.tab_widget.tabText(index := self.tab_widget.indexOf(canvas)) != text:
+                self.tab_widget.setTabText(index, text)
+                self.tab_widget.setTabToolTip(
+                    index, tip(str(each.document.path or "Not saved yet"))
+                )
+        self.setWindowTitle(f"{tab.document.name}[*] - corrflow" if tab else "corrflow")
+        self.setWindowModified(bool(tab and tab.document.modified))
+        self.status.setText(tab.status.partition("\n")[0] if tab else "")
+        progress = tab.progress if tab and tab.running else None
+        self.progress.setVisible(progress is not None)
+        self.progress.setValue(round(100 * (progress or 0)))
+        self.state_changed.emit()
+
+    def set_dark(self, dark: bool) -> None:
+        self.settings.setValue("dark", dark)
+        theme.apply(theme.DARK if dark else theme.LIGHT)
+        self.blocks.fill()
+        for tab in self.tabs.values():
+            tab.document.refresh()
+            tab.document.reported.emit()
+            tab.plots.restyle()
+
+    # Files
+
+    def _add(self, backup: recovery.Backup) -> Tab:
+        tab = Tab(backup)
+        self.tabs[tab.canvas] = tab
+        for name, stack in self.stacks.items():
+            stack.addWidget(getattr(tab, name))
+        self.histories.addStack(tab.document.history)
+        for signal in tab.state_changed, tab.scene.picked, tab.document.history.cleanChanged:
+            signal.connect(self.update_state)
+        tab.canvas.file_dropped.connect(self._dropped)
+        self.tab_added.emit(tab)
+        index = self.tab_widget.addTab(tab.canvas, "")
+        close = tool("close", "Close", lambda: self.close_tab(tab))
+        sure(self.tab_widget.tabBar()).setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
+        self.tab_widget.setCurrentIndex(index)
+        return tab
+
+    def new(self) -> Tab:
+        return self._add(recovery.follow(Document(self.library, Graph()), self.backups))
+
+    def choose_file(self) -> None:
+        folder = next((str(path.parent) for path in self.recent()), "")
+        for name in QFileDialog.getOpenFileNames(self, "Open", folder, FLOWGRAPHS)[0]:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> Tab | None:
+        """An example opens as a copy, which reads its inputs from the working directory."""
+        path = path.resolve()
+        for canvas, tab in self.tabs.items():
+            if path == (tab.document.path or tab.document.example):
+                self.tab_widget.setCurrentWidget(canvas)
+                return tab
+        with reporting_errors(self):
+            graph, unread = read_graph(path)
+            if path in map(Path.resolve, examples().values()):
+                document = Document(self.library, replace(graph, path=Path.cwd() / path.name))
+                document.example = path
+            else:
+                document = Document(self.library, graph, path, unread)
+                self._remember(path)
+            return self._add(recovery.follow(document, self.backups))
+        return None
+
+    def _run_example(self, path: Path) -> None:
+        """Looking at an example must not replace what it made of the user's own recording."""
+        if tab := self.open(path):
+            tab.run(out=self.scratch)
+
+    def _dropped(self, path: Path) -> None:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            self.open(path)
+        else:
+            known = ", ".join(sorted(self.library.catalogue.readers))
+            message(self, f"No source block reads {path.name}. They read: {known}.")
+
+    def ask_path(self, title: str, start: Path) -> Path | None:
+        name = QFileDialog.getSaveFileName(self, title, str(start), FLOWGRAPHS)[0]
+        return with_ending(self, Path(name).resolve(), ".yaml") if name else None
+
+    def save(self, tab: Tab, *, choose: bool = False) -> bool:
+        document, path = tab.document, tab.document.path
+        with reporting_errors(self):
+            if choose or not path:
+                path = self.ask_path("Save", path or Path.cwd() / document.name)
+            elif document.changed_on_disk():
+                question = f"{path.name} has been changed outside the editor. Save over it?"
+                path = path if confirm(self, question) else None
+            if path:
+                document.save(path)
+                tab.backup.write()
+                self._remember(path)
+                tab.status = f"Saved {path}"
+                for other in self.tabs.values():  # it may be a subgraph of theirs
+                    other.document.refresh()
+                self.update_state()
+                return True
+        return False
+
+    def recent(self) -> list[Path]:
+        return [
+            Path(name) for name in self.settings.value("recent", [], list) if Path(name).exists()
+        ]
+
+    def _remember(self, path: Path) -> None:
+        paths = list(dict.fromkeys([path, *self.recent()]))[:_MOST_RECENT]
+        self.settings.setValue("recent", [str(each) for each in paths])
+        self.start.list_recent(paths)
+
+    def _may_close(self, tab: Tab) -> bool:
+        if not tab.document.modified:
+            return True
+        self.tab_widget.setCurrentWidget(tab.canvas)
+        button = QMessageBox.StandardButton
+        buttons = button.Save | button.Discard | button.Cancel
+        answer = message(self, f"Save the changes to {tab.document.name}?", buttons)
+        return bool(answer == button.Discard or (answer == button.Save and self.save(tab)))
+
+    def close_tab(self, tab: Tab) -> None:
+        if self._may_close(tab):
+            self._remove(tab)
+
+    def _remove(self, tab: Tab) -> None:
+        del self.tabs[tab.canvas]
+        self.histories.removeStack(tab.document.history)
+        self.tab_widget.removeTab(self.tab_widget.indexOf(tab.canvas))
+        tab.close()
+
+    def closeEvent(self, event: Any) -> None:
+        if not all(self._may_close(tab) for tab in list(self.tabs.values())):
+            event.ignore()
+            return
+        self.settings.setValue("geometry", self.saveGeometry())
+        for tab in list(self.tabs.values()):
+            self._remove(tab)
+        self.settings.setValue("docks", self._docks)
+        self.settings.sync()
+        self.library.runner.wait()  # a recording's files are still being closed
