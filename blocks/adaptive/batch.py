@@ -20,25 +20,18 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, load, store
 
-from ..filters.given import FIRFilter
-from ..maths.kernels import gaussian
+from ..filters import FIRFilter
+from ..maths.blas import gram
+from ..maths.information_gradient import information_force
 from ..maths.robust import centre_and_scale
 from ..maths.running_scale import quartile_scale
+from ..maths.subsampling import evenly_spaced
 from .front_end import plant_example
 from .least_squares import RLSFilter
 
 MAX_FITTED = 2**15
 MAX_ITERATIONS = 100
 _SETTLED = 1e-4
-
-
-def gram(rows: NDArray[Any]) -> NDArray[Any]:
-    """rowsᴴ · rows, as a real matrix times itself: half the work, and no conjugate copy."""
-    real = rows.view(rows.real.dtype)
-    sums: NDArray[Any] = real.T @ real
-    if np.iscomplexobj(rows):
-        sums = sums[::2, ::2] + sums[1::2, 1::2] + 1j * (sums[::2, 1::2] - sums[1::2, ::2])
-    return sums
 
 
 @kernel(inline=False)
@@ -50,11 +43,11 @@ def _pair_up(errors: NDArray[Any], shifts: NDArray[Any]) -> tuple[NDArray[Any], 
         for apart in shift, count - shift:  # the second are the pairs that wrap round
             own_forces, own_totals = forces[: count - apart], totals[: count - apart]
             for n in range(0, count - apart, LANES):
-                change = load(errors, n) - load(errors, n + apart)
-                closeness = gaussian(change, math.sqrt(2))
-                store(own_forces, n, load(own_forces, n) + change * closeness)
+                difference = load(errors, n) - load(errors, n + apart)
+                force, closeness = information_force(difference, 1.0)
+                store(own_forces, n, load(own_forces, n) + force)
                 store(own_totals, n, load(own_totals, n) + closeness)
-                store(forces, n + apart, load(forces, n + apart) - change * closeness)
+                store(forces, n + apart, load(forces, n + apart) - force)
                 store(totals, n + apart, load(totals, n + apart) + closeness)
     return forces, totals
 
@@ -104,7 +97,7 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         if len(x) < 3 * self.length + 1:
             raise BlockError(f"{self.length} taps need at least {3 * self.length + 1} samples.")
         windows = sliding_window_view(x, self.length)[:, ::-1]
-        rows = np.linspace(0, len(windows) - 1, min(len(windows), MAX_FITTED)).round().astype(int)
+        rows = evenly_spaced(len(windows), MAX_FITTED)
         wide = np.promote_types(x.dtype, np.float64)
         best = self.fit(
             np.ascontiguousarray(windows[rows], wide), desired[rows + self.length - 1].astype(wide)

@@ -18,9 +18,9 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.adaptive_fir import MAX_LENGTH, WARM_UP, AdaptiveFIR, adapt, copy_taps
+from ..maths.fir_windows import parts, respond
 from ..maths.robust import median_centre, robust_scale
-from .core import MAX_LENGTH, WARM_UP, AdaptiveFIR, adapt, copy_taps
-from .windows import parts, respond
 
 
 def plant_example(length: int) -> dict[str, NDArray[Any]]:
@@ -53,7 +53,7 @@ class AdaptiveFilter(AdaptiveFIR):
         self.shape_weights(weights)
 
     def begin(self) -> None:
-        self.check_model()
+        self.require_model()
         self.opened = WARM_UP if self.seen else 0
 
     @kernel

@@ -20,9 +20,9 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.adaptive_fir import MEMORY
+from ..maths.information_gradient import information_forces
 from ..maths.running_scale import running_scale, scale_memory
-from .core import MEMORY
-from .rules import information_forces
 
 
 class _Neuron(Learner, remedy="Lower step_size."):

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
 from corrflow.runtime.simd import times
 
+from ..common.adaptive_rules import Gradient, Recursive
+from ..maths.fir_windows import magnitude, move
 from .front_end import AdaptiveFilter, plant_example
-from .rules import Gradient, Recursive
-from .windows import magnitude, move
 
 LOWER_THE_STEP = "Lower step_size."
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from corrflow.runtime import Param, kernel, state
 from corrflow.runtime.simd import abs2, exp2, log2, maximum, minimum, times
 
+from ..common.adaptive_rules import Correntropy, ErrorEntropy, Gradient, Recursive
 from ..maths.kernels import LOG2_E
 from .front_end import AdaptiveFilter, plant_example
 from .least_squares import LOWER_THE_STEP, NLMSFilter, RLSFilter
-from .rules import Correntropy, ErrorEntropy, Gradient, Recursive
 
 
 class MCCFilter(

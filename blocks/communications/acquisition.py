@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from ..adaptive.batch import gram
+from ..maths.blas import gram
 from ..maths.running_scale import quartile_scale
+from ..maths.subsampling import evenly_spaced
 
 OUTLYING = 3.5
 """Beyond so many scales from the centre, a sample takes no part in the first estimates."""
@@ -68,7 +69,7 @@ def find_training(
     correlation, cross = moments[:width, :width], moments[:width, width]
     correlation += 1e-6 * x.power * np.eye(len(cross))  # a signal may have no noise at all
 
-    starts = np.unique(np.linspace(0, len(delays) - 1, 32).round().astype(int))
+    starts = evenly_spaced(len(delays), 32)
     taps = starts[:, None] + np.arange(span)
     solutions = np.linalg.solve(
         correlation[taps[:, :, None], taps[:, None, :]], cross[taps][:, :, None]

@@ -21,7 +21,7 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import abs2, conj, from_parts, is_complex, times
 
-from ..adaptive.rules import Correntropy, Gradient
+from ..common.adaptive_rules import Correntropy, Gradient
 from ..maths.kernels import gaussian
 from .acquisition import Blanked
 from .front_end import FRAME, TRAITS, Equalizer, equalize, turn_weights

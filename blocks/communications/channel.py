@@ -20,8 +20,8 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, is_complex, load, store, zeros
 
-from ..adaptive.windows import parts
 from ..filters.linear import LinearFilter
+from ..maths.fir_windows import parts
 
 MAX_DELAY = 2**16
 MAX_PATHS = 4096

@@ -21,7 +21,7 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import abs2
 
-from ..adaptive.rules import Correntropy, ErrorEntropy, Gradient
+from ..common.adaptive_rules import Correntropy, ErrorEntropy, Gradient
 from .acquisition import Blanked, find_training
 from .blind import CorrentropyCMAEqualizer
 from .constellations import decider_for, recognise

@@ -18,8 +18,8 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import abs2, conj, sqrt, times
 
-from ..adaptive.core import AdaptiveFIR, adapt, copy_taps
-from ..adaptive.windows import add_to, parts, respond, sample
+from ..common.adaptive_fir import AdaptiveFIR, adapt, copy_taps
+from ..maths.fir_windows import add_to, parts, respond, sample
 from ..maths.running_scale import WINDOW, running_scale, scale_memory
 from .acquisition import Blanked, blank
 from .constellations import Name, nearest, points_of, slicer_for
@@ -114,7 +114,7 @@ class Equalizer(AdaptiveFIR):
 
     def survey(self, x: NDArray[Any]) -> Blanked | None:
         """The shared part of `begin`. None if there is nothing to start the weights from or for."""
-        self.check_model()
+        self.require_model()
         if not 0 <= self.offset <= self.latest + self.span:
             raise BlockError(
                 f"has a delay of {self.offset} samples. Raise max_delay.", parameter="load_from"

@@ -24,9 +24,9 @@ from corrflow.runtime.simd import (
     total,
 )
 
-from ..adaptive.tiles import first_lanes
 from ..maths.blas import one_blas_thread
 from ..maths.kernels import gaussian
+from ..maths.tiles import first_lanes
 from .acquisition import Blanked
 from .blind import BlindEqualizer, CMAEqualizer
 from .constellations import recognise

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import abs2, conj, times
 
-from ..adaptive.windows import parts, respond, sample
+from ..maths.fir_windows import parts, respond, sample
 from .constellations import nearest
 
 DOUBT = 6.0

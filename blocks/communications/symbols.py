@@ -20,7 +20,7 @@ from corrflow.runtime import (
     state,
 )
 
-from ..sources.generated import Generated
+from ..common.generated import Generated
 from .constellations import Name, nearest, points_of, slicer_for
 
 Constellation = Annotated[Name | Array, Param("A name, at unit power, or the points by label")]

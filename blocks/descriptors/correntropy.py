@@ -24,8 +24,8 @@ from corrflow.runtime.simd import LANES, exp2, lane_numbers, load, log2, sqrt, t
 
 from ..maths.kernel_sums import Samples, log_mean_kernels, mean_kernels
 from ..maths.kernels import LOG2_E
+from ..maths.scales import spread, spreads, standardised
 from .descriptor import Descriptor, require_alike, require_pairs
-from .scales import spread, spreads, standardised
 
 _RUN = 1024  # samples whose distances stay in the cache
 _PART = 2**15  # of a window, for one thread

@@ -10,9 +10,9 @@ from corrflow.runtime import In, Inlet, Out, Outlet, Param, Real, state
 from ..maths.kernel_sums import Samples, mean_kernels
 from ..maths.lag_sums import lag_sums
 from ..maths.robust import median
+from ..maths.scales import standardised
 from .descriptor import Windowed, require_pairs
 from .lags import MAX_LAGS, require_longer
-from .scales import standardised
 
 _DRIFT_PIECES = 8  # of a window
 _LONGEST_PIECE = 16  # in ranges of lags

@@ -21,8 +21,8 @@ from corrflow.runtime import (
 
 from ..maths.kernel_sums import Samples, log_sums, mean_kernels
 from ..maths.robust import median
+from ..maths.scales import silverman, silverman_share, spread, spreads
 from .descriptor import Descriptor, Windowed, log_peak, rows
-from .scales import silverman, silverman_share, spread, spreads
 
 _COMPARED = 2000  # samples that the rules over pairs look at
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Auto, Block, BlockError, Inlet, Outlet, Param, state
 from corrflow.runtime.arrays import read_only
 
-from .scales import silverman
+from ..maths.scales import silverman
 
 
 def rows(samples: NDArray[Any]) -> NDArray[Any]:

@@ -17,9 +17,9 @@ from ..maths.kernel_sums import (
     mean_kernels,
 )
 from ..maths.parzen_grid import Grid
+from ..maths.scales import standardised
 from .descriptor import Descriptor, log_peak, require_alike, require_pairs
 from .entropy import fineness_for, log_power_mean
-from .scales import standardised
 
 Quadratic = Literal["cauchy_schwarz", "euclidean"]
 

@@ -26,8 +26,8 @@ from corrflow.runtime import (
 
 from ..maths.kernel_sums import Samples, log_mean_kernels, log_sum_exp, log_sums, slopes
 from ..maths.parzen_grid import Grid
+from ..maths.scales import silverman
 from .descriptor import Descriptor, log_peak, require_alike, rows
-from .scales import silverman
 
 
 def log_power_mean(logs: NDArray[Any], weights: NDArray[Any], power: float) -> float:

@@ -20,8 +20,7 @@ from corrflow.runtime import (
     Vector,
 )
 
-from ..maths.kernel_sums import Samples, mean_kernels
-from ..maths.lag_sums import lag_sums
+from ..maths.lag_sums import correntropy_at_lags
 from .correntropy import Similarity
 from .descriptor import require_alike, require_pairs
 
@@ -49,17 +48,7 @@ class _OverLags(Similarity):
         require_pairs(x, y)
         require_longer(len(x), lags[-1], "lags")
         size = self.size(x) if x is y else self.size(x, y)
-        progress, shifts = self.context.progress, np.arange(lags.start, lags.stop)
-        sums, counts = lag_sums(x, y, size, lags, progress), len(x) - abs(shifts)
-        if not self.centred:
-            return np.asarray(sums / counts)
-        # Centring the features, and dividing by N, keeps the function positive semidefinite.
-        for a, b, sign in [(x, y, 1), (y, x, -1)]:
-            if sign == 1 or x is not y:
-                running = np.append(0, np.cumsum(mean_kernels(a, Samples(b), size, progress)))
-            first = np.maximum(-sign * shifts, 0)
-            sums -= running[first + counts] - running[first] - counts * (running[-1] / len(x) / 2)
-        return np.asarray(sums / len(x))
+        return correntropy_at_lags(x, y, size, lags, self.centred, self.context.progress)
 
 
 class Autocorrentropy(

@@ -8,8 +8,8 @@ from corrflow.runtime import Axis, BlockError, In, Inlet, Out, Outlet, Param, Re
 
 from ..maths.kernel_sums import Samples, mean_kernels
 from ..maths.lag_sums import segment_lag_sums
+from ..maths.scales import spread
 from .correntropy import Similarity
-from .scales import spread
 
 
 class CorrentropySpectrum(Similarity, examples=[{"length": 32}, {"length": 17, "window": 200}]):

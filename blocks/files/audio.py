@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
+from ..common.packing import narrow, quantize
 from .options import Options
 from .recording import PIECE, Recording, Target, Write, spans, truncated
-from .samples import narrow, quantize
 
 _SUBTYPES = {"int16": "PCM_16", "int24": "PCM_24", "float32": "FLOAT", "float64": "DOUBLE"}
 _SET_ADD_PEAK_CHUNK, _UPDATE_HEADER, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1060, 0x1210  # sndfile.h

@@ -29,7 +29,7 @@ TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm")
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
 _ENDINGS = {
     "audio": (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".rf64"),
-    "table": TEXT,
+    "tables.signals": TEXT,
     "npy": (".npy",),
     "variables": (".npz", ".mat", ".h5", ".hdf5"),
     "sigmf_record": (*SIGMF_PAIR, ".sigmf"),
@@ -65,7 +65,7 @@ def _reader_of(path: Path, options: Options) -> Any:
     if not path.stat().st_size:
         raise BlockError(f"{path.name} is empty.")
     if options.sample_type != "auto":
-        if _MODULES.get(ending, "raw") not in ("raw", "table") and ending != ".sigmf-data":
+        if _MODULES.get(ending, "raw") not in ("raw", "tables.signals") and ending != ".sigmf-data":
             raise BlockError(
                 f"is for raw samples, and {path.name} states its own type.", parameter="sample_type"
             )
@@ -73,7 +73,7 @@ def _reader_of(path: Path, options: Options) -> Any:
     if ending == ".atr" or _is_wfdb(path):
         return _module("wfdb_record")
     if ending in _MODULES or options.delimiter != "auto":
-        return _module(_MODULES.get(ending, "table"))
+        return _module(_MODULES.get(ending, "tables.signals"))
     raise BlockError(
         f"cannot tell what '{path.name}' holds. For raw samples set `sample_type`, and for a table "
         f"`delimiter`. The known endings are {', '.join(READABLE)}."
@@ -82,7 +82,7 @@ def _reader_of(path: Path, options: Options) -> Any:
 
 def writer_of(path: Path) -> Any:
     ending = path.suffix.lower()
-    return _module({".csv": "table_writer", ".mat": "mat_writer"}.get(ending) or _MODULES[ending])
+    return _module({".csv": "tables.writer", ".mat": "mat_writer"}.get(ending) or _MODULES[ending])
 
 
 @contextlib.contextmanager
@@ -119,7 +119,7 @@ def read_events(path: Path, options: TextOptions | None = None) -> Annotations:
         if ending == ".atr" or _is_wfdb(path):
             name = "wfdb_record"
         elif ending in WITH_EVENTS:
-            name = "table_events" if ending in TEXT else _MODULES[ending]
+            name = "tables.events" if ending in TEXT else _MODULES[ending]
         else:
             raise BlockError(f"'{path.name}' must end in one of: {', '.join(WITH_EVENTS)}.")
         settings = (getattr(options or TextOptions(), key) for key in TextOptions.spec.parameters)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from corrflow.runtime import Auto, Block, Param
 
-from .samples import SampleType
+from ..common.packing import SampleType
 
 
 class TextOptions(Block):

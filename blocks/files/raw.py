@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
+from ..common.packing import Packing
 from .options import Options
 from .recording import Recording, spans
-from .samples import Packing
 
 _ENDINGS = {
     "complex64": ".cf32 .fc32 .cfile",

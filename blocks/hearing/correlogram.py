@@ -24,9 +24,10 @@ from corrflow.runtime import (
 from corrflow.runtime.simd import LANES, load, store, where, zeros
 
 from ..maths.robust import median, robust_scale
+from ..maths.subsampling import spread_over
 from .cochlea import Cochlear
 from .framing import Overlap, set_hop
-from .lags import GAUSSIAN, SQUARE, likeness, spread_over
+from .lags import GAUSSIAN, SQUARE, likeness
 
 _LONGEST = 2**16  # samples in a window, a lag or a filter's delay
 _TILE = 32  # pairs whose samples stay in the cache over twice as many lags

@@ -1,9 +1,7 @@
 """How alike a signal is to itself a lag later: the sum under correlograms and pitch."""
 
-import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
@@ -13,8 +11,6 @@ from ..maths.kernels import gaussian
 
 GAUSSIAN, BIWEIGHT, SQUARE = range(3)
 """Measures of a difference u: exp(−u²/2); max(1 − u², 0)², at a fifth of the cost; and −u²."""
-
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @kernel
@@ -39,10 +35,3 @@ def likeness(
         else:
             sums -= u * u
     return sums
-
-
-def spread_over(length: int, count: int) -> NDArray[np.int64]:
-    """One index from each of `count` equal parts of a length; unevenly, so that no tone aliases."""
-    edges = np.arange(count + 1) * length // count
-    places = (0.5 + _GOLDEN * np.arange(count)) % 1
-    return np.array(edges[:-1] + np.diff(edges) * places, np.int64)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where, zeros
 
+from ..maths.subsampling import spread_over
 from .cochlea import Gammatones, erb_spaced
 from .framing import Overlap
-from .lags import BIWEIGHT, SQUARE, likeness, spread_over
+from .lags import BIWEIGHT, SQUARE, likeness
 
 _PAIRS = 6  # for each step, lag and lane
 _CACHED = 3072  # rows of the cochlea's output at a time

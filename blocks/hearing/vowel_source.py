@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, Out, Outlet, Param, Real, kernel, state
 
-from ..sources.generated import Generated
+from ..common.generated import Generated
 
 FORMANTS = {
     "a": (730, 1090, 2440),

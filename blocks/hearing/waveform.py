@@ -11,8 +11,8 @@ from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, total, zeros
 
 from ..maths.robust import median, robust_scale
+from ..maths.subsampling import spread_over
 from .framing import Overlap
-from .lags import spread_over
 
 _CLIP = 3.0  # robust standard deviations
 _PROBES = 64  # samples behind each median

@@ -20,7 +20,8 @@ from corrflow.runtime import (
     state,
 )
 
-from ..learning.training import Trained, Values, lesson, over_tiles
+from ..common.models import damaged_model
+from ..common.training import Trained, Values, over_tiles, training_record
 from .planes import CLIP, PEAK, fill_waves, filter_spectra, find_peaks, standardise
 
 _SIZE, _NARROWEST = 2.0, 0.1  # standard deviations of the pixels
@@ -99,7 +100,7 @@ class MACE(Trained, example_inputs=_example, examples=[{}, {"regularization": 0}
         if train is None:
             self.require_model(template=(self.feature_count(), *x.shape[1:]))
         else:
-            self.template = self._design(lesson(x, train, 1))
+            self.template = self._design(training_record(x, train, 1))
         self.response = fft.rfft2(self.template).conj().astype(np.result_type(x, 1j))
         self.response[:, 0, 0] = 0
 
@@ -213,7 +214,7 @@ class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.12}])
     def _series(self) -> tuple[float, int]:
         """ω₁, and the number of harmonics."""
         if not _NARROWEST <= self.size < math.inf:
-            raise BlockError("holds a damaged model: see its 'size'.", parameter="load_from")
+            raise damaged_model("size")
         step = math.tau / (2 * CLIP + _WIDTHS * self.size)
         return step, int(_WIDTHS / self.size / step)
 

@@ -18,8 +18,8 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-from ..learning.rows import place_of_largest
-from ..learning.training import Values
+from ..common.feature_rows import place_of_largest
+from ..common.training import Values
 
 CLIP = 3.0
 """Standard deviations of the pixels."""

@@ -8,16 +8,13 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Param, kernel, state
 
-from ..maths.kernels import gaussian
+from ..maths.information_gradient import BIAS_STEP, STORED_ERRORS, information_force
 from ..maths.robust import median
 from ..maths.running_scale import running_scale
 from .dictionary import Dictionary, DictionaryModel, admit, evaluate, nearest
 from .linear import LinearPredictor
 from .loop import Lesson, learning_loop
 from .roles import Filter, Predictor
-
-STORED_ERRORS = 10
-BIAS_STEP = 0.05
 
 
 class Entropy(NamedTuple):
@@ -53,10 +50,9 @@ def _descend_entropy(
     error += bias[0]
     for j in range(STORED_ERRORS):
         if scale > 0 and 0 <= slots[j] < len(weights):
-            difference = error - errors[j]
-            pull = gaussian(difference, math.sqrt(2) * scale) * difference
-            weights[slot] += step_size / STORED_ERRORS * pull
-            weights[slots[j]] -= step_size / STORED_ERRORS * pull
+            force = information_force(error - errors[j], scale)[0]
+            weights[slot] += step_size / STORED_ERRORS * force
+            weights[slots[j]] -= step_size / STORED_ERRORS * force
     for j in range(STORED_ERRORS - 1, 0, -1):
         errors[j], slots[j] = errors[j - 1], slots[j - 1]
     errors[0], slots[0] = error, slot

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Number, Out, Outlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, load, store
 
-from ..sources.generated import Generated
+from ..common.generated import Generated
 
 STEP = 0.1
 """Of the integration, in the equation's units of time."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, store, total, zeros
 
-from ..adaptive.tiles import HALF, lane_matrix, lower_half, store_half
+from ..maths.tiles import HALF, lane_matrix, lower_half, store_half
 
 
 def square(size: int) -> NDArray[Any]:

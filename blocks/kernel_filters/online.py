@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corrflow.runtime import Auto, BlockError, Learner, Param, state
+from corrflow.runtime import Auto, BlockError, Param, state
 
-from ..adaptive.tiles import aligned
+from ..common.models import CheckedModel
 from ..maths.running_scale import WINDOW, running_scale, scale_memory
+from ..maths.tiles import aligned
 from .calibration import SAMPLE, STILL_ASTRAY, WarmUp, extent, quantile, steps_in_reach, thinned
 from .loop import Batch, Judge
 
@@ -27,7 +28,7 @@ Criterion = Annotated[
 ]
 
 
-class OnlineModel(Learner):
+class OnlineModel(CheckedModel):
     """Learns targets from windows of a signal. A subclass gives the model, another the ports."""
 
     offset: Annotated[
@@ -47,8 +48,6 @@ class OnlineModel(Learner):
     single_precision: ClassVar[bool] = False
     """Whether the model is stable in float32. If not, it computes in double on any signal."""
 
-    layout: NDArray[Any] = state(learned=True)
-    """Window length, channels and horizon, which a loaded model must share."""
     centre: NDArray[Any] = state(learned=True)
     unit: NDArray[Any] = state(learned=True)
     """Each channel reaches the model as (x − centre) / unit. Zeros until the warm-up ends."""
@@ -56,8 +55,6 @@ class OnlineModel(Learner):
     recent_errors: NDArray[Any] = state(learned=True)
     largest_target: NDArray[Any] = state(learned=True)
 
-    expected: list[int] = state()
-    """The layout that the settings ask for."""
     precision: np.dtype[Any] = state()
     window: int = state()
     channels: int = state()
@@ -120,11 +117,10 @@ class OnlineModel(Learner):
             raise BlockError(f"{window} samples of {channels} channels exceed {MAX_POINT} inputs.")
         self.precision = dtype if self.single_precision else np.dtype(float)
         self.incomplete = window - 1 + horizon + self.lag
-        self.layout = np.array([window, channels, horizon])
+        self.expect_layout([window, channels, horizon])
         self.centre, self.unit = np.zeros((2, channels))
         self.recent_errors, self.largest_target = scale_memory(), np.zeros(1)
         self.earlier, self.tally = np.empty((0, self.point_size)), np.zeros(2, np.int64)
-        self.expected = self.layout.tolist()
         self.forget()
         if self.offset != "auto":
             self.level, self.unit[:] = self.offset, self.given_unit() or 0
@@ -133,10 +129,12 @@ class OnlineModel(Learner):
         if self.train_for and not self.load_from:
             self._demand_training(self.train_for, "train_for")
 
+    def describe_layout(self, layout: Any) -> str:
+        window, channels, horizon = layout
+        return f"{window} samples, {channels} channel(s) and horizon {horizon}"
+
     def begin(self) -> None:
-        if self.layout.tolist() != self.expected:
-            message = "has a model of {} samples, {} channels and horizon {}. Use the same."
-            raise BlockError(message.format(*self.layout), parameter="load_from")
+        self.require_model()
         if not self.warm:
             self.collected = WarmUp(self.point_size)
         elif (given := self.given_unit()) and (self.unit != given).any():

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
 
-from ..adaptive.least_squares import NLMSFilter
+from ..adaptive import NLMSFilter
 from .online import MAX_POINT, OnlineModel
 
 

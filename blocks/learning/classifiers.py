@@ -20,11 +20,21 @@ from corrflow.runtime import (
     state,
 )
 
-from ..descriptors.scales import silverman
+from ..common.feature_rows import project
+from ..common.training import (
+    FRAME,
+    Trained,
+    Values,
+    classes_of,
+    flat,
+    over_tiles,
+    training_record,
+    width,
+)
 from ..maths.kernel_sums import Samples, log_sums
+from ..maths.scales import silverman
+from ..maths.subsampling import some_of
 from .features import labelled_example
-from .rows import project
-from .training import FRAME, Trained, Values, classes_of, flat, lesson, over_tiles, some_of, width
 
 _TRIED_SIZES = 2.0 ** np.arange(-2.5, 1.1, 0.5)
 """Times Silverman's."""
@@ -56,7 +66,7 @@ class Classifier(Trained, example_inputs=labelled_example):
             channels = math.prod(x.shape[1:])
             self.require_model(classes=("classes",), centre=(channels,), **self.shapes(channels))
             return
-        samples = flat(lesson(x, train, 2, labels))
+        samples = flat(training_record(x, train, 2, labels))
         self.classes, members = classes_of(labels)
         if (samples[0] == samples[-1]).all() and (samples == samples[0]).all():
             raise BlockError("cannot learn from an input that is constant.")

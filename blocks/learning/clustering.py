@@ -20,9 +20,10 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.training import Trained, Values, flat, over_tiles, training_record, width
 from ..maths.blas import one_blas_thread
 from ..maths.kernel_sums import Progress
-from .training import Trained, Values, flat, lesson, over_tiles, some_of, width
+from ..maths.subsampling import some_of
 
 _NEIGHBOUR = 7
 _REACHED = 32
@@ -83,7 +84,7 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
             shape = "members", math.prod(x.shape[1:])
             self.require_model(members=shape, member_labels=shape[:1])
         else:
-            record = lesson(x, train, max(_NEIGHBOUR + 1, 2 * self.clusters))
+            record = training_record(x, train, max(_NEIGHBOUR + 1, 2 * self.clusters))
             self.learn(flat(record[some_of(len(record), self.max_samples)]), self.context.random())
         self.tree = KDTree(self.members)
 

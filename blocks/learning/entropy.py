@@ -11,7 +11,7 @@ import numpy as np
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, log2, maximum, store, total, zeros
 
-from .training import Values
+from ..common.training import Values
 
 CELLS = 2
 """In one width of the Parzen window."""

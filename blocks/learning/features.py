@@ -20,9 +20,10 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.feature_rows import project
+from ..common.training import Trained, Values, classes_of, flat, training_record, width
+from ..maths.subsampling import some_of
 from .information import Measure, descend, euclidean_qmi
-from .rows import project
-from .training import Trained, Values, classes_of, flat, lesson, some_of, width
 from .whitening import MAX_RANK, orthonormal, whitening
 
 _SCOUTING = 600
@@ -82,7 +83,7 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
             channels = math.prod(x.shape[1:])
             self.require_model(centre=(channels,), projection=(channels, self.dimensions))
             return
-        samples = flat(lesson(x, train, 5 * (self.dimensions + 1), labels))
+        samples = flat(training_record(x, train, 5 * (self.dimensions + 1), labels))
         self.size = self.size if self.kernel_size == "auto" else self.kernel_size
         members, random = classes_of(labels)[1], self.context.random()
         affordable = min(max(len(samples) // _SAMPLES_PER_COMPONENT, 16), 128)

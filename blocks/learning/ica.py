@@ -18,9 +18,10 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.feature_rows import project
+from ..common.training import Model, Trained, Values, flat, require_samples, training_record, width
+from ..maths.subsampling import some_of
 from .rotations import count_gaussian, rough_rotation, separate
-from .rows import project
-from .training import Model, Trained, Values, flat, lesson, require_samples, some_of, width
 from .whitening import MAX_RANK, Whitening, whitening
 
 _SAMPLES_PER_SOURCE = 10
@@ -129,7 +130,7 @@ class ICA(_Separator, Trained):
         if self.load_from:
             self.require_unmixing(x.shape[1])
             return
-        record = lesson(x, train, 0)
+        record = training_record(x, train, 0)
         found = self.whiten(flat(record[some_of(len(record), self.max_samples)]))
         if (count := count_gaussian(found.white, self.learn(found))) > 1:
             self.context.warn(

@@ -13,9 +13,9 @@ import numpy as np
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, load, maximum, store, total, zeros
 
+from ..common.training import Values
 from ..maths.blas import one_blas_thread
 from ..maths.kernels import LOG2_E
-from .training import Values
 
 Measure = Callable[[Values], tuple[float, Values]]
 """From points to a value and its gradient."""

@@ -14,8 +14,8 @@ import numpy as np
 from corrflow.runtime import BlockError, Inlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, exp2, load, minimum, store, total, zeros
 
+from ..common.training import Model, Values, width
 from ..maths.kernels import LOG2_E
-from .training import Model, Values, width
 
 MAX_WEIGHTS = 2**18
 LARGEST = 1e12
@@ -43,7 +43,7 @@ class Layered(Model):
             raise BlockError(f"would have {count:,} weights; the most is {MAX_WEIGHTS:,}.")
         self.sizes = np.array(sizes)
         self.expect(x, "length")
-        self.layout = self.expected = f"{self.expected}, hidden {hidden}"
+        self.expect_layout(f"{self.expected_layout}, hidden {hidden}")
 
 
 def count_weights(sizes: Sequence[int] | Values) -> int:

@@ -7,10 +7,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from corrflow.runtime import Auto, Param, state
 
+from ..common.training import Values, flat
+from ..maths.subsampling import some_of
 from .information import Measure, cauchy_schwarz_qmi, descend
 from .layers import Hidden, layers_of
 from .network import Network
-from .training import Values, flat, some_of
 from .whitening import MAX_RANK, whitening
 
 _LIMIT = 2

@@ -8,13 +8,15 @@ import numpy as np
 
 from corrflow.runtime import AnyShape, Auto, BlockError, In, Inlet, Out, Outlet, Param, Real, state
 
+from ..common.feature_rows import standardised
+from ..common.training import Trained, Values, flat, over_tiles, training_record
 from ..maths.kernel_sums import Progress
-from ..maths.robust import centre_and_scale, median
+from ..maths.robust import GAUSSIAN_MAD, centre_and_scale, median
+from ..maths.scales import centres_and_scales
+from ..maths.subsampling import some_of
 from .entropy import CELLS, entropy
 from .information import descend
 from .layers import GROUP, LARGEST, Layered, count_weights, initial_weights, propagate
-from .rows import standardised
-from .training import Trained, Values, centres_and_scales, flat, lesson, over_tiles, some_of
 
 _STEPS = 40
 _PAUSE = 0.25  # of the input's scale
@@ -43,7 +45,7 @@ class Network(Layered, Trained, example_inputs=system_example):
             channels, weights = (math.prod(x.shape[1:]),), (count_weights(self.sizes),)
             self.require_model(centre=channels, unit=channels, weights=weights)
             return
-        samples, targets = flat(lesson(x, train, self.length + 9, desired)), flat(desired)
+        samples, targets = flat(training_record(x, train, self.length + 9, desired)), flat(desired)
         self.centre, self.unit = self.centres_and_units(samples)
         line, targets = self.line(samples, 0, len(samples)), targets[self.length - 1 :]
         telling = np.flatnonzero(abs(line[:, self.length - 1 :]).max(axis=0) > _PAUSE)
@@ -189,7 +191,7 @@ class MCCNetwork(_Robust, examples=[{"stages": 1, "hidden": [], "length": 2}]):
     """
 
     def automatic_size(self, errors: Values) -> float:
-        return 3 * float(median(abs(errors))) / 0.6745
+        return 3 * float(median(abs(errors))) / GAUSSIAN_MAD
 
     def error_cost(self, errors: Values, size: float) -> tuple[float, Values]:
         exponents = np.square(errors * (math.sqrt(0.5) / size), dtype=float)

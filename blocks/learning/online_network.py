@@ -1,6 +1,5 @@
 """Networks with one hidden layer that learn sample by sample."""
 
-import math
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -20,18 +19,17 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where, zeros
 
+from ..common.training import Values, flat, width
+from ..maths.information_gradient import BIAS_STEP, STORED_ERRORS, information_force
 from ..maths.kernels import gaussian
 from ..maths.running_scale import running_scale, scale_memory
+from ..maths.scales import centres_and_scales
 from .layers import LARGEST, Layered, count_weights, initial_weights, tanh
-from .training import Values, centres_and_scales, flat, width
 
 _MSE, _MCC, _MEE = range(3)
-_STORED = 10
-"""Earlier errors that the stochastic information gradient compares each new one with."""
 _WINDOW = 200
 """Samples from which the scales are taken."""
 _LOUD = 3
-_BIAS_STEP = 0.05
 _SIZES = 0, 5, 2
 """Each criterion's automatic kernel, in robust scales of the error."""
 StepSize = Annotated[float, Param("The normalised gain", ge=0, lt=2, live=True)]
@@ -83,7 +81,7 @@ class _OnlineNetwork(Layered, example_inputs=_system, remedy="Lower step_size.")
 
     def start_from(self, weights: Values) -> None:
         room = (len(weights) // LANES + 2) * LANES  # whole lanes are much faster to store
-        rows, products = (np.zeros((_STORED + 2, size), np.float32) for size in (room, LANES))
+        rows, products = (np.zeros((STORED_ERRORS + 2, size), np.float32) for size in (room, LANES))
         self.memory = rows[0], rows[1:], products[1:], products[0], scale_memory(np.float32)
         self.weights = rows[0, : len(weights)]
         self.weights[:], self.count = weights, 0
@@ -268,19 +266,19 @@ def _adapt(
         if step_size == 0 or scale == 0:
             continue
         if criterion != _MEE:
-            trust = gaussian(error, size) if criterion == _MCC else 1.0
-            gain = step_size * trust * error / products[0, 0]
+            weight = gaussian(error, size) if criterion == _MCC else 1.0
+            gain = step_size * weight * error / products[0, 0]
             for k in range(0, bias + 1, LANES):
                 store(weights, k, load(weights, k) + load(slope, k) * gain)
-        elif count + n >= _STORED:
+        elif count + n >= STORED_ERRORS:
             energy = 0.1  # an input that stands still must not inflate the step
             for other in range(stored):
                 own = products[newest, newest] + products[other, other]
                 energy += max(own - 2 * products[newest, other], 0)
             apart = where(lane_numbers(errors) < stored, errors[newest] - load(errors, 0), 0.0)
-            # Far kernels are cut to 0, as subnormal products would be slow.
-            near = where(abs(apart) < 10 * size, gaussian(apart, math.sqrt(2) * size), 0.0)
-            pulls = apart * near * (step_size / energy)
+            # Far forces are cut to 0, as subnormal products would be slow.
+            forces = where(abs(apart) < 10 * size, information_force(apart, size)[0], 0.0)
+            pulls = forces * (step_size / energy)
             store(gains, 0, -pulls)
             gains[newest] = total(pulls)
             for k in range(0, bias + 1, LANES):
@@ -292,5 +290,5 @@ def _adapt(
             for other in range(stored):
                 corrected -= load(products[other], 0) * gains[other]
             store(errors, 0, corrected)
-            weights[bias] += _BIAS_STEP * max(min(error, scale), -scale)
+            weights[bias] += BIAS_STEP * max(min(error, scale), -scale)
     return float(size)

@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 
+from ..common.training import Values, over_tiles
 from ..maths.kernel_sums import Progress
+from ..maths.subsampling import some_of
 from .entropy import CELLS, entropy
-from .training import Values, over_tiles, some_of
 from .whitening import orthonormal
 
 _ROUGH_STEPS = 15

@@ -7,7 +7,7 @@ import numpy as np
 
 from corrflow.runtime import AnyShape, Block, BlockError, In, Inlet, Param, Real, Vector, state
 
-from .training import FRAME, Values, whole_numbers, width
+from ..common.training import FRAME, Values, whole_numbers, width
 
 _MAX_PAIRS = 2**20
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from corrflow.runtime import AnyShape, Block, Integer, Out, Outlet, Param, Real, Vector, state
 
-from .training import Values
+from ..common.training import Values
 
 Length = Annotated[int, Param("How many", unit="samples", ge=0, le=2**53)]
 _FRAME, _SIDE = 4096, 16

@@ -6,9 +6,10 @@ import numpy as np
 
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
 
+from ..common.feature_rows import fill_bumps, fill_filtered, place_of_largest, standardised
+from ..common.training import Values, over_tiles, typical_distance
+from ..maths.subsampling import some_of
 from .classifiers import Classifier
-from .rows import fill_bumps, fill_filtered, place_of_largest, standardised
-from .training import Values, over_tiles, some_of, typical_distance
 
 _SETTLED = 1e-3
 """How far a sample may stay from where its multiplier says that it is."""

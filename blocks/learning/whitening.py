@@ -6,8 +6,9 @@ import numpy as np
 
 from corrflow.runtime import BlockError
 
+from ..common.training import Values
 from ..maths.kernel_sums import Progress
-from .training import Values, some_of
+from ..maths.subsampling import some_of
 
 MAX_RANK = 256
 _SPARE = 64

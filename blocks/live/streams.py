@@ -20,7 +20,7 @@ from corrflow.runtime import (
     state,
 )
 
-from ..files.samples import Packing, SampleType
+from ..common.packing import Packing, SampleType
 
 WAIT = 0.004
 """Seconds for which a block waits on the outside, before the others have their turn."""

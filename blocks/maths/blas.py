@@ -1,7 +1,4 @@
-"""NumPy and SciPy each bring a BLAS, whose idle threads spin.
-
-Code that goes from one to the other then waits for cores, up to ten times as long as it works.
-"""
+"""Helpers for calling BLAS, the matrix library under NumPy and SciPy."""
 
 import contextlib
 import functools
@@ -10,9 +7,12 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 _lock = threading.Lock()
 _limits: list[Any] = []
-"""One for each user. The first remembers the setting from before them all."""
+"""The limits in force, one for each caller. The first remembers the original setting."""
 
 
 @functools.cache
@@ -25,6 +25,11 @@ def _libraries() -> Any:
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread inside the `with` block.
+
+    NumPy and SciPy each bring their own BLAS, whose idle threads spin. Code that goes from one to
+    the other then waits for cores, up to ten times as long as it works.
+    """
     with _lock:
         _limits.append(_libraries().limit(limits=1))
     try:
@@ -32,3 +37,16 @@ def one_blas_thread() -> Iterator[None]:
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
+
+
+def gram(rows: NDArray[Any]) -> NDArray[Any]:
+    """Return rowsᴴ · rows.
+
+    Complex rows are multiplied as a real matrix by itself, which halves the work and needs no
+    conjugated copy.
+    """
+    real = rows.view(rows.real.dtype)
+    sums: NDArray[Any] = real.T @ real
+    if np.iscomplexobj(rows):
+        sums = sums[::2, ::2] + sums[1::2, 1::2] + 1j * (sums[::2, 1::2] - sums[1::2, ::2])
+    return sums

@@ -11,6 +11,7 @@ from corrflow.runtime import in_parallel, kernel
 from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, abs2, exp2, load, total, zeros
 
+from .kernel_sums import Samples, mean_kernels
 from .kernels import LOG2_E
 from .pair_sums import PAIRS_AT_A_TIME, Progress
 from .sharing import PARTS
@@ -18,6 +19,26 @@ from .sharing import PARTS
 _TILE = 1024  # samples that stay in the cache
 _WIDTHS = 6.8  # at which the kernel and its spectrum have fallen to 1e-10
 _LAGS_PER_TERM = 24  # one term of the series costs about as much as this many lags
+
+
+def correntropy_at_lags(
+    x: NDArray[Any], y: NDArray[Any], size: float, lags: range, centred: bool, progress: Progress
+) -> NDArray[Any]:
+    """Return the mean of k(x[n] − y[n + lag]) at each lag. Samples are rows of float64 matrices.
+
+    If `centred`, each sample's mean similarity to all others is removed first.
+    """
+    shifts = np.arange(lags.start, lags.stop)
+    sums, counts = lag_sums(x, y, size, lags, progress), len(x) - abs(shifts)
+    if not centred:
+        return np.asarray(sums / counts)
+    # Centring the features, and dividing by N, keeps the function positive semidefinite.
+    for a, b, sign in [(x, y, 1), (y, x, -1)]:
+        if sign == 1 or x is not y:
+            running = np.append(0, np.cumsum(mean_kernels(a, Samples(b), size, progress)))
+        first = np.maximum(-sign * shifts, 0)
+        sums -= running[first + counts] - running[first] - counts * (running[-1] / len(x) / 2)
+    return np.asarray(sums / len(x))
 
 
 def lag_sums(

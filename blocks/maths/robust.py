@@ -21,6 +21,12 @@ from corrflow.runtime.simd import (
 
 REFERENCE = 2048
 """How many samples an `auto` estimate looks at."""
+GAUSSIAN_MAD = 0.6745
+"""The median magnitude of real Gaussian noise whose rms is 1."""
+COMPLEX_GAUSSIAN_MAD = 0.8326
+"""The median magnitude of complex Gaussian noise whose rms is 1: √(ln 2)."""
+RMS_PER_MEAN = 1.25
+"""The rms of Gaussian noise over its mean magnitude: √(π/2)."""
 _COUNTED = 2**22  # single precision counts exactly only so far
 
 
@@ -126,11 +132,10 @@ def robust_scale(values: NDArray[Any], centre: Any, scratch: NDArray[Any]) -> fl
         distances[n] = abs(values[n] - centre)
     typical = median(distances)
     if typical > 0:
-        return float(typical / (0.8326 if is_complex(values) else 0.6745))
+        return float(typical / (COMPLEX_GAUSSIAN_MAD if is_complex(values) else GAUSSIAN_MAD))
     others = len(values) - count_up_to(distances, typical)
-    return float(
-        1.25 * others / len(values) * order_statistic(distances, len(values) - 1 - others // 2)
-    )
+    median_of_others = order_statistic(distances, len(values) - 1 - others // 2)
+    return float(RMS_PER_MEAN * others / len(values) * median_of_others)
 
 
 def centre_and_scale(values: NDArray[Any]) -> tuple[Any, float]:
@@ -139,3 +144,15 @@ def centre_and_scale(values: NDArray[Any]) -> tuple[Any, float]:
     scratch = np.empty(len(values), values.real.dtype)
     centre = values.dtype.type(median_centre(values, scratch))
     return centre, robust_scale(values, centre, scratch)
+
+
+def inlier_scale(errors: NDArray[Any]) -> float:
+    """Return the scale of real errors about 0, counting only those within three times that scale.
+
+    Many outliers inflate `robust_scale`, as they move the median; here they are set aside in turn.
+    """
+    ranked, count = np.sort(abs(errors)), len(errors)
+    for _ in range(6):
+        scale = 1.4826 * ranked[count // 2]  # 1 / GAUSSIAN_MAD, as it is usually quoted
+        count = int(np.searchsorted(ranked, 3 * scale, "right"))
+    return float(scale)

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, largest, load, maximum, where
 
-from .robust import count_up_to, order_statistic
+from .robust import RMS_PER_MEAN, count_up_to, order_statistic
 
 WINDOW = 2 * LANES
 REFRESH = 16
@@ -38,7 +38,7 @@ def quartile_scale(magnitudes: NDArray[Any]) -> float:
     summed = 0.0
     for magnitude in magnitudes:
         summed += magnitude
-    return 1.25 * summed / len(magnitudes)
+    return RMS_PER_MEAN * summed / len(magnitudes)
 
 
 @kernel(inline=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Array, Block, Event, Events, Number, Out, Outlet, Param, kernel, state
 from corrflow.runtime.simd import from_parts, is_complex
 
-from ..sources.generated import Generated
+from ..common.generated import Generated
 from .dictionaries import Dictionary, make_dictionary
 from .picking import pick_dtype, synthesise
 

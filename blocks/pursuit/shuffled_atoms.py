@@ -4,7 +4,7 @@ import numpy as np
 
 from corrflow.runtime import Events, Number, Out, Outlet, Param, state
 
-from ..sources.generated import Generated
+from ..common.generated import Generated
 from .atoms import Atom, AtomBlock
 from .dictionaries import make_dictionary
 from .picking import pick_dtype, synthesise

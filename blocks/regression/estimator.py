@@ -6,8 +6,9 @@ import numpy as np
 
 from corrflow.runtime import BlockError, In, Inlet, Out, Outlet, Real, Vector, state
 
-from ..learning.rows import fill_filtered, standardised, tile_for
-from ..learning.training import Trained, Values, input_scales, lesson, over_tiles, width
+from ..common.feature_rows import fill_filtered, standardised, tile_for
+from ..common.training import Trained, Values, over_tiles, training_record, width
+from ..maths.scales import input_scales
 
 
 def _example(length: int) -> dict[str, Any]:
@@ -38,7 +39,7 @@ class Estimator(Trained, example_inputs=_example):
         """Of the subclass's own learned arrays."""
         return {}
 
-    def fewest_lessons(self, channels: int) -> int:
+    def fewest_samples(self, channels: int) -> int:
         raise NotImplementedError
 
     def features(self, z: Values) -> Values:
@@ -65,7 +66,7 @@ class Estimator(Trained, example_inputs=_example):
             self.require_model(centre=(channels,), unit=(channels,), **shapes)
             return
         history = span - 1 + horizon
-        x = lesson(x, train, history + self.fewest_lessons(channels), desired)
+        x = training_record(x, train, history + self.fewest_samples(channels), desired)
         x, desired = x[: len(x) - horizon], desired[history:]
         self.centre, self.unit = input_scales(x)
         if not self.unit.all():

@@ -7,12 +7,13 @@ import numpy as np
 
 from corrflow.runtime import Auto, BlockError, Param
 
-from ..learning.rows import tile_for
-from ..learning.training import Values, over_tiles, some_of
+from ..common.feature_rows import tile_for
+from ..common.training import Values, over_tiles
+from ..maths.robust import inlier_scale
+from ..maths.subsampling import some_of
 from .estimator import Estimator
 from .reweighting import (
     EFFICIENT,
-    inlier_scale,
     least_trimmed_squares,
     maximise_correntropy,
     normal_equations,
@@ -27,7 +28,7 @@ _WELL_POSED = 1e-7  # below this, the normal equations would lose half of the di
 class _Regression(Estimator):
     degree: Annotated[int, Param("The highest power of each channel", ge=1, le=10)] = 1
 
-    def fewest_lessons(self, channels: int) -> int:
+    def fewest_samples(self, channels: int) -> int:
         return self.degree * channels + 1
 
     def features(self, z: Values) -> Values:
@@ -138,8 +139,8 @@ class CorrentropyRegression(
         float | Auto, Param("σ, in the unit of desired; auto is 2.11 × the inliers' error", gt=0)
     ] = "auto"
 
-    def fewest_lessons(self, channels: int) -> int:
-        return 2 * super().fewest_lessons(channels)
+    def fewest_samples(self, channels: int) -> int:
+        return 2 * super().fewest_samples(channels)
 
     def coefficients(self, x: Values, desired: Values, offset: float) -> Values:
         design, target = self.whole_design(x), np.subtract(desired, offset, dtype=float)

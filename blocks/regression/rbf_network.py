@@ -5,8 +5,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from corrflow.runtime import Auto, Param, state
 
-from ..learning.rows import fill_bumps
-from ..learning.training import Values, some_of, typical_distance
+from ..common.feature_rows import fill_bumps
+from ..common.training import Values, typical_distance
+from ..maths.subsampling import some_of
 from .wiener import Tapped
 
 _FEWEST = 128  # windows to choose the centres and the kernel size from

@@ -6,8 +6,8 @@ import numpy as np
 
 from corrflow.runtime import kernel
 
-from ..learning.rows import fill_bumps
-from ..learning.training import Values, over_tiles
+from ..common.feature_rows import fill_bumps
+from ..common.training import Values, over_tiles
 from ..maths.kernel_sums import Progress
 
 EFFICIENT = 2.11
@@ -79,15 +79,6 @@ def least_trimmed_squares(design: Values, target: Values) -> Values:
         squares, kept = best_halves(fits)
         fits = weighted_fit(design, target, squares <= kept[:, -1:])
     return np.asarray(fits[best_halves(fits)[1].sum(axis=1).argmin()])
-
-
-def inlier_scale(errors: Values) -> float:
-    """The standard deviation of the errors that lie within three of it."""
-    ranked, count = np.sort(abs(errors)), len(errors)
-    for _ in range(6):
-        scale = 1.4826 * ranked[count // 2]
-        count = int(np.searchsorted(ranked, 3 * scale, "right"))
-    return float(scale)
 
 
 def resolution(target: Values) -> float:

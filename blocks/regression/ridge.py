@@ -7,8 +7,8 @@ import numpy as np
 
 from corrflow.runtime import BlockError, kernel
 
-from ..learning.rows import lag_products, tile_for
-from ..learning.training import Values, over_tiles
+from ..common.feature_rows import lag_products, tile_for
+from ..common.training import Values, over_tiles
 from ..maths.blas import one_blas_thread
 from ..maths.kernel_sums import Progress
 

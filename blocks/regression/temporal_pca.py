@@ -17,14 +17,14 @@ from corrflow.runtime import (
     Vector,
     state,
 )
-from corrflow.runtime.block.base import working_copy
+from corrflow.runtime.arrays import read_only
 
-from ..descriptors.descriptor import rows
-from ..descriptors.lags import Autocorrentropy
-from ..learning.rows import fill_bumps, fill_filtered, lag_products, standardised, tile_for
-from ..learning.training import Trained, Values, centres_and_scales, lesson, over_tiles
+from ..common.feature_rows import fill_bumps, fill_filtered, lag_products, standardised, tile_for
+from ..common.training import Trained, Values, over_tiles, training_record
 from ..maths.blas import one_blas_thread
 from ..maths.kernel_sums import Progress
+from ..maths.lag_sums import correntropy_at_lags
+from ..maths.scales import centres_and_scales
 from .tone_score import strongest_frequency
 
 
@@ -78,7 +78,7 @@ class TemporalPCA(Trained, examples=[{"lags": 9}, {"lags": 20, "components": 2}]
         if self.load_from:
             self.require_model(vectors=(self.lags, self.components), values=(self.components,))
             return
-        x = lesson(x, train, self.lags + 1)
+        x = training_record(x, train, self.lags + 1)
         if x.min() == x.max():
             raise BlockError("cannot find components in a constant signal.")
         self.values, self.vectors = _leading(
@@ -164,10 +164,9 @@ class CorrentropyTemporalPCA(
     def function(self, x: Values) -> Values:
         self.centre, scale = centres_and_scales(x[:, None])[:, 0].tolist()
         self.size = scale if self.kernel_size == "auto" else self.kernel_size
-        block = Autocorrentropy(lags=self.lags, centred=self.centred, kernel_size=self.size)
-        lags = working_copy(block, self.context)
-        assert isinstance(lags, Autocorrentropy)
-        return np.asarray(lags.measure(rows(x)))
+        rows = read_only(np.ascontiguousarray(x, float)[:, None])
+        progress = self.context.progress
+        return correntropy_at_lags(rows, rows, self.size, range(self.lags), self.centred, progress)
 
     def feature(self, deviation: Values) -> Values:
         weights = np.empty_like(deviation)

@@ -8,9 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from corrflow.runtime import Auto, BlockError, Param, state
 
-from ..learning.rows import fill_bumps, fill_filtered, tile_for
-from ..learning.training import Values, over_tiles, some_of
+from ..common.feature_rows import fill_bumps, fill_filtered, tile_for
+from ..common.training import Values, over_tiles
 from ..maths.lag_sums import lag_sums
+from ..maths.subsampling import some_of
 from .estimator import Estimator
 from .ridge import least_squares, moments, ridge_regression
 
@@ -33,7 +34,7 @@ class Tapped(Estimator):
     def settings(self) -> tuple[str, ...]:
         return "length", "horizon"
 
-    def fewest_lessons(self, channels: int) -> int:
+    def fewest_samples(self, channels: int) -> int:
         return 2 * (self.length * channels + 1)
 
     def require_few(self, weights: int) -> None:

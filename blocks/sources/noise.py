@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from corrflow.runtime import Number, Out, Param, kernel, state
 from corrflow.runtime.simd import LANES, exp2, load, log2, maximum, sqrt, store
 
+from ..common.generated import Generated
 from ..maths.polar import circle_constants, sine
 from .draws import chosen, fill_gaussian, state_of
-from .generated import Generated
 
 _EXAMPLES = [{}, {"dtype": "complex64"}]
 _GUIDES = 1024

@@ -18,7 +18,7 @@ from corrflow.runtime import (
     state,
 )
 
-from .generated import Generated
+from ..common.generated import Generated
 
 _AHEAD = 2**14  # samples for which intervals are drawn in advance
 _CLEARED = 2048

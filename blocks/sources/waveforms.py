@@ -19,8 +19,8 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
+from ..common.generated import DType, Generated
 from ..maths.oscillator import Oscillator
-from .generated import DType, Generated
 
 
 class ConstantSource(Generated, accepts_nan=True):

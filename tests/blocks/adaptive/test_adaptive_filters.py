@@ -192,7 +192,7 @@ def test_freezes_saves_and_loads(tmp_path):
     assert (first.weights[2999:] == first.weights[-1]).all()
     again = MCCFilter(frozen=True, load_from=tmp_path / "model.npz")
     np.testing.assert_array_equal(run(again, x, desired).output[3000:], first.output[3000:])
-    with pytest.raises(CorrflowError, match="holds 16 real weights"):
+    with pytest.raises(CorrflowError, match="saved for 16 real weights; here it is"):
         run(again.replace(length=12), x, desired)
 
 

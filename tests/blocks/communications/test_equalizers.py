@@ -153,7 +153,7 @@ def test_a_saved_model_needs_no_training(tmp_path):
     run(MEEEqualizer(training=sent[:300], save_to=tmp_path / "model.npz"), x[:2000])
     loaded = MEEEqualizer(constellation="16qam", load_from=tmp_path / "model.npz", frozen=True)
     assert wrong(run(loaded, x[2000:])[0], sent[2000:], 10) == 0
-    with pytest.raises(CorrflowError, match="holds 11 complex weights"):
+    with pytest.raises(CorrflowError, match="saved for 11 complex weights; here it is"):
         run(loaded.replace(length=12), x)
 
 

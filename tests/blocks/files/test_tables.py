@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from corrflow.blocks import FileSink, FileSource
-from corrflow.blocks.files import formats, table_body
+from corrflow.blocks.files import formats
 from corrflow.blocks.files.options import Options
+from corrflow.blocks.files.tables import body
 from corrflow.runtime import BlockError, InputError
 
 VALUES = [[1.5, -2.25], [1234.5, 3], [0.125, 4.5], [-7.75, 1e6], [2.5, 0.001]]
@@ -242,7 +243,7 @@ def test_an_empty_row_without_times_may_be_a_lost_sample(read):
 
 
 def test_a_flaw_deep_in_a_large_file_is_placed_and_the_rest_is_exact(read, rng, monkeypatch):
-    monkeypatch.setattr(table_body, "_BLOCK", 100_000)
+    monkeypatch.setattr(body, "_BLOCK", 100_000)
     x = rng.standard_normal(30_000)
     rows = [f"{n / 8},{value!r}\n" for n, value in enumerate(x.tolist())]
     rows[20_000], x[20_000] = "2500,OVER\n", np.nan

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from corrflow import blocks
-from corrflow.blocks.learning.training import Model
+from corrflow.blocks.common.training import Model
 from corrflow.runtime import BlockError, CorrflowError
 from corrflow.runtime.block.context import Context
 from corrflow.runtime.testing.fixtures import example_inputs

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from . import table_words as words
-from .options import TextOptions
-from .recording import Annotations
-from .table_body import rows_of
-from .table_layout import Column, NoNumbers, layout_of, open_text
-from .table_time import chosen_time, seconds_per_unit
+from ..options import TextOptions
+from ..recording import Annotations
+from . import words
+from .body import rows_of
+from .layout import Column, NoNumbers, layout_of, open_text
+from .time_column import chosen_time, seconds_per_unit
 
 _ONSET = re.compile(r"t|onset|(start|begin)[ _]?(time)?", re.IGNORECASE)
 _SAMPLE = re.compile(r"(start[ _])?samples?[ _]?(#|n\w*|index)?", re.IGNORECASE)

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 from corrflow.runtime.engine.threads import thread_count
 
-from . import table_words as words
-from .recording import check_size
-from .table_layout import Column, Layout, is_comment, open_text, split
+from ..recording import check_size
+from . import words
+from .layout import Column, Layout, is_comment, open_text, split
 
 _BLOCK, _SMALL_BLOCK, _LONGEST_LINE = 2**19, 2**14, 2**26  # characters
 _MOST_THREADS = 8

@@ -1,6 +1,5 @@
 """What an error does to the weights: criteria, which weigh it, and the updates that use them."""
 
-import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,10 +8,11 @@ from numpy.typing import NDArray
 from corrflow.runtime import Auto, BlockError, Inlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
+from ..maths.fir_windows import add_to, gather, move, move_by, sample
+from ..maths.information_gradient import STORED_ERRORS, information_forces
 from ..maths.kernels import gaussian
-from .core import AdaptiveFIR
-from .tiles import HALF, first_lanes, lane_matrix, lane_zeros, lower_half, store_half
-from .windows import add_to, gather, move, move_by, sample
+from ..maths.tiles import HALF, lane_matrix, lane_zeros, lower_half, store_half
+from .adaptive_fir import AdaptiveFIR
 
 REGULARISER = 0.01
 """The share of the mean energy that keeps a faint window from causing a large step."""
@@ -66,7 +66,9 @@ class ErrorEntropy(Correntropy, Gradient):
     mean of K. Differences hide the errors' mean, so correntropy sets the bias.
     """
 
-    memory: Annotated[int, Param("M, the past errors to compare with", ge=1, le=256)] = 10
+    memory: Annotated[int, Param("M, the past errors to compare with", ge=1, le=256)] = (
+        STORED_ERRORS
+    )
     alpha: Annotated[float, Param("Order of Rényi's entropy; 1 is Shannon's", ge=1, le=8)] = 2.0
 
     factor: float = state(1.0)
@@ -100,20 +102,6 @@ class ErrorEntropy(Correntropy, Gradient):
     @kernel
     def trust(self, misfit: Any) -> Any:
         return gaussian(misfit, 2 * self.size)
-
-
-@kernel
-def information_forces(
-    value: Any, others: NDArray[Any], count: int, size: Any, forces: NDArray[Any]
-) -> float:
-    """Set `count` forces to K·Δ, with Δ = value − other and K = exp(−|Δ|² / 4σ²); return mean K."""
-    potential = 0.0
-    for k in range(0, count, HALF):
-        differences = value - load(others, k)
-        closeness = lower_half(gaussian(differences, math.sqrt(2) * size))
-        store(forces, k, lower_half(differences * closeness))
-        potential += total(first_lanes(closeness, count - k))
-    return potential / count
 
 
 class Recursive(AdaptiveFIR):

@@ -1,7 +1,7 @@
 """The adaptive FIR under every adaptive filter and equalizer: y = Σ w[k]·(x[n − k] − c) + b.
 
-A block joins a front end, which says where the error comes from, to a rule from `rules.py`, which
-says what an error does to the weights.
+A block joins a front end, which says where the error comes from, to a rule from
+`adaptive_rules.py`, which says what an error does to the weights.
 """
 
 from typing import Annotated, Any, Literal
@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Axis, BlockError, Inlet, Learner, Outlet, Param, kernel, state
+from corrflow.runtime import Axis, Inlet, Outlet, Param, kernel, state
 from corrflow.runtime.simd import abs2, times
 
+from ..maths.fir_windows import magnitude, sample
 from ..maths.running_scale import running_scale, scale_memory
-from .tiles import lane_zeros
-from .windows import magnitude, sample
+from ..maths.tiles import lane_zeros
+from .models import CheckedModel
 
 MAX_LENGTH = 8192
 NEVER = 2**62
@@ -26,7 +27,7 @@ _RECENTRE = 32
 _SURGE = 100  # a sample counts as at most so many times the mean power
 
 
-class AdaptiveFIR(Learner):
+class AdaptiveFIR(CheckedModel):
     track_offset: Annotated[
         bool, Param("Learn a bias too, so that offsets in the signals do no harm")
     ] = True
@@ -38,11 +39,9 @@ class AdaptiveFIR(Learner):
     span: int = state()
     hop: int = state()
     """Samples from one window to the next."""
-    layout: NDArray[Any] = state(learned=True)
-    """The span, the hop and whether it is complex, which a loaded model must share."""
     is_complex: bool = state()
     oldest_first: NDArray[Any] = state(learned=True)
-    """The weights, as `windows.py` takes them."""
+    """The weights, as `fir_windows.py` takes them."""
     centre: Any = state(learned=True)
     bias: Any = state(learned=True)
     power: Any = state(np.float64(0), learned=True)
@@ -66,7 +65,7 @@ class AdaptiveFIR(Learner):
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         """The front end's `setup` calls this. Rules extend it, and may ask for more history."""
         self.span, self.hop, self.is_complex = span, hop, x.is_complex
-        self.layout = np.array([span, hop, x.is_complex])
+        self.expect_layout([span, hop, x.is_complex])
         self.oldest_first = lane_zeros(span * (1 + x.is_complex), x.real_dtype)
         self.centre = self.bias = self.drift = x.dtype.type(0)
         self.recent = scale_memory(x.real_dtype)
@@ -74,16 +73,10 @@ class AdaptiveFIR(Learner):
         x.history = span
         self.retune()
 
-    def check_model(self) -> None:
-        """The front end's `begin` calls this."""
-        span, hop, is_complex = self.layout.tolist()
-        if (span, hop, is_complex) != (self.span, self.hop, self.is_complex):
-            kind = "complex" if is_complex else "real"
-            spacing = f", {hop} to a symbol" * (hop > 1 or self.hop > 1)
-            raise BlockError(
-                f"holds {span} {kind} weights{spacing}, which do not fit this block or signal.",
-                parameter="load_from",
-            )
+    def describe_layout(self, layout: Any) -> str:
+        span, hop, is_complex = layout
+        weights = f"{span} {'complex' if is_complex else 'real'} weights"
+        return f"{weights} ({hop} to a symbol)" if hop > 1 else weights
 
     def shape_weights(self, weights: Outlet | None) -> None:
         if weights:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from . import table_words as words
-from .options import TextOptions
-from .recording import index_of
-from .table_layout import Column, Layout
+from ..options import TextOptions
+from ..recording import index_of
+from . import words
+from .layout import Column, Layout
 
 
 def without_unit(choice: int | str, names: list[str]) -> int | str:

@@ -14,8 +14,8 @@ from typing import TextIO
 
 from corrflow.runtime import BlockError
 
-from . import table_words as words
-from .options import TextOptions
+from ..options import TextOptions
+from . import words
 
 _DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 _HEAD_LINES, _HEAD_CHARACTERS, _BODY_SAMPLE = 1000, 2**22, 24

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 from corrflow.runtime.block.signal import hertz
 
-from . import table_words as words
-from .arrays import along_time
-from .options import Options
-from .recording import Recording, check_size, index_of, spans, version_of
-from .table_body import EMPTY, WORD, cell_at, read_body
-from .table_layout import Column, layout_of
-from .table_time import chosen_time, seconds_per_unit, without_unit
-from .timing import even_rate, usual_rate
+from ..arrays import along_time
+from ..options import Options
+from ..recording import Recording, check_size, index_of, spans, version_of
+from ..timing import even_rate, usual_rate
+from . import words
+from .body import EMPTY, WORD, cell_at, read_body
+from .layout import Column, layout_of
+from .time_column import chosen_time, seconds_per_unit, without_unit
 
 _UNEVEN = (
     "Set `gaps` to interpolate{nan}, or give `rate` to take the rows as evenly spaced. If it is a "

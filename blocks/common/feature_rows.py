@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from corrflow.runtime import BlockError, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, minimum, store, zeros
 
 from ..maths.kernel_sums import Progress
 from ..maths.kernels import LOG2_E
+from .models import damaged_model
 from .training import Values, flat, over_tiles
 
 _NEGLIGIBLE = 200.0  # halvings; products of smaller bumps would be subnormal, and slow
@@ -38,7 +39,7 @@ def fill_bumps(points: Values, centres: Values, size: float, out: Values) -> Non
 def fill_filtered(features: Values, weights: Values, level: float, out: Values) -> None:
     """level + Σ weights[lag, j] · features[j, n − lag], at each n that has all its lags."""
     if weights.shape != (features.shape[1] - len(out) + 1, len(features)):
-        raise BlockError("holds a damaged model: see its 'weights'.", parameter="load_from")
+        raise damaged_model("weights")
     sums = out if out.dtype == float and out.flags.c_contiguous else np.empty(len(out))
     _filter(features, weights, level, sums)
     if sums is not out:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError, Signal
 from corrflow.runtime.spreadsheet import as_text
 
-from .recording import Target, Write
+from ..recording import Target, Write
 
 
 def check(target: Target) -> None:

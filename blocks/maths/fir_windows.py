@@ -23,7 +23,7 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-from ..maths.masks import has_bit
+from .masks import has_bit
 from .tiles import HALF, first_of_tile, store_tile, tile, tile_size
 
 

@@ -1,6 +1,5 @@
 """What blocks share that are fitted to one record and then applied to another."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -8,10 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, Inlet, Learner, in_parallel, state
+from corrflow.runtime import BlockError, Inlet, in_parallel
 
 from ..maths.kernel_sums import Progress
-from ..maths.robust import REFERENCE, centre_and_scale
+from ..maths.scales import floor_despite_pauses, input_scales
+from ..maths.subsampling import some_of
+from .models import CheckedModel
 
 Values: TypeAlias = NDArray[Any]
 FRAME = 1024
@@ -20,36 +21,15 @@ MAX_CHANNELS = 2**14
 _ROUND = 4e7  # nanoseconds of work between two looks at the Stop button
 
 
-class Model(Learner):
-    """A learner that refuses a file which was saved with other settings, or is damaged."""
-
-    layout: str = state(learned=True)
-    """The input's size and the settings that shape the model, in words."""
-    expected: str = state("")
+class Model(CheckedModel):
+    """A learner whose layout is the size of its input and some of its settings, in words."""
 
     def expect(self, x: Inlet, *settings: str) -> None:
-        """Call this from `setup`, with the names of those settings."""
+        """Call this from `setup`, with the names of the settings that shape the model."""
         items = "×".join(map(str, x.shape)) or "1"
         parts = [f"images of {items}" if len(x.shape) == 2 else f"{items} channel(s)"]
-        self.expected = ", ".join(parts + [f"{name} {getattr(self, name)}" for name in settings])
-        self.layout = self.expected
-
-    def require_model(self, **shapes: tuple[int | str, ...]) -> None:
-        """Check what was loaded. A name in a shape is any size, but the same one throughout."""
-        if self.layout != self.expected:
-            message = f"was saved for {self.layout:.200}; here it is {self.expected}."
-            raise BlockError(message, parameter="load_from")
-        sizes: dict[str, int] = {}
-        for name, shape in shapes.items():
-            array = np.asarray(getattr(self, name))
-            wanted = [
-                sizes.setdefault(size, found) if isinstance(size, str) else size
-                for size, found in zip(shape, array.shape, strict=False)
-            ]
-            fits = array.ndim == len(shape) and array.size and list(array.shape) == wanted
-            if not (fits and array.dtype.kind in "if"):
-                raise BlockError(f"holds a damaged model: see its '{name}'.", parameter="load_from")
-            setattr(self, name, np.array(array, f"{array.dtype.kind}8", order="C"))
+        parts += [f"{name} {getattr(self, name)}" for name in settings]
+        self.expect_layout(", ".join(parts))
 
 
 class Trained(Model):
@@ -86,18 +66,20 @@ class Trained(Model):
         return x[max(len(x) - steps - self.position, 0) :]
 
     def centres_and_units(self, samples: Values) -> tuple[Values, Values]:
-        """Of each channel. A constant one gets a unit so large that it has no effect."""
+        """Return each channel's centre and scale. A constant one gets a scale that silences it."""
         centres, scales = input_scales(samples)
         if not scales.any():
             raise BlockError("cannot learn from an input that is constant.")
         if len(constant := np.flatnonzero(scales == 0)):
-            others = f", as are {len(constant) - 1} more" * (len(constant) > 1)
+            others = f", as are {len(constant) - 1} more" if len(constant) > 1 else ""
             self.context.warn(f"ignores channel {constant[0]}, which is constant{others}.")
         return centres, np.where(scales > 0, scales, np.finfo(float).max)
 
 
-def lesson(x: Values, train: Values | None, fewest: int, targets: Values | None = None) -> Values:
-    """The record to learn from, once it is known to be long enough and to match its targets."""
+def training_record(
+    x: Values, train: Values | None, fewest: int, targets: Values | None = None
+) -> Values:
+    """Return the record to learn from, after checking its length and that of its targets."""
     port, samples = ("x", x) if train is None else ("train", train)
     if targets is not None and len(samples) != len(targets):
         raise BlockError(
@@ -118,42 +100,14 @@ def flat(items: Values) -> Values:
 
 
 def width(x: Inlet) -> int:
+    """Return how many numbers an item of the input has, and refuse too many."""
     if not 1 <= (channels := math.prod(x.shape)) <= MAX_CHANNELS:
         raise BlockError(f"takes 1 to {MAX_CHANNELS:,} channels, not {channels:,}.")
     return channels
 
 
-def some_of(count: int, most: int = REFERENCE) -> Any:
-    """An index for at most so many samples, from all over the record and in order."""
-    return slice(None) if count <= most else _one_from_each_stretch(count, most)
-
-
-@functools.lru_cache(8)
-def _one_from_each_stretch(count: int, stretches: int) -> Values:
-    """At random places in them, as a stride could fall in step with a tone."""
-    edges = np.arange(stretches + 1) * count // stretches
-    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
-
-
-def centres_and_scales(samples: Values) -> Values:
-    """The robust ones of each column, as two rows. Only a constant column has a scale of 0."""
-    few = np.asarray(samples[some_of(len(samples))], float)
-    found = np.array([centre_and_scale(column) for column in few.T])
-    for column in () if found[:, 1].all() else np.flatnonzero(found[:, 1] == 0):
-        found[column] = centre_and_scale(samples[:, column].astype(float))
-    return found.T.copy()
-
-
-def input_scales(samples: Values) -> Values:
-    """Likewise, but where most of a channel is a pause, its scale is that of the rest."""
-    found = centres_and_scales(samples)
-    distances = np.sort(abs(samples[some_of(len(samples), 256)] - found[0]), axis=0)
-    np.maximum(found[1], distances[len(distances) * 7 // 8] / 5, out=found[1])
-    return found
-
-
 def typical_distance(samples: Values) -> float:
-    """The median between rows that differ; more, if most of them crowd together as in a pause."""
+    """Return the median distance between rows that differ, or more if most lie in a pause."""
     from scipy.spatial.distance import pdist
 
     reach = float(abs(samples - samples[0]).max()) or 1.0
@@ -161,7 +115,7 @@ def typical_distance(samples: Values) -> float:
     distances = distances[distances.searchsorted(0, "right") :]
     if not (count := len(distances)):
         return reach
-    return reach * float(max(distances[count // 2], distances[count * 7 // 8] / 5))
+    return reach * float(max(distances[count // 2], floor_despite_pauses(distances)))
 
 
 def whole_numbers(labels: Values) -> Values:
