@@ -18,3 +18,4 @@ from .regression import *
 from .scores import *
 from .sources import *
 from .spectra import *
+from .tracking import *

@@ -1,11 +1,11 @@
 corrflow: 1
 title: Heartbeats in an ECG
 description: >-
-  Removes the baseline, finds the beats with the correntropy matched filter, and writes their
-  times. Set recording to your file; without one it runs on a generated ECG with artefacts.
+  Finds every beat, writes their times, and measures the heart rate and its variability. Set
+  recording to your file; without one it runs on a generated ECG with artefacts.
 variables:
-  recording: ''  # WFDB (.hea), WAV, CSV or NPY
-  channel: 0
+  recording: ''  # WFDB (.hea), EDF, WAV, CSV or NPY
+  channel: 0  # or '' to use all the channels together, if they are all ECG leads
   rate: ''  # in Hz, for a file that does not say
   template: auto  # or a file, or the time span of one clean beat, such as 0.98..1.08
   annotations: ''  # the true beats (.atr or .csv), to score against
@@ -20,46 +20,45 @@ blocks:
   wandering: {type: add}
   generated: {type: add}
 
-  # A median keeps impulses sharp. A high-pass filter would smear them into beats.
-  baseline: {type: running_median, duration: 0.2}
   detect:
-    type: correntropy_matched_filter
+    type: correntropy_pulse_tracker
+    pulse_duration: 0.1  # min_gap is twice that, and a heart cannot beat again sooner
+    max_gap: 3  # it warns of longer pauses
     template: $template
-    pulse_duration: 0.1
-    false_alarm: 1e-4
-    min_gap: 0.2  # a heart cannot beat again sooner
-    min_amplitude: 0.3  # P and T waves fit too, but weakly
-    mark: peak
-  score: {type: detection_score, tolerance: 0.075}
+  score: {type: detection_score, tolerance: 0.15}  # the usual window for scoring beat detectors
+  rhythm: {type: event_intervals}
 
   save: {type: file_sink, path: beats.csv}
   close_up:
     type: time_plot
     path: beats.png
-    title: ECG without its baseline
+    title: ECG
     span: $shown
     limit: null if recording else 2.5
-  evidence: {type: time_plot, path: beats.png, span: $shown, title: Matched filter score}
+  heart_rate: {type: event_plot, path: beats.png, title: Heart rate, field: per_minute}
   overview:
     type: time_plot
     path: beats.png
     title: The whole recording
     limit: null if recording else 10
 connections:
-  - file -> baseline
   - heart -> wandering.a
   - breathing -> wandering.b
   - wandering -> generated.a
   - artefacts -> generated.b
-  - generated -> baseline
-  - baseline.residual -> detect -> evidence
-  - detect.detections -> save
-  - detect.detections -> score
+  # Either the file or the generated ECG is enabled.
+  - file -> detect
+  - file -> close_up
+  - file -> overview
+  - generated -> detect
+  - generated -> close_up
+  - generated -> overview
+  - detect -> save
+  - detect -> score
+  - detect -> rhythm -> heart_rate
+  - detect -> close_up.events
+  - detect -> overview.events
   - heart.pulses -> score.truth
-  - annotated -> score.truth
-  - baseline.residual -> close_up
-  - detect.detections -> close_up.events
   - heart.pulses -> close_up.truth
+  - annotated -> score.truth
   - annotated -> close_up.truth
-  - baseline.residual -> overview
-  - detect.detections -> overview.events

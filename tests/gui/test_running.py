@@ -39,7 +39,7 @@ def test_one_click_runs_an_example_and_a_span_becomes_the_template(user):
     user.settle()
     assert user.document.report("score")["f1"] > 0.95
     user.click("detect")
-    assert user.form.fields["kernel_size"].outcome.text().startswith("auto chose 0.")
+    assert user.form.fields["min_gap"].outcome.text() == "auto chose 0.2"
     card = user.tab.plots.cards["close_up"]
     user.until(lambda: card.chart.box.width() > 200)
     beat = card.panel.layers[1].x[1]

@@ -1,0 +1,134 @@
+"""Stage 4: learn the shapes of the accepted pulses, and compare each candidate with them.
+
+There is room for `LANES` shapes, so that one SIMD pass compares a candidate with all of them. Bands
+count by the gains of the present frame, so a noisy band or a dead lead does not spoil a match.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import kernel
+from corrflow.runtime.simd import (
+    LANES,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    total,
+    where,
+    zeros,
+)
+
+from .bands import BANDS, SHAPE_REACH
+
+SAME_SHAPE = 0.9
+"""A pulse that correlates this well with a shape is averaged into it."""
+KNOWN_USES = 3.0
+"""A shape is trusted once it has been seen this often. Artefacts seldom repeat."""
+COMMON_SHARE = 0.3
+"""A shape is common if it is seen at least this often, relative to the most frequent."""
+AVERAGED_PULSES = 12
+"""A shape is an average of about so many of its latest pulses."""
+FORGETTING = 0.995
+"""What is left of each shape's count after a pulse, so that disused shapes make room."""
+
+
+class Shapes(NamedTuple):
+    """The last axis of each array is the shapes."""
+
+    waves: NDArray[Any]
+    """Band × step × shape."""
+    energies: NDArray[Any]
+    """Band × shape."""
+    uses: NDArray[Any]
+
+
+class Match(NamedTuple):
+    """How a candidate compares with the shapes. Each figure is a correlation, at most 1."""
+
+    shape: int
+    """The most similar one."""
+    lag: int
+    """The step, relative to the candidate, at which that fits best."""
+    similarity: float
+    fit: float
+    """With the best known shape, lowered if their sizes differ."""
+    common: float
+    """With the best common shape, at any size."""
+
+
+def empty_shapes(leads: int, pulse: float, dtype: Any) -> Shapes:
+    steps = 2 * round(SHAPE_REACH * pulse) + 1
+    return Shapes(
+        waves=np.zeros((leads * BANDS, steps, LANES), dtype),
+        energies=np.zeros((leads * BANDS, LANES), dtype),
+        uses=np.zeros(LANES, dtype),
+    )
+
+
+@kernel(inline=False)
+def match_shapes(shapes: Shapes, bands: NDArray[Any], gains: NDArray[Any], step: int) -> Match:
+    """Correlate the candidate at a step with every shape, also one step earlier and later."""
+    width = shapes.waves.shape[1]
+    early, centred, late = zeros(bands), zeros(bands), zeros(bands)
+    shape_energy, own_energy = zeros(bands), zeros(bands)
+    for band in range(len(bands)):
+        around = bands[band, step - width // 2 - 1 : step + width // 2 + 2]
+        before, at, after = zeros(bands), zeros(bands), zeros(bands)
+        for k in range(width):
+            waves = load(shapes.waves[band, k], 0)
+            before += around[k] * waves
+            at += around[k + 1] * waves
+            after += around[k + 2] * waves
+        early += gains[band] * before
+        centred += gains[band] * at
+        late += gains[band] * after
+        shape_energy += gains[band] * load(shapes.energies[band], 0)
+        for k in range(1, width + 1, LANES):
+            own_energy += gains[band] * load(around[:-1], k) * load(around[:-1], k)
+
+    # A parabola through the three lags gives the peak between steps.
+    slope, bend = (late - early) / 2, maximum(2 * centred - early - late, 1e-30)
+    shift = minimum(maximum(slope / bend, -1.0), 1.0)
+    product = maximum(centred + shift * (slope - shift * (2 * centred - early - late) / 2), 0.0)
+    energy = total(own_energy)
+    similarity = minimum(product / maximum(sqrt(shape_energy * energy), 1e-30), 1.0)
+    size = product / maximum(shape_energy, 1e-30)
+    agreement = 2 * size / (1 + size * size)
+
+    uses, best = load(shapes.uses, 0), largest(similarity)
+    shape = largest(where(similarity >= best, lane_numbers(bands), 0.0))
+    lag = total(where(lane_numbers(bands) == shape, shift, 0.0))
+    fit = largest(where(uses >= KNOWN_USES, similarity * agreement * agreement, 0.0))
+    is_common = uses >= max(KNOWN_USES, COMMON_SHARE * largest(uses))
+    common = largest(where(is_common, similarity, 0.0))
+    return Match(int(shape), round(lag), float(best), float(fit), float(common))
+
+
+@kernel(inline=False)
+def learn_shape(shapes: Shapes, shape: int, bands: NDArray[Any], step: int) -> None:
+    """Average the pulse at a step into a shape."""
+    store(shapes.uses, 0, FORGETTING * load(shapes.uses, 0))
+    shapes.uses[shape] += 1
+    rate = 1 / min(shapes.uses[shape], AVERAGED_PULSES)
+    width = shapes.waves.shape[1]
+    for band in range(len(bands)):
+        pulse, energy = bands[band, step - width // 2 :], 0.0
+        for k in range(width):
+            shapes.waves[band, k, shape] += rate * (pulse[k] - shapes.waves[band, k, shape])
+            energy += shapes.waves[band, k, shape] ** 2
+        shapes.energies[band, shape] = energy
+
+
+@kernel
+def vacate_shape(shapes: Shapes) -> int:
+    """Forget the least used shape, and return its number."""
+    uses = load(shapes.uses, 0)
+    shape = int(largest(where(-uses >= largest(-uses), lane_numbers(shapes.uses), 0.0)))
+    shapes.uses[shape] = 0
+    return shape
