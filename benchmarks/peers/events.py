@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
@@ -5,6 +8,9 @@ from scipy import ndimage
 from corrflow import blocks
 
 from . import RATE, job
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from reference import bearings
 
 WINDOW = {"before": 0.002, "after": 0.004}
 
@@ -91,3 +97,15 @@ def _(block, x, events):
         return y
 
     return {"NumPy": subtracted}
+
+
+def knocks_in_noise(signal, block):
+    return {"x": signal() * (1 + 9 * (np.arange(signal.length) % 77 < 6)).astype(signal.dtype)}
+
+
+@job(blocks.RepetitionRate, inputs=knocks_in_noise, shortest=2000, least_long=120_000, goal=1)
+def _(block, x):
+    def rate():
+        return bearings.envelope_spectrum(x, RATE, bearings.most_impulsive_band(x, RATE))
+
+    return {"SciPy kurtogram and envelope spectrum": rate}

@@ -5,7 +5,6 @@ import numpy as np
 from corrflow.runtime import (
     Auto,
     Boolean,
-    Event,
     Events,
     In,
     Inlet,
@@ -16,12 +15,8 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.events import Burst
 from .levels import AboveLevel, next_above
-
-
-class Burst(Event):
-    duration: float
-    peak: Real
 
 
 class Threshold(

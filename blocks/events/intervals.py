@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Block, Event, Events, In, Inlet, Outlet, Param, state
 
-from .checks import TimeOrder, require_one_channel
+from ..common.events import TimeOrder, require_one_channel
 from .variability import Variability
 
 _NEIGHBOURS = 10

@@ -1,18 +1,29 @@
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, BlockError, Event, Events, In, Inlet, Outlet, Signal, state
+from corrflow.runtime import (
+    Block,
+    BlockError,
+    Event,
+    Events,
+    In,
+    Inlet,
+    Outlet,
+    Param,
+    Signal,
+    state,
+)
 
-from .checks import TimeOrder
+from ..common.events import TimeOrder
 
 
 class Merged(Event):
     input: int
 
 
-class MergeEvents(Block):
+class MergeEvents(Block, examples=[{}, {"min_gap": 0.002}]):
     """Join up to four streams of events into one, in order of time.
 
     The result has the fields of all inputs, and `input`: 0 for an event from `a`, 1 from `b`, and
@@ -27,17 +38,27 @@ class MergeEvents(Block):
     [(1, 0.1, nan, 0), (3, 0.3, 7.0, 1), (5, 0.5, nan, 0)]
     """
 
+    min_gap: Annotated[
+        float | None,
+        Param(
+            "Drop an event that starts within this time of the end of one from another input, as "
+            "when two detectors find the same pulse; by default keep all",
+            unit="s",
+            ge=0,
+        ),
+    ] = None
+
     signals: dict[str, Signal] = state({})
     orders: dict[str, TimeOrder] = state({})
     waiting: dict[str, list[NDArray[Any]]] = state({})
     """For each input, the batches of events that an event of another might still precede."""
     released: float = state(-np.inf)
     """All events before this time have left."""
+    ends: dict[str, float] = state({})
+    """For each input, the latest time that its released events reach."""
 
     def setup(self, a: Inlet, b: Inlet, c: Inlet | None, d: Inlet | None, merged: Outlet) -> None:
         inlets = list(filter(None, (a, b, c, d)))
-        if len({bool(inlet.signal.rate) for inlet in inlets if inlet.signal.sources}) > 1:
-            self.context.warn("an input has no sample rate, so its times may not be in seconds.")
         for inlet in inlets:
             self.signals[inlet.name] = inlet.signal
             self.orders[inlet.name] = TimeOrder(inlet.name)
@@ -74,7 +95,21 @@ class MergeEvents(Block):
         for name, events in ready.items():
             self._convert(name, events, joined[first : first + len(events)])
             first += len(events)
-        merged.add(joined.take(joined["time"].argsort(kind="stable")))
+        joined = joined.take(joined["time"].argsort(kind="stable"))
+        merged.add(joined if self.min_gap is None else self._distinct(joined, self.min_gap))
+
+    def _distinct(self, events: NDArray[Any], gap: float) -> NDArray[Any]:
+        """The events that do not follow one of another input too closely."""
+        lasting = "duration" in (events.dtype.names or ())
+        ends = events["time"] + (np.nan_to_num(events["duration"]) if lasting else 0)
+        repeated = np.zeros(len(events), bool)
+        for name in self.waiting:
+            own = events["input"] == "abcd".index(name)
+            reach = np.append(self.ends.get(name, -np.inf), np.where(own, ends, -np.inf))
+            reach = np.maximum.accumulate(reach)
+            repeated |= ~own & (events["time"] <= reach[:-1] + gap)
+            self.ends[name] = reach[-1]
+        return events.compress(~repeated)
 
     def _convert(self, port: str, events: NDArray[Any], records: NDArray[Any]) -> None:
         """Copy the events of one input into records that have every field."""

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, Event, Events, In, Inlet, Outlet, Param, Span, state
 
-from .checks import require_field
+from ..common.events import require_field
 
 
 class SelectEvents(

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from corrflow.runtime import Block, BlockError, Inlet, Param, Signal, kernel, state
 from corrflow.runtime.simd import LANES, lane_numbers, load, total, where
 
+from ..common.events import TimeOrder, require_one_channel
 from ..maths.kernels import gaussian
 from ..maths.robust import median, median_centre, robust_scale
-from .checks import TimeOrder, require_one_channel
 
 _LONGEST_WINDOW = 2**18
 _KERNEL_SIZE = 2.1

@@ -4,7 +4,7 @@ import numpy as np
 
 from corrflow.runtime import Event, In, Inlet, Panel, Param, PlotSink, Points, Span, state
 
-from ..events.checks import require_field
+from ..common.events import require_field
 from ..maths.summaries import Thinned
 from .common import Shown
 from .point_plots import Most

@@ -101,6 +101,10 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
     fmax: Highest = None
     remove_mean: RemoveMean = False
     log_frequency: Annotated[bool, Param("Use a logarithmic frequency axis")] = False
+    dynamic_range: Annotated[
+        float,
+        Param("How far below its highest point the spectrum is shown", unit="dB", gt=0, le=300),
+    ] = 200.0
 
     def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
         for inlet in drawable(x, second, third):
@@ -130,7 +134,7 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
         for port, feed in self.feeds.items():
             if (frames := feed.so_far()).means.count:
                 bins, shown = frames.band(self.fmax)
-                levels = decibels(frames.means.values, depth=200)
+                levels = decibels(frames.means.values, self.dynamic_range)
                 first = int(self.log_frequency)
                 lines += [
                     Line(bins[first:], level[shown][first:], label)

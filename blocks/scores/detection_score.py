@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, Block, Event, Events, In, Inlet, Outlet, Param, kernel, state
 
-from ..events.checks import TimeOrder, require_one_channel
+from ..common.events import TimeOrder, require_one_channel
 
 _COMPARED = 200
 """The first events of each input, among which a constant offset is looked for."""

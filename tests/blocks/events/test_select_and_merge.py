@@ -79,3 +79,8 @@ def test_a_field_is_plotted_against_time():
     stream(events([1.0, 2.0, 3.0], size=[5, 6, 7]))
     (points,) = stream.state.panel().layers
     assert (points.x.tolist(), points.y.tolist()) == ([2, 3], [6, 7])
+
+
+def test_merging_can_drop_what_another_input_has_found():
+    a, b = events([1.0, 1.2, 5.0], duration=[0.1, 1, 0]), events([0.95, 2.25, 3.0, 5.0])
+    assert blocks.MergeEvents(min_gap=0.1)(a, b)["time"].tolist() == [0.95, 1.2, 3, 5]

@@ -1,11 +1,16 @@
-"""What blocks require of the events that they take."""
+"""Kinds of events that families share, and what blocks require of the events that they take."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, Inlet
+from corrflow.runtime import BlockError, Event, Inlet, Real
+
+
+class Burst(Event):
+    duration: float
+    peak: Real
 
 
 def require_one_channel(events: Inlet) -> None:
