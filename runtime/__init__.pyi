@@ -1,5 +1,7 @@
 from . import simd as simd
 from .block.base import Block as Block
+from .block.collectors import Events as Events
+from .block.collectors import Items as Items
 from .block.geometry import END as END
 from .block.geometry import Inlet as Inlet
 from .block.geometry import Outlet as Outlet
@@ -16,7 +18,6 @@ from .block.ports import Anything as Anything
 from .block.ports import Boolean as Boolean
 from .block.ports import Complex as Complex
 from .block.ports import Event as Event
-from .block.ports import Events as Events
 from .block.ports import In as In
 from .block.ports import Integer as Integer
 from .block.ports import Matrix as Matrix
@@ -36,6 +37,7 @@ from .experiments.comparison import compare as compare
 from .experiments.sweep import sweep as sweep
 from .flowgraph import Flowgraph as Flowgraph
 from .native.jit import kernel as kernel
+from .native.structs import borrowed as borrowed
 from .plotting.panels import Image as Image
 from .plotting.panels import Line as Line
 from .plotting.panels import Panel as Panel

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+CACHE_LINE = 64
+
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """They start on a cache line, so that no SIMD register's numbers straddle two."""
+    """Zeros that start on a cache line, so that no SIMD register's numbers straddle two."""
     return _aligned(np.zeros, shape, dtype)
 
 
@@ -24,19 +26,23 @@ def aligned_copy(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray
 
 
 def _aligned(make: Callable[..., Any], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    memory = make(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
+    memory = make(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A view. Kernels compile once for arrays that they may write to, and again for others."""
+    """A view that cannot be written to.
+
+    A kernel compiles once for arrays that it may write to, and again for others. One whose arrays
+    are all read-only, and that assigns no field, can run on all threads.
+    """
     view = array.view()
     view.setflags(write=False)
     return view
 
 
 def shared_copy(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
-    """An aligned and read-only one, for a table that many runs use."""
+    """An aligned and read-only copy, for a table that many runs or threads use."""
     return read_only(aligned_copy(array, dtype))
 
 

@@ -90,7 +90,7 @@ def _quote(file: str, line: int) -> str:
 
 
 def shortened(error: Error) -> Error | CompileError:
-    """For numba's pages of typing errors, their cause and its line. Other errors stay."""
+    """Reduce numba's pages of typing errors to their cause and line. Other errors stay."""
     if not type(error).__module__.startswith("numba."):
         return error
     text = re.sub(r"\x1b\[\d*m", "", str(error))

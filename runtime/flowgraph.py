@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from .block.array_values import Numbers, origin_of
 from .block.base import Block, changed_parameters
-from .block.parameters import Numbers, Span
+from .block.parameters import Span
+from .block.units import Duration
 from .editing.moving import moved_to
 from .engine.run import Result, Run
 from .errors import InputError, Problem, suggestion
@@ -46,7 +48,7 @@ class Flowgraph:
 
     @classmethod
     def load(cls, path: Location, *, registry: Registry | None = None) -> Self:
-        """Raises `InputError` if the file is malformed. `check` finds what else is wrong."""
+        """Read a file. Raises `InputError` if it is malformed; `check` finds what else is wrong."""
         flowgraph = cls(registry=registry)
         flowgraph.graph, problems = read_graph(Path(path).absolute())
         if problems:
@@ -111,7 +113,7 @@ class Flowgraph:
         """A run that has not started, to `execute` while something else steers it."""
         wanted = tuple(map(Pin.parse, keep or ()))
         given = {
-            key: _as_written(value) if isinstance(value, np.ndarray | Span) else value
+            key: _as_written(value) if isinstance(value, np.ndarray | np.generic | Span) else value
             for key, value in (settings or {}).items()
         }
         planned = plan(
@@ -141,10 +143,13 @@ def _output(pin: Pin, outputs: Iterable[Pin]) -> Pin:
 
 
 def _as_written(value: Any, *, literal: bool = False) -> Any:
+    """A value as a flowgraph file would hold it. A `literal` text names no variables."""
+    if (origin := origin_of(value)) and origin.rate:  # a list of numbers would lose the rate
+        value = origin.path.absolute()
     if isinstance(value, np.ndarray) and value.ndim:
         return Numbers(value)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    if isinstance(value, os.PathLike | Span) or (literal and isinstance(value, str)):
+    if isinstance(value, os.PathLike | Span | Duration) or (literal and isinstance(value, str)):
         return str(value).replace("$", "$$")
     return list(value) if isinstance(value, tuple) else value

@@ -3,19 +3,20 @@
 MAX_FILE_BYTES = 2**20
 MAX_VALUES = 50_000
 MAX_DEPTH = 16
-"""Of lists and mappings in a file, and of subgraphs in subgraphs."""
+"""How deep lists and mappings may nest in a file, and subgraphs in subgraphs."""
 MAX_BLOCKS = 2000
 MAX_CONNECTIONS = 10_000
 MAX_PROBLEMS = 200
 MAX_LENGTH = 2000
-"""Of an expression, a formula or a text, in characters."""
+"""The characters in an expression, a formula or a text."""
 MAX_CHAIN = 32
 """Variables that are defined each by the next."""
 MAX_NUMBER_BITS = 1024
+MAX_ITEM_BYTES = 2**28
 MAX_WIRE_BYTES = 2**31
 MAX_GRAPH_BYTES = 2**32
 MAX_MODEL_BYTES = 2**30
 MAX_POINTS = 10_000
 MAX_RUNS = 10_000_000
 MAX_TRIALS = 10_000
-"""Of a comparison."""
+"""The trials of each method in a comparison."""

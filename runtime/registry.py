@@ -74,7 +74,7 @@ class Registry:
         return dict(sorted((single | self._own).items()))
 
     def get(self, name: str) -> type[Block]:
-        """Raises `BlockError` if there is no such block, or more than one."""
+        """The class of a type name. Raises `BlockError` if there is none, or more than one."""
         if name in self._own:
             return self._own[name]
         if is_subgraph_type(name):

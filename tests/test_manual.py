@@ -119,7 +119,7 @@ def write_named_flowgraphs():
             Path(named[1]).write_text(text, encoding="utf-8")
 
 
-# The blocks in the authors' guide have tests of their own, which run their doctests and the jig.
+# The blocks in the authors' guide have tests of their own, with their doctests and check_block.
 @each([case for case in examples("python") if "(Block" not in case[1]])
 def test_python(page, example):
     exec(example, readers_arrays())

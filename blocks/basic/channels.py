@@ -18,11 +18,14 @@ from corrflow.runtime import (
     Outlet,
     Param,
     Vector,
+    borrowed,
     kernel,
     state,
 )
-from corrflow.runtime.arrays import aligned_zeros
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, load, store, zeros
+
+from ..maths.scratch import scratch
 
 _ROWS = 3 * LANES  # no power of two, so that channels do not compete for the same cache lines
 
@@ -54,7 +57,7 @@ class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}
     def setup(self, x: Inlet, y: Outlet) -> None:
         if not self.channels:
             raise BlockError("must name a channel.", parameter="channels")
-        self.indices = np.array([_index(x, channel) for channel in self.channels])
+        self.indices = read_only(np.array([_index(x, channel) for channel in self.channels]))
         axis = x.signal.axes[0] if x.signal.axes else Axis("channel")
         values: Any = tuple(axis.values[index] for index in self.indices if len(axis.values))
         several = len(self.indices) > 1
@@ -161,9 +164,6 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
     ] = None
 
     rows: NDArray[Any] = state()
-    columns: NDArray[Any] = state()
-    """A stretch of the input with time innermost, and after it one of an output."""
-    stateless: bool = state(True)
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         (count,) = x.shape
@@ -172,18 +172,20 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
             raise BlockError(
                 f"must have {count} in a row, one for each channel.", parameter="weights"
             )
-        self.rows = np.atleast_2d(weights)
-        self.columns = aligned_zeros(((count + 1) * _ROWS,), x.dtype)
+        self.rows = read_only(np.atleast_2d(weights))
         y.shape, y.axes = weights.shape[:-1], ()
 
     @kernel
     def work(self, x: In[Vector[Number]], y: Out[AnyShape[Number]]) -> None:
-        _mix(x, self.rows, self.columns, y.reshape((len(y), len(self.rows))))
+        # A stretch of the input with time innermost, and after it one of an output.
+        columns = scratch((x.shape[1] + 1) * _ROWS, x)
+        _mix(x, self.rows, columns, y.reshape((len(y), len(self.rows))))
 
 
 @kernel
 def _mix(x: NDArray[Any], rows: NDArray[Any], columns: NDArray[Any], y: NDArray[Any]) -> None:
     """A matrix product whose rounding, unlike that of BLAS, does not depend on the length."""
+    columns = borrowed(columns)
     channels, step = x.shape[1], _cached_rows(x, y)
     for first in range(0, len(x), step):
         part, out, mixed = x[first : first + step], y[first:], columns[channels * step :]

@@ -18,10 +18,12 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.arrays import shared_copy
 from corrflow.runtime.simd import LANES, is_complex, load, store, zeros
 
 from ..filters.linear import LinearFilter
 from ..maths.fir_windows import parts
+from ..maths.scratch import scratch
 
 MAX_DELAY = 2**16
 MAX_PATHS = 4096
@@ -85,9 +87,6 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
     reach: Annotated[int, Param("Of a pulse, to either side", unit="symbols", ge=1, le=256)] = 8
 
     phases: NDArray[Any] = state()
-    piece: NDArray[Any] = state()
-    """One phase of some symbols' samples."""
-    stateless: bool = state(True)
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         x.history = x.lookahead = self.reach
@@ -97,12 +96,12 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
         )
         # This form of cos(πβt) / (1 − 4β²t²) has no pole.
         taper = np.sinc(self.rolloff * times + 0.5) + np.sinc(self.rolloff * times - 0.5)
-        self.phases = (np.sinc(times) * taper * np.pi / 4).astype(x.real_dtype)
-        self.piece = np.empty(4 * LANES, x.dtype)
+        self.phases = shared_copy(np.sinc(times) * taper * np.pi / 4, x.real_dtype)
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        (count, width), piece = self.phases.shape, self.piece
+        count, width = self.phases.shape
+        piece = scratch(4 * LANES, x)  # one phase of some symbols' samples
         inputs, size = parts(x), 2 if is_complex(x) else 1
         for first in range(0, len(y) // count, len(piece)):
             done = min(len(piece), len(y) // count - first)

@@ -19,6 +19,7 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.arrays import read_only
 
 from ..common.generated import Generated
 from .constellations import Name, nearest, points_of, slicer_for
@@ -75,7 +76,7 @@ class Slicer(Block, examples=[{}, {"constellation": "8psk"}]):
     def setup(self, x: Inlet, decisions: Outlet) -> None:
         points = points_of(self.constellation)
         x.dtype = decisions.dtype = np.result_type(x.dtype, 1j if np.iscomplexobj(points) else 1)
-        self.points, self.grid, self.point_labels = slicer_for(points, x.dtype)
+        self.points, self.grid, self.point_labels = map(read_only, slicer_for(points, x.dtype))
 
     @kernel
     def work(self, x: In[Number], decisions: Out[Number], labels: Out[Integer]) -> None:

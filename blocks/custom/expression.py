@@ -4,11 +4,24 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
-from corrflow.runtime.arrays import aligned_zeros
+from corrflow.runtime import (
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    Number,
+    Out,
+    Outlet,
+    Param,
+    borrowed,
+    kernel,
+    state,
+)
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, from_parts, is_complex, lane_numbers, store
 
 from ..maths.polar import circle_constants
+from ..maths.scratch import scratch
 from .formula import Pair, translate
 from .machine import execute
 
@@ -45,14 +58,14 @@ class Expression(
 
     formula: Annotated[str, Param("What to compute, such as tanh(3 * x)")] = "x"
     program: NDArray[Any] = state()
-    registers: NDArray[Any] = state()
+    constants: NDArray[Any] = state()
+    """What each register starts with: its constant, or 0."""
     circle: NDArray[Any] = state()
     places: NDArray[Any] = state()
     """The registers of the real and the imaginary part of each of `_NAMES`, then of the result."""
     clock: NDArray[Any] = state()
     """The start time and the rate."""
     width: int = state(1)
-    stateless: bool = state(True)
 
     def setup(self, x: Inlet, a: Inlet | None, b: Inlet | None, c: Inlet | None, y: Outlet) -> None:
         kinds = {inlet.name: inlet.signal.dtype.kind for inlet in (x, a, b, c) if inlet}
@@ -63,17 +76,16 @@ class Expression(
             raise BlockError(str(error), parameter="formula") from None
         parts = [result.real, result.imag] if isinstance(result, Pair) else [result, result]
         places = [[program.registers.get((n, part), _UNUSED) for part in (0, 1)] for n in _NAMES]
-        self.places = np.array([*places, [part.index for part in parts]])
-        self.program = np.array(program.steps, np.int64).reshape(-1, 5)
+        self.places = read_only(np.array([*places, [part.index for part in parts]]))
+        self.program = read_only(np.array(program.steps, np.int64).reshape(-1, 5))
 
         counts, timed = self.places[[_INDEX, _TIME], 0] != _UNUSED
-        self.clock = np.array([x.signal.start, x.rate if timed else 1.0])
+        self.clock = read_only(np.array([x.signal.start, x.rate if timed else 1.0]))
         # Single precision cannot count a recording's samples, nor hold a carrier's phase.
         precision = np.dtype(np.float64) if counts or timed else x.real_dtype
-        self.registers = aligned_zeros((len(program.registers), _ROW), precision)
-        for index, value in program.constants.items():
-            self.registers[index] = value
-        self.circle, self.width = circle_constants(precision), math.prod(x.shape)
+        constants = [program.constants.get(index, 0) for index in range(len(program.registers))]
+        self.constants = read_only(np.array(constants, precision))
+        self.circle, self.width = read_only(circle_constants(precision)), math.prod(x.shape)
         y.dtype = np.result_type(x.real_dtype, 1j if isinstance(result, Pair) else 1.0)
         y.unit = ""
 
@@ -86,7 +98,12 @@ class Expression(
         c: In[Number] | None,
         y: Out[Number],
     ) -> None:
-        registers, places = self.registers, self.places
+        self.evaluate(x, a, b, c, y, _registers(self.constants, min(_ROW, len(y))))
+
+    @kernel
+    def evaluate(self, x: Any, a: Any, b: Any, c: Any, y: Any, memory: NDArray[Any]) -> None:
+        """Run the program on one row of numbers after another."""
+        registers, places = borrowed(memory), self.places
         for first in range(0, len(y), _ROW):
             count = min(_ROW, len(y) - first)
             _take(x[first : first + count], registers, places[0])
@@ -103,6 +120,17 @@ class Expression(
             )
             execute(self.program, registers, count, self.circle)
             _give(y[first : first + count], registers[places[-1, 0]], registers[places[-1, 1]])
+
+
+@kernel(inline=False)
+def _registers(constants: NDArray[Any], count: int) -> NDArray[Any]:
+    """A row for each register, with room for `count` numbers, and filled with its constant."""
+    length = -(-count // LANES) * LANES
+    registers = scratch(len(constants) * length, constants).reshape(len(constants), length)
+    for index in range(len(constants)):
+        for n in range(length):
+            registers[index, n] = constants[index]
+    return registers
 
 
 @kernel(inline=False)

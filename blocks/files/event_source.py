@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import END, BlockError, Event, Events, InputPath, Outlet, Param, Span, state
 
-from .formats import read_events
+from .formats import files_of, read_events
 from .options import TextOptions
 
 _BEAT_LABELS = tuple("NLRBAaJSVrFejnE/fQ?")
@@ -36,6 +36,7 @@ class EventSource(TextOptions, examples=[{"path": "example.csv"}]):
 
     def setup(self, events: Outlet) -> None:
         found = read_events(self.path, self)
+        self.context.reads(*files_of(self.path))
         for warning in found.warnings:
             self.context.warn(warning)
         if not np.isfinite(found.times).all():

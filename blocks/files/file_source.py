@@ -20,7 +20,7 @@ from corrflow.runtime import (
     state,
 )
 
-from .formats import describe, reading
+from .formats import describe, files_of, reading
 from .options import Options
 from .recording import Recording, Stamp, stamps_of
 
@@ -47,8 +47,10 @@ class FileSource(
     rest: NDArray[Any] = state(np.empty(0))
 
     def setup(self, y: Outlet) -> None:
+        files = files_of(self.path)
+        self.context.reads(*files)
         with reading(self.path):
-            self.stamps = stamps_of(self.path)
+            self.stamps = stamps_of(files)
         recording = self.recording = describe(self.path, self)
         for warning in recording.warnings:
             self.context.warn(warning)
@@ -103,8 +105,8 @@ class FileSource(
 
     def _check_unchanged(self) -> None:
         """The samples could else come from two versions of the file."""
-        for file, now in stamps_of(self.path).items():
-            before = self.stamps.get(file, now)
+        for file, now in stamps_of(self.stamps).items():
+            before = self.stamps[file]
             if now.inode == before.inode and now.size > before.size:
                 self.context.warn(
                     f"{file.name} grew while it was being read; the rest is left out."

@@ -2,13 +2,15 @@
 
 Each has `describe(path, options) -> Recording`. One that holds events has
 `read_events(path, options) -> Annotations`. One that writes has `check(target)`, which raises
-`BlockError` for what the format cannot hold, and the context manager `writer(target)`.
+`BlockError` for what the format cannot hold, and the context manager `writer(target)`. One whose
+recordings have several files has `files_of(path)`.
 """
 
 import contextlib
 import functools
 import importlib
 import math
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
+from corrflow.runtime.block.array_values import Origin
 from corrflow.runtime.errors import explain
 
 from . import raw
@@ -80,6 +83,17 @@ def _reader_of(path: Path, options: Options) -> Any:
     )
 
 
+def files_of(path: Path) -> list[Path]:
+    """Every file that reading `path` may use: a header's samples, or the images in a folder."""
+    with reading(path):
+        if path.is_dir():
+            return sorted(file for file in path.iterdir() if file.suffix.lower() in IMAGES)
+        ending = path.suffix.lower()
+        if ending in (".hea", ".atr") or _is_wfdb(path):
+            return [path, *_module("wfdb_record").files_of(path)]
+        return [path, *_module("sigmf_record").files_of(path)] if ending in SIGMF_PAIR else [path]
+
+
 def writer_of(path: Path) -> Any:
     ending = path.suffix.lower()
     return _module({".csv": "tables.writer", ".mat": "mat_writer"}.get(ending) or _MODULES[ending])
@@ -101,7 +115,8 @@ def describe(path: Path, options: Options | None = None) -> Recording:
     """What a file holds, as `options` see it. Asking again is free until the file changes."""
     options = options or Options()
     with reading(path):
-        key = version_of(path), *(getattr(options, name) for name in Options.spec.parameters)
+        settings = (getattr(options, name) for name in Options.spec.parameters)
+        key = version_of(path, *files_of(path)), *settings
         recording = _described.get(key) or select(
             _reader_of(path, options).describe(path, options), options
         )
@@ -123,7 +138,7 @@ def read_events(path: Path, options: TextOptions | None = None) -> Annotations:
         else:
             raise BlockError(f"'{path.name}' must end in one of: {', '.join(WITH_EVENTS)}.")
         settings = (getattr(options or TextOptions(), key) for key in TextOptions.spec.parameters)
-        return _read_events(name, path, version_of(path), *settings)
+        return _read_events(name, path, version_of(path, *files_of(path)), *settings)
 
 
 @functools.lru_cache(maxsize=16)
@@ -133,12 +148,25 @@ def _read_events(module: str, path: Path, version: object, *settings: Any) -> An
     return annotations
 
 
-def read_array(path: Path) -> NDArray[Any]:
+def read_array(path: Path) -> tuple[NDArray[Any], Origin]:
     """A whole file, for a parameter such as a template. Axes of length one are left out."""
-    recording = describe(path, Options(time_axis="rows"))
+    try:
+        recording = describe(path, Options(time_axis="rows"))
+    except BlockError as error:
+        raise BlockError(_for_an_array(str(error))) from None
     if recording.length * math.prod(recording.shape) > MAX_ARRAY_VALUES:
         raise BlockError(f"{path.name} has more than {MAX_ARRAY_VALUES:,} values.")
     empty = np.empty((0, *recording.shape), recording.dtype)
     with reading(path):
         array = np.concatenate([empty, *recording.read(0, recording.length)])
-    return np.atleast_1d(array.squeeze())
+    warnings = [_for_an_array(warning) for warning in recording.warnings]
+    rate = recording.rate if recording.length > 1 else None
+    return np.atleast_1d(array.squeeze()), Origin(path, files_of(path), rate, warnings)
+
+
+def _for_an_array(message: str) -> str:
+    """A reader's message without its advice on settings, which an array parameter does not have."""
+    finding, *advice = re.split(r"(?<=\.) (?=[A-Z])", message)
+    settings = [f"`{name}`" for name in Options.spec.parameters]
+    usable = [sentence for sentence in advice if not any(name in sentence for name in settings)]
+    return " ".join([finding, *usable, *(["Correct the file."] if usable != advice else [])])

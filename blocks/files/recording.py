@@ -3,7 +3,7 @@
 import importlib
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,18 +119,15 @@ class Stamp(NamedTuple):
     inode: int
 
 
-def stamps_of(path: Path) -> dict[Path, Stamp]:
-    """Of a file and those that belong with it, or of the files in a folder."""
-    is_wfdb = path.is_file() and path.with_suffix(".hea").exists()
-    pair = SIGMF_PAIR if path.suffix in SIGMF_PAIR else (".hea", ".dat", ".atr") * is_wfdb
-    files = path.iterdir() if path.is_dir() else [path, *map(path.with_suffix, pair)]
+def stamps_of(files: Iterable[Path]) -> dict[Path, Stamp]:
+    """The size, date and identity of each of the files that exists."""
     stats = {file: file.stat() for file in files if file.exists()}
     return {file: Stamp(s.st_size, s.st_mtime_ns, s.st_ino) for file, s in stats.items()}
 
 
-def version_of(path: Path) -> tuple[Any, ...]:
-    """A key that changes when a file does, or one that belongs with it."""
-    stamps, now = stamps_of(path), time.time_ns()
+def version_of(path: Path, *others: Path) -> tuple[Any, ...]:
+    """A key that changes when one of the files does."""
+    stamps, now = stamps_of([path, *others]), time.time_ns()
     # A file that has just changed can change again within one tick of its clock.
     fresh = any(0 <= now - stamp.modified < 20_000_000 for stamp in stamps.values())
     return path.absolute(), fresh and now, *stamps.items()

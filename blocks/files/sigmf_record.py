@@ -34,6 +34,18 @@ def _open(path: Path) -> Any:
     return sigmf.SigMFFile(json.loads(path.with_suffix(_META).read_bytes()))
 
 
+def _samples_file(path: Path, fields: dict[str, Any]) -> Path:
+    """The file that a description's global fields name, or else the one of its own name."""
+    return path.with_name(fields.get("core:dataset") or path.with_suffix(_DATA).name)
+
+
+def files_of(path: Path) -> list[Path]:
+    """A recording's description and its samples."""
+    if not (meta := path.with_suffix(_META)).is_file():
+        return []
+    return [meta, _samples_file(path, json.loads(meta.read_bytes()).get("global", {}))]
+
+
 def describe(path: Path, options: Options) -> Recording:
     record = _open(path)
     field, captures = record.get_global_field, record.get_captures()
@@ -46,7 +58,7 @@ def describe(path: Path, options: Options) -> Recording:
         data, offset = path, record.data_offset
         size = record.sample_count * packing.item_bytes
     else:
-        data = path.with_name(field("core:dataset") or path.with_suffix(_DATA).name)
+        data = _samples_file(path, record.get_global_info())
         offset = sum(headers)
         size = data.stat().st_size - offset - field("core:trailing_bytes", 0)
     recording = stretch(data, packing, offset, size)

@@ -30,6 +30,23 @@ def _record_name(path: Path) -> str:
     return str(path.absolute().with_suffix(""))
 
 
+def files_of(path: Path) -> list[Path]:
+    """A record's header and the files that it names, through those of its segments too."""
+    header, annotations = path.with_suffix(".hea"), path.with_suffix(".atr")
+    found, waiting = {header: None, annotations: None}, [header]
+    while waiting:
+        if not (current := waiting.pop()).is_file():
+            continue
+        fields = require("wfdb", "wfdb").rdheader(_record_name(current))
+        for name in getattr(fields, "file_name", None) or ():
+            found[path.parent / name] = None
+        for name in getattr(fields, "seg_name", None) or ():
+            if (segment := path.parent / f"{name}.hea") not in found:
+                found[segment] = None
+                waiting.append(segment)
+    return [file for file in found if file.is_file()]
+
+
 def describe(path: Path, options: Options) -> Recording:
     wfdb, name = require("wfdb", "wfdb"), _record_name(path)
     if path.suffix.lower() not in (".hea", ".dat"):

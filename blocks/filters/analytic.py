@@ -20,11 +20,12 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
 from ..maths.polar import magnitude
-from .linear import MAX_TAPS, LinearFilter
-from .overlap_save import convolve
+from ..maths.scratch import scratch
+from .linear import MAX_TAPS, LinearFilter, convolve_frame
 
 _BETA, _REACH = 9.0, 1.5  # a Kaiser window that reaches 1.5 periods errs by under 1e-4
 
@@ -43,8 +44,8 @@ class _Hilbert(LinearFilter):
         Param("The lowest frequency to get right; `auto` is 1/2000 of the rate", unit="Hz", gt=0),
     ] = "auto"
 
-    shifted: NDArray[Any] = state()
-    """The Hilbert transform of a frame, in pairs."""
+    pair: NDArray[Any] = state()
+    """An empty array, which gives kernels the complex type of a pair of samples."""
 
     def use_hilbert(self, x: Inlet, y: Outlet) -> None:
         lowest = 1 / 2000 if self.lowest == "auto" else self.lowest / x.rate
@@ -53,13 +54,13 @@ class _Hilbert(LinearFilter):
         x.history = x.lookahead = round(_REACH / lowest) | 1
         x.hop = y.per_step = 2
         x.frame = self.use_transform(_odd_taps(x.history).astype(x.dtype))
-        self.shifted = np.empty(x.frame, np.result_type(x.dtype, 1j))
+        self.pair = read_only(np.empty(0, np.result_type(x.dtype, 1j)))
 
     @kernel
     def analytic(self, x: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The real and the imaginary parts of a frame."""
-        pairs, shifted = x.view(self.shifted.dtype), self.shifted[: count // 2]
-        convolve(pairs, shifted, self.step, self.planes, self.roots, self.spectrum)
+        pairs, shifted = x.view(self.pair.dtype), scratch(count // 2, self.pair)
+        convolve_frame(pairs, shifted, self.step, self.workspace_size, self.roots, self.spectrum)
         return x[(len(x) - count) // 2 :], shifted.view(x.dtype)
 
 
@@ -83,7 +84,7 @@ class Envelope(_Hilbert, examples=[{"lowest": 100}]):
     """The magnitude of the analytic signal; of a complex signal, its own."""
 
     def setup(self, x: Inlet, y: Outlet) -> None:
-        self.shifted = np.empty(0, x.dtype)
+        self.pair = read_only(np.empty(0, x.dtype))
         if not x.is_complex:
             self.use_hilbert(x, y)
 
@@ -93,4 +94,4 @@ class Envelope(_Hilbert, examples=[{"lowest": 100}]):
         for n in range(0, len(y), LANES):
             value = load(real, n)  # a complex signal has no frames, and is its own analytic one
             other = value.imag if is_complex(x) else load(imag, n).real
-            store(y, n, magnitude(from_parts(self.shifted, value.real, other)))
+            store(y, n, magnitude(from_parts(self.pair, value.real, other)))

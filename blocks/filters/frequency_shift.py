@@ -20,7 +20,6 @@ class FrequencyShift(Oscillator, examples=[{"frequency": -1234.5}]):
     ] = 0.0
 
     period: float = state()
-    stateless: bool = state(True)
 
     def setup(self, x: Inlet) -> None:
         self.period = 1 / (x.signal.rate or 1)

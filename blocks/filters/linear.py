@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Param, kernel, state
+from corrflow.runtime.arrays import shared_copy
 from corrflow.runtime.simd import LANES, is_complex, load, store, times, zeros
 
-from .overlap_save import convolve, response, transform_size, twiddles, workspace
+from ..maths.scratch import scratch
+from .overlap_save import convolve, response, transform_size, twiddles, workspace, workspace_size
 
 MAX_TAPS = 2**22
 Method = Annotated[
@@ -28,7 +30,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
 
     impulse_response: NDArray[Any] = state()
     step: int = state(0)
-    planes: NDArray[Any] = state()
+    workspace_size: int = state(0)
     roots: NDArray[Any] = state()
     spectrum: NDArray[Any] = state()
 
@@ -42,7 +44,6 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         """`centred` removes the delay of half the taps, by looking ahead."""
         if len(taps) > MAX_TAPS:
             raise BlockError(f"would need {len(taps):,} taps; the limit is {MAX_TAPS:,}.")
-        self.stateless = True
         x.lookahead = len(taps) // 2 * centred
         x.history = len(taps) - 1 - x.lookahead
         taps = taps.astype(x.dtype if taps.dtype.kind == "c" else x.real_dtype)
@@ -50,7 +51,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         live = rate and rate * len(taps) < _LIVE_PRODUCTS  # frames would hold its output back
         automatic = "direct" if len(taps) <= _SHORT or live else "fft"
         if (automatic if method == "auto" else method) == "direct":
-            self.oldest_first = taps[::-1]
+            self.oldest_first = shared_copy(taps[::-1], taps.dtype)
         else:
             x.frame = self.use_transform(taps) * (1 if x.is_complex else 2)
 
@@ -70,14 +71,14 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         if self.step:
             taps = self.impulse_response
             size, precision = transform_size(len(taps)), taps.real.dtype
-            self.planes, self.roots = workspace(size, precision), twiddles(size, precision)
+            self.workspace_size, self.roots = workspace_size(size), twiddles(size, precision)
             self.spectrum = _spectrum(taps.tobytes(), taps.dtype)
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
         # The arrays of the other two ways are None, and their code is then never compiled.
         _convolve(x, y, self.oldest_first)
-        convolve(x, y, self.step, self.planes, self.roots, self.spectrum)
+        convolve_frame(x, y, self.step, self.workspace_size, self.roots, self.spectrum)
         _recurse(x, y, self.position, self.biquads, self.memory, self.piece)
 
 
@@ -86,6 +87,20 @@ def _spectrum(taps: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
     size, precision = transform_size(len(taps) // dtype.itemsize), np.finfo(dtype).dtype
     planes, roots = workspace(size, precision), twiddles(size, precision)
     return response(np.frombuffer(taps, dtype), planes, roots)
+
+
+@kernel
+def convolve_frame(
+    x: NDArray[Any],
+    y: NDArray[Any],
+    step: int,
+    workspace_size: int,
+    roots: NDArray[Any],
+    spectrum: NDArray[Any] | None,
+) -> None:
+    """Filter one frame through the FFT, if there is a spectrum."""
+    if spectrum is not None:
+        convolve(x, y, step, scratch(workspace_size, roots), roots, spectrum)
 
 
 @kernel

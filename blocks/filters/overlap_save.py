@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import borrowed, kernel
 from corrflow.runtime.arrays import aligned_zeros, shared_copy
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
@@ -33,9 +33,13 @@ def transform_size(taps: int) -> int:
     return 1 << int(least - 1).bit_length()
 
 
+def workspace_size(size: int) -> int:
+    """The numbers in the two buffers that a transform works in."""
+    return 2 * (2 * size + _GAP)
+
+
 def workspace(size: int, precision: np.dtype[Any]) -> Array:
-    """Two buffers."""
-    return aligned_zeros((2 * (2 * size + _GAP),), precision)
+    return aligned_zeros((workspace_size(size),), precision)
 
 
 @functools.lru_cache(8)
@@ -80,6 +84,7 @@ def convolve(
     """
     if spectrum is None:
         return
+    planes = borrowed(planes)
     size = (len(planes) // 2 - _GAP) // 2
     for n in range(0, size, LANES):
         lanes = load(x, n)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Outlet, Param, kernel, state
-from corrflow.runtime.arrays import shared_copy
+from corrflow.runtime.arrays import read_only, shared_copy
 from corrflow.runtime.simd import LANES, load, total
 
 _MAX_FACTOR = 2**14
@@ -43,7 +43,8 @@ class _Polyphase(Block, smears=True):
 
     def convert(self, x: Inlet, y: Outlet, ratio: Fraction) -> None:
         y.per_step, self.hop = ratio.as_integer_ratio()
-        taps, self.firsts, x.history = _phases(y.per_step, self.hop, self.lobes, self.beta)
+        taps, firsts, x.history = _phases(y.per_step, self.hop, self.lobes, self.beta)
+        self.firsts = read_only(firsts)
         self.taps, x.hop = shared_copy(taps, x.real_dtype), self.hop
         x.lookahead = max(int(self.firsts[-1]) + len(taps) // y.per_step - x.history - x.hop, 0)
 

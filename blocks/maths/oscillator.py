@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, kernel, state
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES
 
 _TABLE = 256
@@ -24,12 +25,13 @@ class Oscillator(Block):
 
     def start(self, dtype: np.dtype[Any], phase: float = 0.0) -> None:
         self.turns = np.float64(phase / math.tau)
-        self.phasors = np.empty(_TABLE + LANES, np.result_type(dtype, 1j))
+        self.phasors = np.empty(0, np.result_type(dtype, 1j))
 
     def tune(self, cycles_per_sample: float) -> None:
         self.turns = (self.turns + (self.position - self.since) * self.step) % 1
         self.since, self.step = self.position, np.float64(cycles_per_sample)
-        self.phasors[:] = np.exp(1j * math.tau * self.step * np.arange(len(self.phasors)))
+        phasors = np.exp(1j * math.tau * self.step * np.arange(_TABLE + LANES))
+        self.phasors = read_only(phasors.astype(self.phasors.dtype))
 
     @kernel
     def turning(self, done: int, total: int) -> tuple[complex, int, int]:

@@ -45,8 +45,6 @@ class SineSource(
     amplitude: Annotated[float, Param("Peak value", live=True)] = 1.0
     phase: Annotated[float, Param("At the first sample", unit="rad")] = 0.0
 
-    stateless: bool = state(True)
-
     def setup(self, y: Outlet) -> None:
         super().setup(y)
         self.start(y.dtype, self.phase)
@@ -83,7 +81,6 @@ class ArraySource(Block, elementwise=True, examples=[{"values": [[1, 2], [3, 4],
 
     numbers: NDArray[Any] = state()
     width: int = state()
-    stateless: bool = state(True)
 
     def setup(self, y: Outlet) -> None:
         self.numbers, self.width = self.values.reshape(-1), self.values[0].size

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
@@ -20,7 +19,7 @@ HOOKS = ("setup", "begin", "work", "retune", "finish", "report")
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(state,))
 class _Declared:
-    pass
+    """Tells type checkers that a block's fields are its constructor's keywords."""
 
 
 class Block(_Declared):
@@ -43,8 +42,6 @@ class Block(_Declared):
     context: Context = state()
     position: int = state(0)
     """The number of steps before the current call of `work`."""
-    stateless: bool = state(False)
-    """Its kernel keeps nothing from call to call but `position`, so threads may share the steps."""
 
     def __init_subclass__(cls, *, name: str | None = None, **traits: Any) -> None:
         cls._declared_traits = traits
@@ -64,7 +61,7 @@ class Block(_Declared):
     def __call__(
         self,
         *inputs: Any,
-        rate: float | None = None,
+        rate: float | str | None = None,
         seed: int = 0,
         outputs: Sequence[str] | None = None,
         **named_inputs: Any,
@@ -73,14 +70,17 @@ class Block(_Declared):
 
         `outputs` picks the ports to return, and is the way to get optional ones.
         """
-        return _module("calls").call(self, inputs, named_inputs, rate, seed, outputs)
+        return self.stream(rate=rate, seed=seed, outputs=outputs).finish(*inputs, **named_inputs)
 
     def stream(
-        self, *, rate: float | None = None, seed: int = 0, outputs: Sequence[str] | None = None
+        self,
+        *,
+        rate: float | str | None = None,
+        seed: int = 0,
+        outputs: Sequence[str] | None = None,
     ) -> "Stream":
         """Start a run that is fed chunk by chunk."""
-        stream: Stream = _module("stream").Stream(self, rate, seed, outputs)
-        return stream
+        return _stream_class()(self, rate, seed, outputs)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -103,13 +103,15 @@ class Block(_Declared):
 
 
 @functools.cache
-def _module(name: str) -> Any:
-    """One of those that import this one."""
-    return importlib.import_module(f"..engine.{name}", __package__)
+def _stream_class() -> "type[Stream]":
+    """The one place where the runtime reaches upwards: the engine itself is built on blocks."""
+    from ..engine.stream import Stream
+
+    return Stream
 
 
 def changed_parameters(block: Block) -> dict[str, Any]:
-    """Those that do not have their default."""
+    """The parameters whose values are not their defaults."""
     defaults = block.spec.defaults
     return {
         name: value
@@ -128,8 +130,8 @@ def from_values(cls: type[Block], values: dict[str, Any]) -> Block:
 
 def working_copy(block: Block, context: Context) -> Block:
     """The mutable copy that one run works on."""
-    fresh = {
-        name: field.initial if field.initial is None else copy.copy(field.initial)
-        for name, field in block.spec.state.items()
-    }
-    return from_values(type(block), block.parameters | fresh | {"context": context})
+    values = block.parameters
+    for name, field in block.spec.state.items():
+        values[name] = copy.copy(field.initial) if field.is_mutable else field.initial
+    values["context"] = context
+    return from_values(type(block), values)

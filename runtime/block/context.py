@@ -42,12 +42,16 @@ class Services:
     activity: tuple[str, float] | None = None
     """The block that is in a long computation, and the part of it that is done."""
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    entered: bool = False
-    """Whether any resource was opened."""
+    holds_resources: bool = False
+    """Whether a block has opened a resource or begun a file."""
     drafts: dict[Path, Path] = field(default_factory=dict)
+    inputs: set[Path] = field(default_factory=set)
+    """The files that blocks have said they read."""
 
     def commit(self, *, partial: bool = False) -> list[Path]:
         """Close everything, then give the files that were written aside their real names."""
+        if not self.holds_resources:
+            return []
         self.resources.close()
         written, locked = [], []
         for path, draft in self.drafts.items():
@@ -101,7 +105,7 @@ def _machine() -> str:
 
 @contextlib.contextmanager
 def drafts() -> Iterator["Context"]:
-    """For writing files outside a run: all of them get their real names, or none."""
+    """Give a context for writing files outside a run: all get their real names, or none."""
     services = Services()
     try:
         yield Context("", services)
@@ -112,6 +116,8 @@ def drafts() -> Iterator["Context"]:
 
 @dataclass
 class Context:
+    """A block's way to the run that it is in. `name` is the block's name there."""
+
     name: str
     services: Services
 
@@ -123,15 +129,23 @@ class Context:
 
     def enter(self, resource: AbstractContextManager[Resource]) -> Resource:
         """Open a resource that is closed when the run ends, however it ends."""
-        self.services.entered = True
+        self.services.holds_resources = True
         return self.services.resources.enter_context(resource)
 
     def draft(self, path: Path) -> Path:
         """Where to write `path`. The file gets its real name when the run has succeeded."""
         path.parent.mkdir(parents=True, exist_ok=True)
+        self.services.holds_resources = True
         if path not in self.services.drafts:
             self.services.drafts[path] = _new_draft(path)
         return self.services.drafts[path]
+
+    def reads(self, *paths: Path) -> None:
+        """Name, in `setup`, the files that the block reads besides those in its parameters.
+
+        A run never writes over them, and a sweep does its runs again when one has changed.
+        """
+        self.services.inputs.update(paths)
 
     def warn(self, message: str) -> None:
         self.services.warn(f"{self.name}: {message}")

@@ -42,6 +42,14 @@ class Inlet:
     """Wait for the whole record, and give it to `begin` and to every call."""
     free: bool = False
     """Do not keep step with other inputs: give whatever has arrived. Events come like this."""
+    paces: bool = False
+    """For events in order of time: hold the other inputs back, so that `work` has had every event
+    up to the end of their look-ahead."""
+
+    @classmethod
+    def tap(cls, signal: Signal, skip: int = 0) -> "Inlet":
+        """An input that takes whatever has arrived, just as it is."""
+        return cls("", signal, signal.dtype, signal.shape, skip=skip, free=True)
 
     @property
     def length(self) -> int | None:
@@ -98,7 +106,7 @@ class Outlet:
     unit: str = ""
     axes: tuple[Axis, ...] = ()
     per_step: int = 1
-    """Items in each step; for a kernel's events, the most. With 0, `finish` fills `length`."""
+    """Items in each step; for events and `Items`, the most. With 0, `finish` fills `length`."""
     rate: float | None = None
     length: int | None = None
     """For a source or a whole-record block, the length; for others, the most."""
@@ -110,6 +118,8 @@ class Outlet:
     """Added to the start time, and to the time of events."""
     leading: int = 0
     """Zeros ahead of the first item, which push as many off the end. Loops run through these."""
+    varying: bool = False
+    """It carries events or `Items`, whose number depends on the data. The runtime sets this."""
 
 
 END = -1

@@ -64,6 +64,7 @@ def load_learned(copies: Block | list[Block], path: Path) -> None:
 
 
 def _read(path: Path, block_type: str, keys: Collection[str]) -> dict[str, NDArray[Any]]:
+    """The arrays of a model file, which must be from this type of block and have these keys."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

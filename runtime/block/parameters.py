@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib.metadata
 import math
 import types
 from dataclasses import KW_ONLY, dataclass
@@ -12,11 +11,13 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_ar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import BlockError, explain, suggestion
+from ..errors import BlockError, suggestion
+from . import units
+from .array_values import checked_array
 
 
 class Span(NamedTuple):
-    """A stretch of time in seconds. As text: `1.5..2`, `..2` or `1.5..`."""
+    """A stretch of time in seconds. As text: `1.5..2`, `..2`, `1.5..` or `10..20 ms`."""
 
     start: float = -math.inf
     """An open start takes in negative times, such as those before a scope's trigger."""
@@ -50,12 +51,19 @@ class Param:
     """The endings that a file name may have."""
     together: tuple[str, ...] = ()
     """Endings of files that are written as a set: naming one of them names all."""
+    waveform: bool = False
+    """The array holds stretches of the signal, one in each row. From a file with another sample
+    rate, they are resampled."""
 
 
 @dataclass(frozen=True)
 class State:
+    """A declared field of state."""
+
     initial: Any
     learned: bool
+    is_mutable: bool
+    """Each run needs its own copy of the initial value."""
 
 
 def state(initial: Any = None, *, learned: bool = False, init: Literal[False] = False) -> Any:
@@ -63,7 +71,7 @@ def state(initial: Any = None, *, learned: bool = False, init: Literal[False] = 
 
     A `Learner` saves and loads the fields that are `learned`.
     """
-    return State(initial, learned)
+    return State(initial, learned, not isinstance(initial, int | float | complex | str | None))
 
 
 REQUIRED: Any = object()
@@ -102,8 +110,12 @@ class Parameter:
         """The type of each kind of value that it takes: the keys of `_WORDS`, and "none"."""
         self.choices: tuple[Any, ...] = ()
         self._collect(annotation)
+        is_numeric = self.kinds.keys() & {"number", "integer", "list", "array"}
+        self.base_unit = units.base_unit(self.param.unit) if is_numeric else None
+        """Samples, seconds or hertz, if its values may be written with a unit."""
 
     def _collect(self, annotation: Any) -> None:
+        """Note the kinds of value and the choices that an annotation allows."""
         origin, arguments = get_origin(annotation), get_args(annotation)
         if origin is Annotated and isinstance(arguments[1], str) and arguments[1] in _WORDS:
             self.kinds[arguments[1]] = arguments[0]
@@ -147,10 +159,12 @@ class Parameter:
             if kind != "none"
         ]
         *others, last = [*options, *map(repr, self.choices)]
-        return f"{', '.join(others)}{',' * bool(limits)} or {last}" if others else last
+        joint = ", or " if limits else " or "
+        return ", ".join(others) + joint + last if others else last
 
     @functools.cached_property
     def _adapters(self) -> dict[str, Any]:
+        """pydantic's validator for each kind of value. It is slow to import, so this waits."""
         import pydantic
 
         adapters = {}
@@ -165,7 +179,11 @@ class Parameter:
 
     def validate(self, value: Any) -> Any:
         """The value in the parameter's own type. Raises `BlockError`."""
-        if isinstance(value, np.generic):
+        if self.base_unit:
+            value = self._without_units(value)
+            if isinstance(value, units.Duration):
+                return value  # it is checked once the sample rate is known
+        if isinstance(value, np.generic) or (type(value) is np.ndarray and not value.ndim):
             value = value.item()
         elif isinstance(value, np.dtype | type):
             value = np.dtype(value).name
@@ -186,9 +204,24 @@ class Parameter:
         message = f"must be {self.expectation}, not {value!r:.80}. {hint}"
         raise BlockError(message.strip(), parameter=self.name)
 
+    def _without_units(self, value: Any) -> Any:
+        """A value in the parameter's own unit, or a `Duration` if that takes a sample rate."""
+        assert self.base_unit
+        if isinstance(value, list | tuple) and any(map(units.has_unit, value)):
+            return [self._without_units(item) for item in value]
+        text = str(value) if isinstance(value, units.Duration) else value
+        try:
+            converted = units.convert(text, self.base_unit) if units.has_unit(text) else value
+        except BlockError as error:
+            raise BlockError(str(error), parameter=self.name) from None
+        if isinstance(converted, units.Duration) and not self.kinds.keys() & {"number", "integer"}:
+            raise BlockError(f"must be in {self.param.unit}, not {value}.", parameter=self.name)
+        return converted
+
     def _convert(self, kind: str, value: Any) -> Any:
+        """The value as one kind. Raises `ValueError` or `TypeError` if it is not of that kind."""
         if kind == "array":
-            return _array(value)
+            return checked_array(value, time_last=self.param.waveform)
         if kind == "span":
             return parse_span(value)
         if kind in ("input", "output") and value != "":
@@ -204,14 +237,14 @@ class Parameter:
 
 
 def _spelt(limit: float) -> str:
+    """A limit as users read it: large powers of two as such."""
     fraction, exponent = math.frexp(limit)
     return f"2^{exponent - 1}" if fraction == 0.5 and limit > 2**16 else f"{limit:,.10g}"
 
 
 def parse_span(value: Any) -> Span:
     if isinstance(value, str):
-        start, stop = value.split("..")
-        value = Span(float(start.strip() or -math.inf), float(stop.strip() or math.inf))
+        value = Span(*units.ends_in_seconds(value))
     if not isinstance(value, Span):
         raise TypeError
     if not value.start < value.stop:
@@ -220,42 +253,11 @@ def parse_span(value: Any) -> Span:
 
 
 def spells_span(text: str) -> bool:
+    """Whether a text is meant as a span, and not as a file's name or an expression."""
+    ends = [end.strip() for end in text.split("..")]
     with contextlib.suppress(ValueError):
-        return bool([float(end.strip() or 0) for end in text.split("..")][1:])
+        for end in ends:
+            if end and not units.has_unit(end):
+                float(end)
+        return len(ends) > 1
     return False
-
-
-class Numbers(list[Any]):
-    """An array as a graph holds it. Runs take `array`, as reading a long list is slow."""
-
-    def __init__(self, array: NDArray[Any]):
-        super().__init__(array.tolist())
-        self.array = array.copy()
-
-
-def _array(value: Any) -> NDArray[Any]:
-    if isinstance(value, str | Path):
-        value = _read_array(Path(value))
-    array = np.array(value, order="C")
-    if array.dtype.kind not in "biufc" or array.ndim == 0:
-        raise TypeError
-    if array.size == 0:
-        raise BlockError("has no values.")
-    if not np.isfinite(array).all():
-        raise BlockError("holds NaN or infinity.")
-    array.flags.writeable = False
-    return array
-
-
-def _read_array(path: Path) -> Any:
-    try:
-        return _array_reader()(path)
-    except (OSError, ValueError, MemoryError) as error:
-        raise BlockError(explain(error)) from None
-
-
-@functools.cache
-def _array_reader() -> Any:
-    """File formats are the library's business, so the runtime finds their reader as a plugin."""
-    reader, *_ = importlib.metadata.entry_points(group="corrflow.arrays")
-    return reader.load()

@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from .signal import Signal, kind_of
 
 Item = TypeVar("Item", bound=np.generic)
-Record = TypeVar("Record")
 
 _ACCEPTED = {
     "real": ("real", "integer", "boolean"),
@@ -37,6 +36,8 @@ class Port:
     name: str = ""
     elementwise: bool = False
     """Its block treats each number alone, so any shape will do."""
+    varying: bool = False
+    """It is an output of samples whose number depends on the data."""
 
     def __or__(self, other: None) -> Self:
         return replace(self, optional=True)
@@ -65,48 +66,6 @@ def event_fields(port: Port) -> dict[str, Any]:
     """The fields that a port's events have after `start` and `time`."""
     bases = reversed(port.record.__mro__) if port.record else ()
     return {k: v for base in bases for k, v in inspect.get_annotations(base, eval_str=True).items()}
-
-
-class Events(Generic[Record]):
-    """An output of events: `detections: Events[Detection]`."""
-
-    def __init__(self, dtype: np.dtype[Any], start_time: float, period: float):
-        self.dtype = dtype
-        self.origin = 0
-        """The sample index that `n = 0` stands for."""
-        self._clock = start_time, period
-        self._batches: list[NDArray[Any]] = []
-
-    if not TYPE_CHECKING:
-
-        def __class_getitem__(cls, record):
-            return Port("events", record=record, is_input=False)
-
-    def emit(self, n: int, *values: Any) -> None:
-        """Report an event at item `n` of the first input, with the record's own fields.
-
-        `n` may lie outside this call's items. In `finish` it counts from the signal's start.
-        """
-        self.extend([n], *([value] for value in values))
-
-    def extend(self, n: Any, *columns: Any) -> None:
-        """`emit` for arrays of events; not in kernels."""
-        records = np.empty(len(n), self.dtype)
-        records["start"] = starts = np.asarray(n, np.int64) + self.origin
-        records["time"] = self._clock[0] + starts * self._clock[1]
-        for name, column in zip((self.dtype.names or ())[2:], columns, strict=True):
-            records[name] = column
-        if len(records):
-            self._batches.append(records)
-
-    def add(self, records: NDArray[Any]) -> None:
-        """Pass on complete records, such as those of an input; not in kernels."""
-        if len(records):
-            self._batches.append(records.copy())
-
-    def drain(self) -> list[NDArray[Any]]:
-        batches, self._batches = self._batches, []
-        return batches
 
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ class Signal:
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...] = ()
-    """Of one item: () for samples, (channels,), or (rows, columns)."""
+    """The shape of one item: () for samples, (channels,), or (rows, columns)."""
     rate: float | None = None
     """Items per second, if the source knows."""
     start: float = 0.0

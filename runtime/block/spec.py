@@ -11,6 +11,7 @@ from typing import Any, ClassVar, get_origin
 from ..errors import BlockError, Problem, suggestion
 from .parameters import REQUIRED, Parameter, State
 from .ports import Port
+from .units import has_unit
 
 # Keys of a block in a file, and keywords of a call on arrays.
 FILE_KEYS = ("type", "enabled", "bypass", "note")
@@ -34,9 +35,9 @@ class Traits:
     smears: bool = False
     """It spreads an impulse over many samples, and so belongs behind a robust block."""
     examples: Sequence[Mapping[str, Any]] = ({},)
-    """Parameters with which the conformance jig tries the block."""
+    """Parameters with which the conformance check tries the block."""
     example_inputs: Callable[[int], Mapping[str, Any]] | None = None
-    """Arrays of about a given length, by port, for the jig to use in place of noise."""
+    """Arrays of about a given length, by port, for the check to use in place of noise."""
     formulas: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Text parameters that get a graph's variables put in, each with names that are its own."""
 
@@ -46,6 +47,8 @@ def snake_case(name: str) -> str:
 
 
 class Spec:
+    """A block class's name, parameters, state, ports and traits, read from its declaration."""
+
     def __init__(self, cls: type, name: str, traits: Traits, reserved: Sequence[str]):
         self.cls = cls
         self.name = name
@@ -94,11 +97,14 @@ class Spec:
 
     @functools.cached_property
     def defaults(self) -> dict[str, Any]:
+        """The checked default of each parameter that has one."""
         optional = [parameter for parameter in self.parameters.values() if not parameter.required]
         plain = (int, float, str, type(None))  # these need no conversion, and so no pydantic
         return {
             p.name: p.default
-            if isinstance(p.default, plain) and not {"input", "output"} & p.kinds.keys()
+            if isinstance(p.default, plain)
+            and not {"input", "output"} & p.kinds.keys()
+            and not has_unit(p.default)
             else p.validate(p.default)
             for p in optional
         } | {p.name: float(p.default) for p in optional if _is_whole_float(p)}
@@ -151,6 +157,7 @@ def _is_whole_float(parameter: Parameter) -> bool:
 
 
 def _ports_of(cls: type) -> dict[str, Port]:
+    """The ports that the annotations of a class's `work` declare, in their order."""
     if not (work := getattr(cls, "work", None)):
         return {}
     work = getattr(work, "py_func", work)
@@ -167,4 +174,15 @@ def _ports_of(cls: type) -> dict[str, Port]:
 
 @functools.cache
 def outputs_tuple(block: str, names: tuple[str, ...]) -> Any:
-    return namedtuple(f"{block}Outputs", names)
+    """The class of named tuples in which a block returns several outputs."""
+
+    def rebuild(outputs: tuple[Any, ...]) -> Any:
+        """No module has this class, so pickle is told how to make it again."""
+        return _make_outputs, (block, names, tuple(outputs))
+
+    fields: Any = namedtuple(f"{block}Outputs", names)  # type: ignore[misc]
+    return type(fields.__name__, (fields,), {"__reduce__": rebuild, "__slots__": ()})
+
+
+def _make_outputs(block: str, names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return outputs_tuple(block, names)(*values)

@@ -86,10 +86,10 @@ class _Border:
         readers: dict[Pin, list[Pin]] = {}
         for source, target in graph.connections:
             if target.block in inner.blocks:
-                outside = [source] * (source.block not in inner.blocks)
+                outside = [] if source.block in inner.blocks else [source]
                 feeds.setdefault(self.full(target, "inputs"), []).extend(outside)
             if source.block in inner.blocks:
-                outside = [target] * (target.block not in inner.blocks)
+                outside = [] if target.block in inner.blocks else [target]
                 readers.setdefault(self.full(source, "outputs"), []).extend(outside)
 
         # Inputs that are fed alike share a port.

@@ -1,8 +1,7 @@
-"""A plan's nodes and wires, and the rounds that move items through them."""
+"""A plan's nodes and wires, and the turns that move items through them."""
 
-import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,82 +10,107 @@ from ..block.geometry import NEVER, Inlet
 from ..errors import BlockError, RunError
 from ..graph.model import Pin
 from ..plan.planner import Plan
-from .node import Node
-from .scheduler import Schedule, is_native
-from .wires import Reader, Wire
+from .node import POLL_SECONDS, Node
+from .pace import PYTHON_CHUNK, Pace, python_pace
+from .readers import EARLIER, LATER, Reader
+from .scheduler import FAULT, chain, run_kernels
+from .wires import Wire
 
 Listener = Callable[[NDArray[Any]], None]
 
 NATIVE_CHUNK = 2048  # small enough for a chain of blocks to stay in the cache
-PYTHON_CHUNK = 65536  # large enough to hide the interpreter
-_MOST_CHUNK_BYTES = 2**22
-_TURN_SECONDS = 0.04  # what one turn should take at most, so that Stop and sliders act at once
+_MOST_CHUNK_BYTES = 2**22  # for wide items, such as images
+_MOST_WINDOW_ITEMS = 2**24  # a longer window gets its room only if the signal is that long
+_BURSTS_QUEUED = 4  # ahead of a block that keeps real time; a live change is too late for these
 
 
 class Network:
+    """The nodes of a flowgraph, joined by wires.
+
+    In each `turn` the native scheduler runs all kernels for as long as any can work, and Python
+    then advances every node once. A wire starts one chunk long, and grows only if the graph would
+    otherwise stall.
+    """
+
     def __init__(self, plan: Plan, chunk: int | None):
         self.chunk = chunk
         self.wires = {
-            pin: Wire(signal, plan.bindings[pin.block].outlets[pin.port].leading)
+            pin: Wire(signal, str(pin), plan.bindings[pin.block].outlets[pin.port].leading)
             for pin, signal in plan.signals.items()
         }
-        closing = {pin for loop in plan.loops for pin in loop.closing}
-        paced = {name: pace for loop in plan.loops for name, pace in loop.paced.items()}
-        self.nodes: dict[str, Node] = {}
-        for name, binding in plan.bindings.items():
-            readers = {}
-            for port, inlet in binding.inlets.items():
-                wire = self.wires[plan.resolved.feeds[Pin(name, port)]]
-                readers[port] = Reader(wire, inlet, closes_loop=Pin(name, port) in closing)
-            if name in paced:
-                readers[""] = Reader(self.wires[paced[name][0]], paced[name][1])
-            outputs = {port: self.wires[Pin(name, port)] for port in binding.outlets}
-            node = self.nodes[name] = Node(name, binding, readers, outputs)
-            node.limit = plan.cuts.get(name, node.limit)
-        self.writers = {wire.address: self.nodes[pin.block] for pin, wire in self.wires.items()}
-        self.loops = [[self.nodes[name] for name in loop.order] for loop in plan.loops]
+        self.nodes = {name: self._node(plan, name) for name in plan.bindings}
+        self._writer_of = {wire.address: self.nodes[pin.block] for pin, wire in self.wires.items()}
         self.active = list(self.nodes.values())
-        self.parts = self._independent_parts()
-        self.listeners: dict[Listener, Reader] = {}
+        """The nodes that have not finished, in the order in which they run."""
         self.current: Node | None = None
         """The node that Python is advancing."""
-        self.schedule: Schedule | None = None
-        self._native = set(filter(is_native, self.active))
-        self._rounds = 1
-        self._most = dict.fromkeys(self.nodes.values(), chunk or NATIVE_CHUNK)
+        self._parts = self._independent_parts()
+        self._listeners: dict[Listener, Reader] = {}
+        self._former_listeners: list[Reader] = []  # their wires still hold their addresses
+        self._kernels = [node for node in self.active if node.is_native]
+        self._first_stage = chain((node.stage for node in self._kernels), "next_stage")
+        for loop in plan.loops:
+            self._run_in_step([self.nodes[name] for name in loop.order])
+        self._rounds = Pace(1, NEVER)
+        self._paces = {
+            node: python_pace(node.worker.stride, chunk or NATIVE_CHUNK) for node in self.active
+        }
         self._size_wires()
+
+    def _node(self, plan: Plan, name: str) -> Node:
+        """Make a block's node, with a reader on the wire that feeds each input."""
+        binding, readers = plan.bindings[name], {}
+        for port, inlet in binding.inlets.items():
+            pin = Pin(name, port)
+            closes_loop = any(pin in loop.closing for loop in plan.loops)
+            wire = self.wires[plan.resolved.feeds[pin]]
+            readers[port] = Reader(wire, inlet, closes_loop=closes_loop)
+        for loop in plan.loops:
+            if name in loop.paced:  # it waits for the loop's input too, but does not see it
+                driver, inlet = loop.paced[name]
+                readers[""] = Reader(self.wires[driver], inlet)
+        outputs = {port: self.wires[Pin(name, port)] for port in binding.outlets}
+        node = Node(name, binding, readers, outputs, self.chunk or NATIVE_CHUNK)
+        node.limit = plan.cuts.get(name, node.limit)
+        return node
+
+    def _run_in_step(self, loop: list[Node]) -> None:
+        """Let the scheduler advance a loop as a whole, if each block takes and gives one item.
+
+        A loop with one sample of delay then costs a call for each block and sample, and no more.
+        """
+        if not all(node.is_native and _is_one_to_one(node) for node in loop):
+            return
+        places = {node: place for place, node in enumerate(loop)}
+        for node in loop:
+            for reader in node.readers.values():
+                if (writer := self._writer_of[reader.wire.address]) in places:
+                    reader.fed_by = EARLIER if places[writer] < places[node] else LATER
+        chain((node.stage for node in loop), "next_in_loop")
+        loop[0].stage.leads_loop = True
 
     def _size_wires(self) -> None:
         """Make room for a chunk and every window. Unequal delays get theirs when they stall."""
-        pythonic = {
-            w.address for n in self.active if n not in self._native for w in n.wires.values()
-        }
-        windows: dict[int, int] = {}
-        # What waits for a block that keeps real time is what a live change comes too late for.
-        paced = {
-            r.wire.address: 4 * n.burst
-            for n in self.active
-            for r in n.readers.values()
-            if r.inlet.burst
-        }
+        readers: dict[int, list[tuple[Node, Reader]]] = {address: [] for address in self._writer_of}
         for node in self.active:
             for reader in node.readers.values():
-                inlet, address = reader.inlet, reader.wire.address
-                window = (
-                    (node.binding.frame or 1) * inlet.hop - 1 + 2 * inlet.overlap + reader.margin
-                )
-                windows[address] = max(windows.get(address, 0), window)
-                pythonic |= set() if node in self._native else {address}
+                readers[reader.wire.address].append((node, reader))
         for pin, wire in self.wires.items():
-            node = self.nodes[pin.block]
-            per_step = node.binding.outlets[pin.port].per_step
-            items = self._chunk_for(wire, wire.address in pythonic and not wire.signal.is_events)
-            items = min(items, paced.get(wire.address, items))
-            items = max(items, (node.binding.frame or 1) * per_step)
-            wire.grow(items + wire.leading + min(windows.get(wire.address, 0), 2**24))
+            writer, window = self.nodes[pin.block], 0
+            needs_python, most = not writer.is_native, NEVER
+            for node, reader in readers[wire.address]:
+                inlet = reader.inlet
+                needs_python |= bool(reader.converts) or not node.is_native
+                most = min(most, _BURSTS_QUEUED * inlet.burst or NEVER)
+                # Twice the overlap, as a wire is compacted only once half of it is spent.
+                needed = node.stage.frame_steps * inlet.hop - 1 + 2 * inlet.overlap + reader.margin
+                window = max(window, min(needed, _MOST_WINDOW_ITEMS))
+            items = min(self._chunk_for(wire, needs_python and not wire.signal.is_events), most)
+            frame_items = writer.stage.frame_steps * writer.binding.outlets[pin.port].per_step
+            wire.resize(max(items, frame_items) + window)
 
-    def _chunk_for(self, wire: Wire, pythonic: bool) -> int:
-        wanted = self.chunk or (PYTHON_CHUNK if pythonic else NATIVE_CHUNK)
+    def _chunk_for(self, wire: Wire, needs_python: bool) -> int:
+        wanted = self.chunk or (PYTHON_CHUNK if needs_python else NATIVE_CHUNK)
         return max(min(wanted, _MOST_CHUNK_BYTES // max(wire.item_bytes, 1)), 1)
 
     def _independent_parts(self) -> list[list[Node]]:
@@ -94,7 +118,7 @@ class Network:
         parts = {node: [node] for node in self.active}
         for node in self.active:
             for reader in node.readers.values():
-                own, other = parts[node], parts[self.writers[reader.wire.address]]
+                own, other = parts[node], parts[self._writer_of[reader.wire.address]]
                 if own is not other and not reader.inlet.free:
                     other += own
                     parts |= dict.fromkeys(own, other)
@@ -103,59 +127,75 @@ class Network:
     def listen(self, pin: Pin, listener: Listener) -> None:
         """Pass a wire's items, from now on, to a function. They are valid only during the call."""
         wire = self.wires[pin]
-        signal = wire.signal
-        inlet = Inlet(pin.port, signal, signal.dtype, signal.shape, skip=wire.written, free=True)
-        self.listeners[listener] = Reader(wire, inlet)
-        wire.resize(max(wire.capacity, self._chunk_for(wire, pythonic=True)))
-        self.schedule = None
+        self._listeners[listener] = Reader(wire, Inlet.tap(wire.signal, wire.written))
+        wire.resize(0, max(wire.capacity, self._chunk_for(wire, needs_python=True)))
 
     def ignore(self, listener: Listener) -> None:
-        self.listeners.pop(listener).position = NEVER
+        reader = self._listeners.pop(listener)
+        reader.position = NEVER
+        self._former_listeners.append(reader)
+
+    @property
+    def busy(self) -> Node | None:
+        """The node at work. Another thread may ask."""
+        return self.current or next((node for node in self._kernels if node.stage.busy), None)
 
     def turn(self) -> None:
         """Let every node work for a moment."""
-        states = [_state(part) for part in self.parts]
-        flags = [(node.begun, node.finished) for node in self.active]
-        moved, fed, changed = self._run_native(), False, False
-        for node, before in zip(self.active, flags, strict=True):
-            if fed and not changed and node in self._native:  # cheaper than Python's advancing it
-                self._run_native()
-                fed = False
+        before = [_progress(part) for part in self._parts]
+        lives = [(node.begun, node.finished) for node in self.active]
+        moved, python_gave_items = self._run_kernels(), False
+        for node in self.active:
+            if python_gave_items and node.is_native:  # all kernels at once, and not one by one
+                self._run_kernels()
+                python_gave_items = False
             if self._advance(node):
-                moved, fed = True, fed or node not in self._native
-            changed = changed or before != (node.begun, node.finished)
+                moved = True
+                python_gave_items |= not node.is_native
         moved |= self.deliver()
-        if changed:
+        if lives != [(node.begun, node.finished) for node in self.active]:
             self._retire()
-        stalled = [
-            part for part, state in zip(self.parts, states, strict=True) if _state(part) == state
-        ]
-        grown = [self._make_room(part) for part in stalled]
-        if not (moved or any(grown)):
+        for part, progress in zip(self._parts, before, strict=True):
+            if _progress(part) == progress:
+                moved |= self._grow_a_wire(part)
+        if moved:
+            return
+        if not any(node.is_waiting for node in self.active):
             names = ", ".join(node.name for node in self.active)
             raise RunError(
                 f"The run has stalled: {names} wait for each other. Give the loop more delay."
             )
+        time.sleep(POLL_SECONDS)
 
-    def _run_native(self) -> bool:
-        self.schedule = self.schedule or Schedule(
-            self.active, self.loops, self.chunk or NATIVE_CHUNK
-        )
+    def _run_kernels(self) -> bool:
+        """Run all kernels for some rounds in native code. False if none could work."""
+        if not self._first_stage:
+            return False
         started = time.perf_counter()
-        done = self.schedule.run(self._rounds)
-        self._rounds = _paced(self._rounds, started, done == self._rounds, 2**24)
-        return done > 0
+        try:
+            rounds = run_kernels(self._first_stage, self._rounds.size, False)
+        except Exception as error:
+            if node := self.busy:
+                node.fail(error)
+            raise
+        if rounds == FAULT:
+            raise next(wire for wire in self.wires.values() if wire.faulty).fault()
+        self._rounds.record(started, rounds)
+        return rounds > 0
 
     def _advance(self, node: Node) -> bool:
-        self.current, started, begun = node, time.perf_counter(), node.begun
-        moved = node.advance(max(self._most[node] // node.worker.stride, 1))
-        if moved and begun and not self.chunk:
-            self._most[node] = _paced(self._most[node], started, True, PYTHON_CHUNK)
+        pace, was_running = self._paces[node], node.begun
+        self.current, started = node, time.perf_counter()
+        moved = node.advance(pace.size)
+        # The turn in which a node begins may have compiled it, which says nothing of its pace.
+        if moved and was_running and not self.chunk:
+            pace.record(started, pace.size)
         self.current = None
         return moved
 
     def deliver(self) -> bool:
-        waiting = [(f, r) for f, r in self.listeners.items() if r.position < r.wire.written]
+        """Give the listeners what has arrived. False if nothing had."""
+        waiting = [pair for pair in self._listeners.items() if pair[1].has_unread]
         for listener, reader in waiting:
             listener(reader.window(0))
             reader.position = reader.wire.written
@@ -164,26 +204,26 @@ class Network:
     def _retire(self) -> None:
         """Finish the endless nodes that nothing needs any more."""
         unfinished = [node for node in self.active if not node.finished]
-        heard = {self.writers[reader.wire.address] for reader in self.listeners.values()}
+        heard = self._writers(self._listeners.values())
         needed = {
-            n
-            for n in unfinished
-            if not n.wires or not _endless(n) or (n in heard and n.limit < NEVER)
+            node
+            for node in unfinished
+            if not node.wires or not node.is_endless or (node in heard and node.limit < NEVER)
         }
         frontier = list(needed)
         while frontier:
-            sources = {
-                self.writers[reader.wire.address] for reader in frontier.pop().readers.values()
-            }
+            sources = self._writers(frontier.pop().readers.values())
             frontier += sources - needed
             needed |= sources
         for node in unfinished:
             if node not in needed and node.begun:
                 finish(node)
         self.active = [node for node in unfinished if not node.finished]
-        self.schedule = None
 
-    def _make_room(self, part: list[Node]) -> bool:
+    def _writers(self, readers: Iterable[Reader]) -> set[Node]:
+        return {self._writer_of[reader.wire.address] for reader in readers}
+
+    def _grow_a_wire(self, part: list[Node]) -> bool:
         """Double the smallest full wire: that keeps memory to what is needed (Parks, 1995)."""
         sources = [node for node in part if not (node.readers or node.finished)]
         if any(node.begun and not node.full_wires() for node in sources):
@@ -193,44 +233,37 @@ class Network:
             return False
         wire = min(full, key=lambda wire: wire.capacity)
         try:
-            wire.grow(wire.capacity + 1)
+            wire.grow(1)
         except BlockError as error:
-            waiting = min(wire.readers, key=lambda reader: reader.position)
-            name = next(
-                node.name for node in part if any(r is waiting for r in node.readers.values())
-            )
-            raise RunError(str(error), name) from None
+            readers = [(r, node) for node in part for r in node.readers.values() if r.wire is wire]
+            _, slowest = min(readers, key=lambda pair: pair[0].position)
+            raise RunError(str(error), slowest.name) from None
         return True
 
     def end_sources(self) -> None:
         """Cut the run short: what is under way may still drain."""
         for node in self.active:
             node.truncated = True
-            if not node.readers or any(
-                reader.inlet.whole and not node.begun for reader in node.readers.values()
-            ):
+            waits_for_record = any(reader.inlet.whole for reader in node.readers.values())
+            if not node.readers or (waits_for_record and not node.begun):
                 finish(node)
         self._retire()
 
 
 def finish(node: Node) -> None:
+    """Finish a node from outside, with the same error messages as when it finishes by itself."""
     try:
         node.finish()
     except Exception as error:
         node.fail(error)
 
 
-def _endless(node: Node) -> bool:
-    return all(wire.signal.endless for wire in node.wires.values())
+def _is_one_to_one(node: Node) -> bool:
+    hops = [reader.inlet.hop for reader in node.readers.values()]
+    hops += [writer.per_step for writer in node.writers.values() if not writer.varying]
+    return not node.binding.frame and all(hop == 1 for hop in hops)
 
 
-def _state(part: list[Node]) -> int:
-    return sum(node.worker.position + node.begun + node.finished for node in part)
-
-
-def _paced(size: int, started: float, was_full: bool, most: int) -> int:
-    """The size of the next turn, from the time that this one took."""
-    elapsed = time.perf_counter() - started
-    if elapsed > _TURN_SECONDS:
-        return math.ceil(size * _TURN_SECONDS / elapsed / 2)
-    return min(4 * size, most) if was_full and elapsed < _TURN_SECONDS / 8 else size
+def _progress(part: list[Node]) -> int:
+    """A number that grows whenever one of the nodes does anything."""
+    return sum(node.position + node.begun + node.finished for node in part)

@@ -21,9 +21,9 @@ from ..plan.planner import Plan
 from ..plotting.files import write_figures
 from ..plotting.panels import Panel, PlotSink
 from .network import Network, finish
-from .node import Node, live_value
+from .node import Node
 
-_DRAIN_SECONDS = 0.2
+_DRAIN_SECONDS = 0.2  # for what is under way after Stop, of the half second that it may take
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Run:
                 f"No block '{block}' is running. {suggestion(block, self.network.nodes)}"
             )
         try:
-            self._changes.append((node, parameter, live_value(node.binding, parameter, value)))
+            self._changes.append((node, parameter, node.binding.live_value(parameter, value)))
         except BlockError as error:
             raise InputError(Problem(str(error), block, error.parameter)) from None
 
@@ -94,14 +94,13 @@ class Run:
         """The part of the input that has been read; None if its length is unknown."""
         if activity := self.plan.services.activity:
             return activity[1]
-        parts = [n.worker.position / max(n.limit, 1) for n in self._sources if 0 < n.limit < NEVER]
+        parts = [n.position / max(n.limit, 1) for n in self._sources if 0 < n.limit < NEVER]
         return min(parts, default=None)
 
     @property
     def busy(self) -> str | None:
         """The block at work. Sample it to learn each block's share of the time."""
-        schedule = self.network.schedule
-        node = self.network.current or (schedule and schedule.busy)
+        node = self.network.busy
         return node.name if node else None
 
     def reports(self) -> dict[str, dict[str, Any]]:
@@ -170,7 +169,7 @@ class Run:
 
     def _keep_live_recording(self) -> list[Path]:
         """After a failure: what came from an endless source cannot be had again."""
-        if not any(node.worker.position for node in self._live_sources()):
+        if not any(node.position for node in self._live_sources()):
             return []
         with self.closing, contextlib.suppress(OSError, RunError):
             with contextlib.suppress(Exception):  # the failure that led here is the one to report
@@ -231,6 +230,8 @@ class Run:
 
 
 class _Collector:
+    """Listens to a wire, and keeps its items for the run's result."""
+
     def __init__(self, pin: Pin):
         self.pin = pin
         self.chunks: list[NDArray[Any]] = []

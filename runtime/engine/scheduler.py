@@ -1,280 +1,281 @@
-"""The native loop that calls compiled blocks for as long as any of them can work.
+"""The steps of every block: how many are possible, running them, and passing their items on.
 
-It handles the middle of a signal. Starts, ends, conversions and plain-Python blocks are left to
-`Node.advance`. Nothing here is compiled for a particular graph: the loop walks linked structs.
+A kernel's steps all run in the native loop here, which calls it through a function pointer.
+Nothing is compiled for a particular graph: the loop walks linked structs. A plain-Python block is
+called from Python, between `start_steps` and `end_steps`, which are the same loop's two halves.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
-from ..block.signal import Signal
-from ..native.frames import View, call_step
+from ..native.frames import call_step
 from ..native.jit import kernel
-from ..native.structs import Struct, memory_at, move_bytes, pointer_to, struct
-from .finite import finite_at, first_not_finite
-from .node import Node
-from .wires import Reader, Wire
-from .workers import NativeWorker
+from ..native.structs import Struct, pointer_to, struct
+from ..native.views import View
+from .readers import LATER, OUTSIDE, arrived, in_place, readable, reader_at
+from .wires import compact, verify, wire_at
 
-# What a port is to its stage. The inputs of a loop's nodes can come from the loop itself.
-INPUT, FROM_EARLIER, FROM_LATER, OUTPUT, EVENTS = range(5)
+FAULT = -1
+"""Stands for a count of steps where NaN or infinity was found. One wire is then `faulty`."""
 
-
-@struct
-class Link(Struct):
-    role: int
-    wire: int
-    reader: int
-    port_view: int
-    hop: int
-    overlap: int
-    next: int
+# Which items a count of steps may rely on: all that have arrived, those that are readable without
+# Python's help, or those and the ones that the other blocks of a loop will write meanwhile.
+_ARRIVED, _READABLE, _IN_LOOP = range(3)
 
 
 @struct
-class Member(Struct):
-    entry: int
-    frame: int
-    limit: int
-    next: int
+class Writer(Struct):
+    """One output of a node."""
+
+    wire_address: int
+    view_address: int
+    """Where a kernel looks for its room; 0 for plain Python."""
+    per_step: int
+    varying: int
+    """A step gives at most `per_step` items, and a kernel's view counts them."""
+    next_writer: int
 
 
 @struct
 class Stage(Struct):
-    """Nodes that advance in step: one node, or all of a loop."""
+    """What native code knows of a node."""
 
-    members: int
-    links: int
-    chunk: int
+    position: int
+    """The steps that are done."""
+    stop: int
+    """The steps that there will be in all, as far as is known; 0 before the node has begun."""
+    allowed: int
+    """The steps that may be done before further events have arrived."""
+    frame_steps: int
+    """Steps are done in multiples of this, but for the last ones."""
+    call_steps: int
+    """The most steps in one call of the kernel."""
+    round_steps: int
+    """The most steps before the next stage has its turn."""
+    first_reader: int
+    first_writer: int
+    entry: int
     frame: int
-    stride: int
-    """The most steps in one call."""
-    next: int
+    busy: int
+    """Its kernel is at work, or has raised an exception."""
+    next_stage: int
+    leads_loop: int
+    next_in_loop: int
 
 
-@struct
-class Status(Struct):
-    member: int
-    """The one at work, which an exception came from."""
-    bad_link: int
-    """An output that is not finite."""
-    bad_count: int
+_stage_at, _writer_at, _view_at = pointer_to(Stage), pointer_to(Writer), pointer_to(View)
 
 
-wire_at, reader_at, view_at = pointer_to(Wire), pointer_to(Reader), pointer_to(View)
-link_at, member_at = pointer_to(Link), pointer_to(Member)
-stage_at, status_at = pointer_to(Stage), pointer_to(Status)
+def chain(structs: Iterable[Any], field: str) -> int:
+    """Link structs through a field, and return the address of the first; 0 if there is none."""
+    first = None
+    for before, following in itertools.pairwise([None, *structs]):
+        assert following
+        if before is None:
+            first = following.address
+        else:
+            setattr(before, field, following.address)
+    return first or 0
+
+
+@kernel(inline=False)
+def _input_steps(stage: Stage, reach: int) -> int:
+    """How many steps the inputs have items for."""
+    steps, address = min(stage.stop, stage.allowed) - stage.position, stage.first_reader
+    while address and steps > 0:
+        reader = reader_at(address)
+        address = reader.next_reader
+        if reader.hop == 0 or (reach == _ARRIVED and reader.ended):
+            continue
+        if reach == _IN_LOOP and reader.fed_by != OUTSIDE:
+            if not in_place(reader) or arrived(reader) < reader.overlap:
+                return 0
+            continue
+        items = arrived(reader) if reach == _ARRIVED else readable(reader)[1]
+        steps = min(steps, (items - reader.overlap) // reader.hop)
+    return max(steps, 0)
 
 
 @kernel
-def _make_room(wire: Wire) -> int:
-    """Move the items that are still needed to the front, if that frees more than it moves."""
-    oldest, address = wire.written, wire.first_reader
+def _output_steps(writer: Writer) -> int:
+    """How many steps an output has room for."""
+    wire = wire_at(writer.wire_address)
+    room = compact(wire)
+    # Varying outputs rarely fill their room, so the last of it would go in very short calls.
+    if writer.varying and 2 * room < wire.capacity:
+        return 0
+    return room // writer.per_step
+
+
+@kernel(inline=False)
+def _possible_steps(stage: Stage, most: int, reach: int) -> int:
+    """How many steps can be done now: up to `most`, or one frame."""
+    steps = min(_input_steps(stage, reach), max(most, stage.frame_steps))
+    address = stage.first_writer
+    while address and steps > 0:
+        writer = _writer_at(address)
+        address = writer.next_writer
+        if writer.per_step:
+            steps = min(steps, _output_steps(writer))
+    if stage.position + steps < stage.stop:
+        steps -= steps % stage.frame_steps
+    return steps
+
+
+@kernel(inline=False)
+def _open(stage: Stage, steps: int) -> bool:
+    """Point a kernel's views at the items of the next steps. False if an input is not finite."""
+    address = stage.first_reader
     while address:
         reader = reader_at(address)
-        oldest, address = min(oldest, reader.position - reader.margin), reader.next_reader
-    spent, kept = oldest - wire.base, wire.written + wire.leading - oldest
-    if spent > 0 and spent >= kept:
-        move_bytes(wire.data, wire.data + spent * wire.item_bytes, kept * wire.item_bytes)
-        wire.base = oldest
-    return wire.capacity - (wire.written + wire.leading - wire.base)
-
-
-@kernel
-def compact(address: int) -> int:
-    """`_make_room` for Python. Returns the items that fit after the wire's end."""
-    return _make_room(wire_at(address))
-
-
-@kernel
-def _possible_steps(stage: Stage) -> tuple[int, int]:
-    """How many steps the stage can do now, and how many of them in each call."""
-    steps, stride = stage.chunk, stage.stride
-    address = stage.members
+        address, wire = reader.next_reader, wire_at(reader.wire_address)
+        stop = reader.position + steps * reader.hop + reader.overlap
+        if not verify(wire, stop if reader.hop else wire.written):
+            return False
+        if reader.view_address:
+            view = _view_at(reader.view_address)
+            view.data, view.overlap = readable(reader)[0], reader.overlap
+    address = stage.first_writer
     while address:
-        member = member_at(address)
-        position = memory_at(member.frame, 1, np.int64)[0]
-        steps, address = min(steps, member.limit - position), member.next
-    address = stage.links
+        writer = _writer_at(address)
+        address, wire = writer.next_writer, wire_at(writer.wire_address)
+        if writer.view_address:
+            view = _view_at(writer.view_address)
+            view.data = wire.data + (wire.written + wire.leading - wire.base) * wire.item_bytes
+            view.count, view.room = 0, steps * writer.per_step
+            view.overlap = view.room - steps * view.hop
+    return True
+
+
+@kernel(inline=False)
+def _close(stage: Stage, steps: int) -> bool:
+    """Move past the steps that were done. False if an output is not finite."""
+    stage.position += steps
+    address = stage.first_reader
+    while address:
+        reader = reader_at(address)
+        address = reader.next_reader
+        reader.position += steps * reader.hop
+    address = stage.first_writer
+    while address:
+        writer = _writer_at(address)
+        address, wire = writer.next_writer, wire_at(writer.wire_address)
+        count = steps * writer.per_step
+        if writer.varying:  # plain Python has appended its items itself
+            count = _view_at(writer.view_address).count if writer.view_address else 0
+        wire.written = min(wire.written + count, wire.length)
+        if not verify(wire, wire.written + wire.leading):
+            return False
+    return True
+
+
+@kernel
+def _loop_delay(stage: Stage, most: int) -> int:
+    """How many steps a loop's block can do before it needs what the later ones will write."""
+    address = stage.first_reader
+    while address:
+        reader = reader_at(address)
+        address = reader.next_reader
+        if reader.fed_by == LATER:
+            most = min(most, arrived(reader) - reader.overlap)
+    return most
+
+
+@kernel
+def _next_member(stage: Stage, whole_loop: bool) -> int:
+    return stage.next_in_loop if whole_loop else 0
+
+
+@kernel(inline=False)
+def _run_round(first: int, most: int, whole_loop: bool) -> int:
+    """Run one kernel, or the kernels of a loop in step, and return the steps that were done."""
+    steps = min(most, _stage_at(first).round_steps)
+    call_steps, address = _stage_at(first).call_steps, first
     while address and steps > 0:
-        link = link_at(address)
-        wire, address = wire_at(link.wire), link.next
-        if link.role >= OUTPUT:
-            steps = min(steps, _make_room(wire) // link.hop)
-            continue
-        reader = reader_at(link.reader)
-        ready = wire.written + reader.early - reader.position - link.overlap
-        if reader.position < 0 or ready < 0:
-            steps = 0
-        elif link.role == INPUT:
-            steps = min(steps, ready // link.hop)
-        elif link.role == FROM_LATER:
-            stride = min(stride, ready)
-    return (steps - steps % stage.frame if stride > 0 else 0), stride
+        stage = _stage_at(address)
+        steps = _possible_steps(stage, steps, _IN_LOOP if whole_loop else _READABLE)
+        if whole_loop:
+            call_steps = _loop_delay(stage, call_steps)
+        address = _next_member(stage, whole_loop)
+    if steps <= 0 or call_steps <= 0:
+        return 0
 
-
-@kernel
-def _point_views(stage: Stage, steps: int) -> None:
-    address = stage.links
+    address = first
     while address:
-        link = link_at(address)
-        wire, view, address = wire_at(link.wire), view_at(link.port_view), link.next
-        position = wire.written + wire.leading
-        if link.role < OUTPUT:
-            position = reader_at(link.reader).position
-        view.data = wire.data + (position - wire.base) * wire.item_bytes
-        view.overlap, view.count, view.room = link.overlap, 0, steps * link.hop
-
-
-@kernel
-def _pass_on(stage: Stage, steps: int, status: Status) -> None:
-    address = stage.links
-    while address:
-        link = link_at(address)
-        wire, view, count = wire_at(link.wire), view_at(link.port_view), steps * link.hop
-        if link.role < OUTPUT:
-            reader_at(link.reader).position += count
-        else:
-            if not finite_at(view.data, count * wire.item_bytes, wire.checked_bytes):
-                status.bad_link, status.bad_count = address, count
-                return
-            wire.written += view.count if link.role == EVENTS else count
-        address = link.next
-
-
-@kernel
-def _run(first_stage: int, rounds: int, status_address: int) -> int:
-    """Go round the stages until none can work, at most `rounds` times. Returns the rounds done."""
-    status = status_at(status_address)
-    for done in range(rounds):
-        moved, address = False, first_stage
+        if not _open(_stage_at(address), steps):
+            return FAULT
+        address = _next_member(_stage_at(address), whole_loop)
+    for step in range(0, steps, call_steps):
+        address = first
         while address:
-            stage = stage_at(address)
-            address = stage.next
-            steps, stride = _possible_steps(stage)
-            if steps <= 0:
-                continue
-            _point_views(stage, steps)
-            for first in range(0, steps, stride):
-                count, member_address = min(stride, steps - first), stage.members
-                while member_address:
-                    status.member, member = member_address, member_at(member_address)
-                    call_step(member.entry, member.frame, first, count)
-                    member_address = member.next
-            _pass_on(stage, steps, status)
-            if status.bad_link:
-                return done
-            moved = True
-        if not moved:
-            return done
-    return rounds
+            stage = _stage_at(address)
+            stage.busy = 1
+            call_step(stage.entry, stage.frame, step, min(call_steps, steps - step))
+            stage.busy, address = 0, _next_member(stage, whole_loop)
+    address = first
+    while address:
+        if not _close(_stage_at(address), steps):
+            return FAULT
+        address = _next_member(_stage_at(address), whole_loop)
+    return steps
 
 
-def compile_scheduler() -> None:
-    _run(0, 0, 0)
-    empty = Wire(Signal(np.dtype(float)))
-    compact(empty.address)
+@kernel
+def run_kernels(first: int, most: int, alone: bool) -> int:
+    """Run the stage at an address, `alone` or with those after it, until none can work.
+
+    A stage that is alone does about `most` steps at most, and a chain so many rounds. Returns how
+    many were done, or `FAULT`.
+    """
+    done = 0
+    while done < most:
+        address, progress = first, 0
+        while address:
+            stage = _stage_at(address)
+            # A loop's blocks also work one by one, for when they are not in step.
+            for attempt in range(2 if stage.leads_loop and not alone else 1, 0, -1):
+                allowed = most - done if alone else stage.round_steps
+                steps = _run_round(address, allowed, attempt == 2)
+                if steps == FAULT:
+                    return FAULT
+                progress += steps
+            address = 0 if alone else stage.next_stage
+        if not progress:
+            break
+        done += progress if alone else 1
+    return done
 
 
-def is_native(node: Node) -> bool:
-    """Whether the loop can run a node: a kernel that reads its wires just as they are."""
-    binding = node.binding
-    as_they_are = all(i.stepping and i.dtype == i.signal.dtype for i in binding.inlets.values())
-    steady = all(outlet.per_step for outlet in binding.outlets.values())
-    return isinstance(node.worker, NativeWorker) and as_they_are and steady
+@kernel
+def start_steps(stage: int, most: int) -> int:
+    """Count a plain-Python block's possible steps and check their input. It may give `FAULT`."""
+    steps = _possible_steps(_stage_at(stage), most, _READABLE)
+    return steps if _open(_stage_at(stage), steps) else FAULT
 
 
-def _chain(structs: Sequence[Any], field: str = "next") -> int:
-    for item, following in zip(structs, [*structs[1:], None], strict=False):
-        setattr(item, field, following.address if following else 0)
-    return structs[0].address if structs else 0
+@kernel
+def end_steps(stage: int, steps: int) -> bool:
+    """Pass on what a plain-Python block has written. False if that is not finite."""
+    return _close(_stage_at(stage), steps)
 
 
-def link_readers(wire: Wire) -> None:
-    wire.first_reader = _chain(wire.readers, "next_reader")
+@kernel
+def input_steps(stage: int) -> int:
+    """How many steps the items that have arrived are enough for, whatever the room."""
+    return _input_steps(_stage_at(stage), _ARRIVED)
 
 
-class Schedule:
-    """The stages of the nodes that are running now. Make a new one when that changes."""
-
-    def __init__(self, nodes: Sequence[Node], loops: Sequence[Sequence[Node]], chunk: int):
-        self.status = Status()
-        self.owners: dict[int, tuple[Node, str]] = {}
-        self.structs: list[Struct] = []  # kept alive here, as they know each other only by address
-        running = [node for node in nodes if is_native(node) and node.begun and not node.finished]
-        lockstep = {
-            loop[0]: loop for loop in loops if all(n in running and _one_to_one(n) for n in loop)
-        }
-        stages = []
-        for node in running:
-            # The nodes of a loop are stages by themselves too, for when they are out of step.
-            if node in lockstep:
-                stages.append(self._stage(lockstep[node], chunk))
-            stages.append(self._stage([node], chunk))
-        self.structs += stages
-        self.first = _chain(stages)
-
-    def _stage(self, nodes: Sequence[Node], chunk: int) -> Stage:
-        members, links = [], []
-        written = {wire.address: i for i, node in enumerate(nodes) for wire in node.wires.values()}
-        for index, node in enumerate(nodes):
-            worker = node.worker
-            assert isinstance(worker, NativeWorker) and worker.frame
-            # The last step is Python's, as it may have to be trimmed.
-            members.append(Member(worker.frame.entry, worker.frame.address, node.limit - 1))
-            self.owners[members[-1].address] = node, ""
-            for name, reader in node.readers.items():
-                writer = written.get(reader.wire.address) if len(nodes) > 1 else None
-                role = INPUT if writer is None else FROM_EARLIER if writer < index else FROM_LATER
-                self.structs.append(view := worker.views.get(name) or View())
-                addresses = reader.wire.address, reader.address, view.address
-                links.append(Link(role, *addresses, reader.inlet.hop, reader.inlet.overlap))
-            for name, wire in node.wires.items():
-                link_readers(wire)
-                view = worker.views[name]
-                links.append(
-                    Link(
-                        EVENTS if name in worker.events else OUTPUT,
-                        wire.address,
-                        0,
-                        view.address,
-                        view.hop,
-                    )
-                )
-                self.owners[links[-1].address] = node, name
-        self.structs += members + links
-        binding = nodes[0].binding
-        frame = binding.frame or 1
-        steps = max(chunk // nodes[0].worker.stride, frame)
-        stride = frame if binding.frame and not binding.batch else steps
-        return Stage(_chain(members), _chain(links), steps, frame, stride)
-
-    @property
-    def busy(self) -> Node | None:
-        """The node at work; another thread may ask."""
-        return self.owners.get(self.status.member, (None,))[0]
-
-    def run(self, rounds: int) -> int:
-        if not self.first:
-            return 0
-        try:
-            done = _run(self.first, rounds, self.status.address)
-        except Exception as error:
-            if node := self.busy:
-                node.fail(error)
-            raise
-        self.status.member = 0
-        if self.status.bad_link:
-            writer, port = self.owners[self.status.bad_link]
-            wire = writer.wires[port]
-            bad = first_not_finite(wire.reserve(self.status.bad_count)) or 0
-            raise writer.not_finite(port, wire.written + bad)
-        return done
+@kernel
+def output_steps(writer: int) -> int:
+    return _output_steps(_writer_at(writer))
 
 
-def _one_to_one(node: Node) -> bool:
-    hops = [reader.inlet.hop for reader in node.readers.values()]
-    hops += [outlet.per_step for outlet in node.sampled.values()]
-    return not node.binding.frame and all(hop == 1 for hop in hops)
+@kernel
+def run_channels(calls: NDArray[Any], steps: int, call_steps: int) -> None:
+    """Run kernels whose views are set, each given by a row with its entry and its frame."""
+    for row in range(len(calls)):
+        for step in range(0, steps, call_steps):
+            call_step(calls[row, 0], calls[row, 1], step, min(call_steps, steps - step))

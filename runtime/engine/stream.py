@@ -1,7 +1,6 @@
 """A block fed with arrays. A call on whole arrays is a stream of one chunk."""
 
-import functools
-import math
+import copy
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -15,32 +14,40 @@ from ..block.geometry import NEVER, Inlet
 from ..block.signal import Signal
 from ..block.spec import outputs_tuple
 from ..errors import BlockError, InputError, Problem, suggestion
-from ..plan.binding import bind
+from ..plan.bind import bind
 from ..plotting.files import write_figures
-from ..plotting.panels import Panel, PlotSink
-from .conveyor import Conveyor
-from .finite import first_not_finite
-from .node import Node, cannot_take
-from .wires import Reader, Wire
+from ..plotting.panels import PlotSink
+from . import arguments, sharing
+from .cloning import clone
+from .node import POLL_SECONDS, Node
+from .pace import kernel_pace, python_pace
+from .readers import Reader
+from .wires import Wire
 
-_ITEMS_AT_A_TIME = 2**16  # stays in the cache, and lets Ctrl-C through
-# A quick block gets as many more as take this long. Python's own arrays should stay in the cache.
-_KERNEL_SECONDS, _PYTHON_SECONDS = 0.02, 0.001
+# A kernel gets about this much at a time, which is checked for NaN while it is in the cache.
+_TILE_BYTES = 2**16
+# Shorter chunks are copied into and out of buffers that stay. Longer ones change hands.
+_MOST_COPIED_BYTES = 2**18
+
+Arrays = dict[str, NDArray[Any]]
 
 
 class Stream:
     """Call it with each chunk, then call `finish()`. Each returns the outputs that are ready.
 
-    Joined, they equal those of one call on the whole signal, bit for bit.
+    Joined, they equal those of one call on the whole signal, bit for bit. `copy.deepcopy` gives a
+    stream that goes on by itself from the same state.
     """
 
-    def __init__(self, block: Block, rate: float | None, seed: int, outputs: Sequence[str] | None):
+    def __init__(self, block: Block, rate: Any, seed: Any, outputs: Sequence[str] | None):
         self._block = block
         self._name = type(block).__name__
-        if rate is not None and not 0 < rate < math.inf:
-            raise self._refuse(f"rate must be a number above 0, not {rate}.")
-        self._rate, self._inputs = rate, block.spec.inputs
-        self.services = Services(seed)
+        self._inputs = block.spec.inputs
+        try:
+            self._rate = None if rate is None else arguments.sample_rate(rate)
+            self.services = Services(arguments.whole_number("seed", seed))
+        except BlockError as error:
+            raise self._refusal(error) from None
         self.draws = True
         """Whether a plot sink writes its figure at the end."""
         ports = block.spec.outputs
@@ -48,26 +55,20 @@ class Stream:
             outputs = [name for name, port in ports.items() if not port.optional]
         for name in outputs:
             if name not in ports:
-                raise self._refuse(f"has no output '{name}'. {suggestion(name, ports)}")
+                raise self._refusal(f"has no output '{name}'. {suggestion(name, ports)}")
         self.outputs = tuple(outputs)
         self._node: Node | None = None
-        self._conveyor: Conveyor | None = None
+        self._ended = False
 
     def __call__(self, *chunks: Any, **named_chunks: Any) -> Any:
         """Feed the next chunk of each input. A source takes the number of items to make."""
-        if not self._inputs:
-            return self._feed({}, last=False, steps=int(*chunks))
-        if self._conveyor and len(chunks) <= len(self._inputs):
-            given = dict(zip(self._inputs, chunks, strict=False), **named_chunks)
-            if (outputs := self._convey(given)) is not None:
-                return self._packed(outputs)
-        arrays = self._by_port(chunks, named_chunks)
-        if self._conveyor and (outputs := self._convey(arrays)) is not None:
-            return self._packed(outputs)
-        result = self._feed(arrays, last=False)
-        if self._node and Conveyor.suits(self._node, arrays):
-            self._conveyor = Conveyor(self._node, self._taps.values())
-        return result
+        if self._inputs:
+            return self._feed(self._by_port(chunks, named_chunks), last=False)
+        try:
+            count = arguments.whole_number("the number of items", *chunks)
+        except BlockError as error:
+            raise self._refusal(error) from None
+        return self._feed({}, last=False, count=count)
 
     def finish(self, *chunks: Any, **named_chunks: Any) -> Any:
         """End the inputs, after a last chunk if one is given, and return the tail."""
@@ -82,7 +83,7 @@ class Stream:
             try:
                 self._node.set(name, value)
             except BlockError as error:
-                raise self._refuse(str(error), error.parameter) from None
+                raise self._refusal(error) from None
 
     @property
     def report(self) -> dict[str, Any]:
@@ -94,164 +95,200 @@ class Stream:
         """The running copy of the block, to read its state from; a list if there are channels."""
         return self._node and self._node.worker.snapshot()
 
-    def loaded(self, arrays: dict[str, NDArray[Any]]) -> Node:
-        """Its node, set up for whole arrays and with them on its wires, but not begun."""
-        chunks = self._by_port((), arrays)
-        node = self._start(chunks, last=True)
-        self._load(node, chunks, last=True)
-        return node
+    def __deepcopy__(self, memo: Any) -> "Stream":
+        if self.services.holds_resources:
+            raise self._refusal("has a file or a device open, so its stream cannot be copied.")
+        twin = object.__new__(Stream)
+        vars(twin).update(vars(self))
+        if (node := self._node) is None:
+            twin.services = copy.deepcopy(self.services)
+            return twin
+        node.worker.snapshot()
+        binding = clone(node.binding)
+        twin.services = binding.block.context.services
+        twin._adopt(node.twin(binding, shared=False))
+        for tap, original in zip(twin._taps, self._taps, strict=True):
+            tap.position = original.position
+        return twin
 
-    def _convey(self, chunks: dict[str, Any]) -> list[NDArray[Any]] | None:
-        assert self._conveyor
-        try:
-            return self._conveyor(chunks)
-        except BaseException:
-            self._abandon()
-            raise
+    def __reduce__(self) -> Any:
+        """Refuse to pickle or `copy.copy` a running stream: two would share one state."""
+        if self._node:
+            raise TypeError(
+                f"A running stream of {self._name} cannot be pickled or shallowly copied. Use "
+                "copy.deepcopy, or send the block and start its stream in the other process."
+            )
+        return Stream, (self._block, self._rate, self.services.seed, self.outputs)
 
-    def _refuse(self, message: str, parameter: str | None = None) -> InputError:
-        return InputError(Problem(message, self._name, parameter))
+    def _refusal(self, cause: str | BlockError) -> InputError:
+        return InputError(Problem(str(cause), self._name, getattr(cause, "parameter", None)))
 
-    def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> Arrays:
+        """The arguments of a call as checked arrays, by the name of their input."""
         inputs = self._inputs
-        if len(chunks) > len(inputs) or not named.keys() <= inputs.keys():
-            raise self._refuse(f"its inputs are: {', '.join(inputs) or 'none'}.")
-        arrays = {}
-        for name, chunk in (*zip(inputs, chunks, strict=False), *named.items()):
-            if chunk is None:
-                continue
-            array = np.asarray(chunk)
-            if array.ndim == 0 or (dtype := _native(array.dtype)) is None:
-                raise self._refuse(f"input '{name}' must be an array of numbers, time first.")
-            arrays[name] = np.ascontiguousarray(array, dtype)
+        if len(chunks) > len(inputs) or (named and not named.keys() <= inputs.keys()):
+            raise self._refusal(f"its inputs are: {', '.join(inputs) or 'none'}.")
+        accepts_nan, arrays = self._block.spec.traits.accepts_nan, {}
+        try:
+            for name, chunk in (*zip(inputs, chunks, strict=False), *named.items()):
+                if chunk is not None:
+                    arrays[name] = arguments.samples(name, chunk, accepts_nan)
+        except BlockError as error:
+            raise self._refusal(error) from None
         return arrays
 
-    def _start(self, chunks: dict[str, NDArray[Any]], last: bool) -> Node:
-        spec = self._block.spec
-        if missing := [n for n, port in spec.inputs.items() if not (port.optional or n in chunks)]:
-            raise self._refuse(f"needs an array for its input '{missing[0]}'.")
-        signals = {
-            name: Signal(
-                chunk.dtype, chunk.shape[1:], self._rate, length=len(chunk) if last else None
-            )
-            for name, chunk in chunks.items()
-        }
+    def _start(self, chunks: Arrays, last: bool) -> Node:
+        """Set the block up for signals like the first chunks, between wires of its own."""
+        spec, signals = self._block.spec, {}
+        for name, port in spec.inputs.items():
+            if (chunk := chunks.get(name)) is not None:
+                length = len(chunk) if last else None
+                signals[name] = Signal(chunk.dtype, chunk.shape[1:], self._rate, length=length)
+            elif not port.optional:
+                raise self._refusal(f"needs an array for its input '{name}'.")
         try:
+            if not spec.traits.elementwise:
+                arguments.require_time_first(spec, chunks, last)
             binding = bind(self._block, signals, self.outputs, Context(spec.name, self.services))
+            if spec.traits.elementwise and binding.shifts_time:
+                arguments.require_time_first(spec, chunks, last)
         except BlockError as error:
-            raise self._refuse(str(error), error.parameter) from error
-        # Arrays may hold any number type; the wires hold what the block computes in.
-        readers = {
-            name: Reader(Wire(Signal(inlet.dtype, inlet.signal.shape), limited=False), inlet)
-            for name, inlet in binding.inlets.items()
-        }
-        wires = {
-            name: Wire(signal, binding.outlets[name].leading, limited=False)
-            for name, signal in binding.signals.items()
-        }
-        self._taps = {
-            name: Reader(wires[name], Inlet(name, wires[name].signal, wires[name].signal.dtype, ()))
-            for name in self.outputs
-        }
-        return Node(self._name, binding, readers, wires)
+            raise self._refusal(error) from error
+        readers, wires, widest = {}, {}, 1
+        for name, inlet in binding.inlets.items():
+            # Later chunks may have other number types, so the wire holds the one computed in.
+            signal = inlet.signal
+            if signal.dtype != inlet.dtype:
+                signal = Signal(inlet.dtype, signal.shape)
+            wire = Wire(signal, f"its input '{name}'", limited=False)
+            readers[name], widest = Reader(wire, inlet), max(widest, wire.item_bytes)
+        for name, signal in binding.signals.items():
+            wire = wires[name] = Wire(signal, name, binding.outlets[name].leading, limited=False)
+            wire.poison, widest = self.services.poison, max(widest, wire.item_bytes)
+        return self._adopt(Node(self._name, binding, readers, wires, _TILE_BYTES // widest))
 
-    def _feed(self, chunks: dict[str, NDArray[Any]], last: bool, steps: int | None = None) -> Any:
-        whole = last and not self._node
-        node = self._node = self._node or self._start(chunks, last)
-        if node.finished and node.readers and all(r.wire.ended for r in node.readers.values()):
-            raise self._refuse("the stream has finished. Start another with .stream().")
-        if last and not node.readers and any(s.endless for s in node.binding.signals.values()):
-            if node.worker.position == 0:
-                raise self._refuse("is endless. Give it a length, or take chunks from .stream().")
-            node.limit = node.worker.position
-        self._conveyor = None
-        for name, chunk in chunks.items() if whole else ():
-            if chunk.size > _ITEMS_AT_A_TIME and (wire := node.readers[name].wire).checked_bytes:
-                wire.verified = 0
-                node.unverified.append(name)
-        lent = self._load(node, chunks, last)
+    def _adopt(self, node: Node) -> Node:
+        self._node = node
+        self._taps = [
+            Reader(node.wires[name], Inlet.tap(node.wires[name].signal)) for name in self.outputs
+        ]
+        self._pace = kernel_pace() if node.is_native else python_pace(node.worker.stride)
+        return node
+
+    def _feed(self, chunks: Arrays, last: bool, count: int | None = None) -> Any:
+        """Take chunks, or for a source make `count` items, and return what is then ready."""
+        is_only = last and not self._node
+        node = self._node or self._start(chunks, last)
+        if self._ended and node.readers:
+            raise self._refusal("the stream has finished. Start another with .stream().")
+        if last and not node.readers and node.is_endless and node.limit == NEVER:
+            if not node.position:
+                raise self._refusal("is endless. Give it a length, or take chunks from .stream().")
+            node.limit = node.stage.stop = node.position
+        lent = self._put(node, chunks, is_only)
+        if last:
+            self._ended = True
+            for reader in node.readers.values():
+                reader.wire.ended = True
         try:
-            self._advance(node, steps)
+            self._run(node, last, count)
             if last:
-                if self.draws and isinstance(block := node.binding.block, PlotSink):
-                    panels: list[tuple[Any, Panel]] = [(block.path, block.panel())]
-                    write_figures(panels, "", block.context)
-                self.services.commit()
+                self._complete(node)
         except BaseException:
-            self._abandon()
+            self._ended = node.finished = True
+            self.services.abandon()
             raise
-        outputs = [self._take(tap, last, steps) for tap in self._taps.values()]
-        for wire in () if last else lent:
-            wire.release()  # the caller may reuse its array
-        return node.worker.report() if last and not outputs else self._packed(outputs)
-
-    def _load(self, node: Node, chunks: dict[str, NDArray[Any]], last: bool) -> list[Wire]:
-        """Put the chunks on their wires. Returns those that have borrowed theirs."""
-        checked = [self._checked(node, name, chunk) for name, chunk in chunks.items()]
-        for reader in node.readers.values():
-            reader.wire.ended = last
-        return [wire for wire, chunk in checked if wire.borrow(chunk)]
-
-    def _abandon(self) -> None:
-        assert self._node
-        self.services.abandon()
-        self._node.finished, self._conveyor = True, None
-        for reader in self._node.readers.values():
-            reader.wire.ended = True
-
-    def _packed(self, outputs: list[NDArray[Any]]) -> Any:
+        outputs = [self._take(tap, last, count) for tap in self._taps]
+        if not last:
+            for wire in lent:
+                wire.resize(0)  # the caller may reuse its array
         if len(outputs) > 1:
             return outputs_tuple(self._name, self.outputs)(*outputs)
-        return outputs[0] if outputs else None
+        if outputs:
+            return outputs[0]
+        return node.worker.report() if last else None
 
-    def _checked(self, node: Node, name: str, chunk: NDArray[Any]) -> tuple[Wire, NDArray[Any]]:
-        reader = node.readers.get(name)
-        if reader is None:
-            raise self._refuse(f"the first chunk had no input '{name}'.")
-        wire = reader.wire
-        dtype = wire.signal.dtype
-        fits = chunk.dtype == dtype or np.can_cast(chunk.dtype, dtype, "same_kind")
-        if not fits or chunk.shape[1:] != wire.signal.shape:
-            now = Signal(chunk.dtype, chunk.shape[1:])
-            raise self._refuse(f"input '{name}' began as {wire.signal}, and is now {now}.")
-        suspect = wire.checked_bytes and chunk.dtype.kind in "fc" and name not in node.unverified
-        if suspect and (bad := first_not_finite(chunk)) is not None:
-            raise cannot_take(wire, f"its input '{name}'", wire.written + bad)
-        return wire, chunk.astype(dtype, copy=False)
+    def _put(self, node: Node, chunks: Arrays, is_only: bool) -> list[Wire]:
+        """Put the chunks on their wires, or refuse them all. Returns the wires that borrow theirs.
 
-    def _advance(self, node: Node, steps: int | None) -> None:
-        known = steps is None and (node.stepping or node.limit < NEVER) and not node.finished
-        expected = node.steps_ready() if known else steps or 0
-        for name, tap in self._taps.items():
-            if expected > 0 and name in node.sampled and not node.binding.whole_record:
-                # A released wire has no spare room, so this gives it exactly what is needed.
-                tap.wire.resize(tap.wire.capacity + expected * node.sampled[name].per_step)
-        most = max(_ITEMS_AT_A_TIME // node.worker.stride, 1)
-        if steps is None:
-            least, started = most, time.perf_counter()
-            seconds = _KERNEL_SECONDS if node.binding.is_kernel else _PYTHON_SECONDS
-            while node.advance(most):
-                before, started = started, time.perf_counter()
-                fitting = most * seconds / (started - before + 1e-9)
-                most = max(int(min(fitting, 64 * least)), least)
+        The only chunk of a call is checked for NaN as it is used, to read it from memory once.
+        """
+        filled, lent = [], []
+        try:
+            for name, chunk in chunks.items():
+                wire = self._wire_for(node, name, chunk)
+                filled.append((wire, wire.written))
+                if not is_only and chunk.nbytes <= _MOST_COPIED_BYTES:
+                    wire.append(chunk)
+                elif wire.borrow(np.ascontiguousarray(chunk, wire.signal.dtype)):
+                    lent.append(wire)
+                if not is_only:
+                    wire.verify()
+        except Exception:
+            for wire, written in filled:
+                wire.written, wire.verified = written, min(wire.verified, written)
+                wire.resize(0)
+            raise
+        return lent
+
+    def _wire_for(self, node: Node, name: str, chunk: NDArray[Any]) -> Wire:
+        if (reader := node.readers.get(name)) is None:
+            raise self._refusal(f"the first chunk had no input '{name}'.")
+        signal = reader.wire.signal
+        fits = chunk.dtype == signal.dtype or np.can_cast(chunk.dtype, signal.dtype, "same_kind")
+        if not fits or chunk.shape[1:] != signal.shape:
+            before, now = Signal(signal.dtype, signal.shape), Signal(chunk.dtype, chunk.shape[1:])
+            raise self._refusal(f"input '{name}' began as {before}, and is now {now}.")
+        return reader.wire
+
+    def _run(self, node: Node, last: bool, count: int | None) -> None:
+        """Advance the node as far as its input allows; a source, until it has made `count`."""
+        if node.finished or not node.prepare():
             return
-        tap = next(iter(self._taps.values()))
-        while (short := steps - (tap.wire.written - tap.position)) > 0 and not node.finished:
-            node.advance(min(short, most))
+        steps = node.steps_ready()
+        if count is not None:
+            steps = min(steps, self._steps_for(node, count))
+        target = node.position + steps - steps % node.stage.frame_steps
+        # Short chunks find the room that earlier ones had. A source may not know its length.
+        if (last or steps > node.stage.round_steps) and steps < NEVER // 2:
+            node.reserve(steps)
+            if sharing.can_share(node, steps):
+                sharing.share(node, steps)
+        pace = self._pace
+        while count is None or self._steps_for(node, count):
+            started, before = time.perf_counter(), node.position
+            most = pace.size if count is None else min(pace.size, self._steps_for(node, count))
+            if node.advance(most):
+                if count is None and not last and node.position >= target:
+                    return
+                pace.record(started, node.position - before)
+            elif node.is_waiting:
+                time.sleep(POLL_SECONDS)
+            elif node.finished or not node.grow_full_wires():
+                return
+
+    def _steps_for(self, node: Node, count: int) -> int:
+        """The steps, in whole frames, that a source needs to have `count` items ready."""
+        tap = self._taps[0]
+        missing = max(count - (tap.wire.written - tap.position), 0)
+        frame = node.stage.frame_steps
+        per_frame = frame * max(node.binding.outlets[self.outputs[0]].per_step, 1)
+        return -(-missing // per_frame) * frame
+
+    def _complete(self, node: Node) -> None:
+        """Draw a plot sink's figure, and give the files that were written their real names."""
+        block = node.binding.block
+        if self.draws and isinstance(block, PlotSink):
+            write_figures([(block.path, block.panel())], "", block.context)
+        self.services.commit()
 
     def _take(self, tap: Reader, last: bool, most: int | None) -> NDArray[Any]:
-        wire = tap.wire
-        stop = wire.written if most is None else min(wire.written, tap.position + most)
-        items = wire.buffer[tap.position - wire.base : stop - wire.base]
-        tap.position = stop
-        if not last:
-            wire.release()  # the buffer now belongs to the caller
+        wire, start = tap.wire, tap.position
+        stop = tap.position = wire.written if most is None else min(wire.written, start + most)
+        items = wire.items(start, stop)
+        if last and 2 * len(items) >= wire.capacity:
+            return items
+        if items.nbytes <= _MOST_COPIED_BYTES:
+            return items.copy()
+        wire.resize(0)  # the buffer now belongs to the caller
         return items
-
-
-@functools.lru_cache(64)
-def _native(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
-    """The nearest type that the processor computes in; None if it holds no numbers."""
-    if dtype.kind not in "biufc" and not dtype.names:
-        return None
-    return np.dtype({"e": "f", "g": "d", "G": "D"}.get(dtype.char, dtype)).newbyteorder("=")

@@ -2,14 +2,16 @@
 
 import collections
 import functools
-import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
 
+Result = TypeVar("Result")
 VARIABLE = "CORRFLOW_THREADS"
 _LEAST_NANOSECONDS = 150_000  # a thread takes about half this long to wake
-_LONG_NANOSECONDS = 1_500_000
+# Long work goes in more ranges than threads, so that a slow range or core holds up nobody.
+_LONG_NANOSECONDS, _MOST_RANGES_EACH = 1_500_000, 4
 
 
 def thread_count() -> int:
@@ -21,32 +23,34 @@ def thread_count() -> int:
 
 @functools.lru_cache(1)
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """By process too, as a forked one has none of its parent's threads."""
+    """The threads besides the caller's, by process: a forked one has none of its parent's."""
     return ThreadPoolExecutor(threads - 1, "corrflow")
 
 
-def in_parallel(work: Callable[[int, int], None], tiles: int, nanoseconds: float) -> None:
-    """Call `work(first, stop)` on ranges that cover the tiles, each taking about `nanoseconds`.
+def in_parallel(work: Callable[[int, int], Result], tiles: int, nanoseconds: float) -> list[Result]:
+    """Call `work(first, stop)` on ranges that cover the tiles, and return its results in order.
 
-    A tile's result must not depend on its range; the output is then the same for any threads.
+    `nanoseconds` is roughly what one tile takes. The ranges depend on that and on the number of
+    threads, so a tile's result must not depend on its range.
     """
-    most = min(tiles, int(tiles * nanoseconds / _LEAST_NANOSECONDS))
-    if most < 2 or (parts := min(most, threads := thread_count())) < 2:
-        work(0, tiles)
-        return
-    # Long work goes in more parts than threads, so that a slow part or core holds up nobody.
-    parts = min(parts * min(max(int(tiles * nanoseconds / parts / _LONG_NANOSECONDS), 1), 4), tiles)
-    ranges = collections.deque(itertools.pairwise(tiles * n // parts for n in range(parts + 1)))
+    total = tiles * nanoseconds
+    worthwhile = min(tiles, int(total / _LEAST_NANOSECONDS))
+    if worthwhile < 2 or (threads := min(worthwhile, thread_count())) < 2:
+        return [work(0, tiles)]
+    ranges_each = min(max(int(total / threads / _LONG_NANOSECONDS), 1), _MOST_RANGES_EACH)
+    count = min(threads * ranges_each, tiles)
+    waiting = collections.deque(range(count))
+    results: dict[int, Result] = {}
 
     def serve() -> None:
         try:
-            while span := _take(ranges):
-                work(*span)
+            while (index := _take(waiting)) is not None:
+                results[index] = work(tiles * index // count, tiles * (index + 1) // count)
         finally:
-            ranges.clear()
+            waiting.clear()
 
-    pool = _pool(threads, os.getpid())
-    others = [pool.submit(serve) for _ in range(min(parts, threads) - 1)]
+    pool = _pool(thread_count(), os.getpid())
+    others = [pool.submit(serve) for _ in range(threads - 1)]
     try:
         serve()
     finally:
@@ -55,10 +59,11 @@ def in_parallel(work: Callable[[int, int], None], tiles: int, nanoseconds: float
         wait(started)
     for other in started:
         other.result()
+    return [results[index] for index in range(count)]
 
 
-def _take(ranges: collections.deque[tuple[int, int]]) -> tuple[int, int] | None:
+def _take(waiting: collections.deque[int]) -> int | None:
     try:
-        return ranges.popleft()
+        return waiting.popleft()
     except IndexError:
         return None

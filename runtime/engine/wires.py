@@ -1,23 +1,48 @@
-"""The buffers between blocks. Positions count items from the signal's start."""
+"""The buffers between blocks. Positions count items from the start of the signal."""
 
+import copy
 import math
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import aligned_empty
-from ..block.geometry import NEVER, Inlet
+from ..arrays import CACHE_LINE
+from ..block.geometry import NEVER
 from ..block.signal import Signal
-from ..errors import BlockError
+from ..errors import BlockError, RunError
 from ..limits import MAX_WIRE_BYTES
-from ..native.structs import Struct, struct
-from .finite import first_not_finite, float_bytes
+from ..native.jit import kernel
+from ..native.structs import Struct, memory_at, move_bytes, pointer_to, struct
+
+_FLOAT_BYTES = {"f": 4, "F": 4, "d": 8, "D": 8}
+
+
+class Blame(NamedTuple):
+    """The error to raise for NaN or infinity on a wire."""
+
+    block: str
+    message: str
+
+
+@struct
+class Cursor(Struct):
+    """A reader's place on a wire. The wire keeps its items from `position - margin` on."""
+
+    position: int
+    """The first item that the next step sees; negative while its history is padding."""
+    margin: int
+    """Items kept before `position`, for the padding at the end to mirror."""
+    next_cursor: int
 
 
 @struct
 class Wire(Struct):
-    """The items from `base` to `written`, and after them `leading` that a delay holds back."""
+    """A buffer with one writer and any number of readers, shared by Python and native code.
+
+    It holds the items from position `base` to `written`. After them come `leading` more, which a
+    delay has written but holds back from all readers except those that close a loop.
+    """
 
     data: int
     item_bytes: int
@@ -25,86 +50,67 @@ class Wire(Struct):
     base: int
     written: int
     leading: int
-    first_reader: int
-    checked_bytes: int
+    length: int
+    """Where the signal ends, if that is known. What the last step writes past it is dropped."""
+    first_cursor: int
+    pinned: int
+    """Its items must stay where they are, as other threads use the same buffer."""
+    float_bytes: int
     """The size of the floats that must be finite; 0 if they need not be."""
+    verified: int
+    """The items before this position are known to be finite."""
+    faulty: int
+    """The last check found NaN or infinity."""
     buffer: NDArray[Any]
-    readers: list["Reader"]
 
-    def __init__(self, signal: Signal, leading: int = 0, *, limited: bool = True):
+    def __init__(self, signal: Signal, label: str, leading: int = 0, *, limited: bool = True):
+        """A `limited` wire, as in a flowgraph, refuses to grow past `MAX_WIRE_BYTES`."""
         self.signal = signal
+        self.label = label
         self.item_bytes = signal.dtype.itemsize * math.prod(signal.shape)
-        self.leading = leading
-        self.limited = self.aligned = limited
-        """An aligned buffer starts on a cache line, and native code knows its address."""
-        self.strict_reader: str | None = None
-        self.verified = NEVER
-        """A long array is checked only as it is used, which saves reading it twice from memory."""
-        self.readers = []
-        self.buffer = np.zeros((leading, *signal.shape), signal.dtype)
-        self.capacity = leading
+        self.length = NEVER
+        self.limited = limited
         self.ended = False
+        self.blame: Blame | None = None
+        self.poison: int | None = None
+        """A byte to fill new buffers with, to find the items that a block does not write."""
+        self.buffer = np.zeros((leading, *signal.shape), signal.dtype)
+        if leading:
+            self.leading = leading
+            self._use(self.buffer)
 
-    @property
-    def oldest(self) -> int:
-        """The first position that a reader still needs."""
-        oldest = self.written
-        for reader in self.readers:
-            oldest = min(oldest, reader.position - reader.margin)
-        return max(oldest, self.base)
+    def attach(self, cursor: Cursor) -> None:
+        """Keep items for a reader from now on. It must live as long as the wire is used."""
+        cursor.next_cursor, self.first_cursor = self.first_cursor, cursor.address
 
-    @property
-    def room(self) -> int:
-        return self.capacity - (self.written + self.leading - self.oldest)
+    def require_finite(self, block: str, message: str) -> None:
+        """Stop the run at NaN or infinity. The first block that asks is named in the error."""
+        self.blame = self.blame or Blame(block, message)
+        self.float_bytes = _FLOAT_BYTES.get(self.signal.dtype.char, 0)
 
-    def require_finite(self, reader: str | None = None) -> None:
-        self.strict_reader = self.strict_reader or reader
-        self.checked_bytes = float_bytes(self.signal.dtype)
+    def verify(self, stop: int = NEVER) -> None:
+        """Raise `RunError` if an item before `stop` is not finite, and has to be."""
+        if self.float_bytes and not _verify_at(self.address, stop):
+            raise self.fault()
 
-    def verify(self, stop: int) -> int | None:
-        """The first position before `stop` that is not finite, among those not yet verified."""
-        start, stop = self.verified, min(stop, self.written)
-        if start >= stop:
-            return None
-        self.verified = stop
-        bad = first_not_finite(self.buffer[start - self.base : stop - self.base])
-        return None if bad is None else start + bad
+    def fault(self) -> RunError:
+        """The error for the first item that is not finite."""
+        assert self.blame
+        first, self.faulty = max(self.verified, self.base), False
+        items = self.items(first, self.written + self.leading)
+        finite = np.isfinite(items).reshape(len(items), -1).all(axis=1)
+        return RunError(self.blame.message, self.blame.block, first + int(finite.argmin()))
 
-    def _kept(self) -> NDArray[Any]:
-        """Forget what no reader needs, and return the rest."""
-        oldest = self.oldest
-        kept = self.buffer[oldest - self.base : self.written + self.leading - self.base]
-        self.base = oldest
-        return kept
-
-    def resize(self, capacity: int) -> None:
-        """Move to a new buffer, and so let go of the old one."""
-        if self.limited and capacity * self.item_bytes > MAX_WIRE_BYTES:
-            raise BlockError(
-                f"would have to hold over {MAX_WIRE_BYTES >> 30} GiB of one signal in memory. "
-                "Use a shorter record, window or delay."
-            )
-        kept = self._kept()
-        self.capacity = max(capacity, len(kept))
-        shape = self.capacity, *self.signal.shape
-        if self.aligned:
-            self.buffer = aligned_empty(shape, self.signal.dtype)
-            self.data = self.buffer.ctypes.data
-        else:
-            self.buffer = np.empty(shape, self.signal.dtype)
-        self.buffer[: len(kept)] = kept
-
-    def grow(self, capacity: int) -> None:
-        """Resize to at least `capacity`, and to twice the size where the limit allows."""
-        self.resize(max(capacity, min(2 * self.capacity, MAX_WIRE_BYTES // self.item_bytes)))
+    def items(self, start: int, stop: int) -> NDArray[Any]:
+        """A view of the items between two positions."""
+        base = self.base
+        return self.buffer[start - base : stop - base]
 
     def make_room(self, count: int) -> None:
-        if self.written + self.leading + count - self.base > self.capacity:
-            if (room := self.room) < count:
-                self.grow(self.capacity - room + count)
-            else:
-                kept = self._kept()
-                self.buffer[: len(kept)] = kept
+        """Drop spent items or grow, if need be, so that `count` more fit."""
+        fits = self.written + self.leading + count - self.base <= self.capacity
+        if not fits and (not self.written or _compact_at(self.address) < count):
+            self.grow(count)
 
     def reserve(self, count: int) -> NDArray[Any]:
         """The place of the next `count` items. They exist once `written` has been raised."""
@@ -116,109 +122,121 @@ class Wire(Struct):
         self.reserve(len(items))[:] = items
         self.written += len(items)
 
+    def grow(self, room: int) -> None:
+        """Make room for so many more items, and double the size where the limit allows."""
+        doubled = min(2 * self.capacity, MAX_WIRE_BYTES // max(self.item_bytes, 1))
+        self.resize(room, doubled)
+
+    def resize(self, room: int, capacity: int = 0) -> None:
+        """Move the items that are still needed to a new buffer, with at least so much room."""
+        oldest = _oldest_at(self.address) if self.written else 0
+        kept = self.items(oldest, self.written + self.leading)
+        capacity = max(capacity, len(kept) + room)
+        if self.limited and capacity * self.item_bytes > MAX_WIRE_BYTES:
+            raise BlockError(
+                f"would have to hold over {MAX_WIRE_BYTES >> 30} GiB of one signal in memory. "
+                "Use a shorter record, window or delay."
+            )
+        memory = np.empty(capacity * self.item_bytes + CACHE_LINE, np.uint8)
+        if self.poison is not None:
+            memory.fill(self.poison)
+        address = memory.ctypes.data
+        offset = -address % CACHE_LINE
+        self.buffer = np.ndarray((capacity, *kept.shape[1:]), kept.dtype, memory, offset)
+        self.data, self.capacity, self.base = address + offset, capacity, oldest
+        if len(kept):
+            self.buffer[: len(kept)] = kept
+
     def borrow(self, items: NDArray[Any]) -> bool:
-        """Append, without a copy if nothing is kept. If so, `release` before the lender resumes."""
-        if self.oldest < self.written:
+        """Append contiguous items, without a copy if the wire keeps nothing else.
+
+        Returns whether it uses the array itself. Then `resize` before its owner may change it.
+        """
+        if self.written and _oldest_at(self.address) < self.written:
             self.append(items)
             return False
-        self.buffer, self.capacity, self.base = items, len(items), self.written
+        self._use(items)
+        self.base = self.written
         self.written += len(items)
         return True
 
-    def release(self) -> None:
-        """Leave the buffer to someone else, and keep a copy of what is still needed."""
-        self.buffer = self._kept().copy()
-        self.capacity = len(self.buffer)
+    def _use(self, buffer: NDArray[Any]) -> None:
+        self.buffer, self.data, self.capacity = buffer, buffer.ctypes.data, len(buffer)
+
+    def twin(self, *, shared: bool) -> Self:
+        """A wire in the same state, but without readers, on the same buffer or on a copy of it."""
+        twin = copy.copy(self)
+        twin.first_cursor, twin.pinned = 0, shared
+        if not shared:
+            twin._use(self.buffer.copy())
+        return twin
 
 
-@struct
-class Reader(Struct):
-    """One input's place on a wire."""
-
-    position: int
-    """The first item that the next step sees; negative while its history is padding."""
-    margin: int
-    """Items kept before `position`, for the padding at the end to mirror."""
-    early: int
-    """How many of the wire's leading items it sees ahead of time, as it closes a loop."""
-    next_reader: int
-
-    def __init__(self, wire: Wire, inlet: Inlet, *, closes_loop: bool = False):
-        self.wire = wire
-        self.inlet = inlet
-        self.position = inlet.first
-        self.margin = inlet.lookahead + inlet.hop if inlet.pad == "reflect" else 0
-        self.early = wire.leading if closes_loop else 0
-        self.closes_loop = closes_loop
-        wire.readers.append(self)
-
-    @property
-    def ended(self) -> bool:
-        """Whether the signal's length is known for good. A loop takes its own from outside."""
-        return self.wire.ended and not self.closes_loop
-
-    @property
-    def can_begin(self) -> bool:
-        inlet = self.inlet
-        wanted = inlet.skip + inlet.preview if inlet.preview else 0
-        if inlet.pad == "reflect" and inlet.first < 0:
-            wanted = max(wanted, -inlet.first)
-        return self.wire.ended or (not inlet.whole and self.wire.written + self.early >= wanted)
-
-    def steps_ready(self, done: int) -> int:
-        return self.inlet.steps_in(self.wire.written) - done if self.ended else self.steps_inside()
-
-    def steps_inside(self) -> int:
-        """Those that need no padding at the end."""
-        wire, inlet = self.wire, self.inlet
-        return max(wire.written + self.early - self.position - inlet.overlap, 0) // inlet.hop
-
-    def preview_range(self) -> tuple[int, int]:
-        inlet, written = self.inlet, self.wire.written + self.early
-        stop = written if inlet.whole else min(inlet.skip + inlet.preview, written)
-        return min(inlet.skip, stop), stop
-
-    def preview(self) -> NDArray[Any]:
-        return self.items(*self.preview_range())
-
-    def window_range(self, steps: int) -> tuple[int, int]:
-        inlet = self.inlet
-        if inlet.stepping:
-            count = steps * inlet.hop + inlet.overlap if steps else 0
-            return self.position, self.position + count
-        return min(self.position, self.wire.written), self.wire.written
-
-    def window(self, steps: int) -> NDArray[Any]:
-        """What `work` gets for the next steps."""
-        return self.items(*self.window_range(steps))
-
-    def items(self, start: int, stop: int) -> NDArray[Any]:
-        """Items in the inlet's type and shape, padded beyond the signal's ends."""
-        wire, inlet = self.wire, self.inlet
-        length = wire.written + self.early
-        if start == stop:
-            items = wire.buffer[:0]
-        elif start >= 0 and stop <= length:
-            items = wire.buffer[start - wire.base : stop - wire.base]
-        else:
-            shape = stop - start, *wire.signal.shape
-            nan = inlet.pad == "nan"
-            items = (
-                np.full(shape, np.nan, inlet.dtype) if nan else np.zeros(shape, wire.signal.dtype)
-            )
-            low, high = min(max(start, 0), stop), max(min(stop, length), start)
-            if low < high:
-                items[low - start : high - start] = wire.buffer[low - wire.base : high - wire.base]
-            if inlet.pad in ("edge", "reflect"):
-                outside = np.r_[start:low, high:stop]
-                items[outside - start] = wire.buffer[mirror(outside, length, inlet.pad) - wire.base]
-        if items.dtype != inlet.dtype or items.shape[1:] != inlet.shape:
-            items = items.astype(inlet.dtype, copy=False).reshape(len(items), *inlet.shape)
-        items.setflags(write=False)  # other blocks read the same wire
-        return items
+wire_at, _cursor_at = pointer_to(Wire), pointer_to(Cursor)
 
 
-def mirror(outside: NDArray[Any], length: int, pad: str | None) -> NDArray[Any]:
-    """The items of a signal that stand for those beyond its ends."""
-    folded = outside.clip(0, length - 1) if pad == "edge" else outside % (2 * length)
-    return np.where(folded < length, folded, 2 * length - 1 - folded)
+@kernel
+def _oldest(wire: Wire) -> int:
+    """The first position that a reader still needs."""
+    oldest, address = wire.written, wire.first_cursor
+    while address:
+        cursor = _cursor_at(address)
+        oldest, address = min(oldest, cursor.position - cursor.margin), cursor.next_cursor
+    return max(oldest, wire.base)
+
+
+@kernel
+def compact(wire: Wire) -> int:
+    """Drop the items that no reader needs, and return how many fit after the wire's end.
+
+    That moves the others to the front, so it waits until it frees at least as many as it moves.
+    """
+    oldest = _oldest(wire)
+    spent, kept = oldest - wire.base, wire.written + wire.leading - oldest
+    if spent > 0 and spent >= kept and not wire.pinned:
+        move_bytes(wire.data, wire.data + spent * wire.item_bytes, kept * wire.item_bytes)
+        wire.base = oldest
+    return wire.capacity - (wire.written + wire.leading - wire.base)
+
+
+@kernel(inline=False)
+def verify(wire: Wire, stop: int) -> bool:
+    """Whether the items before `stop` are finite, or need not be. Each is looked at only once."""
+    start, stop = max(wire.verified, wire.base), min(stop, wire.written + wire.leading)
+    if wire.float_bytes == 0 or start >= stop:
+        return True
+    address = wire.data + (start - wire.base) * wire.item_bytes
+    count = (stop - start) * wire.item_bytes // wire.float_bytes
+    if wire.float_bytes == 4:
+        finite = _all_finite(memory_at(address, count, np.float32))
+    else:
+        finite = _all_finite(memory_at(address, count, np.float64))
+    if finite:
+        wire.verified = stop
+    wire.faulty = not finite
+    return finite
+
+
+@kernel(reorder=True)
+def _all_finite(values: NDArray[Any]) -> bool:
+    """Zero times a finite number is zero, and times anything else is NaN. That vectorises."""
+    total = zero = values.dtype.type(0)
+    for n in range(len(values)):
+        total += values[n] * zero
+    return bool(total == 0)
+
+
+# Python holds a struct by its address, so it calls the kernels above through these.
+@kernel
+def _oldest_at(address: int) -> int:
+    return _oldest(wire_at(address))
+
+
+@kernel
+def _compact_at(address: int) -> int:
+    return compact(wire_at(address))
+
+
+@kernel
+def _verify_at(address: int, stop: int) -> bool:
+    return verify(wire_at(address), stop)

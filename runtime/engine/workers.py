@@ -1,4 +1,4 @@
-"""The two ways to call a block's methods: in Python, and natively."""
+"""A block's methods as a node calls them: in plain Python, or with a compiled `work`."""
 
 import math
 from collections.abc import Mapping
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..block.ports import Events
+from ..block.collectors import Collector, Events, Items
+from ..block.geometry import END
 from ..errors import BlockError
-from ..native.frames import Frame, PortType, View
+from ..native.frames import Frame
+from ..native.views import PortType, View
 from ..plan.binding import Binding, call_hook
-from .checkpoint import Step, checkpoint
-from .spreading import Checks, Spreader, run_steps
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -22,49 +22,55 @@ def make_worker(binding: Binding) -> "Worker":
 
 
 class Worker:
-    """Calls `work` as Python."""
+    """Calls the methods of a block's working copy, with the arguments that each one takes."""
 
     def __init__(self, binding: Binding):
         self.binding = binding
         self.block = binding.block
-        self.events: dict[str, Events[Any]] = {
-            name: Events(outlet.dtype, *binding.event_clock(name))
-            for name, outlet in binding.outlets.items()
-            if outlet.dtype.names
-        }
-        self.hops = {
-            name: inlet.hop if inlet.stepping else 0 for name, inlet in binding.inlets.items()
-        }
+        self.collectors: dict[str, Collector] = {}
+        """What Python code gets for each output whose number of items varies."""
+        self.events: list[Events[Any]] = []
+        self.hops: dict[str, int] = {}
+        """By how many items each port moves on in a step."""
+        for name, inlet in binding.inlets.items():
+            self.hops[name] = inlet.hop if inlet.stepping else 0
         for name, outlet in binding.outlets.items():
             self.hops[name] = 0 if binding.whole_record else outlet.per_step
+            if outlet.dtype.names:
+                self.events.append(Events(outlet.dtype, *binding.event_clock(name)))
+                self.collectors[name] = self.events[-1]
+            elif outlet.varying:
+                self.collectors[name] = Items(outlet.dtype, outlet.shape)
         clock = binding.clock
         self.first, self.stride = (clock.first, clock.hop) if clock and clock.stepping else (0, 1)
         """Item 0 of the first input is sample `first + position * stride`."""
 
     @property
     def position(self) -> int:
+        """The steps before the call of `work` that is under way, or that comes next."""
         return self.block.position
-
-    def checkpoint(self) -> list[Step] | None:
-        """The steps that bring it back to where it is now, if they can be found."""
-        return checkpoint(self.block)
 
     def begin(self, previews: Arrays) -> None:
         call_hook(self.block, "begin", previews)
 
+    def start(self, position: int) -> None:
+        """Get ready to work, with so many steps done."""
+        self.block.position = position
+
     def work(self, arrays: Arrays, steps: int) -> int | None:
-        """Do some steps. A source may return a smaller count, or `END`."""
+        """Do some steps, a frame at a time if need be. A source may return fewer, or `END`."""
         frame = self.binding.frame
         if not frame or steps <= frame or self.binding.batch:
             return self._work_once(arrays, steps)
         for first in range(0, steps, frame):
             count = min(frame, steps - first)
             done = self._work_once(self._part(arrays, steps, first, count), count)
-            if done not in (None, count):
-                return first + max(done or 0, 0) if first else done
+            if done is not None and done != count:
+                return first + max(done, 0) if first else done
         return None
 
     def _part(self, arrays: Arrays, steps: int, first: int, count: int) -> Arrays:
+        """The items for `count` of the `steps`. A free input's items all go with the first."""
         part = {}
         for name, array in arrays.items():
             hop, inlet = self.hops[name], self.binding.inlets.get(name)
@@ -73,20 +79,26 @@ class Worker:
         return part
 
     def _work_once(self, arrays: Arrays, steps: int) -> int | None:
-        for events in self.events.values():
-            events.origin = self.first + self.position * self.stride
-        if self.block.spec.traits.elementwise:
+        """Call `work`, and return what a source said of its steps; None if it did them all."""
+        block, spec = self.block, self.block.spec
+        for events in self.events:
+            events.origin = self.first + block.position * self.stride
+        if spec.traits.elementwise:
             arrays = {name: array.reshape(-1) for name, array in arrays.items()}
-        ports = {**arrays, **self.events}
-        done: int | None = self.block.spec.work(self.block, *map(ports.get, self.block.spec.ports))
-        done = None if self.binding.inlets else done
-        self.block.position += steps if done is None else max(done, 0)
-        return done
+        ports = {**arrays, **self.collectors}
+        done: int | None = spec.work(block, *map(ports.get, spec.ports))
+        if self.binding.inlets or done is None:
+            block.position += steps
+            return None
+        if not END <= done <= steps:
+            raise BlockError(f"returned {done} from `work`, which had room for {steps} steps.")
+        block.position += max(done, 0)
+        return int(done)
 
     def finish(self, arrays: Arrays) -> None:
-        for events in self.events.values():
+        for events in self.events:
             events.origin = 0
-        call_hook(self.block, "finish", {**arrays, **self.events})
+        call_hook(self.block, "finish", {**arrays, **self.collectors})
 
     def report(self) -> dict[str, Any]:
         return call_hook(self.block, "report", {}) or {}
@@ -104,97 +116,54 @@ class Worker:
 
 
 class NativeWorker(Worker):
-    """Calls the compiled `work`. The scheduler can also do that itself, through `frame`."""
+    """Keeps the frame on which the scheduler runs a compiled `work`.
+
+    While the block works, its numbers live in the frame. They are copied back before each of its
+    Python hooks, and to the frame again afterwards.
+    """
+
+    frame: Frame
 
     def __init__(self, binding: Binding):
         super().__init__(binding)
-        self.frame: Frame | None = None
         self.views: dict[str, View] = {}
-        self._pointed_at: Arrays | None = None
-        self._spreader: Spreader | None = None
-        self._records: dict[str, NDArray[Any]] = {}
+        self._started = False
 
     @property
     def position(self) -> int:
-        return self.frame.words[0] if self.frame else 0
+        return self.frame.position if self._started else 0
 
-    def begin(self, previews: Arrays) -> None:
-        super().begin(previews)
+    def start(self, position: int) -> None:
         self._match_precision()
-        if self.frame and self.frame.fits():  # a replay
-            self.frame.push()
-            self.frame.words[0] = 0
-        else:
-            self.frame = Frame(self.block, {n: self._port(n) for n in self.block.spec.ports})
-            self._pointed_at = self._spreader = None
-        self.longest = max(map(len, previews.values()), default=0)
-
-    def checkpoint(self) -> list[Step] | None:
-        steps = super().checkpoint()
-        return [*steps, self.frame.checkpoint()] if steps and self.frame else steps
+        self.frame = Frame(self.block, {name: self._port(name) for name in self.block.spec.ports})
+        self.frame.position, self._started = position, True
 
     def _match_precision(self) -> None:
         """Python's floats take the stream's precision. NumPy's keep their own."""
         values, precision = vars(self.block), self.binding.precision
         for name, value in values.items():
-            if type(value) in (float, complex):
-                values[name] = (
-                    precision if type(value) is float else np.result_type(precision, 1j)
-                ).type(value)
-            elif isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+            if (kind := type(value)) is float:
+                values[name] = precision.type(value)
+            elif kind is complex:
+                values[name] = np.result_type(precision, 1j).type(value)
+            elif kind is np.ndarray and not value.flags.c_contiguous:
                 values[name] = np.ascontiguousarray(value)
 
     def _port(self, name: str) -> tuple[PortType, View] | None:
+        """A port's type and view, as the frame needs them; None if it is not connected."""
         inlet = self.binding.inlets.get(name)
         if (port := inlet or self.binding.outlets.get(name)) is None:
             return None
-        size, flat = math.prod(port.shape), self.block.spec.traits.elementwise
+        size, varying = math.prod(port.shape), name in self.collectors
+        flat = self.block.spec.traits.elementwise and not varying
         view = self.views[name] = View(hop=self.hops[name], width=size if flat else 1)
-        view.overlap = inlet.overlap if inlet else 0
         view.item_bytes = size * port.dtype.itemsize
-        view.rows, view.columns, *_ = *port.shape, 0, 0
-        if emits := name in self.events:
+        if port.shape:
+            view.rows, view.columns, *_ = *port.shape, 0
+        if varying and port.dtype.names:
             view.first, view.stride = self.first, self.stride
             view.start_time, view.period = self.binding.event_clock(name)
-        return PortType(port.dtype, 0 if flat else len(port.shape), not inlet, emits), view
-
-    def work(self, arrays: Arrays, steps: int) -> None:
-        assert self.frame
-        if arrays is not self._pointed_at:
-            self._point_at(arrays, steps)
-        run_steps(self.frame.entry, self.frame.address, 0, steps, self._stride(steps))
-        self._collect_events()
-
-    def work_checked(self, arrays: Arrays, steps: int, checks: Checks) -> bool:
-        """`work` for many steps. False if a check fails."""
-        assert self.frame
-        self._point_at(arrays, steps)
-        self._pointed_at = None  # which would keep them in memory
-        if not self._spreader:
-            self._spreader = Spreader(self.frame, self.binding.frame or 1, bool(self.events))
-        finite = self._spreader.run(steps, self._stride(steps), checks)
-        self._collect_events()
-        return finite
-
-    def _stride(self, steps: int) -> int:
-        return steps if self.binding.batch else self.binding.frame or steps
-
-    def _collect_events(self) -> None:
-        for name, events in self.events.items():
-            events.add(self._records[name][: self.views[name].count])
-            self.views[name].count = 0
-
-    def _point_at(self, arrays: Arrays, steps: int) -> None:
-        for name, events in self.events.items():
-            most = self.longest if self.binding.whole_record else steps
-            records = np.empty(most * self.binding.outlets[name].per_step, events.dtype)
-            self._records[name] = records
-            self.views[name].count, self.views[name].room = 0, len(records)
-        for name, array in (*arrays.items(), *self._records.items()):
-            view = self.views[name]
-            view.data = array.ctypes.data
-            view.overlap = len(array) - steps * view.hop
-        self._pointed_at = arrays
+        return PortType(port.dtype, 0 if flat else len(port.shape), not inlet, varying), view
 
     def finish(self, arrays: Arrays) -> None:
         if hasattr(self.block, "finish"):
@@ -212,12 +181,12 @@ class NativeWorker(Worker):
         self._push()
 
     def _push(self) -> None:
-        if self.frame:
+        if self._started:
             self._match_precision()
             self.frame.push()
 
     def snapshot(self) -> Any:
-        if self.frame:
+        if self._started:
             self.frame.pull()
             self.block.position = self.position
         return self.block

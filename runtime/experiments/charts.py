@@ -15,11 +15,13 @@ Summary = Sequence[Mapping[str, Tally]]
 Rows = Mapping[str, list[Any]]
 """Each block's means and margins, indexed [case, x]."""
 _Axis = tuple[tuple[float, float], str]
-_MOST_LINES, _MOST_ROWS, _MOST_PANELS = 7, 40, 4
+_MOST_LINES = 7  # as many as there are colours
+_MOST_ROWS, _MOST_PANELS = 40, 4  # what fits in a readable figure
 _THRESHOLDS = ("false_alarm", "threshold", "risk")
 
 
 def _numbers(values: Sequence[Any]) -> Any:
+    """The values as an array of floats; None if any is not a number."""
     try:
         return np.array([float(value) for value in values])
     except (ValueError, TypeError):
@@ -105,7 +107,7 @@ def _table(kind: str, rows: Rows, cases: list[str], labels: list[str]) -> Panel:
 
 
 def _heat_maps(kind: str, rows: Rows, x_axis: _Axis, y_axis: _Axis) -> list[Panel]:
-    """One for each rival, on one colour scale so that they can be compared."""
+    """A heat map for each rival, all on one colour scale so that they can be compared."""
     maps = {block: means for block, (means, _) in list(rows.items())[:_MOST_PANELS]}
     finite = np.concatenate([means[np.isfinite(means)] for means in maps.values()])
     levels = (float(finite.min()), float(finite.max())) if len(finite) else None
@@ -117,6 +119,7 @@ def _heat_maps(kind: str, rows: Rows, x_axis: _Axis, y_axis: _Axis) -> list[Pane
 
 
 def _curves(kind: str, rows: Rows, cases: list[str], x_name: str, x: Any) -> Panel:
+    """A line for each block and case, with each mean's confidence interval."""
     everything = np.concatenate([means.reshape(-1) for means, _ in rows.values()])
     log_y = bool({"rate", "mse"} & {*kind.split()}) and _spans_decades(everything[everything > 0])
     lines = []
@@ -132,14 +135,11 @@ def _curves(kind: str, rows: Rows, cases: list[str], x_name: str, x: Any) -> Pan
 
 def _cells(name: str, values: Any, count: int = 0) -> _Axis:
     """An image's axis: the values if they are evenly spaced, else their logs, else their places."""
-    for label, scale in (
-        (name, values),
-        (f"log10 {name}", np.log10(values) if values is not None and values.min() > 0 else None),
-    ):
-        if (
-            scale is not None
-            and len(scale) > 1
-            and np.allclose(steps := np.diff(scale), steps[0], rtol=1e-6, atol=0)
-        ):
+    scales = {} if values is None or len(values) < 2 else {name: values}
+    if scales and values.min() > 0:
+        scales[f"log10 {name}"] = np.log10(values)
+    for label, scale in scales.items():
+        steps = np.diff(scale)
+        if np.allclose(steps, steps[0], rtol=1e-6, atol=0):
             return (scale[0] - steps[0] / 2, scale[-1] + steps[0] / 2), label
     return (0.5, (count or len(values)) + 0.5), f"{name}, by its place in the list"

@@ -86,6 +86,7 @@ def compare(
 
 
 def _judge(comparison: Comparison) -> None:
+    """Fill in each method's score and lead, and then the winner and the verdict."""
     robust, *rivals = comparison.methods
     for method in comparison.methods:
         method.failure = next((o.message for o in method.outcomes if o.status != "ok"), "")
@@ -101,9 +102,9 @@ def _judge(comparison: Comparison) -> None:
         raise InputError(f"the score '{score.name}' is not among the results. {hint}")
     sign = 1 if score.highest else -1
     for method in comparison.methods:
-        for own, other in (
-            [] if method.failure else zip(method.outcomes, robust.outcomes, strict=True)
-        ):
+        if method.failure:
+            continue
+        for own, other in zip(method.outcomes, robust.outcomes, strict=True):
             value, theirs = (o.results.get(score.name, math.nan) for o in (own, other))
             method.score.add(value)
             method.lead.add(0 if value == theirs else sign * (theirs - value))

@@ -43,6 +43,7 @@ def _is_pattern(text: str) -> bool:
 
 
 def _range(name: str, spacing: str, *ends: str) -> list[Any]:
+    """The values of `lin:first:last:count` or `log:first:last:count`."""
     try:
         first, last, count = (float(evaluate(text)) for text in ends)
         if not (count.is_integer() and 1 <= count <= MAX_POINTS and math.isfinite(last - first)):

@@ -16,7 +16,9 @@ from ..engine import threads
 from ..errors import InputError
 from .trials import Outcome, Surroundings, Trial, run_trials
 
-_BATCH_SECONDS = 0.15
+_BATCH_SECONDS = 0.15  # hides the cost of sending a batch, and keeps the progress bar moving
+_BATCHES_EACH = 3  # under way for each worker, so that none waits for its next
+_MOST_GROWTH = 4  # of a batch, as the trials so far may have been the quick ones
 # Sums in BLAS depend on its threads, and results must not depend on the workers.
 _ONE_THREAD = dict.fromkeys(
     (
@@ -87,6 +89,8 @@ def _run_on_cluster(*arguments: Any) -> tuple[list[Outcome], float]:
 
 
 class DaskPool:
+    """The workers of a Dask cluster, behind the same methods as a `LocalPool`."""
+
     def __init__(self, address: str):
         try:
             import distributed
@@ -127,7 +131,7 @@ def outcomes(
     pending: collections.deque[tuple[list[Trial], Batch]] = collections.deque()
     with contextlib.closing(DaskPool(scheduler) if scheduler else LocalPool(workers, runs)) as pool:
         while True:
-            while len(pending) < 3 * pool.size and (
+            while len(pending) < _BATCHES_EACH * pool.size and (
                 batch := [*itertools.islice(remaining, batch_size)]
             ):
                 pending.append((batch, pool.submit(surroundings, batch)))
@@ -146,7 +150,7 @@ def outcomes(
                     )
                 continue
             batch_size = min(
-                int(_BATCH_SECONDS * len(done) / max(seconds, 1e-6)) + 1, 4 * len(done)
+                int(_BATCH_SECONDS * len(done) / max(seconds, 1e-6)) + 1, _MOST_GROWTH * len(done)
             )
             yield from done
 

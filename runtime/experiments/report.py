@@ -63,11 +63,13 @@ def _figure(method: Method) -> str:
 
 
 def write_report(comparison: Comparison, path: Path) -> Path:
+    """Write the verdict, the scores and each method's figures into one HTML file."""
     title = escape(comparison.title or "Comparison")
     replaced = ", ".join(f"{block} by {kind}" for block, kind in comparison.replaced.items())
     trials = len(comparison.methods[0].outcomes)
     method = f"The baseline replaces {replaced}. Every method sees the same input and noise."
-    method += f" Means of {trials} trials, with 95% confidence intervals." * (trials > 1)
+    if trials > 1:
+        method += f" Means of {trials} trials, with 95% confidence intervals."
     details = f"<h2>Results of the first trial</h2>{_html_table(_results_table(comparison))}"
     page = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>

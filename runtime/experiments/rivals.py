@@ -55,7 +55,7 @@ def with_baselines(flat: Graph, planned: Plan, baselines: Mapping[str, type[Bloc
 
 
 def guarded(flat: Graph, planned: Plan, robust: list[str], guard: Entry) -> Graph:
-    """With a guard ahead of each block's first input, or of `desired`, where the noise then is."""
+    """Put a guard ahead of each block's first input, or of `desired` if the noise is there."""
     guards: dict[Pin, Pin] = {}
     for name in robust:
         inputs = list(planned.bindings[name].inlets)

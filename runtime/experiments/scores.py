@@ -10,8 +10,10 @@ from ..plan.planner import Plan
 
 
 class Score(NamedTuple):
+    """The result that judges a graph, and whether high or low is good."""
+
     name: str
-    """As `block.result`."""
+    """The result's name, as `block.result`."""
     highest: bool
 
     def __str__(self) -> str:

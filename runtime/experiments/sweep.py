@@ -17,7 +17,7 @@ from ..plotting.files import write_figures
 from . import charts
 from .grid import points_of, stored_sweep, values_of
 from .pool import outcomes
-from .record import Journal, provenance
+from .record import Journal, Sources, provenance
 from .scores import Score, Tally, score_of
 from .tables import write_results, write_summary
 from .trials import Outcome, Trial, require_repeatable, surroundings_of, without_plots
@@ -27,6 +27,8 @@ _FILES = "results.csv", "summary.csv", "sweep.json", "sweep.png"
 
 @dataclass
 class SweepResult:
+    """The statistics of a sweep, its counts of runs, and the files that it wrote."""
+
     points: list[dict[str, Any]]
     summary: list[dict[str, Tally]]
     """For each point, every numeric result's `mean`, `margin` and `count` over its trials."""
@@ -73,11 +75,11 @@ def sweep(
     points = points_of(grid, trials)
     if refusal := unwritable(out):
         raise InputError(refusal)
-    checked, inputs, classes = _check(flowgraph, [fixed | point for point in points], out)
+    checked, sources = _check(flowgraph, [fixed | point for point in points], out)
     graph = flowgraph.graph if figures else without_plots(flowgraph.graph, checked)
     score = score_of(checked)
     asked = {"vary": grid, "settings": fixed, "trials": trials, "seed": seed, "figures": figures}
-    journal = Journal(out, provenance(flowgraph.graph, inputs, classes, **asked))
+    journal = Journal(out, provenance(flowgraph.graph, sources, **asked))
     total = len(points) * trials
 
     def trial_of(run: int) -> Trial:
@@ -85,11 +87,11 @@ def sweep(
         return Trial(graph, fixed | points[point], seed + trial, journal.folder / str(run), figures)
 
     with journal.open():
-        reused = journal.count - len(journal.failed)
+        reused = journal.count - len(journal.to_repeat)
         progress(reused, total)
         if reused < total:
             runs, asked_for = itertools.tee(
-                itertools.chain(journal.failed, range(journal.count, total))
+                itertools.chain(journal.to_repeat, range(journal.count, total))
             )
             surroundings = surroundings_of(flowgraph.registry)
             work = outcomes(
@@ -97,6 +99,7 @@ def sweep(
             )
             with contextlib.closing(work):
                 for done, (run, outcome) in enumerate(zip(runs, work, strict=True), reused + 1):
+                    sources.require_unchanged(run // trials)
                     journal.add(run, outcome)
                     progress(done, total)
         result = SweepResult(points, [{} for _ in points], score, total, reused, 0, "", [], [])
@@ -109,28 +112,27 @@ def sweep(
             context.draft(record).write_text(journal.description, encoding="utf-8")
             result.panels = charts.panels(grid, result.summary, result.score)
             write_figures([(figure, panel) for panel in result.panels], graph.title, context)
-        result.files = [results, summary, record] + [figure] * bool(result.panels)
+        result.files = [results, summary, record] + ([figure] if result.panels else [])
     return result
 
 
-def _check(
-    flowgraph: Flowgraph, points: list[dict[str, Any]], out: Path
-) -> tuple[Plan, set[Path], set[Any]]:
+def _check(flowgraph: Flowgraph, points: list[dict[str, Any]], out: Path) -> tuple[Plan, Sources]:
     """A plan that can run, and the files and blocks of all points. Others become failed rows."""
     plans: dict[bool, Plan] = {}
-    inputs: set[Path] = set()
+    inputs: list[set[Path]] = []
     classes: set[Any] = set()
     for point in points:
         planned = plan(flowgraph.graph, Options(point, out / "run", registry=flowgraph.registry))
         plans.setdefault(not planned.problems, planned)
-        inputs |= planned.resolved.inputs
+        inputs.append(planned.inputs)
         classes |= {type(block) for block in planned.resolved.blocks.values()}
         if not planned.problems:
             require_repeatable(planned, out / "run")
-    if taken := inputs & {(out / name).resolve() for name in _FILES}:
+    sources = Sources(inputs, classes)
+    if taken := set(sources.inputs) & {(out / name).resolve() for name in _FILES}:
         raise InputError(
             f"the sweep would write over its input {taken.pop()}. Choose another --out."
         )
     if True not in plans:
         plans[False].require_valid()
-    return plans[True], inputs, classes
+    return plans[True], sources

@@ -18,6 +18,8 @@ from ..registry import Registry
 
 
 class Trial(NamedTuple):
+    """All that a worker process needs for one run."""
+
     graph: Graph
     settings: Mapping[str, Any]
     seed: int
@@ -26,6 +28,8 @@ class Trial(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """What one run gave."""
+
     status: str
     """`ok`, `failed`, or `crashed` if it took its process down."""
     message: str
@@ -59,6 +63,7 @@ def run_trials(surroundings: Surroundings, trials: Sequence[Trial]) -> tuple[lis
 
 
 def _run(flowgraph: Flowgraph, trial: Trial) -> Outcome:
+    """Run one trial. A failure becomes its outcome, so that the other trials go on."""
     flowgraph.graph = trial.graph
     try:
         run = flowgraph.prepare(trial.settings, out=trial.folder, seed=trial.seed, keep=())

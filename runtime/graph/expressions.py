@@ -104,7 +104,7 @@ def evaluate(
     value_of: Callable[[str], Any] = _constant,
     make_list: Callable[[Iterable[Any]], list[Any]] = list,
 ) -> Any:
-    """Raises `BlockError`."""
+    """The value of an expression, with `value_of` giving its variables. Raises `BlockError`."""
     evaluator = simpleeval.SimpleEval(_OPERATORS, FUNCTIONS, lambda node: value_of(node.id))
     evaluator.nodes[ast.List] = lambda node: make_list(map(evaluator._eval, node.elts))
     try:

@@ -61,6 +61,8 @@ def parse_value(text: str) -> Any:
 
 
 class _Reader:
+    """Builds a graph from a file's plain data, and notes each problem with its line."""
+
     def __init__(self, file: str | None, lines: dict[tuple[Any, ...], int]):
         self.file = file
         self.lines = lines
@@ -85,6 +87,7 @@ class _Reader:
         return kind()
 
     def graph(self, data: Any) -> Graph:
+        """The graph, without the parts that have problems."""
         if not isinstance(data, dict) or "corrflow" not in data:
             raise InputError(
                 self.problem(f"is not a flowgraph: it must start with 'corrflow: {FORMAT}'.")
@@ -114,6 +117,7 @@ class _Reader:
         )
 
     def entry(self, name: str, fields: Any) -> Entry:
+        """One block, with its switches and note apart from its parameters."""
         try:
             check_name(name)
         except InputError as error:
@@ -126,6 +130,7 @@ class _Reader:
         return Entry(str(fields.pop("type", None) or ""), fields, **options)
 
     def connections(self, listed: list[Any]) -> tuple[Connection, ...]:
+        """The connections in a list of chains, without repeats."""
         found = []
         arrows = sum(str(text).count("->") for text in listed)
         self.require_at_most(MAX_CONNECTIONS, arrows, "connections")
@@ -165,6 +170,7 @@ def graph_text(graph: Graph) -> str:
 
 
 def _sections(graph: Graph) -> dict[str, Any]:
+    """A graph as the plain data of a file's sections."""
     blocks = {
         name: {"type": entry.type, **entry.parameters}
         | {k: getattr(entry, k) for k, usual in _ENTRY_KEYS.items() if getattr(entry, k) != usual}

@@ -28,6 +28,8 @@ class Pin(NamedTuple):
 
 
 class Connection(NamedTuple):
+    """A wire from an output to an input."""
+
     source: Pin
     target: Pin
 
@@ -49,6 +51,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Graph:
+    """A flowgraph's blocks, connections and variables, with nothing checked or worked out."""
+
     title: str = ""
     description: str = ""
     variables: Mapping[str, Any] = field(default_factory=dict)

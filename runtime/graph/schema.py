@@ -22,7 +22,7 @@ _JSON_TYPES = {
     "list": "array",
     "none": "null",
 }
-"""Beside text, which every parameter takes, as it may be an expression or a variable."""
+"""The JSON type of each kind of value. Every parameter takes text too, for expressions."""
 _SUBGRAPH = r"\.[yY][aA]?[mM][lL]$"
 _NAME = r"^[^\s.,:;/$>0-9-][^\s.,:;/$>]*$"  # JSON Schema's \w knows only ASCII
 _PIN = r"\s*[^\s>]+\s*"
@@ -31,7 +31,7 @@ _PLACE = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems
 
 
 def flowgraph_schema(blocks: Mapping[str, type[Block]]) -> Schema:
-    """It accepts every valid file. Wiring and the values of expressions are left to `check`."""
+    """A schema that accepts every valid file. Wiring and expressions are left to `check`."""
     pins = {"type": ["string", "array"], "items": {"type": "string"}}
     sections: dict[str, tuple[Schema, str]] = {
         "corrflow": ({"const": FORMAT}, "The format's version."),
@@ -85,6 +85,7 @@ def _only(**properties: Schema | bool) -> Schema:
 
 
 def _block(blocks: Mapping[str, type[Block]]) -> Schema:
+    """The schema of one block: its type decides which parameters it may have."""
     switch = {"type": ["boolean", "string", "number", "null"]}
     kinds = {"enum": list(blocks), "enumDescriptions": [c.spec.summary for c in blocks.values()]}
     shared = {
@@ -107,6 +108,7 @@ def _block(blocks: Mapping[str, type[Block]]) -> Schema:
 
 
 def _parameter(parameter: Parameter) -> Schema:
+    """The schema of one parameter, with its limits, default and help."""
     types = {"string", *(_JSON_TYPES[kind] for kind in parameter.kinds if kind in _JSON_TYPES)}
     schema: Schema = {"type": sorted(types)}
     if "text" not in parameter.kinds:

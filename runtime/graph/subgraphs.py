@@ -80,12 +80,15 @@ class _IncludesItself(BlockError):
 
 
 class _Loader:
+    """Loads a subgraph with those inside it, each file once, and refuses circles."""
+
     def __init__(self, find: Callable[[str], type[Block]]):
         self.find = find
         self.loaded: dict[Path, type[Subgraph]] = {}
         self.faults: dict[tuple[Path, str], BlockError] = {}
 
     def load(self, name: str, folder: Path, outer: tuple[Path, ...]) -> type[Subgraph]:
+        """The class for a file. `outer` are the files that include it, outermost first."""
         if not (path := within(folder, name)).is_file():
             raise BlockError(f"there is no flowgraph file {path}.")
         if (path := path.resolve()) in outer:
@@ -115,6 +118,7 @@ class _Loader:
 
 
 def _stand_in(name: str, graph: Graph, classes: Mapping[str, Any]) -> type[Subgraph]:
+    """Make the class that describes a flowgraph as a block, with its ports and parameters."""
     stem = Path(name).stem
     members: dict[str, Any] = {
         "graph": graph,
@@ -161,6 +165,7 @@ def _fault(graph: Graph, message: str, *keys: str) -> BlockError:
 
 
 def _inner_port(cls: type[Subgraph], side: str, port: str, pin: Pin) -> tuple[Pin, Port]:
+    """The pin and the port, inside a subgraph, that one of its own ports leads to."""
     inner = cls.classes.get(pin.block)
     if isinstance(inner, BlockError):
         raise BlockError(f"in {cls.graph.problem(str(inner), pin.block, 'type')}")
@@ -175,7 +180,7 @@ def _inner_port(cls: type[Subgraph], side: str, port: str, pin: Pin) -> tuple[Pi
 
 
 def _parameter(cls: type[Subgraph], name: str, text: str) -> Parameter:
-    """Like the parameter that the variable is passed to; failing that, like its own value."""
+    """Declare a variable as a parameter, like the one that it is passed to or its own value."""
     graph = cls.graph
     if name not in graph.variables or name in FILE_KEYS:
         why = "the name is taken" if name in FILE_KEYS else "give its default under 'variables'"

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from ..block.parameters import Numbers, Parameter, spells_span
+from ..block.array_values import Numbers
+from ..block.parameters import Parameter, spells_span
+from ..block.units import has_unit, hertz_in
 from ..errors import BlockError, suggestion
 from ..limits import MAX_CHAIN, MAX_DEPTH, MAX_LENGTH, MAX_VALUES
 from .expressions import CONSTANTS, FUNCTIONS, evaluate, names_in, parse
@@ -40,7 +42,7 @@ class Variables:
         self.written = dict(written)
         self.file = file
         self.from_user = from_user
-        """Those set for this run, whose paths are relative to the working directory."""
+        """The variables set for this run, whose paths are relative to the working directory."""
         self._values: dict[Any, Any] = {}
         self._extents: dict[int, tuple[int, int, list[Any]]] = {}
         self._open: list[str] = []
@@ -70,6 +72,7 @@ class Variables:
 
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[Any]:
+        """Give a variable as it is written, and refuse circles and too long chains meanwhile."""
         if name not in self.written:
             hint = suggestion(name, (known for known in self.written if "." not in known))
             raise BlockError(f"there is no variable '{name}'. {hint}".strip())
@@ -116,6 +119,7 @@ class Variables:
         return None
 
     def value(self, name: str) -> Any:
+        """What a variable is worth in an expression."""
         if name in CONSTANTS and name not in self.written:
             return CONSTANTS[name]
         if passed := self._passed.get(name):
@@ -125,7 +129,9 @@ class Variables:
                 if self._uses(written) is not None or whole_reference(written):
                     written = self.evaluate(written)
                 elif isinstance(written, str):
-                    written = self._literal(name) or self.expand(written)
+                    # A frequency is a number in any expression. A duration is not: whether
+                    # it counts seconds or samples depends on the parameter that gets it.
+                    written = hertz_in(written) or self._literal(name) or self.expand(written)
                 elif isinstance(written, list):
                     written = self._items(written)
                 self._values[name] = written
@@ -222,6 +228,8 @@ class Variables:
             return written
         if written == "" and "none" in kinds:
             return None
+        if parameter.base_unit and has_unit(text := written if literal else self.expand(written)):
+            return text
         if (numeric or parameter.choices) and not ("span" in kinds and spells_span(written)):
             try:
                 value = self.evaluate(written)
@@ -243,6 +251,8 @@ class Variables:
         return value if whole_reference(value) else self.for_parameter(parameter, value)
 
     def _items(self, written: list[Any]) -> list[Any]:
+        """A written list with its expressions worked out and its variables put in."""
+
         def item(value: Any) -> Any:
             if isinstance(value, list):
                 return self._items(value)

@@ -25,14 +25,15 @@ class Document:
     def __init__(self, text: str):
         bare, self._above = _without_comment_lines(with_plain_line_ends(text))
         self.root = load(bare) or CommentedMap()
-        self._mark = "\ufeff" * text.startswith("\ufeff")
+        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
         self._line_end = "\r\n" if "\r\n" in text else "\n"
 
     def text(self, *, renamed: bool = False) -> str:
-        """With `renamed`, every key is in its place still, but may have another name."""
+        """The edited YAML. With `renamed`, every key kept its place but may have another name."""
         return self._mark + self._with_comments(renamed).replace("\n", self._line_end)
 
     def _with_comments(self, renamed: bool) -> str:
+        """Write the document, and put each line of comment back above its key."""
         new_yaml().dump(self.root, dumped := io.StringIO())
         if not any(self._above.values()):
             return dumped.getvalue()
@@ -140,6 +141,7 @@ def _unshared(node: CommentedMap) -> CommentedMap:
 
 
 def _written(value: Any) -> Any:
+    """A plain value as the node that ruamel should write for it."""
     if isinstance(value, CommentedSeq):
         return value
     if isinstance(value, list | tuple):

@@ -29,6 +29,8 @@ TOO_LARGE = (
 
 
 class _Size(NamedTuple):
+    """The size of a part of a document, with its aliases written out."""
+
     values: int = 0
     characters: int = 0
     depth: int = 0
@@ -42,9 +44,10 @@ class _Composer(Composer):
         self.warn_double_anchors = False
         self.values = self.characters = self.level = self.deepest = 0
         self.sizes: dict[int, _Size] = {}
-        """Of each finished node that has an anchor."""
+        """The size of each finished node that has an anchor."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
+        """Compose one node, and refuse tags and documents that pass a limit."""
         event, is_key = self.parser.peek_event(), parent is not None and index is None
         if is_key and not isinstance(event, ScalarEvent):
             raise _refusal("a name must be plain text. Check the colons and brackets.", event)
@@ -92,6 +95,8 @@ def _refusal(message: str, event: Any) -> InputError:
 
 
 class _Resolver(VersionedResolver):
+    """Decides the type of plain values."""
+
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         """Dates are text: a file may be called 2024-13-01."""
         tag = super().resolve(kind, value, implicit)
@@ -99,6 +104,8 @@ class _Resolver(VersionedResolver):
 
 
 class _Constructor(RoundTripConstructor):
+    """Remembers how each float was spelt."""
+
     def spelt_float(self, node: Any) -> Any:
         """ruamel would spell it anew when saving, and can change its last digits."""
         value = self.construct_yaml_float(node)
@@ -108,12 +115,16 @@ class _Constructor(RoundTripConstructor):
 
 
 class _Representer(RoundTripRepresenter):
+    """Writes floats as they were spelt."""
+
     def spelt_float(self, value: Any) -> Any:
         anchor = value.yaml_anchor(any=True)
         return self.represent_scalar(f"{_TAG}float", value.spelling, anchor=anchor)
 
 
 class _Emitter(RoundTripEmitter):
+    """Never folds a text over several lines."""
+
     def process_scalar(self) -> None:
         """Lists wrap, but not text: ruamel's folding can add spaces to it."""
         width, self.best_width = self.best_width, MAX_FILE_BYTES
@@ -139,7 +150,7 @@ def new_yaml() -> YAML:
 
 
 def with_plain_line_ends(text: str) -> str:
-    """And without a byte-order mark."""
+    """The text with Unix line ends, and without a byte-order mark."""
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 

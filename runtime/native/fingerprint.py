@@ -4,6 +4,7 @@ numba's own cache looks only at the date of the kernel's file, and so serves old
 helper in another file has changed.
 """
 
+import dis
 import enum
 import functools
 import hashlib
@@ -28,20 +29,27 @@ _SETTLED = (
     "corrflow.runtime.simd",
     *sys.stdlib_module_names,
 )
+_STORE_ATTR = dis.opmap["STORE_ATTR"]
+_IMPURE_NAMES = frozenset({"setattr", "random", "objmode", "print"})
 
 
 @dataclass(frozen=True)
 class Fingerprint:
+    """What is known of a kernel from its code, and from all the code that it calls."""
+
     digest: str
     names: frozenset[str]
     """Every attribute and global name that the code mentions."""
+    has_effects: bool
+    """The code may change more than its arguments' items: it assigns an attribute, or draws from
+    numba's own random generator, or calls Python."""
 
 
 @functools.cache
 def fingerprint(kernel: Any) -> Fingerprint:
     walk = _Walk()
     walk.visit(kernel, ())
-    return Fingerprint(walk.hash.hexdigest(), frozenset(walk.names))
+    return Fingerprint(walk.hash.hexdigest(), frozenset(walk.names), walk.has_effects)
 
 
 @functools.cache
@@ -67,10 +75,13 @@ def names_in(code: CodeType) -> tuple[str, ...]:
 
 
 class _Walk:
+    """Goes through a function's code and the globals that it names, and digests them."""
+
     def __init__(self) -> None:
         self.hash = hashlib.sha256(_toolchain())
         self.names: set[str] = set()
         self.seen: set[Any] = set()
+        self.has_effects = False
 
     def add(self, *parts: object) -> None:
         self.hash.update(repr(parts).encode())
@@ -85,6 +96,8 @@ class _Walk:
         elif isinstance(value, CodeType):
             self.add(value.co_code, value.co_names, value.co_varnames, value.co_exceptiontable)
             self.visit(value.co_consts, ())
+            self.has_effects |= _STORE_ATTR in value.co_code[::2]
+            self.has_effects |= not _IMPURE_NAMES.isdisjoint(value.co_names)
         elif isinstance(value, ModuleType):
             self.visit_module(value, names)
         elif isinstance(value, np.ndarray):
@@ -105,6 +118,8 @@ class _Walk:
             self.visit(value.__wrapped__, names)
         else:
             self.add(value)
+            # A function of the `random` modules is a method of their hidden generator.
+            self.has_effects |= hasattr(getattr(value, "__self__", None), "seed")
 
     def visit_module(self, module: ModuleType, names: tuple[str, ...]) -> None:
         self.add(module.__name__)
@@ -113,6 +128,7 @@ class _Walk:
             self.visit([getattr(module, name, None) for name in names], names)
 
     def visit_function(self, function: FunctionType) -> None:
+        """Digest a function once, with its closure and the globals that it uses."""
         self.add(function.__module__, function.__qualname__)
         if function in self.seen:
             return

@@ -8,7 +8,7 @@ nor array lengths are a part of its type, so changing them compiles nothing.
 import ctypes
 import functools
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -21,147 +21,128 @@ from numba.extending import (
     intrinsic,
     lower_builtin,
     models,
-    overload_method,
     register_model,
 )
 
 from .fingerprint import fingerprint
 from .internals import AbstractTemplate, AttributeTemplate, Kernel, array_words, cgutils
 from .jit import OPTIONS, DiskCache, is_kernel
-from .structs import Choice, Pointer, Struct, fields_of, make_array, read_field, struct, write_field
+from .structs import Choice, Pointer, make_array, read_field, write_field
+from .views import VIEW, EventsType, ItemsType, PortType, View
 
 STEP = types.none(types.intp, types.intp, types.intp)  # the frame, the first step, how many
 
 
-@struct
-class View(Struct):
-    """Where a kernel finds a port's items. Step k starts `k * hop` items past `data`."""
-
-    data: int
-    hop: int
-    overlap: int
-    item_bytes: int
-    width: int
-    """Elements in one item, for a kernel that sees them flattened."""
-    rows: int
-    columns: int
-    # For events only:
-    count: int
-    room: int
-    origin: int
-    """Sample index of the first input's item 0 in this call: `first + position * stride`."""
-    first: int
-    stride: int
-    start_time: float
-    period: float
-
-
-class PortType(NamedTuple):
-    dtype: np.dtype[Any]
-    rank: int
-    writable: bool
-    emits: bool
-
-
 class _Self(Pointer):
+    """The numba type of `self` in a kernel: a pointer to the frame, with the block's kernels."""
+
     def __init__(self, name: str, fields: Mapping[str, Any], methods: Mapping[str, Any]):
         self.methods = methods
         super().__init__(name, fields)
 
 
-class _Events(Pointer):
-    def __init__(self, dtype: np.dtype[Any]):
-        self.record = numba.from_dtype(dtype)
-        super().__init__(f"Events({dtype})", _VIEW.fields)
-
-
-_VIEW = Pointer("View", fields_of(View))
 register_model(_Self)(models.OpaqueModel)
-register_model(_Events)(models.OpaqueModel)
+
+
+class _Layout(NamedTuple):
+    """How frames of one type lie in memory, and the compiled step that works on them."""
+
+    size: int
+    entry: int
+    numbers: np.dtype[Any]
+    """A record of the fields that are numbers, at their offsets."""
+    arrays: dict[str, int]
+    """The word at which each array's description starts."""
 
 
 class Frame:
-    """One block's frame, and the compiled step that works on it."""
+    """One block's frame. `entry` and `address` are what `call_step` needs to run it."""
 
     def __init__(self, block: Any, ports: Mapping[str, tuple[PortType, View] | None]):
         self.block = block
-        kernels, mentioned = _kernels_of(block.__class__)
-        shared = {name: value for name, value in vars(block).items() if name in mentioned}
-        kinds = tuple((name, kind) for name, v in shared.items() if (kind := _kind(v)) is not None)
-        port_types = tuple(port and port[0] for port in ports.values())
-        layout, self.entry = _compile(kernels, kinds, port_types)
-        memory = bytearray(layout.itemsize)
-        self.record: Any = np.frombuffer(memory, layout)[0]
+        self._port_types = tuple([port and port[0] for port in ports.values()])
+        layout = self._layout = _layout_for(block, self._port_types)
+        memory = bytearray(layout.size)
+        self.entry = layout.entry
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        self.words = memoryview(memory).cast("q")
-        """The position, then each port's view: quicker to reach here than through `record`."""
+        self._words = memoryview(memory).cast("q")
         for index, port in enumerate(ports.values(), 1):
-            self.words[index] = port[1].address if port else 0
-        self.kinds = kinds
-        self.memory = memory
-        stored = [(name, kind) for name, kind in kinds if name in layout.fields]
-        self.arrays: dict[str, Any] = {n: None for n, k in stored if isinstance(k, types.Array)}
-        """What the frame points to."""
-        self.names = [name for name, _ in stored if name not in self.arrays]
-        self.numbers = np.frombuffer(memory, layout)[self.names] if self.names else None
+            self._words[index] = port[1].address if port else 0
+        self._numbers: Any = np.frombuffer(memory, layout.numbers)
+        self._arrays: dict[str, Any] = {}
+        """What the frame points to, which must stay alive."""
         self.push()
 
-    def fits(self) -> bool:
-        """Whether the block's values still have the types that the step was compiled for."""
-        values = vars(self.block)
-        return all(_kind(values[name]) is kind for name, kind in self.kinds)
+    @property
+    def position(self) -> int:
+        """The steps before the call that is under way, or that comes next."""
+        return self._words[0]
+
+    @position.setter
+    def position(self, steps: int) -> None:
+        self._words[0] = steps
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether it is proven that a step leaves nothing behind for later ones.
+
+        That is so if the kernels assign no field, see only arrays that numba keeps them from
+        writing, and give a fixed number of items in each step.
+        """
+        kernels, _ = _kernels_of(self.block.__class__)
+        return not (
+            any(port and port.varying for port in self._port_types)
+            or any(array.flags.writeable for array in self._arrays.values())
+            or any(fingerprint(method).has_effects for _, method in kernels)
+        )
 
     def push(self) -> None:
         """Copy the block's values into the frame."""
-        values = vars(self.block)
-        if self.numbers is not None:
-            self.numbers[0] = tuple([values[name] for name in self.names])
-        for name, before in self.arrays.items():
-            if (array := values[name]) is not before:
-                self.arrays[name] = array
-                self.record[name] = array_words(array)
-
-    def copied(self, arrays: Mapping[str, Any], steps: int) -> bytearray:
-        """The memory of a frame that is some steps further on, and has other arrays."""
-        memory = bytearray(self.memory)
-        record = np.frombuffer(memory, self.record.dtype)[0]
-        record["position"] += steps
-        for name, array in arrays.items():
-            record[name] = array_words(array)
-        return memory
+        values, layout = vars(self.block), self._layout
+        if names := layout.numbers.names:
+            self._numbers[0] = tuple([values[name] for name in names])
+        for name, first in layout.arrays.items():
+            if (array := values[name]) is not self._arrays.get(name):
+                self._arrays[name] = array
+                for index, word in enumerate(array_words(array), first):
+                    self._words[index] = word
 
     def pull(self) -> None:
         """Copy the numbers that kernels may have changed back to the block."""
         values = vars(self.block)
-        if self.numbers is not None:
-            for name, value in zip(self.names, self.numbers.item(0), strict=True):
+        if names := self._layout.numbers.names:
+            for name, value in zip(names, self._numbers.item(0), strict=True):
                 values[name] = type(values[name])(value)
 
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that puts the frame back as it is now."""
-        memory, arrays = bytes(self.memory), dict(self.arrays)
 
-        def restore() -> None:
-            self.memory[:] = memory
-            self.arrays.update(arrays)
-
-        return restore
+_layouts: dict[Any, _Layout] = {}
 
 
-_KINDS: dict[Any, Any] = {}
+def _layout_for(block: Any, ports: tuple[PortType | None, ...]) -> _Layout:
+    """The layout for the present types of a block's fields. It is compiled if need be."""
+    kernels, mentioned = _kernels_of(block.__class__)
+    fields = {name: value for name, value in vars(block).items() if name in mentioned}
+    # numba takes many microseconds to name a type, so layouts are looked up by Python's.
+    key = block.__class__, ports, *fields, *map(_python_type, fields.values())
+    if (layout := _layouts.get(key)) is None:
+        kinds = ((name, _numba_type(value)) for name, value in fields.items())
+        usable = tuple((name, kind) for name, kind in kinds if kind is not None)
+        layout = _layouts[key] = _compile(kernels, usable, ports)
+    return layout
 
 
-def _kind(value: object) -> Any:
-    """A field's numba type; None for what a kernel cannot use."""
-    key: Any = value if isinstance(value, str) else type(value)
+def _python_type(value: object) -> Any:
     if isinstance(value, np.ndarray):
-        key = value.dtype, value.ndim, value.flags.num
-    if key not in _KINDS:  # numba takes many microseconds to name a type
-        numeric = np.ndarray | np.number | np.bool_ | int | float | complex | None
-        _KINDS[key] = numba.typeof(value) if isinstance(value, numeric) else None
-        if isinstance(value, str):
-            _KINDS[key] = Choice(value)
-    return _KINDS[key]
+        return value.dtype, value.ndim, value.flags.num
+    return value if isinstance(value, str) else type(value)
+
+
+def _numba_type(value: object) -> Any:
+    """A field's type in a kernel; None for what a kernel cannot use."""
+    if isinstance(value, str):
+        return Choice(value)
+    usable = np.ndarray | np.number | np.bool_ | int | float | complex | None
+    return numba.typeof(value) if isinstance(value, usable) else None
 
 
 @functools.cache
@@ -177,12 +158,12 @@ def _compile(
     kernels: Sequence[tuple[str, Any]],
     kinds: Sequence[tuple[str, Any]],
     ports: Sequence[PortType | None],
-) -> tuple[Any, int]:
-    """The frame's layout, and the address of the step function."""
+) -> _Layout:
+    """Lay out a frame with fields of these types, and compile the step for it."""
     stored: list[tuple[Any, ...]] = [("position", np.int64), ("_views", np.int64, (len(ports),))]
     for name, kind in kinds:
         if isinstance(kind, types.Array):
-            stored.append((name, np.intp, (5 + 2 * kind.ndim,)))
+            stored.append((name, np.intp, (len(array_words(np.empty((0,) * kind.ndim))),)))
         elif name != "position" and isinstance(kind, types.Number | types.Boolean):
             stored.append((name, str(kind)))
     layout: Any = np.dtype(stored, align=True)
@@ -200,7 +181,12 @@ def _compile(
     options = OPTIONS | {"no_cpython_wrapper": True}
     step = Kernel(FunctionType(_step.__code__, scope), options, DiskCache(lambda: key))
     _steps.append(step)
-    return layout, step.native_address(STEP)
+    names = layout.names[2:]
+    arrays = {name: layout.fields[name][1] // 8 for name in names if layout[name].shape}
+    numbers = [name for name in names if name not in arrays]
+    # Picking fields keeps their offsets and the record's size.
+    picked = layout[numbers] if numbers else np.dtype((np.void, layout.itemsize))
+    return _Layout(layout.itemsize, step.native_address(STEP), picked, arrays)
 
 
 _steps: list[Any] = []  # frames hold only addresses, so the code is kept alive here
@@ -252,6 +238,8 @@ def _method_template(name: str) -> Any:
 
 @infer_getattr
 class _Methods(AttributeTemplate):  # type: ignore[misc]
+    """Tells numba that `self.name` is a method, if the block has such a kernel."""
+
     key = _Self
 
     def generic_resolve(self, frame: _Self, name: str) -> Any:
@@ -264,8 +252,8 @@ def _argument_loader(frame: _Self, size: int, ports: Sequence[PortType | None]) 
     def kind_of(port: PortType | None) -> Any:
         if port is None:
             return types.none
-        if port.emits:
-            return _Events(port.dtype)
+        if port.varying:
+            return EventsType(port.dtype) if port.dtype.names else ItemsType(port.dtype, port.rank)
         return types.Array(numba.from_dtype(port.dtype), port.rank + 1, "C", not port.writable)
 
     result = types.Tuple([frame, *map(kind_of, ports)])
@@ -283,11 +271,13 @@ def _argument_loader(frame: _Self, size: int, ports: Sequence[PortType | None]) 
                 return context.get_dummy_value()
             slot = cgutils.pointer_add(builder, pointer, 8 * index, pointer.type.as_pointer())
             view = builder.load(slot)
-            get = functools.partial(read_field, context, builder, _VIEW, view)
-            if isinstance(kind, _Events):
+            get = functools.partial(read_field, context, builder, VIEW, view)
+            if isinstance(kind, ItemsType):
+                return view
+            if isinstance(kind, EventsType):
                 position = read_field(context, builder, frame, pointer, "position")
                 origin = builder.add(get("first"), builder.mul(position, get("stride")))
-                write_field(context, builder, _VIEW, view, "origin", origin)
+                write_field(context, builder, VIEW, view, "origin", origin)
                 return view
             offset = builder.mul(builder.mul(first, get("hop")), get("item_bytes"))
             items = builder.add(builder.mul(count, get("hop")), get("overlap"))
@@ -300,46 +290,9 @@ def _argument_loader(frame: _Self, size: int, ports: Sequence[PortType | None]) 
     return intrinsic(lambda typing, address, first, count: (result(*STEP.args), generate))
 
 
-def _append_event(typing: Any, events: Any, values: Any) -> Any:
-    record = events.record
-    if len(values) != len(record.members):
-        names = ", ".join(name for name, _ in record.members[2:])
-        raise numba.TypingError(f"emit takes a sample index, then: {names}")
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        get = functools.partial(read_field, context, builder, _VIEW, given[0])
-        address = builder.add(get("data"), builder.mul(get("count"), get("item_bytes")))
-        pointer = builder.inttoptr(address, cgutils.voidptr_t)
-        for index, (name, kind) in enumerate(record.members):
-            value = context.cast(
-                builder, builder.extract_value(given[1], index), values[index], kind
-            )
-            stored = context.get_data_type(kind).as_pointer()
-            field = cgutils.pointer_add(builder, pointer, record.offset(name), stored)
-            context.pack_value(builder, kind, value, field, align=1)
-        return context.get_dummy_value()
-
-    return types.none(events, values), generate
-
-
-append_event = intrinsic(_append_event)
-
-
-def _emit(events: Any, n: Any, *values: Any) -> Any:
-    def emit(events: Any, n: int, *values: Any) -> None:
-        if events.count >= events.room:
-            raise IndexError("more events than steps; raise the port's per_step in setup")
-        start = events.origin + n
-        append_event(events, (start, events.start_time + start * events.period) + values)  # noqa: RUF005
-        events.count += 1
-
-    return emit
-
-
-overload_method(_Events, "emit", strict=False)(_emit)
-
-
 def _call_step(typing: Any, entry: Any, frame: Any, first: Any, count: Any) -> Any:
+    """Generate a call of the step function at an address."""
+
     # numba's own convention carries exceptions; a C function would swallow them.
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         convention = context.call_conv

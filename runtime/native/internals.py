@@ -26,12 +26,27 @@ _NEEDED = (
     "compiler.CompileResult._rebuild",
     "compiler.CompileResult._reduce",
     "compiler.Compiler.compile_extra",
+    "compiler.DefaultPassBuilder.define_nopython_pipeline",
+    "compiler_machinery.register_pass",
+    "lowering.Lower.lower_binop",
+    "typed_passes.NativeLowering.lowering_class",
     "registry.CPUDispatcher._numba_type_",
     "registry.CPUDispatcher.add_overload",
 )
 
 try:
-    from numba.core import bytecode, caching, codegen, compiler, event, registry, serialize
+    from numba.core import (
+        bytecode,
+        caching,
+        codegen,
+        compiler,
+        compiler_machinery,
+        event,
+        lowering,
+        registry,
+        serialize,
+        typed_passes,
+    )
     from numba.core import cgutils as cgutils
     from numba.core.runtime import rtsys
     from numba.core.typing.templates import AbstractTemplate as AbstractTemplate
@@ -53,6 +68,50 @@ NullCache = caching.NullCache
 bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
 
 
+class _Lower(lowering.Lower):  # type: ignore[misc]
+    """Generates the product of two complex numbers by the textbook formula, as NumPy does.
+
+    From Python 3.14 on, numba's own adds branches that recover infinities, and no loop with such a
+    product vectorises. Only kernels are changed, not the program's other numba functions.
+    """
+
+    def lower_binop(self, result_type: Any, expression: Any, operation: Any) -> Any:
+        signature = self.fndesc.calltypes[expression]
+        kind, context, builder = signature.return_type, self.context, self.builder
+        if operation is not operator.mul or not isinstance(kind, types.Complex):
+            return super().lower_binop(result_type, expression, operation)
+        parts = []
+        for name in expression.lhs.name, expression.rhs.name:
+            value = context.cast(builder, self.loadvar(name), self.typeof(name), kind)
+            parts += [builder.extract_value(value, index) for index in (0, 1)]
+        a, b, c, d = parts
+        real = builder.fsub(builder.fmul(a, c), builder.fmul(b, d))
+        imag = builder.fadd(builder.fmul(a, d), builder.fmul(b, c))
+        product = cgutils.make_anonymous_struct(builder, [real, imag])
+        return context.cast(builder, product, kind, result_type)
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    """numba's pass that generates LLVM code, with `_Lower`."""
+
+    _name = "corrflow_lowering"
+    lowering_class = _Lower
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    """numba's own pipeline, with `_Lower`."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
 class _UnfinishedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """The LLVM code of a kernel that another one calls. It is not made into machine code.
 
@@ -72,7 +131,7 @@ class _UnfinishedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _CalleeCompiler(compiler.Compiler):  # type: ignore[misc]
+class _CalleeCompiler(_Compiler):
     """Compiles a function into an `_UnfinishedLibrary`."""
 
     def __init__(self, *arguments: Any):
@@ -100,7 +159,7 @@ class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
     """A function that is compiled when first called, or taken from `cache`."""
 
     def __init__(self, function: Any, options: dict[str, Any], cache: Any):
-        super().__init__(function, {}, options)
+        super().__init__(function, {}, options, _Compiler)
         self._cache = cache
 
     @functools.cached_property

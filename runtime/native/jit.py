@@ -74,6 +74,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
         return load_compiled(payload, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        """Store a compiled function, unless it is valid only in this process."""
         transient = any(getattr(kind, "transient", False) for kind in result.signature.args)
         if transient or result.library.has_dynamic_globals:
             return

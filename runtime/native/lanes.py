@@ -17,12 +17,16 @@ LANES = 32
 
 
 class Lanes(types.Type):  # type: ignore[misc]
+    """The numba type of `LANES` numbers of one type."""
+
     def __init__(self, dtype: Any):
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    """Lanes in LLVM: one vector, or for complex numbers one for each part."""
+
     def __init__(self, manager: Any, kind: Lanes):
         vector = ir.VectorType(manager.lookup(_real(kind.dtype)).get_value_type(), LANES)
         is_complex = isinstance(kind.dtype, types.Complex)
@@ -32,6 +36,8 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 
 class _Parts(AttributeTemplate):  # type: ignore[misc]
+    """Gives lanes their `real` and `imag`."""
+
     key = Lanes
 
     def resolve_real(self, kind: Lanes) -> Lanes:
@@ -149,6 +155,7 @@ def load_type(array: Any, index: Any) -> Any:
 
 
 def load(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
+    """Generate `simd.load`. Complex numbers are split into a vector for each part."""
     dtype = signature.return_type.dtype
     count = LANES * (2 if isinstance(dtype, types.Complex) else 1)
     vector = ir.VectorType(context.get_data_type(_real(dtype)), count)
@@ -174,6 +181,7 @@ def store_type(array: Any, index: Any, values: Any) -> Any:
 
 
 def store(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
+    """Generate `simd.store`."""
     values = _unpack_as_is(context, builder, signature.args[2], codes[2])
     if isinstance(values, Pair):
         interleaved = [lane + offset for lane in range(LANES) for offset in (0, LANES)]
@@ -252,6 +260,7 @@ def _part(name: str, context: Any, builder: Any, kind: Lanes, code: Any) -> Any:
 
 
 def _define_operators() -> None:
+    """Teach numba the arithmetic and the comparisons of lanes."""
     pairs = (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)
     for name in ("add", "sub", "mul", "truediv"):
         for function in getattr(operator, name), getattr(operator, f"i{name}"):

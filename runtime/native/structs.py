@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import (
@@ -50,11 +51,21 @@ def read_field(context: Any, builder: Any, record: Pointer, pointer: Any, name: 
     if isinstance(kind, Choice | types.NoneType):
         return context.get_dummy_value()
     value = context.unpack_value(builder, kind, _field(context, builder, record, pointer, name))
-    if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, value)
-        array.meminfo = array.meminfo.type(None)  # a constant null lets LLVM drop the counting
-        return array_value(array)
-    return value
+    return _without_owner(context, builder, kind, value)
+
+
+def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """The value with a constant null as each array's owner, so that no references are counted."""
+    if isinstance(kind, types.BaseTuple):
+        members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(
+            builder, kind, [_without_owner(context, builder, *m) for m in members]
+        )
+    if not isinstance(kind, types.Array):
+        return value
+    array = context.make_array(kind)(context, builder, value)
+    array.meminfo = array.meminfo.type(None)
+    return array_value(array)
 
 
 def write_field(
@@ -74,6 +85,8 @@ def _assign(context: Any, builder: Any, signature: Any, arguments: Any, name: st
 
 
 class _Fields(AttributeTemplate):  # type: ignore[misc]
+    """Tells numba the type of each field behind a `Pointer`."""
+
     key = Pointer
 
     def generic_resolve(self, record: Pointer, name: str) -> Any:
@@ -107,6 +120,7 @@ class Struct(ctypes.Structure):
         return ctypes.addressof(self)
 
 
+Argument = TypeVar("Argument")
 AnyStruct = TypeVar("AnyStruct", bound=Struct)
 _SHARED: dict[type, Any] = {
     int: (ctypes.c_int64, types.int64),
@@ -122,12 +136,16 @@ def struct(cls: type[AnyStruct]) -> type[AnyStruct]:
 
 
 def fields_of(cls: type[Struct]) -> dict[str, tuple[Any, int]]:
+    """The numba type and the offset of each field, with those of the base classes."""
     kinds: dict[Any, Any] = dict(_SHARED.values())
-    return {name: (kinds[kind], getattr(cls, name).offset) for name, kind, *_ in cls._fields_}
+    declared = [field for base in cls.__mro__[::-1] for field in vars(base).get("_fields_", ())]
+    return {name: (kinds[kind], getattr(cls, name).offset) for name, kind in declared}
 
 
 def pointer_to(cls: type[AnyStruct]) -> Callable[[int], AnyStruct]:
     """Make the function with which a kernel reaches the struct at an address."""
+    if numba.config.DISABLE_JIT:
+        return cls.from_address
     fields = fields_of(cls)
     record = Pointer(f"{cls.__name__}({', '.join(fields)})", fields)
 
@@ -158,11 +176,38 @@ def _move_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
     return types.none(types.intp, types.intp, types.intp), generate
 
 
+def borrowed(argument: Argument) -> Argument:
+    """A kernel's own argument, an array or a tuple with some, without counting references to it.
+
+    That counting is slow in inner loops, and needless while the caller keeps the argument alive.
+    Neither the result nor a slice of it may be returned.
+    """
+    return argument
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _borrow(typing: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _without_owner(context, builder, array, arguments[0])
+
+    return array(array), generate
+
+
+overload(borrowed, strict=False)(lambda argument: lambda argument: _borrow(argument))
+
 memory_at = intrinsic(_memory_at)
 """In a kernel, `memory_at(address, count, dtype)` is that memory as an array."""
 
 move_bytes = intrinsic(_move_bytes)
 """In a kernel, `move_bytes(target, source, count)` copies between addresses that may overlap."""
+
+if numba.config.DISABLE_JIT:  # kernels then run as Python, the scheduler's among them
+
+    def memory_at(address: int, count: int, dtype: Any) -> Any:
+        memory = (ctypes.c_char * (count * np.dtype(dtype).itemsize)).from_address(address)
+        return np.frombuffer(memory, dtype)
+
+    move_bytes = ctypes.memmove
 
 
 def make_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:

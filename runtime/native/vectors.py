@@ -172,7 +172,7 @@ def select(condition: Value, yes: Any, no: Any) -> Any:
 
 
 def polynomial(x: Value, coefficients: list[float]) -> Value:
-    """Highest power first.
+    """The value of a polynomial whose coefficients come highest power first.
 
     Lanes take Horner's rule, which has the fewest operations. For one number, whose next use waits
     for it, all steps but the last pair off (Estrin's scheme).

@@ -11,9 +11,13 @@ from ..errors import BlockError
 from ..graph.model import Pin
 from .binding import Binding
 
+_ROUNDS = 64  # a loop that still moves after so many is taken to have enough delay
+
 
 @dataclass(frozen=True)
 class Loop:
+    """The blocks of a feedback loop in the order in which they run, and where it is closed."""
+
     order: list[str]
     closing: set[Pin]
     """The inputs that read a delay's leading items."""
@@ -78,13 +82,20 @@ def close_loop(
     feeds: Mapping[str, Mapping[str, Pin]],
     driver: tuple[Pin, Signal] | None,
 ) -> Loop:
-    """Raises `graphlib.CycleError` without a delay, and `BlockError` with too little."""
+    """Find where a loop's delay closes it, and check that the loop can run.
+
+    Raises `graphlib.CycleError` without a delay, and `BlockError` with too little.
+    """
     inner = {
         Pin(name, port): source
         for name in bindings
         for port, source in feeds[name].items()
         if source.block in bindings
     }
+    for source in inner.values():
+        outlet = bindings[source.block].outlets[source.port]
+        if outlet.varying and not outlet.dtype.names:
+            raise BlockError(f"cannot run through '{source}', whose number of items varies.")
     closing = {
         pin for pin, source in inner.items() if bindings[source.block].outlets[source.port].leading
     }
@@ -97,7 +108,7 @@ def close_loop(
         for name in bindings
     }
     order = list(graphlib.TopologicalSorter(ahead).static_order())
-    _rehearse(order, bindings, inner)
+    _count_round(order, bindings, inner)
 
     paced = {}
     for name, binding in bindings.items() if driver else ():
@@ -114,10 +125,12 @@ def close_loop(
     return Loop(order, closing, paced)
 
 
-def _rehearse(order: list[str], bindings: Mapping[str, Binding], inner: Mapping[Pin, Pin]) -> None:
-    """Count items round the loop. With too little delay, it soon stands still."""
+def _count_round(
+    order: list[str], bindings: Mapping[str, Binding], inner: Mapping[Pin, Pin]
+) -> None:
+    """Count items round the loop without running it. With too little delay, it soon stops."""
     done = dict.fromkeys(order, 0)
-    for _ in range(64):
+    for _ in range(_ROUNDS):
         before = dict(done)
         for name in order:
             binding, possible = bindings[name], []
@@ -125,7 +138,7 @@ def _rehearse(order: list[str], bindings: Mapping[str, Binding], inner: Mapping[
                 if source := inner.get(Pin(name, port)):
                     outlet = bindings[source.block].outlets[source.port]
                     items = done[source.block] * outlet.per_step + outlet.leading
-                    waits = not inlet.stepping or items < inlet.skip + inlet.preview
+                    waits = not inlet.stepping or items < inlet.preview
                     possible.append(
                         0 if waits else (items - inlet.first - inlet.overlap) // inlet.hop
                     )
@@ -133,14 +146,15 @@ def _rehearse(order: list[str], bindings: Mapping[str, Binding], inner: Mapping[
             done[name] = steps - steps % (binding.frame or 1)
         if done == before:
             delay = sum(outlet.leading for b in bindings.values() for outlet in b.outlets.values())
-            hungry = max(order, key=lambda name: _appetite(bindings[name]))
+            slowest = max(order, key=lambda name: _items_awaited(bindings[name]))
             raise BlockError(
-                f"has too little delay: {delay:,} in all, while '{hungry}' waits for "
-                f"{_appetite(bindings[hungry]):,} samples at a time. Make the delay longer."
+                f"has too little delay: {delay:,} in all, while '{slowest}' waits for "
+                f"{_items_awaited(bindings[slowest]):,} samples at a time. Make the delay longer."
             )
 
 
-def _appetite(binding: Binding) -> int:
+def _items_awaited(binding: Binding) -> int:
+    """The most items of one input that a block waits for before it works."""
     steps = binding.frame or 1
     return max(
         max(steps * i.hop + i.lookahead + i.skip, i.preview) for i in binding.inlets.values()

@@ -11,7 +11,7 @@ from ..graph.model import Pin
 from ..limits import MAX_GRAPH_BYTES, MAX_WIRE_BYTES
 from .binding import Binding
 
-_CHUNK_ITEMS, _CHUNK_BYTES = 2048, 2**22
+_CHUNK_ITEMS, _CHUNK_BYTES = 2048, 2**22  # what the engine gives a wire to begin with
 
 
 class OverBudget(BlockError):
@@ -26,7 +26,7 @@ class Budget:
         self.total = 0
 
     def add(self, name: str, binding: Binding, feeds: Mapping[str, Pin]) -> None:
-        """Raises `BlockError` for one wire that is too large, and `OverBudget` for all together."""
+        """Count a block. Raises `BlockError` for too large a wire, `OverBudget` for the total."""
         for port, inlet in binding.inlets.items():
             self._add_wire(feeds[port], port, inlet.signal, _window(inlet, binding))
         for port, outlet in binding.outlets.items():
@@ -48,7 +48,7 @@ class Budget:
         self.claim(source, size + min(_CHUNK_ITEMS * item_bytes, _CHUNK_BYTES))
 
     def claim(self, holder: str | Pin, size: int) -> None:
-        """Of several claims by one holder, the largest counts."""
+        """Count memory for a block or a wire. Of several claims by one, the largest counts."""
         before = self.shares.get(holder, 0)
         self.shares[holder] = max(before, size)
         self.total += self.shares[holder] - before

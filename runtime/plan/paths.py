@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from ..block.parameters import Parameter
 from ..errors import BlockError, explain, suggestion
 from ..graph.locations import within
 
-_MOST_NAMES = 2000
+_MOST_NAMES = 2000  # of a folder, to look through for one like a mistyped name
 
 
 def unwritable(folder: Path) -> str:
@@ -28,6 +29,9 @@ def unwritable(folder: Path) -> str:
 
 
 class _Writer(NamedTuple):
+    """An output file, and the parameter that names it."""
+
+    path: Path
     block: str
     parameter: str
     named_by_user: bool
@@ -35,11 +39,14 @@ class _Writer(NamedTuple):
 
 
 class Paths:
+    """Collects the input and output files of one run, and finds where they collide."""
+
     def __init__(self, out: Path, overwrite: bool):
         self.out = out
         self.overwrite = overwrite
         self.inputs: set[Path] = set()
-        self.outputs: dict[Path, _Writer] = {}
+        self.outputs: dict[str, _Writer] = {}
+        """The output files, by their names as a file system that ignores case sees them."""
 
     def input(self, folder: Path, name: str | Path, parameter: Parameter) -> Path:
         if not (path := within(folder, name)).exists():
@@ -55,19 +62,33 @@ class Paths:
         path: Path = parameter.validate(within(self.out, name)).resolve()
         together = parameter.param.together
         for each in map(path.with_suffix, together) if path.suffix in together else [path]:
-            if (other := self.outputs.get(each)) and not (shares and other.shares):
-                raise BlockError(f"'{other.block}' writes {each.name} too. Give each its own file.")
-            self.outputs[each] = _Writer(block, parameter.name, by_user, shares)
+            self._claim(_Writer(each, block, parameter.name, by_user, shares))
         return path
+
+    def _claim(self, writer: _Writer) -> None:
+        """Note an output file, and refuse it if another block writes it too."""
+        name = writer.path.name
+        key = unicodedata.normalize("NFC", str(writer.path)).casefold()
+        other = self.outputs.get(key)
+        if other and other.path != writer.path:
+            raise BlockError(
+                f"'{other.block}' writes {other.path.name}, which on Windows and macOS is the same "
+                f"file as {name}. Choose names that differ by more than case."
+            )
+        if other and not (writer.shares and other.shares):
+            raise BlockError(f"'{other.block}' writes {name} too. Give each its own file.")
+        self.outputs[key] = writer
 
     def hazards(self, flowgraph: Path | None) -> Iterator[tuple[str, str, str]]:
         """What is wrong with the outputs, each with its block and parameter."""
         protected = {*map(_identity, [*self.inputs, *filter(None, [flowgraph])])} - {None}
-        for path, writer in self.outputs.items():
-            if message := self._hazard(path, writer, protected):
+        for writer in self.outputs.values():
+            if message := self._hazard(writer, protected):
                 yield message, writer.block, writer.parameter
 
-    def _hazard(self, path: Path, writer: _Writer, protected: set[Any]) -> str:
+    def _hazard(self, writer: _Writer, protected: set[Any]) -> str:
+        """Why an output file may not be written; empty if it may."""
+        path = writer.path
         if path.is_dir():
             return f"{path} is a folder. Choose another name."
         existing = {_identity(path), _identity(partial_name(path))} - {None}

@@ -2,21 +2,27 @@
 
 import dataclasses
 import graphlib
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from ..block.context import Context, Services
-from ..block.geometry import NEVER
 from ..block.signal import Signal
 from ..errors import BlockError, InputError, Problem
 from ..faults import explain_fault
 from ..graph.model import Graph, Pin
-from .binding import Binding, bind
+from ..limits import MAX_PROBLEMS
+from .bind import bind
+from .binding import Binding
+from .cuts import cuts
 from .loops import Loop, close_loop, in_order, round_the_loop
 from .memory import Budget, OverBudget
 from .resolve import Options, Resolved, resolve
+
+_MOST_PASSES = 4  # round a loop: for its precision, complex type and shape, and one to confirm
 
 
 @dataclass
@@ -35,6 +41,11 @@ class Plan:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def inputs(self) -> set[Path]:
+        """Every file that the run reads, subgraphs included, but for the flowgraph's own."""
+        return self.resolved.paths.inputs
+
     def require_valid(self) -> None:
         if self.problems:
             raise InputError(*self.problems)
@@ -50,13 +61,20 @@ def plan(graph: Graph, options: Options | None = None) -> Plan:
     for group in in_order(planner.upstream):
         if not planner.out_of_memory:
             planner.add(group)
+    # Only now are all inputs known: a header may name the files that hold its samples.
+    resolved.paths.inputs |= {path.resolve() for path in result.services.inputs}
+    hazards = itertools.islice(resolved.paths.hazards(graph.path), MAX_PROBLEMS)
+    if len(result.problems) < MAX_PROBLEMS:
+        result.problems += [resolved.problem(*hazard) for hazard in hazards]
     if not result.problems:
-        result.cuts = _cuts(result)
+        result.cuts = cuts(result.bindings, resolved.feeds)
     result.problems.sort(key=lambda problem: problem.line or 0)
     return result
 
 
 class _Planner:
+    """Sets blocks up one after another, each for the signals that earlier ones give."""
+
     def __init__(self, plan: Plan, keep: tuple[Pin, ...]):
         self.plan = plan
         self.budget = Budget()
@@ -94,6 +112,7 @@ class _Planner:
             plan.problems += error.problems
 
     def bind(self, name: str, signals: Mapping[Pin, Signal]) -> Binding:
+        """Set one block up. Raises `InputError` with the place in the file that is to blame."""
         plan = self.plan
         given = {port: signals[source] for port, source in self.feeds[name].items()}
         try:
@@ -121,7 +140,7 @@ class _Planner:
         inside = [p for name in group for p in self.feeds[name].values() if p.block in members]
         plan.signals |= dict.fromkeys(inside, guess)
         try:
-            for _ in range(4):
+            for _ in range(_MOST_PASSES):
                 before = [plan.signals[pin] for pin in inside]
                 bindings = {name: self.bind(name, plan.signals) for name in order}
                 if all(_alike(a, plan.signals[pin]) for a, pin in zip(before, inside, strict=True)):
@@ -148,29 +167,3 @@ class _Planner:
 
 def _alike(a: Signal, b: Signal) -> bool:
     return dataclasses.replace(a, axes=(), start=0) == dataclasses.replace(b, axes=(), start=0)
-
-
-def _cuts(plan: Plan) -> dict[str, int]:
-    """Walk upstream with the number of items that finite signals need from each endless one."""
-    needed: dict[str, int] = {}
-    for name, binding in reversed(plan.bindings.items()):
-        finite = [inlet for inlet in binding.stepping if not inlet.signal.endless]
-        known = [NEVER if i.length is None else i.steps_in(i.length) for i in finite]
-        known += [] if binding.step_limit is None else [binding.step_limit]
-        if (steps := min(known, default=needed.get(name))) is None:
-            continue
-        if not known and binding.frame:
-            steps += -steps % binding.frame
-        for inlet in binding.stepping:
-            source = plan.resolved.feeds[Pin(name, inlet.name)]
-            if inlet.signal.endless:
-                items = max(
-                    inlet.first + steps * inlet.hop + inlet.overlap, inlet.skip + inlet.preview
-                )
-                per_step = plan.bindings[source.block].outlets[source.port].per_step
-                needed[source.block] = max(needed.get(source.block, 0), -(-items // per_step))
-    return {
-        n: steps
-        for n, steps in needed.items()
-        if not plan.bindings[n].inlets and steps < NEVER // 2**20
-    }

@@ -38,10 +38,14 @@ class Options:
 
 @dataclass
 class Resolved:
+    """A graph's blocks with their checked parameters, and the connections between them."""
+
     graph: Graph
-    """As it was given, but that the blocks of subgraphs are listed too, as `outer/inner`."""
+    """The graph as it was given, with the blocks of subgraphs added as `outer/inner`."""
+    options: Options
+    paths: Paths
     blocks: dict[str, Block] = field(default_factory=dict)
-    """Those that are switched on and have valid parameters."""
+    """The blocks that are switched on and have valid parameters."""
     feeds: dict[Pin, Pin] = field(default_factory=dict)
     """The output that feeds each input."""
     written_as: dict[Pin, Connection] = field(default_factory=dict)
@@ -49,8 +53,15 @@ class Resolved:
     """The output that stands behind each output of a subgraph."""
     keep: list[Pin] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)
-    inputs: set[Path] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
+
+    def problem(self, message: str, block: str | None, at: str | Connection | None) -> Problem:
+        """A problem with a parameter or a connection, with its line if the file has it."""
+        if isinstance(at, Connection):
+            return self.graph.wiring_problem(message, at, block)
+        if f"{block}.{at}" in self.options.settings:  # the file is not to blame
+            return Problem(message, block, at)
+        return self.graph.problem(message, block, at)
 
 
 def resolve(graph: Graph, options: Options) -> Resolved:
@@ -58,7 +69,7 @@ def resolve(graph: Graph, options: Options) -> Resolved:
     return _Resolver(graph, options).resolve()
 
 
-class _Enough(Exception):
+class _TooManyProblems(Exception):
     """Looking for further problems would only take time."""
 
 
@@ -73,17 +84,19 @@ class _Scope:
 
 
 class _Resolver:
+    """Goes through a graph and its subgraphs once, and collects every problem on the way."""
+
     def __init__(self, graph: Graph, options: Options):
         self.options = options
-        self.result = Resolved(graph)
+        self.paths = Paths(options.out, options.overwrite)
+        self.result = Resolved(graph, options, self.paths)
         self.classes: dict[str, type[Block]] = {}
         self.scopes: dict[str, _Scope] = {}
-        """That of each block."""
+        """The scope that each block is written in."""
         self.bypassed: set[str] = set()
         self.opened: dict[str, type[Subgraph]] = {}
         """The subgraphs whose blocks have been taken in."""
         self.wiring = Wiring(self.classes, self.result.dropped, self.note)
-        self.paths = Paths(options.out, options.overwrite)
         self.array_bytes = 0
         self.found: dict[tuple[Path, str], type[Block] | BlockError] = {}
         self.notes: list[tuple[str, str | None, str | Connection | None]] = []
@@ -92,28 +105,19 @@ class _Resolver:
         self.notes.append((message.strip(), block, at))
         if len(self.notes) == MAX_PROBLEMS:
             self.notes.append((f"the check ends here, at {MAX_PROBLEMS} problems.", block, at))
-            raise _Enough
-
-    def problem(self, message: str, block: str | None, at: str | Connection | None) -> Problem:
-        if isinstance(at, Connection):
-            return self.result.graph.wiring_problem(message, at, block)
-        if f"{block}.{at}" in self.options.settings:  # the file is not to blame
-            return Problem(message, block, at)
-        return self.result.graph.problem(message, block, at)
+            raise _TooManyProblems
 
     def resolve(self) -> Resolved:
+        """Collect the blocks, connect them, and then work out their parameters."""
         result, options = self.result, self.options
-        with contextlib.suppress(_Enough):
+        with contextlib.suppress(_TooManyProblems):
             result.graph = self.take_in("", result.graph, options.settings)
             self.wire()
             for name, cls in self.classes.items():
                 if name not in result.dropped and not issubclass(cls, Subgraph):
                     self.build(name, cls)
-            for hazard in self.paths.hazards(result.graph.path):
-                self.note(*hazard)
-        result.inputs = self.paths.inputs
         result.keep = [result.exits.get(pin, pin) for pin in options.keep]
-        result.problems += [self.problem(*note) for note in self.notes]
+        result.problems += [result.problem(*note) for note in self.notes]
         return result
 
     def take_in(self, user: str, written: Graph, settings: Mapping[str, Any]) -> Graph:
@@ -136,6 +140,7 @@ class _Resolver:
         return FlatGraph(**fields) if inner else written
 
     def with_settings(self, graph: Graph, settings: Mapping[str, Any]) -> Graph:
+        """The graph with the user's settings in place of what its file says."""
         for key, value in settings.items():
             block, _, name = key.partition(".")
             outer, inside, _ = block.partition(SEPARATOR)
@@ -185,6 +190,7 @@ class _Resolver:
             self.note(f"would bring the graph past {MAX_BLOCKS:,} blocks.", name)
             return None
         self.opened[name] = cls
+        self.paths.inputs.add(Path(str(cls.graph.path)))
         return cls
 
     def find(self, folder: Path, kind: str) -> type[Block] | BlockError:
@@ -205,6 +211,7 @@ class _Resolver:
             return key == "enabled"
 
     def wire(self) -> None:
+        """Open the subgraphs, bypass and drop blocks, and note what feeds each input."""
         result = self.result
         for name, cls in self.opened.items():
             del self.classes[name]
@@ -219,6 +226,7 @@ class _Resolver:
             result.dropped |= {name} if parts <= result.dropped else set()
 
     def build(self, name: str, cls: type[Block]) -> None:
+        """Make a block from its written parameters, or note what is wrong with them."""
         scope = self.scopes[name]
         entry = scope.graph.blocks[name.removeprefix(scope.prefix)]
         parameters, failed = cls.spec.parameters, set()
@@ -242,9 +250,10 @@ class _Resolver:
         if self.array_bytes > MAX_GRAPH_BYTES // 2:  # each run works on a copy
             self.result.blocks.clear()
             self.note(f"would bring the graph's memory past {MAX_GRAPH_BYTES >> 30} GiB.", name)
-            raise _Enough
+            raise _TooManyProblems
 
     def value(self, block: str, parameter: Parameter, written: Any) -> Any:
+        """A written parameter with its variables put in, and its file name made a full path."""
         variables = self.scopes[block].variables
         spec = self.classes[block].spec
         if (own := spec.traits.formulas.get(parameter.name)) is not None:

@@ -13,7 +13,10 @@ Note = Callable[[str, str | None, Connection | None], None]
 
 
 class Wiring:
-    """`offer` every connection, then `dissolve` and `bypass` blocks, then `settle`."""
+    """Works out the connections.
+
+    Call `offer` for every connection, then `dissolve` and `bypass` for blocks, and last `settle`.
+    """
 
     def __init__(self, classes: Mapping[str, type[Block]], dropped: set[str], note: Note):
         self.classes = classes
@@ -24,7 +27,7 @@ class Wiring:
         self.miswired: set[str] = set()
 
     def offer(self, connection: Connection, prefix: str, names: Collection[str]) -> None:
-        """Of a graph whose blocks have `names`, and are known here by a `prefix`."""
+        """Take in a connection of a graph whose blocks have `names`, known here by a `prefix`."""
         connection = Connection(*(Pin(prefix + block, port) for block, port in connection))
 
         def full(pin: Pin, side: str) -> Pin | None:

@@ -70,7 +70,7 @@ def _line_up(axes: Axes, panel: Panel, above: Sequence[tuple[Panel, Axes]]) -> N
 
 
 def _height(panel: Panel, alone: bool) -> float:
-    """In inches."""
+    """The height of a panel's row, in inches."""
     if tables := [layer for layer in panel.layers if isinstance(layer, Table)]:
         return 0.5 + 0.2 * max(len(tables[0].rows), 1)
     return 3.4 if panel.square else 3.6 if alone else 2.2
@@ -101,6 +101,7 @@ def _label_ticks(axis: Axis) -> None:
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
+    """Draw a panel's layers, with its labels, scales and legend."""
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
     axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
     for index, layer in enumerate(panel.layers):

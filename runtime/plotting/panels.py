@@ -18,6 +18,8 @@ _NOMINAL_RATE = 2000
 
 @dataclass(frozen=True)
 class Line:
+    """A curve through points, in their order. NaN leaves a gap."""
+
     x: NDArray[Any]
     y: NDArray[Any]
     label: str = ""
@@ -25,6 +27,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Points:
+    """Marks that are not joined."""
+
     x: NDArray[Any]
     y: NDArray[Any]
     label: str = ""
@@ -35,6 +39,8 @@ class Points:
 
 @dataclass(frozen=True)
 class Image:
+    """A grid of values that are shown as colours."""
+
     values: NDArray[Any]
     """Indexed [x, y]."""
     x_range: tuple[float, float]
@@ -46,12 +52,16 @@ class Image:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text and numbers under headings."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes, with the layers that are drawn in it."""
+
     title: str
     layers: Sequence[Line | Points | Image | Table]
     x_label: str = ""

@@ -63,7 +63,7 @@ class PluginSearch:
         self.folders = folders
         self.problems: dict[str, None] = {}
         self.loaders: dict[str, list[Callable[[], Any]]] = {}
-        """By type name; for a block that is not imported yet, by the name that its class gives."""
+        """The functions that give the classes of each type name, importing them if need be."""
         self.unopened: dict[importlib.metadata.EntryPoint, set[str]] = {}
         """Installed packages that wait until one of their types is wanted."""
         self.version = 0
@@ -74,6 +74,7 @@ class PluginSearch:
             self.refresh()
 
     def refresh(self) -> int:
+        """Search again if a plugin's files have changed, and return the search's version."""
         with reloading.lock:
             files, unread = self.files()
             if (now := (reloading.generation(), files, unread)) != self.seen:

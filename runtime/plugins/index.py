@@ -14,7 +14,7 @@ from ..faults import is_authored
 
 
 def known_types(entry: EntryPoint) -> set[str] | None:
-    """None if the package must be imported to tell."""
+    """The block types that a package had last time; None if it must be imported to tell."""
     with contextlib.suppress(OSError, ValueError, TypeError):
         if index := _index_file(entry):
             return set(json.loads(index.read_bytes()))

@@ -26,7 +26,7 @@ lock = threading.RLock()
 _texts: dict[str, tuple[Path, bytes]] = {}
 """Each watched module's file, and what it held."""
 _folders: dict[str, Path] = {}
-"""By the name of the package that stands for the folder."""
+"""Each plugin folder, by the name of the package that stands for it."""
 _packages: set[str] = set()
 _importing = threading.local()
 _generation = 0
@@ -95,6 +95,8 @@ def _watching() -> Iterator[None]:
 
 
 class _Finder:
+    """Has plugins, and the user's own modules that they import, loaded by `_Loader`."""
+
     @staticmethod
     def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         of_plugin = name.partition(".")[0] in _packages
@@ -109,6 +111,8 @@ class _Finder:
 
 
 class _Loader(SourceFileLoader):
+    """Compiles a module from its text, and keeps the text to notice edits."""
+
     def get_code(self, fullname: str) -> CodeType:
         text = self.get_data(self.path)
         _texts[fullname] = Path(self.path), text
@@ -122,6 +126,7 @@ class _Loader(SourceFileLoader):
     def _import(
         self, name: str, scope: Any = None, local: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
+        """A plugin's `__import__`, which finds the plugin's neighbours by their bare names."""
         package, first = self.name.partition(".")[0], name.partition(".")[0]
         neighbour = _folders[package] / first
         # A file may be named after the library that it wraps.

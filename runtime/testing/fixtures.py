@@ -1,4 +1,4 @@
-"""Settings and inputs with which any block can be tried, by the jig, tests and benchmarks."""
+"""Settings and inputs with which any block can be tried, in checks, tests and benchmarks."""
 
 import contextlib
 import tempfile
@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..block.base import Block
+from ..block.collectors import Events
 from ..block.geometry import END, Outlet
 from ..block.parameters import state
-from ..block.ports import Anything, Event, Events, Out, Port, event_fields
+from ..block.ports import Anything, Event, Out, Port, event_fields
 from .instrument import with_end
 
-LENGTH = 5003
+LENGTH = 5003  # a prime, so that no frame or chunk divides it
 RATE = 8000.0
 Arrays = dict[str, NDArray[Any]]
 
@@ -58,6 +59,7 @@ def _noise(length: int, shape: tuple[int, ...], dtype: np.dtype[Any], seed: int)
 
 
 def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
+    """An array that suits a port: a tone in noise, or events at random times."""
     if port.kind == "events":
         fields = [
             (n, "U8" if kind is str else int if kind is int else float)

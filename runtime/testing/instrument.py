@@ -1,4 +1,4 @@
-"""Copies of a block's class for the jig: with indices checked, as Python, or with an end.
+"""Copies of a block's class for checking it: with indices checked, as Python, or with an end.
 
 numba's own switches hold for a whole process and only for what is not compiled yet, so they are of
 no use in a test that shares its process with others.
@@ -52,6 +52,8 @@ def _subclass(cls: type[Block], members: dict[str, Any]) -> type[Block]:
 
 
 class _Copier:
+    """Copies a block's class, with each kernel that it can reach rebuilt by a function."""
+
     def __init__(self, rebuild: Callable[[FunctionType, Any], Any]):
         self.rebuild = rebuild
         self.kernels: dict[Any, Any] = {}
@@ -75,6 +77,7 @@ class _Copier:
         return self.kernels[original]
 
     def function(self, original: FunctionType) -> FunctionType:
+        """A copy of a function whose globals and closure lead to the rebuilt kernels."""
         names, before = set(names_in(original.__code__)), original.__globals__
         scope = self.scopes.setdefault(id(before), dict(before))
         for name in names & before.keys():

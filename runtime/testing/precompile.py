@@ -9,17 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from ..block.base import Block
-from ..engine.finite import all_finite, finite_at
-from ..engine.scheduler import compile_scheduler
-from ..engine.spreading import compile_tiles
+from ..block.signal import Signal
+from ..engine import scheduler
+from ..engine.scheduler import Stage, Writer
 from ..engine.stream import Stream
+from ..engine.wires import Wire
 from ..errors import CorrflowError
 from ..flowgraph import Flowgraph
 from .fixtures import LENGTH, RATE, example_block, example_files, example_inputs, example_types
 
 
 def compile_block(cls: type[Block]) -> None:
-    """For its defaults and each example, in each number type, with and without optional ports."""
+    """Compile for the defaults and each example, in each type, with and without optional ports."""
     spec = cls.spec
     first = spec.traits.examples[0]
     defaults = {name: value for name, value in first.items() if spec.parameters[name].required}
@@ -39,13 +40,19 @@ def compile_block(cls: type[Block]) -> None:
 
 def compile_runtime() -> None:
     """The scheduler, and what calls on arrays and streams use besides."""
-    compile_scheduler()
-    compile_tiles()
-    for dtype, writeable in itertools.product("fd", (True, False)):
-        values = np.zeros(1, dtype)
-        values.flags.writeable = writeable
-        all_finite(values)
-    finite_at(0, 0, 0)
+    stage, wire = Stage(frame_steps=1), Wire(Signal(np.dtype(float)), "")
+    scheduler.run_kernels(stage.address, 0, True)
+    scheduler.run_channels(np.zeros((0, 2), np.int64), 0, 1)
+    scheduler.start_steps(stage.address, 0)
+    scheduler.end_steps(stage.address, 0)
+    scheduler.input_steps(stage.address)
+    writer = Writer(wire.address, per_step=1)
+    scheduler.output_steps(writer.address)
+    wire.require_finite("", "")
+    for _ in range(2):
+        wire.append(np.zeros(1))
+    wire.resize(0)
+    wire.verify()
 
 
 def compile_example(path: Path) -> None:

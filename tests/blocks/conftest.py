@@ -1,4 +1,4 @@
-"""Gives each live block something to talk to while the conformance jig runs it."""
+"""Gives each live block something to talk to while the conformance check runs it."""
 
 import contextlib
 import dataclasses
@@ -12,8 +12,8 @@ from corrflow import blocks
 
 @pytest.fixture(autouse=True)
 def _outside_world(request, monkeypatch, tmp_path_factory):
-    is_jig = request.node.originalname in ("test_block_conforms", "test_block_stays_in_bounds")
-    name = request.node.callspec.params["name"] if is_jig else ""
+    is_check = request.node.originalname in ("test_block_conforms", "test_block_stays_in_bounds")
+    name = request.node.callspec.params["name"] if is_check else ""
     if not name.startswith(("sound_card", "zeromq", "stdin", "stdout")):
         yield
         return

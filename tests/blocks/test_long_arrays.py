@@ -1,12 +1,9 @@
-"""Long calls go in tiles, on threads and through replays. The jig's inputs are too short."""
-
-import math
+"""Long calls go in tiles and on threads. The conformance check's inputs are too short for that."""
 
 import numpy as np
 import pytest
 
 from corrflow.runtime import RunError
-from corrflow.runtime.engine import calls
 from corrflow.runtime.registry import default_registry
 from corrflow.runtime.testing.fixtures import RATE, example_block, example_files, example_inputs
 
@@ -30,7 +27,6 @@ def streamed(block, inputs):
 @pytest.mark.parametrize("name", KERNELS)
 def test_long_calls_equal_a_stream(name, monkeypatch):
     monkeypatch.setenv("CORRFLOW_THREADS", "3")
-    monkeypatch.setattr(calls, "_MOST_SECONDS", math.inf)
     cls = KERNELS[name]
     given = example_inputs(cls, 700_001, "d")
     inputs = {port: x for port, x in given.items() if not cls.spec.inputs[port].optional}
@@ -39,8 +35,7 @@ def test_long_calls_equal_a_stream(name, monkeypatch):
             block = example_block(cls, settings, folder)
             inputs = given if "formula" in settings else inputs
             expected = streamed(block, inputs)
-            for _ in range(3):
-                np.testing.assert_equal(block(rate=RATE, **inputs), expected)
+            np.testing.assert_equal(block(rate=RATE, **inputs), expected)
     if not cls.spec.traits.accepts_nan:
         port, x = next(iter(inputs.items()))
         x[len(x) * 3 // 4] = np.inf

@@ -19,7 +19,7 @@ from corrflow.runtime.graph.file import graph_text, parse_graph, renamed
 from corrflow.runtime.graph.model import Entry, parse_connections
 from corrflow.runtime.graph.variables import Variables
 from corrflow.runtime.graph.yaml_edits import same
-from corrflow.runtime.plan.binding import bind
+from corrflow.runtime.plan.bind import bind
 from corrflow.runtime.plan.planner import plan
 from corrflow.runtime.plan.resolve import Options
 

@@ -18,7 +18,7 @@ from corrflow.blocks import (
 from corrflow.runtime import CorrflowError
 
 ROBUST = [MCCFilter, GMCCFilter, MCCRLSFilter, MEEFilter]
-ALL_PORTS = ["output", "error", "weights"]  # as in the jig, so no more compiling
+ALL_PORTS = ["output", "error", "weights"]  # as in check_block, so no more compiling
 
 
 def run(block, x, desired):

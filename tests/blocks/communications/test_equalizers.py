@@ -9,7 +9,7 @@ from corrflow.runtime import CorrflowError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*far from the constellation")  # the baselines
 SEEDS = range(6)
-ALL_PORTS = ["symbols", "decisions", "error", "weights"]  # as in the jig, so no more compiling
+ALL_PORTS = ["symbols", "decisions", "error", "weights"]  # as in check_block, so no more compiling
 
 
 def run(block, x, **inputs):

@@ -151,7 +151,7 @@ def test_the_time_axis_of_an_array(tmp_path, x):
     with pytest.raises(InputError, match="time_axis"):
         FileSource(path=path)()
     np.testing.assert_array_equal(FileSource(path=path, time_axis="columns")(), x)
-    np.testing.assert_array_equal(formats.read_array(path), x.T)
+    np.testing.assert_array_equal(formats.read_array(path)[0], x.T)
     np.save(path, x[:, :1].T.astype(">f8"))
     np.testing.assert_array_equal(FileSource(path=path)(), x[:, 0])
 
@@ -303,7 +303,7 @@ def test_images(tmp_path, rng):
         FileSource(path=tmp_path, channel="blue")(), pixels[..., 2] / 255, 1e-6
     )
     grey = np.asarray(Image.fromarray(pixels[0]).convert("F")) / 255
-    np.testing.assert_allclose(formats.read_array(tmp_path / "frame1.png"), grey, 1e-5)
+    np.testing.assert_allclose(formats.read_array(tmp_path / "frame1.png")[0], grey, 1e-5)
     Image.fromarray(np.full((8, 8), 51, np.uint8)).save(tmp_path / "other.jpg")
     Image.fromarray(np.full((8, 8), 13107, np.uint16)).save(tmp_path / "other.png")
     for name in "other.jpg", "other.png":

@@ -1,4 +1,5 @@
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from corrflow.blocks import (
     NullSink,
     Offset,
 )
-from corrflow.runtime import Flowgraph, InputError, RunError
+from corrflow.runtime import END, Block, Flowgraph, In, InputError, Out, Real, RunError, state
 from corrflow.runtime.testing.fixtures import player
 
 chunks = pytest.mark.parametrize("chunk", [None, 1, 7, 1000])
@@ -314,3 +315,63 @@ def test_an_endless_part_does_not_starve_a_finite_one(x):
     run = graph.prepare()
     result = run.execute(lambda run: run.network.nodes["centre"].finished and run.stop())
     np.testing.assert_allclose(result["centre.y"], x - x.mean())
+
+
+@pytest.mark.parametrize("source", [ConstantSource(), s.Ramp(count=10**12, live=True)])
+def test_a_head_on_a_side_branch_does_not_end_an_endless_run(source):
+    graph = build("x head; x sink", x=source, head=s.Head(), sink=NullSink())
+    run = graph.prepare()
+    result = run.execute(lambda run: run.network.nodes["sink"].position > 50_000 and run.stop())
+    assert result.stopped and not result.partial
+    assert len(result["head"]) == 100
+
+
+def test_a_head_ends_an_endless_source_that_nothing_else_needs():
+    graph = build("x head; x gain", x=ConstantSource(), head=s.Head(), gain=Gain())
+    assert not graph.run().stopped
+
+
+class Stuck(Block):
+    def work(self, y: Out[Real]):
+        return 0
+
+
+def test_a_source_that_gives_nothing_and_does_not_end_is_named(monkeypatch):
+    monkeypatch.setattr("corrflow.runtime.engine.node._MOST_EMPTY_POLLS", 20)
+    with pytest.raises(RunError, match=r"well, at sample 0: has stalled"):
+        build("well sink", well=Stuck(), sink=NullSink()).run()
+    with pytest.raises(RunError, match="has stalled"):
+        Stuck()()
+
+
+def test_a_source_may_wait_for_its_items(monkeypatch):
+    class Late(Block):
+        calls: int = state(0)
+
+        def work(self, y: Out[Real]):
+            self.calls += 1
+            time.sleep(0.002)
+            y[0] = 7
+            return {60: 1, 61: END}.get(self.calls, 0)
+
+    monkeypatch.setattr("corrflow.runtime.engine.node._MOST_EMPTY_POLLS", 20)
+    assert Late()().tolist() == [7]
+
+
+class FirstTwo(Block):
+    first: np.ndarray = state()
+
+    def setup(self, x):
+        x.skip, x.preview = 4000, 2
+
+    def begin(self, x):
+        self.first = x.copy()
+
+    def work(self, x: In[Real], y: Out[Real]):
+        y[:] = self.first.sum()
+
+
+@chunks
+def test_a_preview_has_the_first_items_also_if_the_steps_skip_them(x, chunk):
+    y = build("x two", x=ArraySource(values=x), two=FirstTwo()).run(chunk=chunk)["two"]
+    assert y.tolist() == [x[0] + x[1]] * 1003

@@ -4,28 +4,33 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from sample_blocks import SoftClip
+from sample_blocks import Above, Accumulate, Explode, SoftClip
 
 from corrflow.blocks import (
     Autocorrentropy,
     CorrentropyMatchedFilter,
+    Delay,
     Divide,
+    Envelope,
     Expression,
     FIRFilter,
     FrequencyShift,
     LevelScore,
     PulseShaper,
     RenyiEntropy,
+    Resample,
     Threshold,
 )
 from corrflow.runtime import Block, BlockError, In, Out, Real, RunError, in_parallel, kernel, state
+from corrflow.runtime.arrays import read_only
+from corrflow.runtime.engine import sharing
 
 
 def test_tiles_are_shared_out_once_each_and_errors_come_back(monkeypatch):
     monkeypatch.setenv("CORRFLOW_THREADS", "3")
-    done, together = [], threading.Barrier(3, timeout=30)
-    in_parallel(lambda *span: done.append(span) or together.wait(), 10, 1e5)
-    assert sorted(done) == [(0, 3), (3, 6), (6, 10)]
+    together = threading.Barrier(3, timeout=30)
+    done = in_parallel(lambda *span: (together.wait(), span)[1], 10, 1e5)
+    assert done == [(0, 3), (3, 6), (6, 10)]
     with pytest.raises(ZeroDivisionError):
         in_parallel(lambda first, stop: 1 / (stop - 10), 10, 1e9)
 
@@ -84,7 +89,7 @@ class Latch(Block):
 
 @pytest.mark.parametrize("where", ["number", "array"])
 @pytest.mark.parametrize("at", [5, 70_000, 400_000, 900_000])
-def test_a_kernel_is_shared_out_only_while_it_keeps_no_state(monkeypatch, rng, where, at):
+def test_state_that_changes_late_reaches_all_later_samples(monkeypatch, rng, where, at):
     monkeypatch.setenv("CORRFLOW_THREADS", "3")
     x, n = rng.standard_normal(900_001), np.arange(900_001)
     x[at] = 10
@@ -94,27 +99,49 @@ def test_a_kernel_is_shared_out_only_while_it_keeps_no_state(monkeypatch, rng, w
 def test_a_kernel_that_is_shared_out_names_the_sample_of_its_fault(monkeypatch):
     monkeypatch.setenv("CORRFLOW_THREADS", "3")
     with pytest.raises(RunError) as failure:
-        Latch()(100.0 * (np.arange(2_000_000) == 1_234_567))
+        Explode(at=1_234_567)(np.zeros(2_000_000))
     assert failure.value.sample == 1_234_567
 
 
 class Ramp(Block):
-    """Depends on the position, and goes through a scratch array."""
+    """Depends on the position, and on a table."""
 
-    scratch: np.ndarray = state()
-    stateless: bool = state(True)
+    table: np.ndarray = state()
 
     def setup(self):
-        self.scratch = np.zeros(1)
+        self.table = read_only(np.ones(1))
 
     @kernel
     def work(self, x: In[Real], y: Out[Real]):
         for n in range(len(x)):
-            self.scratch[0] = self.position + n
-            y[n] = math.tanh(x[n]) + self.scratch[0]
+            y[n] = math.tanh(x[n]) + self.table[0] * (self.position + n)
 
 
-def test_a_kernel_that_calls_itself_stateless_gets_each_parts_position(monkeypatch, rng):
+class Boastful(Accumulate):
+    stateless: bool = state(True)
+
+
+class Dithered(Block):
+    @kernel
+    def work(self, x: In[Real], y: Out[Real]):
+        for n in range(len(x)):
+            y[n] = x[n] + np.random.random()  # noqa: NPY002
+
+
+def is_shared(monkeypatch, block, x):
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    calls, share = [], sharing.share
+    monkeypatch.setattr(sharing, "share", lambda *given: calls.append(share(*given)))
+    block(x, rate=1)
+    return bool(calls)
+
+
+@pytest.mark.parametrize("block", [Latch(), Latch(where="array"), Boastful(), Dithered(), Above()])
+def test_a_kernel_that_could_keep_state_stays_on_one_thread(monkeypatch, block):
+    assert not is_shared(monkeypatch, block, np.zeros(200_000))
+
+
+def test_each_thread_gets_its_own_position(monkeypatch, rng):
     monkeypatch.setenv("CORRFLOW_THREADS", "3")
     x = rng.standard_normal(900_001)
     np.testing.assert_allclose(Ramp()(x), np.tanh(x) + np.arange(len(x)), atol=1e-9)
@@ -127,6 +154,10 @@ def test_a_kernel_that_calls_itself_stateless_gets_each_parts_position(monkeypat
         FIRFilter(taps=np.hanning(999)),
         FrequencyShift(frequency=0.123),
         PulseShaper(),
+        Ramp(),
+        Delay(samples=5),
+        Envelope(),
+        Resample(up=3, down=7),
     ],
 )
 def test_stateless_blocks_equal_a_stream_in_order(monkeypatch, rng, block):
@@ -134,6 +165,10 @@ def test_stateless_blocks_equal_a_stream_in_order(monkeypatch, rng, block):
     x, stream = rng.standard_normal(1_000_003), block.stream(rate=1)
     in_order = [*map(stream, np.array_split(x, 99)), stream.finish()]
     np.testing.assert_array_equal(block(x, rate=1), np.concatenate(in_order))
+    assert is_shared(monkeypatch, block, x)
+    stream = block.stream(rate=1)
+    in_halves = [*map(stream, np.array_split(x, 2)), stream.finish()]
+    np.testing.assert_array_equal(np.concatenate(in_halves), np.concatenate(in_order))
 
 
 class Start(Block):

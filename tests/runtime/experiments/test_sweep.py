@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from corrflow.runtime import Flowgraph, InputError, Line, Panel, sweep
+from corrflow.runtime import Flowgraph, InputError, Line, Panel, RunError, sweep
 from corrflow.runtime.experiments import charts
 from corrflow.runtime.experiments.grid import values_of
 from corrflow.runtime.experiments.pool import LocalPool
@@ -261,3 +262,71 @@ def test_a_legend_stays_clear_of_the_title(monkeypatch, tmp_path, count):
     (axes,) = figures[0].axes
     title = next(c for c in axes.get_children() if getattr(c, "get_text", str)().startswith("Mean"))
     assert not axes.get_legend().get_window_extent().overlaps(title.get_window_extent())
+
+
+def means(result):
+    return [point["mean.mean"].mean for point in result.summary]
+
+
+def test_an_edited_subgraph_is_run_again(graph, graph_file, tmp_path):
+    inner = """
+        ports: {outputs: {y: level}}
+        blocks: {level: {type: constant_source, length: 5, value: %d}}
+    """
+    outer = graph_file(
+        """
+        blocks: {inner: {type: inner.yaml}, mean: {type: mean}}
+        connections: [inner -> mean]
+        """,
+        "outer.yaml",
+    )
+    for value in 1, 2:
+        graph_file(inner % value, "inner.yaml")
+        flowgraph = Flowgraph.load(outer, registry=graph.registry)
+        assert means(sweep(flowgraph, out=tmp_path / "out")) == [value]
+
+
+def test_a_changed_data_file_behind_a_header_is_read_again(graph, tmp_path):
+    (tmp_path / "record.hea").write_text("record 1 100 4\nother.dat 16 1 16 0 0 0 0 ECG\n")
+    for value in 1, 2:
+        np.full(4, value, "<i2").tofile(tmp_path / "other.dat")
+        result = sweep(
+            graph, {"recording": [tmp_path / "record.hea"]}, trials=1, out=tmp_path / "out"
+        )
+        assert means(result) == [value]
+
+
+def test_an_array_that_changes_only_in_its_middle_is_a_new_setting(graph, graph_file, tmp_path):
+    text = """
+        blocks: {x: {type: array_source, values: [0]}, mean: {type: mean}}
+        connections: [x -> mean]
+    """
+    flowgraph, values = Flowgraph.load(graph_file(text), registry=graph.registry), np.zeros(2000)
+    for middle in 2000, 4000:
+        values[1000] = middle
+        result = sweep(flowgraph, settings={"x.values": values}, out=tmp_path / "out")
+        assert means(result) == [middle / 2000]
+
+
+def test_an_input_that_is_replaced_meanwhile_stops_the_sweep(graph, tmp_path):
+    path = tmp_path / "x.npy"
+    np.save(path, np.ones(4))
+
+    def replace(done, total):
+        if done == 1:
+            np.save(path, np.full(5, 2.0))
+
+    options = {"trials": 9, "out": tmp_path / "out", "workers": 1}
+    with pytest.raises(RunError, match=r"x\.npy changed during the sweep"):
+        sweep(graph, {"recording": [path]}, progress=replace, **options)
+    assert not (tmp_path / "out/results.csv").exists()
+    assert means(sweep(graph, {"recording": [path]}, **options)) == [2]
+
+
+def test_runs_whose_files_are_gone_are_done_again(graph, tmp_path):
+    sweep(graph, trials=2, out=tmp_path / "out")
+    (saved,) = (tmp_path / "out").glob("runs-*/2/y.npy")
+    before = np.load(saved)
+    shutil.rmtree(saved.parent)
+    assert sweep(graph, trials=2, out=tmp_path / "out").reused == 3
+    np.testing.assert_array_equal(np.load(saved), before)

@@ -10,7 +10,7 @@ import pytest
 from sample_blocks import SoftClip
 
 from corrflow.blocks.filters import overlap_save
-from corrflow.runtime import kernel, simd
+from corrflow.runtime import borrowed, kernel, simd
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.simd import LANES, load, store
 
@@ -158,3 +158,41 @@ def test_a_loop_vectorises_through_helpers_that_take_arrays(tmp_path, monkeypatc
     caller.compile((numba.typeof(values),) * 3 + (numba.intp,))
     (code,) = caller.inspect_llvm().values()
     assert re.search(r"fmul [a-z ]*<\d+ x float>", code)
+
+
+def test_complex_products_follow_the_textbook_on_every_python():
+    @kernel
+    def products(a, b):
+        total = a
+        total *= b
+        return a * b, total, 2 * a, a * np.float32(0.5)
+
+    assert products(1 + 2j, 3 - 1j) == (5 + 5j, 5 + 5j, 2 + 4j, 0.5 + 1j)
+    # The branches with which Python 3.14 recovers this infinity keep loops from vectorising.
+    assert np.isnan(products(complex(np.inf, np.inf), 1 + 0j)[0].real)
+
+
+def test_a_numba_that_lacks_a_private_name_is_refused_in_words():
+    script = (
+        "from numba.core import bytecode; del bytecode.FunctionIdentity._unique_ids\n"
+        "from corrflow.runtime import kernel"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "corrflow cannot work with numba" in done.stderr.splitlines()[-1]
+    assert "_unique_ids" in done.stderr.splitlines()[-1]
+
+
+def test_borrowed_arguments_keep_their_values_and_leak_nothing():
+    @kernel(inline=False)
+    def weighted(given):
+        values, (weight, more) = borrowed(given)
+        return weight * values[1:].sum() + more[0]
+
+    @kernel
+    def caller(values):
+        return weighted((values, (2.0, values + 10)))
+
+    values = np.arange(3.0)
+    before = sys.getrefcount(values)
+    assert caller(values) == 16
+    assert sys.getrefcount(values) == before
