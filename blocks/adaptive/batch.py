@@ -1,3 +1,5 @@
+"""An FIR filter fitted to a whole record by minimum error entropy."""
+
 import math
 from typing import Annotated, Any
 
@@ -31,12 +33,17 @@ from .least_squares import RLSFilter
 
 MAX_FITTED = 2**15
 MAX_ITERATIONS = 100
-_SETTLED = 1e-4
+_SETTLED = 1e-4  # the fit ends when a step changes the errors by less than this, in kernel sizes
+_ROUNDING = 1e-12  # relative sizes below this are rounding error
+_SAME_SIZE = 1.25  # the curvature is reused while the kernel size stays within this factor
 
 
 @kernel(inline=False)
-def _pair_up(errors: NDArray[Any], shifts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each sample's Σ K·Δe and Σ K, at kernel size 1. Its partners lie `shifts` away, in a ring."""
+def _pair_forces(errors: NDArray[Any], shifts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each sample's Σ K·Δe and Σ K, at kernel size 1.
+
+    Its partners lie `shifts` away from it, with the record taken as a ring.
+    """
     count = len(errors)
     forces, totals = np.zeros(count, errors.dtype), np.zeros(count)
     for shift in shifts:
@@ -44,11 +51,11 @@ def _pair_up(errors: NDArray[Any], shifts: NDArray[Any]) -> tuple[NDArray[Any], 
             own_forces, own_totals = forces[: count - apart], totals[: count - apart]
             for n in range(0, count - apart, LANES):
                 difference = load(errors, n) - load(errors, n + apart)
-                force, closeness = information_force(difference, 1.0)
+                force, similarity = information_force(difference, 1.0)
                 store(own_forces, n, load(own_forces, n) + force)
-                store(own_totals, n, load(own_totals, n) + closeness)
+                store(own_totals, n, load(own_totals, n) + similarity)
                 store(forces, n + apart, load(forces, n + apart) - force)
-                store(totals, n + apart, load(totals, n + apart) + closeness)
+                store(totals, n + apart, load(totals, n + apart) + similarity)
     return forces, totals
 
 
@@ -69,7 +76,10 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
     """
 
     length: Annotated[int, Param("Number of weights", unit="taps", ge=1, le=256)] = 16
-    kernel_size: Annotated[float | Auto, Param("σ; `auto` is the errors' scale", gt=0)] = "auto"
+    kernel_size: Annotated[
+        float | Auto,
+        Param("Width σ of the Parzen window on the errors; `auto` is their scale", gt=0),
+    ] = "auto"
     partners: Annotated[int, Param("How many others each sample is paired with", ge=1, le=512)] = 16
 
     size: float = state(0.0)
@@ -98,9 +108,10 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
             raise BlockError(f"{self.length} taps need at least {3 * self.length + 1} samples.")
         windows = sliding_window_view(x, self.length)[:, ::-1]
         rows = evenly_spaced(len(windows), MAX_FITTED)
-        wide = np.promote_types(x.dtype, np.float64)
+        double = np.promote_types(x.dtype, np.float64)
         best = self.fit(
-            np.ascontiguousarray(windows[rows], wide), desired[rows + self.length - 1].astype(wide)
+            np.ascontiguousarray(windows[rows], double),
+            desired[rows + self.length - 1].astype(double),
         )
         np.add(FIRFilter(taps=best)(x), x.dtype.type(self.bias), out=output)
         np.subtract(desired, output, out=error)
@@ -108,11 +119,13 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
             weights[:] = best
 
     def fit(self, windows: NDArray[Any], desired: NDArray[Any]) -> NDArray[Any]:
+        """Return the taps, and set the bias and the kernel size that go with them."""
         count, partners = len(desired), min(self.partners, len(desired) - 1)
         shifts = 1 + np.random.default_rng(0).choice(count - 1, partners, replace=False)
         taps, inverse = np.zeros(self.length, windows.dtype), np.empty(0)
-        wanted, size_of_inverse = 0.0 if self.kernel_size == "auto" else self.kernel_size, 0.0
-        strides = [math.inf] * 2  # the mean square change in the errors, in kernel sizes
+        wanted = 0.0 if self.kernel_size == "auto" else self.kernel_size
+        size_of_inverse = 0.0
+        changes = [math.inf] * 2  # the mean square change in the errors, in kernel sizes
         for self.iterations in range(1, MAX_ITERATIONS + 1):
             self.context.progress(self.iterations / (MAX_ITERATIONS + 1))
             fitted = windows @ taps
@@ -123,23 +136,24 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
             scale = quartile_scale(abs(errors))
             narrowed = self.size / 2 if self.iterations > 1 else scale
             self.size = max(wanted, narrowed) if wanted else scale
-            if self.size <= 1e-12 * abs(fitted - fitted.mean()).mean():
+            if self.size <= _ROUNDING * abs(fitted - fitted.mean()).mean():
                 break
-            forces, closeness = _pair_up(errors / self.size, shifts)
-            if not closeness.any():
+            forces, similarity = _pair_forces(errors / self.size, shifts)
+            if not similarity.any():
                 raise BlockError(
                     "is so small that no two errors are close.", parameter="kernel_size"
                 )
-            # R is dear, so it is kept for as long as the kernel stays and the steps shrink.
-            if not (0.8 < size_of_inverse / self.size < 1.25 and strides[-1] < strides[-2] / 2):
-                centred = windows - closeness @ windows / closeness.sum()
-                curvature = gram(centred * np.sqrt(closeness)[:, None])
-                inverse = np.linalg.pinv(curvature, rcond=1e-12, hermitian=True)
+            # R is costly, so it is kept for as long as the kernel stays and the steps shrink.
+            same_size = 1 / _SAME_SIZE < size_of_inverse / self.size < _SAME_SIZE
+            if not (same_size and changes[-1] < changes[-2] / 2):
+                centred = windows - similarity @ windows / similarity.sum()
+                curvature = gram(centred * np.sqrt(similarity)[:, None])
+                inverse = np.linalg.pinv(curvature, rcond=_ROUNDING, hermitian=True)
                 size_of_inverse = self.size
             slope = (forces.conj() @ centred).conj()
             step = inverse @ slope
-            strides.append(np.vdot(step, slope).real / closeness.sum())
-            if strides[-1] < _SETTLED**2 and wanted in (0, self.size):
+            changes.append(np.vdot(step, slope).real / similarity.sum())
+            if changes[-1] < _SETTLED**2 and wanted in (0, self.size):
                 break
             taps += step * self.size
         self.context.progress(1)

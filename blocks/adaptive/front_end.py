@@ -24,20 +24,23 @@ from ..maths.robust import median_centre, robust_scale
 
 
 def plant_example(length: int) -> dict[str, NDArray[Any]]:
+    """Return the input and the noisy output of a short FIR system, for the conformance check."""
     random = np.random.default_rng(0)
     x = random.standard_normal(length)
     return {"x": x, "desired": x - 0.5 * np.roll(x, 1) + 0.1 * random.standard_t(2, length)}
 
 
 class AdaptiveFilter(AdaptiveFIR):
+    """The ports and the loop that all the adaptive filters share. A rule supplies the update."""
+
     length: Annotated[int, Param("Number of weights", unit="taps", ge=1, le=MAX_LENGTH)] = 16
 
     repeats: int = state(0)
-    """For how many samples the input has not changed."""
+    """For how many samples the input has not changed. A constant window teaches nothing."""
     previous: Any = state()
-    opening: NDArray[Any] = state()
+    first_samples: NDArray[Any] = state()
     """The first samples of both inputs, whose medians start the centre and the bias."""
-    opened: int = state(0)
+    collected: int = state(0)
     scratch: NDArray[Any] = state()
 
     def setup(
@@ -47,14 +50,14 @@ class AdaptiveFilter(AdaptiveFIR):
             raise BlockError("leaves the weights at 0. Give load_from too.", parameter="frozen")
         self.prepare(x, self.length)
         self.previous, self.repeats = x.dtype.type(0), self.length
-        self.opening = np.zeros((2, WARM_UP), x.dtype)
+        self.first_samples = np.zeros((2, WARM_UP), x.dtype)
         self.scratch = np.zeros(WARM_UP, x.real_dtype)
         output.unit = error.unit = desired.signal.unit
         self.shape_weights(weights)
 
     def begin(self) -> None:
         self.require_model()
-        self.opened = WARM_UP if self.seen else 0
+        self.collected = WARM_UP if self.seen else 0
 
     @kernel
     def work(
@@ -70,26 +73,31 @@ class AdaptiveFilter(AdaptiveFIR):
         for n in range(len(desired)):
             newest, start = x[history + n], history + n - span + 1
             response, energy = respond(taps, samples, start, span, self.centre)
-            miss = desired[n] - (response + self.bias)
-            output[n], error[n] = response + self.bias, miss
+            residual = desired[n] - (response + self.bias)
+            output[n], error[n] = response + self.bias, residual
             self.repeats = self.repeats + 1 if newest == self.previous else 0
             self.previous = newest
             if self.position + n >= self.frozen_from or self.repeats >= span:
-                self.streak = 0
-            elif self.opened < WARM_UP and self.track_offset:
-                self.opening[0, self.opened], self.opening[1, self.opened] = newest, desired[n]
-                self.opened += 1
-                self.centre, scale, self.bias = _medians(self.opening, self.opened, self.scratch)
+                self.updates_in_a_row = 0
+            elif self.collected < WARM_UP and self.track_offset:
+                self.first_samples[0, self.collected] = newest
+                self.first_samples[1, self.collected] = desired[n]
+                self.collected += 1
+                self.centre, scale, self.bias = _medians(
+                    self.first_samples, self.collected, self.scratch
+                )
                 self.power = span * scale**2
             else:
-                adapt(self, samples, start, energy, miss, miss)
+                adapt(self, samples, start, energy, residual, residual)
             if weights is not None:
                 copy_taps(taps, weights[n])
 
 
 @kernel(inline=False)
-def _medians(opening: NDArray[Any], count: int, scratch: NDArray[Any]) -> tuple[Any, float, Any]:
-    """The input's centre and scale, and the centre of `desired`."""
-    centre = median_centre(opening[0, :count], scratch)
-    scale = robust_scale(opening[0, :count], centre, scratch)
-    return centre, scale, median_centre(opening[1, :count], scratch)
+def _medians(
+    first_samples: NDArray[Any], count: int, scratch: NDArray[Any]
+) -> tuple[Any, float, Any]:
+    """Return the input's centre and scale, and the centre of `desired`."""
+    centre = median_centre(first_samples[0, :count], scratch)
+    scale = robust_scale(first_samples[0, :count], centre, scratch)
+    return centre, scale, median_centre(first_samples[1, :count], scratch)

@@ -21,13 +21,22 @@ from corrflow.runtime import (
 )
 
 from ..common.adaptive_fir import MEMORY
+from ..common.adaptive_rules import POTENTIAL_FLOOR
 from ..maths.information_gradient import information_forces
 from ..maths.running_scale import running_scale, scale_memory
 
+# The weights start in a random direction, so the first steps are larger, to leave it sooner.
+_EXTRA_AT_START = 19  # in step sizes
+_EXTRA_HALF_LIFE = 1000  # samples
+_AUTO_SIZE = 0.25  # of the output's scale: narrow enough to show the shape of its density
+
 
 class _Neuron(Learner, remedy="Lower step_size."):
+    """Centres its input, projects it on a unit vector, and lets a subclass turn that vector."""
+
     step_size: Annotated[
-        float, Param("μ; up to 20 times as large at the start", gt=0, le=0.05, live=True)
+        float,
+        Param("Step size μ; it is up to 20 times as large at the start", gt=0, le=0.05, live=True),
     ] = 0.001
 
     direction: NDArray[Any] = state(learned=True)
@@ -55,7 +64,8 @@ class _Neuron(Learner, remedy="Lower step_size."):
             output = _dot(direction, centred)
             self.power += share * (_dot(centred, centred) - self.power)
             if self.power > 0:
-                self.learn(output, self.step_size * (1 + 19 * 0.5 ** (self.seen / 1000)))
+                extra = _EXTRA_AT_START * 0.5 ** (self.seen / _EXTRA_HALF_LIFE)
+                self.learn(output, self.step_size * (1 + extra))
             norm = math.sqrt(_dot(direction, direction))
             for k in range(len(mean)):
                 direction[k] /= norm
@@ -64,6 +74,7 @@ class _Neuron(Learner, remedy="Lower step_size."):
             y[n] = output
 
     def learn(self, output: float, step: float) -> None:
+        """Turn `direction`, given the output for the sample in `centred`."""
         raise NotImplementedError
 
     def report(self) -> dict[str, Any]:
@@ -102,10 +113,16 @@ class EntropyNeuron(_Neuron, baseline=OjaNeuron):
     """
 
     step_size = 0.003
-    seek: Annotated[Literal["greatest", "least"], Param("Which entropy")] = "greatest"
-    memory: Annotated[int, Param("M, the past samples to compare with", ge=1, le=1024)] = 32
+    seek: Annotated[
+        Literal["greatest", "least"],
+        Param("Whether to find the direction of the greatest or of the least entropy"),
+    ] = "greatest"
+    memory: Annotated[
+        int, Param("Number M of past samples that each new one is compared with", ge=1, le=1024)
+    ] = 32
     kernel_size: Annotated[
-        float | Auto, Param("σ; `auto` is a quarter of the output's scale", gt=0)
+        float | Auto,
+        Param("Width σ of the Parzen window; `auto` is a quarter of the output's scale", gt=0),
     ] = "auto"
 
     automatic: bool = state()
@@ -126,12 +143,12 @@ class EntropyNeuron(_Neuron, baseline=OjaNeuron):
     def learn(self, output: float, step: float) -> None:
         direction, past, count = self.direction, self.past, min(self.stored, self.memory)
         if self.automatic:
-            self.size = 0.25 * running_scale(self.recent, abs(output))
+            self.size = _AUTO_SIZE * running_scale(self.recent, abs(output))
         if count and self.size > 0:
             for age in range(count):
                 self.outputs[age] = _dot(direction, past[age])
             potential = information_forces(output, self.outputs, count, self.size, self.forces)
-            gain = step / (2 * self.size**2 * count * (potential + 0.01))
+            gain = step / (2 * self.size**2 * count * (potential + POTENTIAL_FLOOR))
             gain = gain if self.seek == "greatest" else -gain
             for age in range(count):
                 for k in range(len(direction)):

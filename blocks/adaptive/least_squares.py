@@ -7,11 +7,15 @@ from numpy.typing import NDArray
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
 from corrflow.runtime.simd import times
 
+from ..common.adaptive_fir import MAX_BIAS_STEP
 from ..common.adaptive_rules import Gradient, Recursive
 from ..maths.fir_windows import magnitude, move
 from .front_end import AdaptiveFilter, plant_example
 
 LOWER_THE_STEP = "Lower step_size."
+_AUTO_STEP = 0.1  # in units of 1/p: the default step of `NLMSFilter`, so that the two compare
+_DIVERGED = 1e6  # growth of the weights' squared error: a thousandfold in amplitude
+_LEAST_ERROR = 1e-6  # in scales of the error; it keeps the sign of 0 from being 0 / 0
 
 
 class NLMSFilter(Gradient, AdaptiveFilter, remedy=LOWER_THE_STEP):
@@ -34,26 +38,33 @@ class LMSFilter(AdaptiveFilter, remedy=LOWER_THE_STEP, example_inputs=plant_exam
     mean of ‖x‖². `auto` is 0.1/p, cut back during a surge of the input.
     """
 
-    step_size: Annotated[float | Auto, Param("μ, not normalised", gt=0, live=True)] = "auto"
+    step_size: Annotated[
+        float | Auto,
+        Param(
+            "Step size μ, not normalised; `auto` is 0.1 over a window's mean energy",
+            gt=0,
+            live=True,
+        ),
+    ] = "auto"
 
     step: float = state(0.0)
     growth: float = state(1.0)
-    """By how much too long steps have multiplied the squared error of the weights."""
+    """The factor by which steps that overshoot have raised the squared error of the weights."""
 
     def retune(self) -> None:
         super().retune()
         self.automatic = self.step_size == "auto"
         self.step = self.step if self.step_size == "auto" else self.step_size
-        self.bias_rate = min(0.1 / self.span, 0.01)
+        self.bias_step = min(_AUTO_STEP / self.span, MAX_BIAS_STEP)
 
     @kernel
-    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
+    def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
         if self.automatic:
-            self.step = 1 / max(10 * self.power, energy)
+            self.step = 1 / max((1 / _AUTO_STEP) * self.power, energy)
         else:
-            stride = self.step * energy
-            self.growth = max(self.growth * (1 + stride * (stride - 2) / self.span), 1.0)
-            if self.growth > 1e6:
+            normalised = self.step * energy
+            self.growth = max(self.growth * (1 + normalised * (normalised - 2) / self.span), 1.0)
+            if self.growth > _DIVERGED:
                 raise BlockError("diverged. Lower step_size, or set it to auto.", start - 1)
         move(self.oldest_first, x, start, self.span, self.centre, times(error, self.step))
 
@@ -72,8 +83,8 @@ class SignErrorFilter(Gradient, AdaptiveFilter, baseline=NLMSFilter, example_inp
     scaling: Literal["none", "running"] = state("running")
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
-        return self.size / max(magnitude(misfit), 1e-6 * self.size)
+    def error_weight(self, residual: Any) -> Any:
+        return self.size / max(magnitude(residual), _LEAST_ERROR * self.size)
 
 
 class RLSFilter(

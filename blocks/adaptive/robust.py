@@ -10,6 +10,9 @@ from ..maths.kernels import LOG2_E
 from .front_end import AdaptiveFilter, plant_example
 from .least_squares import LOWER_THE_STEP, NLMSFilter, RLSFilter
 
+_VANISHED = 2000  # the u^α at which exp(−u^α / 2) is 0, even in double precision
+_LEAST_SQUARE = 1e-12  # the least u², as u^(α − 2) is infinite at 0 for α below 2
+
 
 class MCCFilter(
     Correntropy,
@@ -47,7 +50,15 @@ class GMCCFilter(
     Chen et al. (2016). α above 2 suits a background with light tails, such as uniform noise.
     """
 
-    alpha: Annotated[float, Param("The kernel's shape", ge=0.5, le=16, live=True)] = 4.0
+    alpha: Annotated[
+        float,
+        Param(
+            "Shape α of the kernel on the errors; 2 is Gaussian, and larger is flatter on top",
+            ge=0.5,
+            le=16,
+            live=True,
+        ),
+    ] = 4.0
 
     factor: float = state(1.5)
     farthest: float = state(0.0)
@@ -55,11 +66,12 @@ class GMCCFilter(
 
     def retune(self) -> None:
         super().retune()
-        self.farthest = 2000 ** (2 / self.alpha)
+        self.farthest = _VANISHED ** (2 / self.alpha)
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
-        square = minimum(maximum(abs2(times(misfit, 1 / self.size)), 1e-12), self.farthest)
+    def error_weight(self, residual: Any) -> Any:
+        square = abs2(times(residual, 1 / self.size))
+        square = minimum(maximum(square, _LEAST_SQUARE), self.farthest)
         slope = square if self.alpha == 4 else exp2(times(log2(square), self.alpha / 2 - 1))
         kernel_value = exp2(times(slope * square, -LOG2_E / 2))
         return minimum(times(slope * kernel_value, 2.0), 1 / self.step_size)

@@ -19,57 +19,80 @@ from .models import CheckedModel
 
 MAX_LENGTH = 8192
 NEVER = 2**62
+"""A step that no run reaches."""
 WARM_UP = 8
-"""Errors that only set the scale, before a robust rule's first update."""
+"""How many errors only set the scale, before a robust rule makes its first update."""
 MEMORY = 8192
-"""The input's power and centre are means over so many steps, which outlasts a pause in speech."""
-_RECENTRE = 32
-_SURGE = 100  # a sample counts as at most so many times the mean power
+"""The input's power and centre are means over this many steps, which outlasts a pause in speech."""
+MAX_BIAS_STEP = 0.01
+"""The bias is a mean over at least 100 errors, so that it adds little noise to the output."""
+_RECENTRE = 32  # steps between two moves of the centre, each of which costs a sum over the weights
+_SURGE = 100  # an impulse raises the mean power only as a sample of this many times the mean would
+_HEADROOM = 1e8  # over the least normal number, so that the inverse of a kernel size stays finite
 
 
 class AdaptiveFIR(CheckedModel):
+    """The weights of an adaptive filter, and the running statistics of its input and errors.
+
+    A front end calls `prepare` in its `setup`, and `adapt` for each output. A rule overrides
+    `error_weight` and `learn`.
+    """
+
     track_offset: Annotated[
         bool, Param("Learn a bias too, so that offsets in the signals do no harm")
     ] = True
     train_for: Annotated[
-        int | None, Param("Freeze after so many outputs; empty to keep learning", ge=1, lt=NEVER)
+        int | None,
+        Param(
+            "Number of outputs after which the weights freeze; empty to keep learning",
+            ge=1,
+            lt=NEVER,
+        ),
     ] = None
     frozen: Annotated[bool, Param("Use the weights without changing them", live=True)] = False
 
     span: int = state()
+    """The number of weights."""
     hop: int = state()
     """Samples from one window to the next."""
     is_complex: bool = state()
     oldest_first: NDArray[Any] = state(learned=True)
-    """The weights, as `fir_windows.py` takes them."""
+    """The weights, in the layout that `fir_windows.py` describes."""
     centre: Any = state(learned=True)
+    """c, the running mean of the input."""
     bias: Any = state(learned=True)
     power: Any = state(np.float64(0), learned=True)
     """p, the mean energy of a window: `span` times the running mean of |x − c|²."""
     seen: int = state(0, learned=True)
-    streak: int = state(0)
+    """How many windows have been learned from, including those of a loaded model."""
+    updates_in_a_row: int = state(0)
     """How many of the windows just before this one were learned from."""
     drift: Any = state()
-    bias_rate: float = state(0.0)
+    """The sum of x − c since the centre last moved."""
+    bias_step: float = state(0.0)
     frozen_from: int = state()
+    """The first output at which the weights no longer change."""
 
     scaling: Literal["none", "running"] = state("none")
     """Whether the rule needs the scale of the errors. Text is a constant once compiled."""
     recent: NDArray[Any] = state()
+    """The state of the errors' `running_scale`."""
     factor: float = state(1.0)
     """The automatic `size`, in robust standard deviations of the error."""
     size: float = state(1.0)
+    """σ, the size of the kernel on the errors."""
     automatic: bool = state(True)
     smallest: float = state()
+    """Below this `size` the errors count as 0, and nothing is learned."""
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
-        """The front end's `setup` calls this. Rules extend it, and may ask for more history."""
+        """Make the state. The front end calls this; rules extend it, and may add history."""
         self.span, self.hop, self.is_complex = span, hop, x.is_complex
         self.expect_layout([span, hop, x.is_complex])
         self.oldest_first = lane_zeros(span * (1 + x.is_complex), x.real_dtype)
         self.centre = self.bias = self.drift = x.dtype.type(0)
         self.recent = scale_memory(x.real_dtype)
-        self.smallest = 1e8 * float(np.finfo(x.dtype).tiny)
+        self.smallest = _HEADROOM * float(np.finfo(x.dtype).tiny)
         x.history = span
         self.retune()
 
@@ -79,6 +102,7 @@ class AdaptiveFIR(CheckedModel):
         return f"{weights} ({hop} to a symbol)" if hop > 1 else weights
 
     def shape_weights(self, weights: Outlet | None) -> None:
+        """Describe the optional output that gives the weights at each step."""
         if weights:
             weights.shape, weights.unit, weights.axes = (self.span,), "", (Axis("tap"),)
 
@@ -91,60 +115,63 @@ class AdaptiveFIR(CheckedModel):
         return self.weights_view()[::-1].copy()
 
     def weights_view(self) -> NDArray[Any]:
-        """The weights as real or complex numbers, oldest first."""
+        """Return a view of the weights as real or complex numbers, oldest first."""
         return self.oldest_first.view(np.asarray(self.centre).dtype)[: self.span]
 
     def report(self) -> dict[str, Any]:
         return {}
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
-        """The criterion: how much an error counts, where least squares says 1."""
+    def error_weight(self, residual: Any) -> Any:
+        """Return how much an error counts under the criterion. Least squares gives 1."""
         return 1.0
 
-    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
-        """The update: change the weights for the window at `start`. `x` holds parts."""
+    def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
+        """Update the weights for the window at `start`. `x` is the signal's `parts`."""
         raise NotImplementedError
 
 
-# Not methods, as each level of those compiles twice.
+# These are functions, not methods, because each level of kernel methods is compiled twice.
 @kernel
 def adapt(
-    fir: AdaptiveFIR, x: NDArray[Any], start: int, energy: Any, error: Any, misfit: Any
+    fir: AdaptiveFIR, x: NDArray[Any], start: int, energy: Any, error: Any, residual: Any
 ) -> None:
-    """Learn from one window. The criterion judges `misfit`: the error, except in blind rules."""
+    """Learn from one window: update the power, the kernel size, the weights and the bias.
+
+    The criterion weighs `residual`. That is the error itself, except in the blind equalizers.
+    """
     fir.seen += 1
-    share = early = 1 / MEMORY
-    rate = float(fir.bias_rate)
+    power_step = centre_step = 1 / MEMORY
+    bias_step = float(fir.bias_step)
     if fir.seen < MEMORY:  # plain means; the first centre and bias count as WARM_UP samples
-        share, early = 1 / fir.seen, 1 / (fir.seen + WARM_UP)
-        rate = max(rate, early)
+        power_step, centre_step = 1 / fir.seen, 1 / (fir.seen + WARM_UP)
+        bias_step = max(bias_step, centre_step)
     ceiling = _SURGE * fir.power if fir.power > 0 else np.inf
     newest = sample(x, start + fir.span - 1, error) - fir.centre
-    fir.power += share * (min(abs2(newest) * fir.span, ceiling) - fir.power)
+    fir.power += power_step * (min(abs2(newest) * fir.span, ceiling) - fir.power)
     if fir.scaling == "running" and fir.automatic:
-        fir.size = fir.factor * running_scale(fir.recent, magnitude(misfit))
+        fir.size = fir.factor * running_scale(fir.recent, magnitude(residual))
         if fir.seen <= WARM_UP or fir.size < fir.smallest:
-            fir.streak = 0
+            fir.updates_in_a_row = 0
             return
-    trust = fir.trust(misfit)
+    weight = fir.error_weight(residual)
     if fir.power > 0:
-        fir.learn(x, start, error, trust, energy)
-    fir.streak += 1
+        fir.learn(x, start, error, weight, energy)
+    fir.updates_in_a_row += 1
     if not fir.track_offset:
         return
-    fir.bias += times(error, min(trust, 1.0) * rate)
+    fir.bias += times(error, min(weight, 1.0) * bias_step)
     if abs2(newest) * fir.span < ceiling:
         fir.drift += newest
     if fir.seen % _RECENTRE == 0:  # the bias moves with the centre, so that the output does not
         before = fir.centre
-        fir.centre += times(fir.drift, early)
+        fir.centre += times(fir.drift, centre_step)
         fir.drift = 0
-        fir.bias += (fir.centre - before) * _sum(fir.oldest_first, fir.span, error)
+        fir.bias += (fir.centre - before) * _dc_gain(fir.oldest_first, fir.span, error)
 
 
 @kernel(reorder=True)
-def _sum(weights: NDArray[Any], span: int, like: Any) -> Any:
+def _dc_gain(weights: NDArray[Any], span: int, like: Any) -> Any:
     total = sample(weights, 0, like)
     for k in range(1, span):
         total += sample(weights, k, like)
@@ -153,5 +180,6 @@ def _sum(weights: NDArray[Any], span: int, like: Any) -> Any:
 
 @kernel
 def copy_taps(oldest_first: NDArray[Any], taps: NDArray[Any]) -> None:
+    """Copy the weights into `taps`, newest first, as `FIRFilter` takes them."""
     for k in range(len(taps)):
         taps[k] = sample(oldest_first, len(taps) - 1 - k, taps)

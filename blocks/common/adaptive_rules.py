@@ -8,22 +8,37 @@ from numpy.typing import NDArray
 from corrflow.runtime import Auto, BlockError, Inlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
-from ..maths.fir_windows import add_to, gather, move, move_by, sample
+from ..maths.fir_windows import add_force_sums, add_to, move, sample, sum_forces
 from ..maths.information_gradient import STORED_ERRORS, information_forces
 from ..maths.kernels import gaussian
 from ..maths.tiles import HALF, lane_matrix, lane_zeros, lower_half, store_half
-from .adaptive_fir import AdaptiveFIR
+from .adaptive_fir import MAX_BIAS_STEP, AdaptiveFIR
 
 REGULARISER = 0.01
 """The share of the mean energy that keeps a faint window from causing a large step."""
+POTENTIAL_FLOOR = 0.01
+"""Added to the information potential, lest an outlier, whose potential is 0, get a full step."""
 MAX_RECURSIVE_LENGTH = 512
+
+# The automatic λ remembers this many samples for each weight, and at least the second number.
+# For 16 weights that is λ = 0.995, with which the accuracy in docs/adaptive.md was measured.
+_MEMORY_PER_WEIGHT, _LEAST_MEMORY = 12.5, 200
+_LEAST_REMEMBERED = 1e-3  # λ^length; below this, fewer samples count than there are weights
+_PRIOR = 100  # P starts at this over a sample's power: so weak that the first samples outweigh it
+_SURGE = 1e4  # a window with this many times the usual energy would cost P all its digits
+_GROWTH = 1e4  # how far P may grow beyond its start, in a direction that the input does not excite
 
 
 class Correntropy(AdaptiveFIR):
-    """Maximum correntropy: an error counts by exp(−|e|² / 2σ²)."""
+    """The maximum correntropy criterion, which weighs an error by exp(−|e|² / 2σ²)."""
 
     kernel_size: Annotated[
-        float | Auto, Param("σ; `auto` follows the recent errors", gt=0, live=True)
+        float | Auto,
+        Param(
+            "Width σ of the kernel on the errors; `auto` follows their recent scale",
+            gt=0,
+            live=True,
+        ),
     ] = "auto"
 
     scaling: Literal["none", "running"] = state("running")
@@ -35,27 +50,33 @@ class Correntropy(AdaptiveFIR):
         self.size = self.size if self.kernel_size == "auto" else self.kernel_size
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
-        return gaussian(misfit, self.size)
+    def error_weight(self, residual: Any) -> Any:
+        return gaussian(residual, self.size)
 
     def report(self) -> dict[str, Any]:
         return super().report() | {"kernel_size": float(self.size)}
 
 
 class Gradient(AdaptiveFIR):
-    """The normalised stochastic gradient: w += μ · trust(e) · e · x* / (‖x‖² + 0.01p)."""
+    """The normalised stochastic gradient: w += μ · weight(e) · e · x* / (‖x‖² + 0.01p)."""
 
     step_size: Annotated[
-        float, Param("μ; larger follows faster, smaller is more exact", gt=0, lt=2, live=True)
+        float,
+        Param(
+            "Normalised step size μ; larger follows faster, smaller is more exact",
+            gt=0,
+            lt=2,
+            live=True,
+        ),
     ] = 0.1
 
     def retune(self) -> None:
         super().retune()
-        self.bias_rate = min(self.step_size / self.span, 0.01)
+        self.bias_step = min(self.step_size / self.span, MAX_BIAS_STEP)
 
     @kernel
-    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
-        gain = times(times(error, trust), self.step_size / (energy + REGULARISER * self.power))
+    def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
+        gain = times(times(error, weight), self.step_size / (energy + REGULARISER * self.power))
         move(self.oldest_first, x, start, self.span, self.centre, gain)
 
 
@@ -66,17 +87,18 @@ class ErrorEntropy(Correntropy, Gradient):
     mean of K. Differences hide the errors' mean, so correntropy sets the bias.
     """
 
-    memory: Annotated[int, Param("M, the past errors to compare with", ge=1, le=256)] = (
-        STORED_ERRORS
-    )
-    alpha: Annotated[float, Param("Order of Rényi's entropy; 1 is Shannon's", ge=1, le=8)] = 2.0
+    memory: Annotated[
+        int, Param("Number M of past errors that each new one is compared with", ge=1, le=256)
+    ] = STORED_ERRORS
+    alpha: Annotated[float, Param("Order α of Rényi's entropy; 1 is Shannon's", ge=1, le=8)] = 2.0
 
     factor: float = state(1.0)
     errors: NDArray[Any] = state()
-    """A ring of the past errors, twice over: from `newest` on they are in order of age."""
+    """A ring of the past errors, stored twice so that a slice from `newest` is in order of age."""
     newest: int = state(0)
     forces: NDArray[Any] = state()
     sums: NDArray[Any] = state()
+    """Scratch for `sum_forces`."""
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         super().prepare(x, span, hop)
@@ -86,39 +108,47 @@ class ErrorEntropy(Correntropy, Gradient):
         x.history += self.memory * hop
 
     @kernel
-    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
-        errors, pairs = self.errors[self.newest :], min(self.streak, self.memory)
+    def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
+        errors, pairs = self.errors[self.newest :], min(self.updates_in_a_row, self.memory)
         if pairs:
             forces = self.forces[:pairs]
             potential = information_forces(error, errors, pairs, self.size, self.forces)
-            spread = gather(self.sums, x, start, self.span, self.hop, forces)
-            gain = 2 * self.step_size / (spread + 2 * REGULARISER * pairs * self.power)
-            if self.alpha != 2:  # the floor keeps an outlier, whose V is 0, from a full step
-                gain *= (potential + 0.01) ** (self.alpha - 2)
-            move_by(self.oldest_first, self.sums, self.span, error, gain)
-        self.newest = (self.newest or self.memory) - 1
+            difference_energy = sum_forces(self.sums, x, start, self.span, self.hop, forces)
+            gain = 2 * self.step_size / (difference_energy + 2 * REGULARISER * pairs * self.power)
+            if self.alpha != 2:
+                gain *= (potential + POTENTIAL_FLOOR) ** (self.alpha - 2)
+            add_force_sums(self.oldest_first, self.sums, self.span, error, gain)
+        self.newest = self.newest - 1 if self.newest else self.memory - 1
         self.errors[self.newest] = self.errors[self.newest + self.memory] = error
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
-        return gaussian(misfit, 2 * self.size)
+    def error_weight(self, residual: Any) -> Any:
+        """Weigh the error for the bias alone, by a kernel twice as wide as the Parzen window."""
+        return gaussian(residual, 2 * self.size)
 
 
 class Recursive(AdaptiveFIR):
-    """Recursive least squares, each error weighed by g = trust(e).
+    """Recursive least squares, each error weighed by g = weight(e).
 
     w += g·P·x*·e / (λ + g·xᵀP·x*). P starts at 100·L/p, and is kept in double precision.
     """
 
     forgetting: Annotated[
-        float | Auto, Param("λ; `auto` remembers 12.5 × length samples, or 200", ge=0.5, le=1)
+        float | Auto,
+        Param(
+            "Forgetting factor λ; `auto` remembers 12.5 × length samples, and at least 200",
+            ge=0.5,
+            le=1,
+        ),
     ] = "auto"
 
-    retention: Any = state()
+    forgetting_factor: Any = state()
+    """λ, once `auto` is resolved."""
     inverse: NDArray[Any] = state(learned=True)
     """P, the inverse of the input's weighted correlation matrix."""
     regressor: NDArray[Any] = state()
     direction: NDArray[Any] = state()
+    """P·x*, along which the weights move."""
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         if span > MAX_RECURSIVE_LENGTH:
@@ -127,57 +157,66 @@ class Recursive(AdaptiveFIR):
                 parameter="length",
             )
         super().prepare(x, span, hop)
-        automatic = 1 - 1 / max(12.5 * span, 200)
-        self.retention = np.float64(automatic if self.forgetting == "auto" else self.forgetting)
-        if self.retention**span < 1e-3:
+        automatic = 1 - 1 / max(_MEMORY_PER_WEIGHT * span, _LEAST_MEMORY)
+        self.forgetting_factor = np.float64(
+            automatic if self.forgetting == "auto" else self.forgetting
+        )
+        if self.forgetting_factor**span < _LEAST_REMEMBERED:
             raise BlockError(
                 f"forgets faster than {span} weights can be learned. Try {automatic:.4g}.",
                 parameter="forgetting",
             )
-        self.bias_rate = float(1 - self.retention)
-        wide = np.promote_types(x.dtype, np.float64)
-        self.regressor, self.direction = lane_zeros(span, wide), lane_zeros(span, wide)
-        self.inverse = lane_matrix(span, len(self.regressor), wide)
+        self.bias_step = float(1 - self.forgetting_factor)
+        double = np.promote_types(x.dtype, np.float64)
+        self.regressor, self.direction = lane_zeros(span, double), lane_zeros(span, double)
+        self.inverse = lane_matrix(span, len(self.regressor), double)
 
     @kernel
-    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
-        inverse, prior = self.inverse, 100 * self.span / self.power
-        if energy > 1e4 * self.power:  # P would lose all its digits
+    def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
+        inverse, prior = self.inverse, _PRIOR * self.span / self.power
+        if energy > _SURGE * self.power:
             return
         row = self.seen % self.span
         if not inverse[row, row].real > 0:  # at the start, or if rounding has spoiled P after all
             _restart(inverse, prior)
         for k in range(self.span):
             self.regressor[k] = sample(x, start + k, error) - self.centre
-        gain = _absorb(inverse, self.regressor, self.direction, float(trust), self.retention)
+        gain = _update_inverse(
+            inverse, self.regressor, self.direction, float(weight), self.forgetting_factor
+        )
         for k in range(self.span):
             add_to(self.oldest_first, k, gain * error * self.direction[k])
-        _steady(inverse, row, 1e4 * prior, self.regressor, self.direction)
+        _stabilise(inverse, row, _GROWTH * prior, self.regressor, self.direction)
 
     def report(self) -> dict[str, Any]:
-        return super().report() | {"forgetting": float(self.retention)}
+        return super().report() | {"forgetting": float(self.forgetting_factor)}
 
 
 @kernel(inline=False)
 def _restart(inverse: NDArray[Any], prior: float) -> None:
+    """Set P to `prior` times the identity."""
     for row in range(len(inverse)):
         for column in range(len(inverse)):
             inverse[row, column] = prior if row == column else 0
 
 
 @kernel(inline=False)
-def _absorb(
-    inverse: NDArray[Any], x: NDArray[Any], direction: NDArray[Any], trust: float, retention: float
+def _update_inverse(
+    inverse: NDArray[Any],
+    x: NDArray[Any],
+    direction: NDArray[Any],
+    weight: float,
+    forgetting: float,
 ) -> float:
     """Update P for one window. Leave P·x* in `direction`, and return its gain."""
-    reach = 0.0
+    leverage = 0.0
     for k in range(0, len(inverse), HALF):
         sums = zeros(x)
         for row in range(len(inverse)):
             sums = lower_half(sums + load(inverse[row], k) * x[row])
         store(direction, k, conj(sums))
-        reach += total(lower_half((conj(sums) * load(x, k)).real))
-    gain, growth = trust / (retention + trust * max(reach, 0.0)), 1 / retention
+        leverage += total(lower_half((conj(sums) * load(x, k)).real))
+    gain, growth = weight / (forgetting + weight * max(leverage, 0.0)), 1 / forgetting
     for k in range(0, len(inverse), HALF):
         scaled = conj(load(direction, k)) * (gain * growth)
         for row in range(len(inverse)):
@@ -186,7 +225,7 @@ def _absorb(
 
 
 @kernel(inline=False)
-def _steady(
+def _stabilise(
     inverse: NDArray[Any], k: int, limit: float, unit: NDArray[Any], scratch: NDArray[Any]
 ) -> None:
     """Undo, for row k, the two ways in which P blows up.
@@ -197,7 +236,7 @@ def _steady(
     for row in range(len(inverse)):
         inverse[row, k] = conj(inverse[k, row])
     inverse[k, k] = inverse[k, k].real
-    if inverse[k, k].real > limit:
+    if inverse[k, k].real > limit:  # a faint pseudo-sample along this axis cuts it to a hundredth
         for row in range(len(unit)):
             unit[row] = row == k
-        _absorb(inverse, unit, scratch, 100 / limit, 1.0)
+        _update_inverse(inverse, unit, scratch, 100 / limit, 1.0)

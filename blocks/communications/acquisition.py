@@ -13,18 +13,31 @@ from ..maths.running_scale import quartile_scale
 from ..maths.subsampling import evenly_spaced
 
 OUTLYING = 3.5
-"""Beyond so many scales from the centre, a sample takes no part in the first estimates."""
+"""Beyond this many scales from the centre, a sample takes no part in the first estimates.
+
+Fewer than one Gaussian sample in 2,000 lies so far out.
+"""
+_STRUCK_WEIGHT = 0.01  # of a symbol whose window holds an outlier; not 0, as all may hold one
+_RIDGE = 1e-6  # of the signal's power: a signal without noise would give a singular matrix
+_MOST_DELAYS = 32  # each costs one linear solve
+_AS_GOOD = 1.02  # a delay that leaves at most this times the least error is as good as the best
+_AS_STRONG = 0.9  # of the strongest peak; the first of these wins, as a preamble may repeat itself
 
 
 class Blanked(NamedTuple):
+    """The start of a signal with its outliers removed, from which the first weights are found."""
+
     samples: NDArray[Any]
-    """Less the centre, in double precision, with zeros for the outliers."""
+    """The samples less the centre, in double precision, with zeros for the outliers."""
     struck: NDArray[Any]
+    """Which samples were outliers."""
     centre: Any
     power: float
 
 
 class Fit(NamedTuple):
+    """An equalizer that was fitted to the training symbols."""
+
     delay: int
     """Symbol n comes from the window that ends at sample n · hop + delay."""
     oldest_first: NDArray[Any]
@@ -32,6 +45,7 @@ class Fit(NamedTuple):
 
 
 def blank(x: NDArray[Any]) -> Blanked:
+    """Find a signal's centre and power, and blank the samples that lie far from that centre."""
     x = x.astype(np.promote_types(x.dtype, np.float64))
     centre = np.median(x[:, None].view(float), axis=0).view(x.dtype)[0]
     for _ in range(2):  # the median of two-level data is one of the levels, so go on to a mean
@@ -45,7 +59,11 @@ def blank(x: NDArray[Any]) -> Blanked:
 def find_training(
     x: Blanked, training: NDArray[Any], span: int, hop: int, delays: range, searched: bool
 ) -> Fit:
-    """The least-squares equalizer at its best delay. If `searched`, `delays` are the channel's."""
+    """Return the least-squares equalizer at its best delay.
+
+    If `searched`, `delays` are those that the channel may have, and the equalizer's own is added.
+    Otherwise they are the total delays to try.
+    """
     if searched:
         arrival = _strongest_path(x.samples, training, hop, delays)
         delays = range(arrival, arrival + span)
@@ -57,7 +75,7 @@ def find_training(
     width, firsts = span + len(delays) - 1, delays[0] + hop * np.arange(len(training))
     padding = np.zeros(span - 1, x.samples.dtype)
     struck = np.cumsum(np.concatenate([np.zeros(span, bool), x.struck]))
-    weights = np.where(struck[firsts + width] > struck[firsts], 0.01, 1.0)
+    weights = np.where(struck[firsts + width] > struck[firsts], _STRUCK_WEIGHT, 1.0)
     weights /= weights.sum()
     rows = np.ones((len(training), width + 2), x.samples.dtype)
     windows = sliding_window_view(np.concatenate([padding, x.samples]), width)
@@ -67,18 +85,20 @@ def find_training(
     means, level = moments[-1, :width], moments[-1, width]
     moments -= np.outer(moments[:, -1], moments[-1])
     correlation, cross = moments[:width, :width], moments[:width, width]
-    correlation += 1e-6 * x.power * np.eye(len(cross))  # a signal may have no noise at all
+    correlation += _RIDGE * x.power * np.eye(len(cross))
 
-    starts = evenly_spaced(len(delays), 32)
+    starts = evenly_spaced(len(delays), _MOST_DELAYS)
     taps = starts[:, None] + np.arange(span)
     solutions = np.linalg.solve(
         correlation[taps[:, :, None], taps[:, None, :]], cross[taps][:, :, None]
     )[:, :, 0]
-    missed = 1 - (cross[taps].conj() * solutions).real.sum(axis=1) / moments[width, width].real
+    unexplained = 1 - (cross[taps].conj() * solutions).real.sum(axis=1) / moments[width, width].real
     # Of delays that are about as good, the middle one leaves the most room for the channel to move.
-    (good,) = np.nonzero(missed <= 1.02 * missed.min() + 1e-6)
+    (good,) = np.nonzero(unexplained <= _AS_GOOD * unexplained.min() + _RIDGE)
     best = good[len(good) // 2]
-    if 1 - missed[best] < min(0.5, (2 * span + 30) * (weights @ weights)):  # as noise would
+    # On noise alone, a fit explains about span / symbols of the power. Ask for clearly more.
+    by_chance = (2 * span + 30) * (weights @ weights)
+    if 1 - unexplained[best] < min(0.5, by_chance):
         raise BlockError(
             "the training symbols are not in the signal. Check them and samples_per_symbol, "
             "remove any carrier offset, or raise max_delay if they start late."
@@ -87,9 +107,10 @@ def find_training(
 
 
 def _strongest_path(x: NDArray[Any], training: NDArray[Any], hop: int, delays: range) -> int:
+    """Return the delay at which the signal correlates best with the training symbols."""
     spaced = np.zeros(len(training) * hop, training.dtype)
     spaced[::hop] = training - training.mean()
     size = 1 << (len(spaced) + len(delays)).bit_length()
     spectrum = np.fft.fft(x[: len(spaced) + len(delays)], size) * np.fft.fft(spaced, size).conj()
     strength = abs(np.fft.ifft(spectrum)[: len(delays)])
-    return int(np.argmax(strength >= 0.9 * strength.max()))  # a preamble may repeat itself
+    return int(np.argmax(strength >= _AS_STRONG * strength.max()))

@@ -27,16 +27,21 @@ from .acquisition import Blanked
 from .front_end import FRAME, TRAITS, Equalizer, equalize, turn_weights
 
 _DIVERGED = "diverged. Use CorrentropyCMAEqualizer, or lower step_size."
+_MOST_SYMMETRY = 64  # the highest power tried; 64-PSK needs it
+_CLEAR_MEAN = 0.1  # a mean power below this share of the mean magnitude gives no usable phase
+_LEAST_TURN = 0.25  # share of a frame's phase error that is corrected, once the start is over
+_OUTLYING_POWER = 1.5  # times the outermost point's; the m-th power of more would swamp the mean
 
 
 class BlindEqualizer(Equalizer):
     """Starts from one centre tap, and turns its weights to keep the constellation upright."""
 
-    surveyed: int = state(1024)
+    preview_symbols: int = state(1024)
     """How many symbols `begin` looks at."""
     symmetry: int = state(1)
-    """The least m for which the points' m-th powers have a mean; its phase is `upright`'s."""
+    """The constellation's order of rotational symmetry, m: 2 for BPSK and 4 for QAM."""
     upright: Any = state()
+    """The mean m-th power of the points, whose phase the output's should match."""
     largest: float = state()
 
     def setup(
@@ -47,15 +52,14 @@ class BlindEqualizer(Equalizer):
         error: Outlet | None,
         weights: Outlet | None,
     ) -> None:
-        self.arrange(x, [symbols, decisions, error], weights)
-        x.preview = self.surveyed * self.hop
+        self.set_up_ports(x, [symbols, decisions, error], weights)
+        x.preview = self.preview_symbols * self.hop
 
     def begin(self, x: In[Number]) -> None:
-        signal = self.survey(x)
+        signal = self.start_from_preview(x)
         self.largest = float(abs(self.points).max())
         unit = self.points / self.largest
-        orders = (m for m in range(1, 65) if abs((unit**m).mean()) > 0.1 * (abs(unit) ** m).mean())
-        self.symmetry = next(orders, 0)
+        self.symmetry = _order_of_symmetry(unit)
         self.upright = (unit**self.symmetry).mean()
         if signal:
             self.offset = self.span // 2
@@ -78,20 +82,28 @@ class BlindEqualizer(Equalizer):
     ) -> None:
         equalize(self, x, symbols, decisions, error, weights)
         if is_complex(x) and self.position < self.frozen_from and len(symbols) == FRAME:
-            angle = _tilt(symbols, self.symmetry, self.upright, self.largest)
-            angle *= max(FRAME / (self.position + FRAME), 0.25)
+            angle = _phase_error(symbols, self.symmetry, self.upright, self.largest)
+            angle *= max(FRAME / (self.position + FRAME), _LEAST_TURN)
             turn_weights(self, from_parts(x, math.cos(angle), -math.sin(angle)))
 
 
+def _order_of_symmetry(points: NDArray[Any]) -> int:
+    """Return the least m for which the points' m-th powers have a clear mean, or 0 if none does."""
+    for m in range(1, _MOST_SYMMETRY + 1):
+        if abs((points**m).mean()) > _CLEAR_MEAN * (abs(points) ** m).mean():
+            return m
+    return 0
+
+
 @kernel(inline=False)
-def _tilt(symbols: NDArray[Any], symmetry: int, upright: Any, largest: float) -> float:
-    """The symbols' rotation, from the mean of their m-th powers, less outliers."""
+def _phase_error(symbols: NDArray[Any], symmetry: int, upright: Any, largest: float) -> float:
+    """Return the symbols' rotation, from the mean m-th power of those that are not outliers."""
     moment = times(upright, 0.0)
     for symbol in symbols:
         unit, power = times(symbol, 1 / largest), conj(upright)
         for _ in range(symmetry):
             power *= unit
-        if abs2(unit) < 1.5:
+        if abs2(unit) < _OUTLYING_POWER:
             moment += power
     return math.atan2(moment.imag, moment.real) / max(symmetry, 1)
 
@@ -140,6 +152,7 @@ class CorrentropyCMAEqualizer(Correntropy, CMAEqualizer, baseline=CMAEqualizer, 
     factor: float = state(3.0)
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
-        # The limit matters when the level jumps, and all misfits are large alike.
-        return min(gaussian(misfit, self.size), 0.5 / (self.step_size * abs(misfit)))
+    def error_weight(self, residual: Any) -> Any:
+        # When the level jumps, all residuals are large alike and the kernel passes them. The limit
+        # then keeps a step from changing the output by more than half.
+        return min(gaussian(residual, self.size), 0.5 / (self.step_size * abs(residual)))

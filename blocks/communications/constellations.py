@@ -18,12 +18,13 @@ TOLERANCE = 1e-3
 
 
 def _by_gray_label(in_order: NDArray[Any]) -> NDArray[Any]:
+    """Reorder points so that each one's index is its Gray label."""
     places = np.arange(len(in_order))
     return in_order[np.argsort(places ^ (places >> 1))]
 
 
 def points_of(constellation: str | NDArray[Any]) -> NDArray[Any]:
-    """The points in the order of their labels, whose binary digits are the bits.
+    """Return the points in the order of their labels, whose binary digits are the bits.
 
     >>> points_of("4pam") * 5**0.5
     array([-3., -1.,  3.,  1.])
@@ -51,7 +52,7 @@ def _named_points(constellation: str) -> NDArray[Any]:
 
 
 def recognise(symbols: NDArray[Any]) -> str | NDArray[Any]:
-    """The smallest named constellation that holds the symbols; else their different values."""
+    """Return the smallest named constellation that holds the symbols, or else their values."""
     for name in get_args(Name):
         if _named(name).holds(symbols):
             return str(name)
@@ -66,9 +67,10 @@ def recognise(symbols: NDArray[Any]) -> str | NDArray[Any]:
 
 
 def slicer_for(points: NDArray[Any], dtype: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """The points as `nearest` takes them, their grid, and their labels.
+    """Return the points in the order that `nearest` needs, their grid, and their labels.
 
-    The grid is the last column, the last row and 1 / spacing; or zeros, if the points fill none.
+    The grid is three numbers: the last column, the last row and 1 / spacing. All are 0 if the
+    points do not fill a grid.
     """
     laid_out = _slicer_for(points.tobytes(), points.dtype, np.dtype(dtype))
     return laid_out[0].copy(), laid_out[1].copy(), laid_out[2].copy()
@@ -78,9 +80,11 @@ def slicer_for(points: NDArray[Any], dtype: Any) -> tuple[NDArray[Any], NDArray[
 def _slicer_for(data: bytes, given: np.dtype[Any], dtype: np.dtype[Any]) -> tuple[Any, Any, Any]:
     points = np.frombuffer(data, given)
     across, up = np.unique(points.real), np.unique(points.imag)
-    steps = np.r_[np.diff(across), np.diff(up)]
-    is_grid = len(across) * len(up) == len(points) and np.ptp(steps) < 1e-6 * steps[0]
-    grid = np.array([len(across) - 1, len(up) - 1, 1 / steps[0]], np.finfo(dtype).dtype) * is_grid
+    steps = np.concatenate([np.diff(across), np.diff(up)])
+    grid = np.zeros(3, np.finfo(dtype).dtype)
+    evenly_spaced = np.ptp(steps) < 1e-6 * steps[0]  # to single precision
+    if evenly_spaced and len(across) * len(up) == len(points):
+        grid[:] = len(across) - 1, len(up) - 1, 1 / steps[0]
     labels = np.lexsort((points.imag, points.real))
     ordered = points[labels] if dtype.kind == "c" else points[labels].real
     return ordered.astype(dtype), grid, labels
@@ -88,12 +92,13 @@ def _slicer_for(data: bytes, given: np.dtype[Any], dtype: np.dtype[Any]) -> tupl
 
 @kernel
 def _level(offset: Any, last: Any) -> int:
+    """Round an offset down to a column or a row, from 0 to `last`."""
     return int(np.uint32(minimum(where(offset > 0, offset, 0.0), last)))  # NaN gives 0
 
 
 @kernel
 def nearest(points: NDArray[Any], grid: Any, value: Any) -> int:
-    """The index of the point nearest to `value`: by rounding on a grid, and else by search."""
+    """Return the index of the point nearest to `value`: by rounding on a grid, else by search."""
     if grid[2]:
         # The second term does not wait for `value`, and the next output waits for this decision.
         offset = times(value, grid[2]) - (times(points[0], grid[2]) - from_parts(value, 0.5, 0.5))
@@ -119,10 +124,11 @@ class Decider:
         return self._decide(symbols)[0]
 
     def holds(self, symbols: NDArray[Any]) -> bool:
+        """Return whether all the symbols are points of the constellation."""
         return self.labels_if_held(symbols) is not None
 
     def labels_if_held(self, symbols: NDArray[Any]) -> NDArray[np.int64] | None:
-        """None unless all the symbols are points."""
+        """Return the symbols' labels, or None if any is not a point."""
         labels, farthest = self._decide(symbols)
         return labels if farthest <= self.tolerance else None
 
@@ -138,6 +144,7 @@ def _named(name: str) -> Decider:
 
 
 def decider_for(constellation: str | NDArray[Any]) -> Decider:
+    """Return the `Decider` of a named or a listed constellation."""
     is_named = isinstance(constellation, str)
     return _named(str(constellation)) if is_named else Decider(points_of(constellation))
 
@@ -150,7 +157,7 @@ def _label_all(
     symbols: NDArray[Any],
     found: NDArray[np.int64],
 ) -> float:
-    """Returns the greatest distance of a symbol from its point."""
+    """Set `found` to the symbols' labels. Returns the greatest distance of one from its point."""
     farthest, fixed = 0.0, (grid[0], grid[1], grid[2])
     for n in range(len(symbols)):  # apart from the look-up, so that it vectorises
         found[n] = nearest(points, fixed, symbols[n])

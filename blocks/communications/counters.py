@@ -10,38 +10,54 @@ from corrflow.runtime import Array, Auto, Block, BlockError, In, Inlet, Number, 
 from .constellations import Decider, Name, decider_for, points_of, recognise
 
 FRAME = 4096
+"""Symbols are counted in frames of this many. The first also settles the alignment."""
 GROUP = 128
 """Errors further apart than about this many symbols are taken as independent."""
 
 
 def counted_example(length: int) -> dict[str, NDArray[Any]]:
+    """Return noisy 16-QAM symbols and the true ones, for the conformance check."""
     random = np.random.default_rng(0)
     truth = random.choice(points_of("16qam"), length)
     return {"decisions": truth + 0.1 * random.standard_t(3, length), "truth": truth}
 
 
 class _ErrorCounter(Block, example_inputs=counted_example):
+    """Compares decisions with the truth. A subclass says what counts as an error."""
+
     constellation: Annotated[
-        Name | Auto | Array, Param("A name or the points; `auto` tells it from the truth")
+        Name | Auto | Array,
+        Param("The constellation's name or its points; `auto` recognises it in the truth"),
     ] = "auto"
-    skip: Annotated[int, Param("The first to leave out", unit="symbols", ge=0, le=2**53)] = 0
+    skip: Annotated[
+        int, Param("Number of symbols to leave out at the start", unit="symbols", ge=0, le=2**53)
+    ] = 0
     tail: Annotated[
-        int, Param("The last to leave out, still in the channel", unit="symbols", ge=0, le=2**20)
+        int,
+        Param(
+            "Number of symbols to leave out at the end, as they are still in the channel",
+            unit="symbols",
+            ge=0,
+            le=2**20,
+        ),
     ] = 0
     align: Annotated[
         int,
         Param(
-            "After a blind equalizer: find a delay of up to this, and the rotation",
+            "Longest delay to search for, with the rotation, after a blind equalizer",
             unit="symbols",
             ge=0,
             le=FRAME,
         ),
     ] = 0
-    confidence: Annotated[float, Param("Of the interval", gt=0, lt=1)] = 0.95
+    confidence: Annotated[float, Param("Confidence level of the reported interval", gt=0, lt=1)] = (
+        0.95
+    )
 
     decide: Decider = state()
     delay: int = state(0)
     turn: Any = state(1)
+    """The rotation that `align` found, as a factor on the decisions."""
     trials: int = state(0)
     errors: int = state(0)
     squares: int = state(0)
@@ -71,18 +87,19 @@ class _ErrorCounter(Block, example_inputs=counted_example):
         self.squares += int(groups @ groups)
 
     def find_alignment(self, decisions: NDArray[Any], truth: NDArray[Any]) -> None:
+        """Find the delay, and the symmetry of the constellation, that match best."""
         points = self.decide.points
         decided = points[self.decide(decisions)]
         matches = np.correlate(np.pad(decided, self.align), truth - truth.mean())
         best = int(abs(matches).argmax())
         turns = points / points[abs(points).argmax()]
         symmetries = turns[[self.decide.holds(points * turn) for turn in turns]]
-        symmetries = symmetries[abs(symmetries) > 0.5]
+        symmetries = symmetries[abs(symmetries) > 0.5]  # a point at 0 is no rotation
         self.delay = best - self.align
         self.turn = symmetries[(symmetries * matches[best]).real.argmax()]
 
     def compare(self, found: NDArray[Any], sent: NDArray[Any]) -> tuple[NDArray[Any], int]:
-        """The errors in each symbol, and the most that one can have."""
+        """Return the number of errors in each symbol, and the most that one can have."""
         raise NotImplementedError
 
     def finish(self) -> None:
@@ -90,7 +107,10 @@ class _ErrorCounter(Block, example_inputs=counted_example):
             raise BlockError("has no symbols left to count. Lower skip, tail or align.")
 
     def interval(self) -> dict[str, Any]:
-        """Clopper and Pearson's, with the counts divided by how much bursts add to the variance."""
+        """Return Clopper and Pearson's interval, widened for errors that come in bursts.
+
+        The counts are divided by the factor by which the bursts raise their variance.
+        """
         from scipy.special import betaincinv  # slow to import
 
         rate, groups = self.errors / self.trials, -(-self.position // GROUP)

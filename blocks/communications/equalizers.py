@@ -30,19 +30,38 @@ from .front_end import TRAITS, Equalizer, equalize
 SEARCHED_SYMBOLS = 1024
 """How many of the training symbols, or of unknown ones, start the weights."""
 BLIND_PASSES = 24
+"""A blind start goes over those symbols this often, as the constant modulus needs thousands."""
+_SYMBOLS_PER_TAP = 8  # a long equalizer's first fit gets at least this many
+_LEAST_POWER, _MOST_POWER = 0.7, 1.4  # of the training, over the constellation's: about ±1.5 dB
 
 
 class TrainedEqualizer(Gradient, Equalizer):
+    """Starts from a fit to the training symbols, or blindly, and then follows its decisions."""
+
     training: Annotated[
-        Array | None, Param("The known first symbols; or connect `known`. Without, it starts blind")
+        Array | None,
+        Param(
+            "The known first symbols, unless `known` is connected; with neither, it starts blind"
+        ),
     ] = None
     repair: Annotated[bool, Param("Replace the samples that impulses have struck")] = True
     delay: Annotated[
         int | Auto,
-        Param("Of the channel and the equalizer together", unit="samples", ge=0, le=2**20),
+        Param(
+            "Delay of the channel and the equalizer together; `auto` searches for it",
+            unit="samples",
+            ge=0,
+            le=2**20,
+        ),
     ] = "auto"
     max_delay: Annotated[
-        int, Param("How late the first symbol may arrive", unit="symbols", ge=0, le=2**20)
+        int,
+        Param(
+            "Longest delay of the channel that is searched for the first symbol",
+            unit="symbols",
+            ge=0,
+            le=2**20,
+        ),
     ] = 256
     start: Annotated[
         Literal["fitted", "zero"],
@@ -51,6 +70,7 @@ class TrainedEqualizer(Gradient, Equalizer):
     step_size = 0.05
 
     delays: range = state()
+    """The delays at which the training is looked for."""
     signal_is_complex: bool = state()
 
     def setup(
@@ -62,21 +82,31 @@ class TrainedEqualizer(Gradient, Equalizer):
         error: Outlet | None,
         weights: Outlet | None,
     ) -> None:
-        self.arrange(x, [symbols, decisions, error], weights)
+        self.set_up_ports(x, [symbols, decisions, error], weights)
         self.repairing = self.repair
         self.signal_is_complex = x.signal.dtype.kind == "c"
-        self.latest = self.max_delay * self.hop if self.delay == "auto" else self.delay
-        self.delays = range(0 if self.delay == "auto" else self.latest, self.latest + 1)
-        x.lookahead += self.latest
-        x.preview = max(SEARCHED_SYMBOLS, 8 * self.span) * self.hop + x.lookahead
-        if bool(known) + (self.training is not None) + bool(self.load_from) > 1:
+        self.longest_delay = self.max_delay * self.hop if self.delay == "auto" else self.delay
+        self.delays = range(
+            0 if self.delay == "auto" else self.longest_delay, self.longest_delay + 1
+        )
+        x.lookahead += self.longest_delay
+        x.preview = self.fitted_symbols * self.hop + x.lookahead
+        starts = [known, self.training, self.load_from]
+        if sum(start is not None for start in starts) > 1:
             raise BlockError("starts from one of training, the input 'known' and load_from.")
         if known:
             known.whole = True
         elif self.training is not None:
             self.take_training(self.training, x.dtype)
 
+    @property
+    def fitted_symbols(self) -> int:
+        """The most symbols to which the first weights are fitted."""
+        return max(SEARCHED_SYMBOLS, _SYMBOLS_PER_TAP * self.span)
+
     def take_training(self, training: NDArray[Any], dtype: np.dtype[Any]) -> None:
+        """Check the training symbols, keep them, and resolve an `auto` constellation."""
+
         def refuse(reason: str) -> BlockError:
             return BlockError(reason, parameter="training")
 
@@ -94,7 +124,7 @@ class TrainedEqualizer(Gradient, Equalizer):
             self.choose(recognise(training), self.signal_is_complex)
         decider = decider_for(self.chosen)
         ratio = abs2(training).mean() / abs2(decider.points).mean()
-        if not 0.7 < ratio < 1.4 and not decider.holds(training):
+        if not _LEAST_POWER < ratio < _MOST_POWER and not decider.holds(training):
             raise refuse(
                 f"has {ratio:.3g} times the power of the constellation. Scale it, or set "
                 "constellation to auto. Columns of I and Q must be read with `iq`."
@@ -107,11 +137,11 @@ class TrainedEqualizer(Gradient, Equalizer):
         training = self.known_symbols
         if len(training) and not decider_for(self.chosen).holds(training[:SEARCHED_SYMBOLS]):
             self.context.warn("the training symbols are not points of the constellation.")
-        if (signal := self.survey(x)) is None:
+        if (signal := self.start_from_preview(x)) is None:
             return
         if len(training):
             searched = self.delay == "auto"
-            first = training[: max(SEARCHED_SYMBOLS, 8 * self.span)].astype(signal.samples.dtype)
+            first = training[: self.fitted_symbols].astype(signal.samples.dtype)
             fit = find_training(signal, first, self.span, self.hop, self.delays, searched)
             self.offset = fit.delay
             if self.start == "fitted":
@@ -121,6 +151,7 @@ class TrainedEqualizer(Gradient, Equalizer):
             self.start_blind(signal)
 
     def start_blind(self, signal: Blanked) -> None:
+        """Take the first weights from a blind equalizer that has run on the preview."""
         blind = CorrentropyCMAEqualizer(
             length=self.span, constellation=self.chosen, samples_per_symbol=self.hop
         ).stream()

@@ -1,3 +1,5 @@
+"""A blind equalizer that matches the output's autocorrentropy to the source's."""
+
 import math
 from typing import Annotated, Any
 
@@ -32,7 +34,10 @@ from .blind import BlindEqualizer, CMAEqualizer
 from .constellations import recognise
 from .front_end import TRAITS
 
-_SETTLED = 1e-5
+_SETTLED = 1e-5  # the search ends when a step lowers the scaled cost by less than this
+_COST_SCALE = 1e4  # L-BFGS-B takes `ftol` as absolute for a cost below 1, and this one is tiny
+_SYMBOLS_PER_TAP = 20  # the fewest, so that the longest lag, of two spans, keeps 90% of its pairs
+_MOST_SOURCE = 100_000  # symbols; several times as many as the output is measured on
 
 
 class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAITS):
@@ -46,19 +51,24 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
     """
 
     source: Annotated[
-        Array | None, Param("Typical symbols, for their statistics; empty for independent ones")
+        Array | None,
+        Param(
+            "Typical transmitted symbols, whose statistics are matched; empty for independent "
+            "symbols"
+        ),
     ] = None
     kernel_size: Annotated[
-        float | Auto, Param("σ; `auto` is twice the symbols' root mean square", gt=0)
+        float | Auto, Param("Width σ of the kernel; `auto` is twice the symbols' rms", gt=0)
     ] = "auto"
 
-    surveyed: int = state(2**14)
+    preview_symbols: int = state(2**14)
 
     def begin(self, x: In[Number]) -> None:
         if self.source is not None:
-            if self.source.ndim > 1 or len(self.source) < 20 * self.span:
+            fewest = _SYMBOLS_PER_TAP * self.span
+            if self.source.ndim > 1 or len(self.source) < fewest:
                 raise BlockError(
-                    f"must be one column of at least {20 * self.span} symbols.", parameter="source"
+                    f"must be one column of at least {fewest} symbols.", parameter="source"
                 )
             if isinstance(self.constellation, str) and self.constellation == "auto":
                 self.choose(recognise(self.source), x.dtype.kind == "c")
@@ -66,49 +76,52 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
 
     @one_blas_thread()
     def refine(self, signal: Blanked) -> None:
+        """Find the taps that match the source's correntropy, by L-BFGS."""
         from scipy.optimize import minimize  # slow to import
 
         lags, scale = range(1, 2 * self.span // self.hop + 1), math.sqrt(signal.power)
-        if len(signal.samples) < 20 * self.span * self.hop:
-            raise BlockError(f"the signal is too short: give at least {20 * self.span} symbols.")
+        fewest = _SYMBOLS_PER_TAP * self.span
+        if len(signal.samples) < fewest * self.hop:
+            raise BlockError(f"the signal is too short: give at least {fewest} symbols.")
         spread = float((self.points if self.source is None else self.source).std())
         self.size = 2 * spread if self.kernel_size == "auto" else self.kernel_size
         if self.source is None:
             pairs = np.subtract.outer(self.points, self.points)
             targets = np.full(len(lags), np.exp(-abs2(pairs / self.size) / 2).mean())
         else:
-            source = self.source[:100_000] / self.size
+            source = self.source[:_MOST_SOURCE] / self.size
             targets = np.array([np.exp(-abs2(source[m:] - source[:-m]) / 2).mean() for m in lags])
         # Single precision is ample, as the measured correntropy is itself uncertain by 0.1%.
-        wide, single = signal.samples.dtype, np.complex64 if self.is_complex else np.float32
+        double, single = signal.samples.dtype, np.complex64 if self.is_complex else np.float32
         rows = sliding_window_view((signal.samples / scale).astype(single), self.span)
         rows = np.asfortranarray(rows[:: self.hop])
 
         # A minimum-phase channel has a causal inverse, which starts at the newest sample.
-        self.offset, first = 0, np.zeros(self.span, wide)
+        self.offset, first = 0, np.zeros(self.span, double)
         first[-1] = spread / self.size
 
         def cost(taps: NDArray[Any]) -> tuple[float, NDArray[Any]]:
             self.context.progress(0.5)
-            value, slope = mismatch(rows @ taps.view(wide).astype(single), targets)
-            return 1e4 * value, 1e4 * (slope.conj() @ rows).conj().astype(wide).view(float)
+            value, slope = mismatch(rows @ taps.view(double).astype(single), targets)
+            gradient = (slope.conj() @ rows).conj().astype(double).view(float)
+            return _COST_SCALE * value, _COST_SCALE * gradient
 
         options = {"maxiter": 100, "ftol": _SETTLED}
         best = minimize(cost, first.view(float), jac=True, method="L-BFGS-B", options=options)
         self.context.progress(1)
-        self.weights_view()[:] = best.x.view(wide) * self.size / scale
+        self.weights_view()[:] = best.x.view(double) * self.size / scale
 
     @kernel
     def error_of(self, index: int, output: Any, decision: Any) -> tuple[Any, Any]:
         return decision - output, decision - output
 
     @kernel
-    def trust(self, misfit: Any) -> Any:
+    def error_weight(self, residual: Any) -> Any:
         return 0.0
 
     @kernel
-    def learn(self, x: NDArray[Any], start: int, error: Any, trust: Any, energy: Any) -> None:
-        pass
+    def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
+        """Leave the taps as `refine` found them."""
 
     def report(self) -> dict[str, Any]:
         return super().report() | {"kernel_size": float(self.size)}
@@ -116,15 +129,15 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
 
 @kernel(inline=False)
 def mismatch(y: NDArray[Any], targets: NDArray[Any]) -> tuple[float, NDArray[Any]]:
-    """Σ (V[m] − target)² over the lags from 1 on, at kernel size 1, and its gradient in y."""
+    """Return Σ (V[m] − target)² over the lags from 1, at kernel size 1, and its gradient in y."""
     cost, slope, forces = 0.0, np.zeros(len(y), y.dtype), np.empty(len(y), y.dtype)
     for lag in range(1, len(targets) + 1):
         count, correntropy = len(y) - lag, 0.0
         for n in range(0, count, LANES):
             change = load(y, n + lag) - load(y, n)
-            closeness = first_lanes(gaussian(change, 1.0), count - n)
-            store(forces, n, change * closeness)
-            correntropy += total(closeness)
+            similarity = first_lanes(gaussian(change, 1.0), count - n)
+            store(forces, n, change * similarity)
+            correntropy += total(similarity)
         excess = correntropy / count - targets[lag - 1]
         cost += excess**2
         gain, later = slope.real.dtype.type(2 * excess / count), slope[lag:]

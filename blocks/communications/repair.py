@@ -15,8 +15,9 @@ from corrflow.runtime.simd import abs2, conj, times
 from ..maths.fir_windows import parts, respond, sample
 from .constellations import nearest
 
-DOUBT = 6.0
+MARGIN = 6.0
 """By how much the best value must beat the received one, in log-likelihood, to replace it."""
+_LEAST_STRENGTH = 1e-6  # a blank that moves no output by more than this share of its noise gets 0
 
 
 @kernel(inline=False)
@@ -47,7 +48,7 @@ def touched_outputs(
 
 
 @kernel(inline=False)
-def _refine(
+def _cost_and_best_fit(
     touched: NDArray[Any],
     known: NDArray[Any],
     points: NDArray[Any],
@@ -55,14 +56,17 @@ def _refine(
     power: float,
     value: Any,
 ) -> tuple[float, float, Any]:
-    """The cost of a value; then the least cost with the decisions that it leads to, and where."""
+    """Decide the touched outputs with the blank at `value`, then fit it to those decisions.
+
+    Returns the cost of `value`, the cost of the fit, and the fitted value.
+    """
     cost, slope, curvature = abs2(value) / power, times(value, 1 / power), 1 / power
     for m in range(len(touched)):
         gain, weight = touched[m, 1], touched[m, 2].real
         output = touched[m, 0] + value * gain
-        miss = output - (known[m] if m < len(known) else points[nearest(points, grid, output)])
-        cost += weight * abs2(miss)
-        slope += times(conj(gain) * miss, weight)
+        residual = output - (known[m] if m < len(known) else points[nearest(points, grid, output)])
+        cost += weight * abs2(residual)
+        slope += times(conj(gain) * residual, weight)
         curvature += weight * abs2(gain)
     return cost, cost - abs2(slope) / curvature, value - times(slope, 1 / curvature)
 
@@ -76,17 +80,23 @@ def best_value(
     power: float,
     received: Any,
 ) -> Any:
-    """The likeliest value of a blank, less the centre. `known` are the first outputs' symbols."""
+    """Return the likeliest value of a blank, less the centre.
+
+    `known` holds the symbols of the first touched outputs, while the training lasts.
+    """
     main, strongest = 0, 0.0
     for m in range(len(touched)):
         strength = abs2(touched[m, 1]) * touched[m, 2].real
         main, strongest = (m, strength) if strength > strongest else (main, strongest)
-    best, least = received, _refine(touched, known, points, grid, power, received)[0] - DOUBT
+    best, least = (
+        received,
+        _cost_and_best_fit(touched, known, points, grid, power, received)[0] - MARGIN,
+    )
     for point in points:
         guess = times(received, 0.0)
-        if strongest * power > 1e-6:
+        if strongest * power > _LEAST_STRENGTH:
             guess = (point - touched[main, 0]) / touched[main, 1]
-        _, cost, value = _refine(touched, known, points, grid, power, guess)
+        _, cost, value = _cost_and_best_fit(touched, known, points, grid, power, guess)
         if not cost >= least:
             best, least = value, cost
     return best

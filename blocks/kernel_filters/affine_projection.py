@@ -11,26 +11,31 @@ from corrflow.runtime.simd import LANES, load, store
 
 from .dictionary import Dictionary, DictionaryModel, admit, evaluate, expand, nearest, padded, put
 from .linear import LinearPredictor
-from .loop import Lesson, learning_loop
+from .loop import Sample, learning_loop
 from .matrices import add_scaled, dot, solve
 from .online import Criterion
 from .roles import Filter, Predictor
 
 
 class Memory(NamedTuple):
-    """The last lessons, in a ring. H, their kernels with the centres, is `rows`."""
+    """The last training samples, in a ring."""
 
     points: NDArray[Any]
     """Laid out like a dictionary's centres."""
     targets: NDArray[Any]
-    trusts: NDArray[Any]
+    weights: NDArray[Any]
+    """Each sample's correntropy weight."""
     rows: NDArray[Any]
+    """H, the kernels between those samples and the centres."""
     gram: NDArray[Any]
     """H · Hᵀ"""
-    lessons: NDArray[Any]
+    seen: NDArray[Any]
+    """How many samples there have been, as an array so that kernels can change it."""
 
 
 class Projection(NamedTuple):
+    """The settings and arrays of an affine projection model, for `learning_loop`."""
+
     dictionary: Dictionary
     step_size: float
     coherence: float
@@ -41,15 +46,16 @@ class Projection(NamedTuple):
 
 
 @kernel
-def _add_centre(model: Projection, lesson: Lesson) -> None:
+def _add_centre(model: Projection, sample: Sample) -> None:
+    """Make the point a centre if no centre is too like it, and update H and H · Hᵀ."""
     dictionary, (points, targets, _, rows, gram, _) = model.dictionary, model.memory
-    closeness = dictionary.row[nearest(dictionary.row, dictionary.used[0])]
-    if closeness > model.coherence:
+    similarity = dictionary.row[nearest(dictionary.row, dictionary.used[0])]
+    if similarity > model.coherence:
         return
-    offer = model.step_size * lesson.trust * abs(lesson.error) * (1 - closeness)
-    slot, column = admit(dictionary, lesson.point, offer), model.scratch
+    offer = model.step_size * sample.weight * abs(sample.error) * (1 - similarity)
+    slot, column = admit(dictionary, sample.point, offer), model.scratch
     if slot >= 0:
-        expand(points, targets, column, len(rows), lesson.point)
+        expand(points, targets, column, len(rows), sample.point)
         for i in range(len(rows)):
             for j in range(len(rows)):
                 gram[i, j] += column[i] * column[j] - rows[i, slot] * rows[j, slot]
@@ -58,20 +64,21 @@ def _add_centre(model: Projection, lesson: Lesson) -> None:
 
 
 @kernel
-def _learn(model: Projection, lesson: Lesson) -> None:
-    _add_centre(model, lesson)
-    dictionary, (points, targets, trusts, rows, gram, lessons) = model.dictionary, model.memory
-    used, newest = dictionary.used[0], lessons[0] % len(rows)
-    lessons[0] += 1
-    put(points, newest, lesson.point)
-    targets[newest], trusts[newest] = lesson.target, lesson.trust
+def _learn(model: Projection, sample: Sample) -> None:
+    """Store the sample, and step towards the weights that fit all the stored ones."""
+    _add_centre(model, sample)
+    dictionary, (points, targets, weights, rows, gram, seen) = model.dictionary, model.memory
+    used, newest = dictionary.used[0], seen[0] % len(rows)
+    seen[0] += 1
+    put(points, newest, sample.point)
+    targets[newest], weights[newest] = sample.target, sample.weight
     for first in range(0, used, LANES):
         store(rows[newest], first, load(dictionary.row, first))
 
     system, errors = model.system, model.scratch
     for i in range(len(rows)):
         gram[i, newest] = gram[newest, i] = dot(rows[i], dictionary.row, used)
-        errors[i] = trusts[i] * (targets[i] - dot(rows[i], dictionary.weights, used))
+        errors[i] = weights[i] * (targets[i] - dot(rows[i], dictionary.weights, used))
     for i in range(len(rows)):
         for j in range(len(rows)):
             system[i, j] = gram[i, j] + model.regularization * (i == j)
@@ -81,18 +88,28 @@ def _learn(model: Projection, lesson: Lesson) -> None:
 
 
 class _Normalised(DictionaryModel):
+    """Kernel affine projection with a memory of one sample, which is normalised kernel LMS."""
+
     step_size: Annotated[
-        float, Param("η; larger learns faster and is noisier", gt=0, lt=2, live=True)
+        float, Param("Step size η; larger learns faster and is noisier", gt=0, lt=2, live=True)
     ] = 0.3
     coherence: Annotated[
         float,
-        Param("μ₀: a new centre has no kernel above this", gt=0, le=1, live=True),
+        Param(
+            "Coherence μ₀: an input becomes a centre if no kernel at it exceeds this",
+            gt=0,
+            le=1,
+            live=True,
+        ),
     ] = 0.7
-    regularization: Annotated[float, Param("ε; larger damps noise", ge=1e-9, le=1e6, live=True)] = (
-        1.0
-    )
+    regularization: Annotated[
+        float,
+        Param("Regularization ε of each step; larger damps the noise", ge=1e-9, le=1e6, live=True),
+    ] = 1.0
     criterion: Criterion = "mse"
 
+    # These make up `Memory`. Model files store them by name, so `trusts` (its weights) and
+    # `lessons` (its `seen`) must keep theirs.
     points: NDArray[Any] = state(learned=True)
     targets: NDArray[Any] = state(learned=True)
     trusts: NDArray[Any] = state(learned=True)
@@ -103,12 +120,12 @@ class _Normalised(DictionaryModel):
     loop = learning_loop(evaluate, _learn)
     distance_share = 0.25  # wider kernels overlap so much that these steps converge slowly
 
-    def remembered(self) -> int:
+    def memory_length(self) -> int:
         return 1
 
-    def forget(self) -> None:
-        super().forget()
-        count = self.remembered()
+    def reset(self) -> None:
+        super().reset()
+        count = self.memory_length()
         self.points, self.lessons = self.tiles(count, math.inf), np.zeros(1, np.int64)
         self.targets, self.trusts = np.zeros((2, count))
         self.rows, self.gram = np.zeros((count, padded(self.budget))), np.zeros((count, count))
@@ -120,16 +137,18 @@ class _Normalised(DictionaryModel):
         return Projection(self.dictionary(), *settings, memory, *scratch)
 
     def cost(self) -> int:
-        return super().cost() + self.remembered() * (3 * self.budget + self.gram.size)
+        return super().cost() + self.memory_length() * (3 * self.budget + self.gram.size)
 
 
 class _Affine(_Normalised):
-    memory: Annotated[int, Param("Recent samples that each step fits", ge=1, le=64)] = 5
+    """Kernel affine projection with a longer memory."""
+
+    memory: Annotated[int, Param("Number of recent samples that each step fits", ge=1, le=64)] = 5
     step_size: Annotated[
-        float, Param("η; larger learns faster and is noisier", gt=0, lt=2, live=True)
+        float, Param("Step size η; larger learns faster and is noisier", gt=0, lt=2, live=True)
     ] = 0.1
 
-    def remembered(self) -> int:
+    def memory_length(self) -> int:
         return self.memory
 
 

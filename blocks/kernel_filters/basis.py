@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from corrflow.runtime import Param, kernel, state
 
 from .dictionary import Dictionary, DictionaryModel, padded, place
-from .matrices import add_outer, add_scaled, dot, multiply, set_cross, square
+from .matrices import add_outer, add_scaled, dot, multiply, set_row_and_column, square_matrix
 from .online import Criterion
 
 
 @kernel
 def project(dictionary: Dictionary, inverse: NDArray[Any], projection: NDArray[Any]) -> float:
-    """Express the point last evaluated by the centres, as K⁻¹k. Returns the part caught, kᵀK⁻¹k."""
+    """Set `projection` to K⁻¹k, which expresses the point last evaluated by the centres.
+
+    Returns kᵀK⁻¹k, the share of the point that the centres can express.
+    """
     multiply(inverse, dictionary.row, projection, dictionary.used[0])
     return dot(dictionary.row, projection, dictionary.used[0])
 
@@ -31,7 +34,8 @@ def insert(
 ) -> None:
     """Make the point last evaluated a centre, keeping K · weights as it was at the other centres.
 
-    K gets `diagonal` and K · weights gets `value`. A centre that had the slot goes first.
+    K is the kernel matrix. The new centre has `diagonal` in K, and `value` in K · weights. A centre
+    that had the slot is removed first.
     """
     weights, used = dictionary.weights, dictionary.used[0]
     if slot < used:
@@ -39,7 +43,7 @@ def insert(
             scratch[j] = inverse[slot, j]
         add_scaled(weights, -weights[slot] / scratch[slot], scratch, used)
         add_outer(inverse, -1 / scratch[slot], scratch, used)
-        set_cross(inverse, slot, 0.0, scratch, used)
+        set_row_and_column(inverse, slot, 0.0, scratch, used)
         weights[slot] = 0
     novelty = diagonal - project(dictionary, inverse, scratch)
     error = value - dot(weights, dictionary.row, used)
@@ -50,9 +54,12 @@ def insert(
 
 
 class LeastSquaresModel(DictionaryModel):
-    budget: Annotated[int, Param("The most centres; time goes with its square", ge=1, le=4000)] = (
-        200
-    )
+    """A dictionary model that also keeps K⁻¹, the inverse of its centres' kernel matrix."""
+
+    budget: Annotated[
+        int,
+        Param("Most centres that the model keeps; the time grows with their square", ge=1, le=4000),
+    ] = 200
     criterion: Criterion = "mse"
 
     inverse: NDArray[Any] = state(learned=True)
@@ -60,9 +67,9 @@ class LeastSquaresModel(DictionaryModel):
 
     distance_share = 1.0
 
-    def forget(self) -> None:
-        super().forget()
-        self.inverse, self.scratch = square(self.budget), np.zeros((3, padded(self.budget)))
+    def reset(self) -> None:
+        super().reset()
+        self.inverse, self.scratch = square_matrix(self.budget), np.zeros((3, padded(self.budget)))
 
     def cost(self) -> int:
         return super().cost() + 6 * self.budget**2

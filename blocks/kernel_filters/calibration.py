@@ -1,5 +1,6 @@
-"""The first inputs set the scale; later ones are watched in case they outgrow it."""
+"""Choosing a model's scale from the first inputs, and noticing when later ones outgrow it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,16 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 
-SAMPLE = 100
-"""The most points whose pairwise distances are measured."""
+MOST_POINTS = 100
+"""The most points whose pairwise distances are measured, as that work grows with their square."""
 REVIEW = 96
-"""Samples between two reviews of the scale."""
-STRAYS = REVIEW // 3
-"""So many of them out of reach are no longer impulses."""
-STILL_ASTRAY = 0.25
-"""The share of the following samples that must then be out of reach, for a new scale."""
+"""The samples that lie out of range are counted over stretches of this many."""
+OUT_OF_RANGE = REVIEW // 3
+"""This many in one stretch are too many for impulses, so a new warm-up is collected."""
+STILL_OUT_OF_RANGE = 0.25
+"""If this share of the new warm-up is out of range too, the model starts again from it."""
+_TYPICAL = 0.9  # the quantile of the deviations that is the spread; a tenth may be outliers
+_RANGE = 2  # in spreads: 3.3σ of Gaussian noise, which one sample in a thousand exceeds
 
 
 class WarmUp:
@@ -25,32 +28,38 @@ class WarmUp:
         self.targets: NDArray[Any] = np.empty(0)
 
     def collect(self, points: NDArray[Any], targets: NDArray[Any], wanted: int) -> int:
-        """Take from these until there are `wanted`. Returns how many steps that used."""
-        first = 0
+        """Add points and targets until there are `wanted`. Returns how many steps that used."""
+        first, stop = 0, min(wanted - len(self.points), len(points))
         if not len(self.points):
             stop = 1
-        elif len(self.points) == 1 and (same := (points[:wanted] == self.points).all(axis=1))[0]:
-            first = stop = len(same) if same.all() else int(same.argmin())
-        else:
-            stop = min(wanted - len(self.points), len(points))
+        elif len(self.points) == 1:
+            same = (points[:wanted] == self.points).all(axis=1)
+            if same[0]:  # skip the repeats of the first point
+                first = stop = len(same) if same.all() else int(same.argmin())
         self.points = np.concatenate([self.points, points[first:stop]])
         self.targets = np.concatenate([self.targets, targets[first:stop]])
         return stop
 
 
 def thinned(points: NDArray[Any], most: int) -> NDArray[Any]:
-    return points[:: -(-len(points) // most)]
+    """Return at most `most` of the points, at a fixed stride."""
+    return points[:: math.ceil(len(points) / most)]
 
 
 def quantile(values: NDArray[Any], share: float) -> Any:
-    """`np.quantile` down the first axis, which takes several times as long on few values."""
-    ranked, (below, part) = np.sort(values, axis=0), divmod(share * (len(values) - 1), 1)
-    return ranked[int(below)] * (1 - part) + ranked[int(below) + (part > 0)] * part
+    """Return `np.quantile` down the first axis.
+
+    On the few values of a warm-up, NumPy's own takes 2 to 16 times as long, which would add a sixth
+    to a short call.
+    """
+    ranked, place = np.sort(values, axis=0), share * (len(values) - 1)
+    fraction = place % 1
+    return ranked[math.floor(place)] * (1 - fraction) + ranked[math.ceil(place)] * fraction
 
 
 def median_distance(points: NDArray[Any]) -> float:
-    """The median distance between points that differ; 1 if none do."""
-    columns = thinned(points, SAMPLE).T.copy()
+    """Return the median distance between points that differ, or 1 if none do."""
+    columns = thinned(points, MOST_POINTS).T.copy()
     squares = np.zeros((columns.shape[1],) * 2)
     for column in columns:  # SciPy's `pdist` takes longer to import than a whole run
         squares += np.subtract.outer(column, column) ** 2
@@ -59,28 +68,32 @@ def median_distance(points: NDArray[Any]) -> float:
 
 
 def extent(samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """Each channel's median, a positive measure of its spread, and the reach of its values."""
+    """Return each channel's median, its spread (never 0), and how far its values may reach."""
     centre = quantile(samples, 0.5)
     deviations = abs(samples - centre)
-    typical = quantile(deviations, 0.9)
+    typical = quantile(deviations, _TYPICAL)
     spread: NDArray[Any] = np.where(typical > 0, typical, deviations.max(axis=0))
-    return centre, np.where(spread > 0, spread, spread.max() or 1), 2 * typical
+    spread = np.where(spread > 0, spread, spread.max() or 1)  # a constant channel follows the rest
+    return centre, spread, _RANGE * typical
 
 
 @kernel(inline=False)
-def steps_in_reach(
-    samples: NDArray[Any], centre: NDArray[Any], reach: NDArray[Any], tally: NDArray[Any]
+def steps_in_range(
+    samples: NDArray[Any], centre: NDArray[Any], reach: NDArray[Any], range_counts: NDArray[Any]
 ) -> int:
-    """How many samples come before the scale is found outgrown. `tally` is (seen, out of reach)."""
-    seen, strays = tally[0], tally[1]
+    """Return how many samples come before the signal is found to have outgrown its scale.
+
+    `range_counts` carries the samples seen in this stretch, and those out of range, between calls.
+    """
+    seen, outside = range_counts[0], range_counts[1]
     for n in range(len(samples)):
-        if strays >= STRAYS:
+        if outside >= OUT_OF_RANGE:
             return n
         if seen == REVIEW:
-            seen = strays = 0
-        stray = False
+            seen = outside = 0
+        is_outside = False
         for channel in range(len(centre)):
-            stray |= abs(samples[n, channel] - centre[channel]) > reach[channel]
-        seen, strays = seen + 1, strays + stray
-    tally[0], tally[1] = seen, strays
+            is_outside |= abs(samples[n, channel] - centre[channel]) > reach[channel]
+        seen, outside = seen + 1, outside + is_outside
+    range_counts[0], range_counts[1] = seen, outside
     return len(samples)

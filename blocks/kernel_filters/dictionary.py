@@ -19,9 +19,12 @@ from .online import OnlineModel
 
 MAX_NUMBERS = 2**26
 """The most coordinates in a dictionary."""
+_AGEING = 0.25  # a stale centre's freshness falls by a factor of e in 4 × budget offers
 
 
 class Dictionary(NamedTuple):
+    """The centres and their weights, in the form that kernels take."""
+
     centres: NDArray[Any]
     weights: NDArray[Any]
     row: NDArray[Any]
@@ -37,7 +40,10 @@ class Dictionary(NamedTuple):
 def expand(
     centres: NDArray[Any], weights: NDArray[Any], row: NDArray[Any], used: int, point: NDArray[Any]
 ) -> float:
-    """Σ weights · kernels, which go into `row`. In one loop, each step would wait on the last."""
+    """Return Σ weights · kernels at a point, and leave the kernels in `row`.
+
+    Distances and exponentials are two loops, because in one loop each step would wait on the last.
+    """
     for first in range(0, used, LANES):
         tile, distances = centres[first * len(point) :], zeros(centres)
         for k in range(len(point)):
@@ -53,14 +59,14 @@ def expand(
 
 @kernel
 def evaluate(model: Any, point: NDArray[Any]) -> float:
-    """f(point), for any model that has a `dictionary`. It fills the dictionary's `row`."""
+    """Return f(point), for any model that has a `dictionary`, and fill the dictionary's `row`."""
     centres, weights, row, _, used, _ = model.dictionary
     return expand(centres, weights, row, used[0], point)
 
 
 @kernel(inline=False)
 def nearest(row: NDArray[Any], used: int) -> int:
-    """The slot with the largest kernel."""
+    """Return the slot of the nearest centre, which has the largest kernel in `row`."""
     peaks = zeros(row)
     for first in range(0, used, LANES):
         peaks = maximum(load(row, first), peaks)
@@ -75,6 +81,7 @@ def nearest(row: NDArray[Any], used: int) -> int:
 
 @kernel
 def put(centres: NDArray[Any], slot: int, point: NDArray[Any]) -> None:
+    """Write a point's coordinates into a slot of the tiled centres."""
     first = (slot - slot % LANES) * len(point) + slot % LANES
     for k in range(len(point)):
         centres[first + k * LANES] = point[k]
@@ -89,15 +96,15 @@ def place(dictionary: Dictionary, slot: int, point: NDArray[Any]) -> None:
 
 
 @kernel(inline=False)
-def cheapest(
+def least_useful(
     worth: NDArray[Any], freshness: NDArray[Any], row: NDArray[Any], used: int, offer: float
 ) -> int:
-    """The slot with the least |worth| · freshness; −1 if that is more than `offer`.
+    """Return the slot with the least |worth| · freshness, or −1 if that is more than `offer`.
 
     Each call ages the centres that are far from the point, so that a full dictionary moves on
     when the signal does.
     """
-    keep = 1 - 0.25 / used
+    keep = 1 - _AGEING / used
     for first in range(0, used, LANES):
         store(freshness, first, maximum(load(freshness, first) * keep, load(row, first)))
     slot = -1
@@ -111,14 +118,14 @@ def cheapest(
 def admit(dictionary: Dictionary, point: NDArray[Any], offer: float) -> int:
     """Give the point a free slot, or that of a centre worth less than `offer`; else return −1."""
     _, weights, row, freshness, used, budget = dictionary
-    slot = used[0] if used[0] < budget else cheapest(weights, freshness, row, budget, offer)
+    slot = used[0] if used[0] < budget else least_useful(weights, freshness, row, budget, offer)
     if slot >= 0:
         place(dictionary, slot, point)
     return slot
 
 
 def padded(count: int) -> int:
-    """Rounded up to whole tiles."""
+    """Round a count up to whole tiles of `LANES`."""
     return -(-count // LANES) * LANES
 
 
@@ -126,9 +133,10 @@ class KernelModel(OnlineModel):
     """A model with a Gaussian kernel on its inputs."""
 
     kernel_size: Annotated[
-        float | Auto, Param("σ of the kernel on inputs; auto follows their median distance", gt=0)
+        float | Auto,
+        Param("Width σ of the kernel on the inputs; `auto` follows their median distance", gt=0),
     ] = "auto"
-    budget: Annotated[int, Param("The most centres", ge=1, le=1_000_000)] = 1000
+    budget: Annotated[int, Param("Most centres that the model keeps", ge=1, le=1_000_000)] = 1000
 
     distance_share = 0.5
     """The `auto` kernel size over the median distance between inputs."""
@@ -146,7 +154,7 @@ class KernelModel(OnlineModel):
         return self.budget * (self.point_size + 16)
 
     def tiles(self, slots: int, value: float) -> NDArray[Any]:
-        """Room for so many points."""
+        """Return tiled room for `slots` points, filled with `value`."""
         if slots * self.point_size > MAX_NUMBERS:
             most = MAX_NUMBERS // self.point_size
             raise BlockError(f"can be at most {most:,} for inputs this long.", parameter="budget")
@@ -166,7 +174,7 @@ class DictionaryModel(KernelModel):
     used: NDArray[Any] = state(learned=True)
     row: NDArray[Any] = state()
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self.centres, self.used = self.tiles(self.budget, math.inf), np.zeros(1, np.int64)
         self.weights, self.freshness, self.row = np.zeros((3, padded(self.budget)), self.precision)
 
@@ -176,6 +184,7 @@ class DictionaryModel(KernelModel):
             raise BlockError(f"must hold the model's {self.used[0]} centres.", parameter="budget")
 
     def dictionary(self) -> Dictionary:
+        """Return the learned arrays in the form that kernels take."""
         arrays = self.centres, self.weights, self.row, self.freshness, self.used
         return Dictionary(*arrays, self.budget)
 

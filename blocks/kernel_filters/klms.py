@@ -13,12 +13,12 @@ from ..maths.robust import median
 from ..maths.running_scale import running_scale
 from .dictionary import Dictionary, DictionaryModel, admit, evaluate, nearest
 from .linear import LinearPredictor
-from .loop import Lesson, learning_loop
+from .loop import Sample, learning_loop
 from .roles import Filter, Predictor
 
 
 class Entropy(NamedTuple):
-    """The last errors, before the bias, and the slots that took their points."""
+    """The state of the `mee` criterion: the last errors, without the bias, and their slots."""
 
     errors: NDArray[Any]
     slots: NDArray[Any]
@@ -27,10 +27,12 @@ class Entropy(NamedTuple):
 
 
 class KLMS(NamedTuple):
+    """The settings and arrays of a kernel LMS model, for `learning_loop`."""
+
     dictionary: Dictionary
     step_size: float
     merge_above: float
-    """The kernel at the quantization distance."""
+    """The kernel at the quantization distance. A point that is nearer to a centre merges."""
     minimises_entropy: bool
     entropy: Entropy
 
@@ -44,7 +46,7 @@ def _evaluate(model: KLMS, point: NDArray[Any]) -> float:
 def _descend_entropy(
     entropy: Entropy, weights: NDArray[Any], step_size: float, slot: int, error: float
 ) -> None:
-    """The stochastic information gradient: pull this error and each stored one together."""
+    """Take a step of the stochastic information gradient, and update the bias."""
     errors, slots, bias, recent_errors = entropy
     scale = running_scale(recent_errors, abs(error))
     error += bias[0]
@@ -60,33 +62,45 @@ def _descend_entropy(
 
 
 @kernel
-def _learn(model: KLMS, lesson: Lesson) -> None:
+def _learn(model: KLMS, sample: Sample) -> None:
+    """Add the weighted error to a new centre, or to the nearest one."""
     dictionary = model.dictionary
-    used, change = dictionary.used[0], model.step_size * lesson.trust * lesson.error
-    slot, closeness = 0, 0.0
+    used, change = dictionary.used[0], model.step_size * sample.weight * sample.error
+    slot, similarity = 0, 0.0
     if model.merge_above < 1 or used == dictionary.budget:
         slot = nearest(dictionary.row, used)
-        closeness = dictionary.row[slot]
-    if closeness < model.merge_above:
+        similarity = dictionary.row[slot]
+    if similarity < model.merge_above:
         # Merging would misplace this much of the change.
-        own = admit(dictionary, lesson.point, abs(change) * (1 - closeness))
+        own = admit(dictionary, sample.point, abs(change) * (1 - similarity))
         slot = own if own >= 0 else slot
     if model.minimises_entropy:
-        _descend_entropy(model.entropy, dictionary.weights, model.step_size, slot, lesson.error)
+        _descend_entropy(model.entropy, dictionary.weights, model.step_size, slot, sample.error)
     else:
         dictionary.weights[slot] += change
 
 
 class _KLMS(DictionaryModel):
+    """The parameters and state that the KLMS filter and predictor share."""
+
     step_size: Annotated[
-        float, Param("η; larger learns faster and is noisier", gt=0, lt=2, live=True)
+        float, Param("Step size η; larger learns faster and is noisier", gt=0, lt=2, live=True)
     ] = 0.2
     quantization: Annotated[
-        float, Param("Inputs this near a centre share it; in kernel sizes", ge=0, le=10, live=True)
+        float,
+        Param(
+            "Distance, in kernel sizes, within which an input merges with a centre",
+            ge=0,
+            le=10,
+            live=True,
+        ),
     ] = 0.25
     criterion: Annotated[
         Literal["mse", "mcc", "mee"],
-        Param("Squared error; correntropy or error entropy, to ignore impulses in the target"),
+        Param(
+            "What to optimise: the squared error; or correntropy or error entropy, which ignore "
+            "impulses in the target"
+        ),
     ] = "mse"
 
     stored_errors: NDArray[Any] = state(learned=True)
@@ -96,8 +110,8 @@ class _KLMS(DictionaryModel):
     loop = learning_loop(_evaluate, _learn)
     single_precision = True
 
-    def forget(self) -> None:
-        super().forget()
+    def reset(self) -> None:
+        super().reset()
         self.stored_errors, self.bias = np.zeros(STORED_ERRORS), np.zeros(1)
         self.stored_slots = np.full(STORED_ERRORS, -1)
 

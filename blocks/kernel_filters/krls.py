@@ -7,61 +7,73 @@ from numpy.typing import NDArray
 from corrflow.runtime import Param, kernel, state
 
 from .basis import LeastSquaresModel, insert, project
-from .dictionary import Dictionary, cheapest, evaluate
+from .dictionary import Dictionary, evaluate, least_useful
 from .linear import LinearPredictor
-from .loop import Lesson, learning_loop
-from .matrices import add_outer, add_scaled, dot, multiply, set_cross, square
+from .loop import Sample, learning_loop
+from .matrices import add_outer, add_scaled, dot, multiply, set_row_and_column, square_matrix
 from .roles import Filter, Predictor
 
 LEAST_CONFIDENCE = 0.01
+"""The least weight with which a new centre starts, so that its variance stays bounded."""
 DISPLACE = 0.25
 """At the budget, a centre makes room if it is worth less than this share of the new input."""
 
 
 class KRLS(NamedTuple):
+    """The settings and arrays of a kernel RLS model, for `learning_loop`."""
+
     dictionary: Dictionary
     threshold: float
     inverse: NDArray[Any]
     covariance: NDArray[Any]
-    """Of the values of f at the centres, in units of the noise."""
+    """The covariance of f's values at the centres, in units of the noise."""
     scratch: NDArray[Any]
 
 
 @kernel
-def _learn(model: KRLS, lesson: Lesson) -> None:
+def _learn(model: KRLS, sample: Sample) -> None:
+    """Make a novel point a centre; for any other, take an RLS step on its projection."""
     dictionary, threshold, inverse, covariance, scratch = model
-    point, target, error, trust = lesson
+    point, target, error, weight = sample
     projection, gain, spare = scratch[0], scratch[1], scratch[2]
     used, novelty = dictionary.used[0], 1 - project(dictionary, inverse, projection)
     slot = used if novelty > threshold else -1
     if slot == dictionary.budget:
         for j in range(used):
             spare[j] = 1 / inverse[j, j]  # each centre's own novelty
-        slot = cheapest(spare, dictionary.freshness, dictionary.row, used, DISPLACE * novelty)
+        slot = least_useful(spare, dictionary.freshness, dictionary.row, used, DISPLACE * novelty)
     if slot >= 0:
-        insert(dictionary, inverse, spare, slot, point, 1.0, target - (1 - trust) * error)
-        set_cross(covariance, slot, 0.0, projection, used)
-        covariance[slot, slot] = 1 / max(trust, LEAST_CONFIDENCE)
+        insert(dictionary, inverse, spare, slot, point, 1.0, target - (1 - weight) * error)
+        set_row_and_column(covariance, slot, 0.0, projection, used)
+        covariance[slot, slot] = 1 / max(weight, LEAST_CONFIDENCE)
     else:
         multiply(covariance, projection, gain, used)
-        spread = 1 / trust + dot(projection, gain, used)
-        add_outer(covariance, -1 / spread, gain, used)
+        innovation_variance = 1 / weight + dot(projection, gain, used)
+        add_outer(covariance, -1 / innovation_variance, gain, used)
         multiply(inverse, gain, spare, used)
-        add_scaled(dictionary.weights, error / spread, spare, used)
+        add_scaled(dictionary.weights, error / innovation_variance, spare, used)
 
 
 class _KRLS(LeastSquaresModel):
+    """The parameters and state that the KRLS filter and predictor share."""
+
     threshold: Annotated[
-        float, Param("ν: the novelty that earns an input a centre", ge=1e-6, lt=1, live=True)
+        float,
+        Param(
+            "Novelty ν above which an input becomes a centre; smaller keeps more",
+            ge=1e-6,
+            lt=1,
+            live=True,
+        ),
     ] = 0.01
 
     covariance: NDArray[Any] = state(learned=True)
 
     loop = learning_loop(evaluate, _learn)
 
-    def forget(self) -> None:
-        super().forget()
-        self.covariance = square(self.budget)
+    def reset(self) -> None:
+        super().reset()
+        self.covariance = square_matrix(self.budget)
 
     def model(self) -> KRLS:
         return KRLS(self.dictionary(), self.threshold, self.inverse, self.covariance, self.scratch)

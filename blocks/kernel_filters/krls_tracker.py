@@ -12,8 +12,8 @@ from corrflow.runtime.simd import LANES, load, store, zeros
 from .basis import LeastSquaresModel, insert, project
 from .dictionary import Dictionary, evaluate, padded
 from .linear import LinearPredictor
-from .loop import Lesson, learning_loop
-from .matrices import add_outer, add_scaled, dot, multiply, set_cross, square
+from .loop import Sample, learning_loop
+from .matrices import add_outer, add_scaled, dot, multiply, set_row_and_column, square_matrix
 from .roles import Filter, Predictor
 
 JITTER = 1e-6
@@ -21,6 +21,8 @@ JITTER = 1e-6
 
 
 class Tracker(NamedTuple):
+    """The settings and arrays of a KRLS tracker, for `learning_loop`."""
+
     dictionary: Dictionary
     forgetting: float
     noise: float
@@ -55,68 +57,89 @@ def _uncertainty(model: Tracker, keep: float) -> tuple[float, float]:
 
     `scratch` gets its projection, and its covariance with the centres.
     """
-    projection, shared, used = model.scratch[0], model.scratch[1], model.dictionary.used[0]
+    projection, cross_covariance, used = (
+        model.scratch[0],
+        model.scratch[1],
+        model.dictionary.used[0],
+    )
     novelty = max(1 + JITTER - project(model.dictionary, model.inverse, projection), 0.0)
     _forget_and_multiply(model.covariance, model.prior, keep, model.scratch, used)
-    return novelty, max(novelty + dot(projection, shared, used), 0.0)
+    return novelty, max(novelty + dot(projection, cross_covariance, used), 0.0)
 
 
 @kernel
 def _variance(model: Tracker) -> float:
+    """Return the expected squared error at the point last evaluated."""
     power = model.power[0] / model.power[1] if model.power[1] > 0 else 0.0
     return power * (model.noise + _uncertainty(model, 1.0)[1])
 
 
 @kernel(inline=False)
-def _least_missed(
+def _least_needed(
     weights: NDArray[Any],
     inverse: NDArray[Any],
     projection: NDArray[Any],
     novelty: float,
-    misfit: float,
+    residual: float,
 ) -> int:
-    """The centre whose loss would change f least once the point is added; −1 for the point."""
-    slot, least = -1, abs(misfit)
+    """Return the centre whose removal changes f least once the point is added.
+
+    Returns −1 if that is the point itself.
+    """
+    slot, least = -1, abs(residual)
     for j in range(len(inverse)):
         share = projection[j] / novelty
-        loss = abs(weights[j] - share * misfit) / (inverse[j, j] + share * projection[j])
+        loss = abs(weights[j] - share * residual) / (inverse[j, j] + share * projection[j])
         if loss < least:
             slot, least = j, loss
     return slot
 
 
 @kernel
-def _learn(model: Tracker, lesson: Lesson) -> None:
+def _learn(model: Tracker, sample: Sample) -> None:
+    """Forget a little, condition the posterior on the sample, and keep the best centres."""
     dictionary, forgetting, noise, inverse, prior, mean, covariance, power, scratch = model
-    projection, shared, used = scratch[0], scratch[1], dictionary.used[0]
+    projection, cross_covariance, used = scratch[0], scratch[1], dictionary.used[0]
     add_scaled(mean, math.sqrt(forgetting) - 1, mean, used)
     novelty, variance = _uncertainty(model, forgetting)
-    expected, spread = dot(projection, mean, used), variance + noise / lesson.trust
-    surprise = (lesson.target - expected) / spread
-    add_scaled(mean, surprise, shared, used)
-    add_outer(covariance, -1 / spread, shared, used)
+    expected, total_variance = dot(projection, mean, used), variance + noise / sample.weight
+    innovation = (sample.target - expected) / total_variance
+    add_scaled(mean, innovation, cross_covariance, used)
+    add_outer(covariance, -1 / total_variance, cross_covariance, used)
     multiply(inverse, mean, dictionary.weights, used)
-    power[0] = forgetting * power[0] + surprise**2 * spread
+    power[0] = forgetting * power[0] + innovation**2 * total_variance
     power[1] = forgetting * power[1] + 1
 
-    value, slot = expected + surprise * variance, used if novelty >= JITTER else -1
+    value = expected + innovation * variance
+    slot = used if novelty >= JITTER else -1
     if slot == dictionary.budget:
-        misfit = value - dot(projection, mean, used)
-        slot = _least_missed(dictionary.weights, inverse, projection, novelty, misfit)
+        residual = value - dot(projection, mean, used)
+        slot = _least_needed(dictionary.weights, inverse, projection, novelty, residual)
     if slot >= 0:
-        insert(dictionary, inverse, scratch[2], slot, lesson.point, 1 + JITTER, value)
-        left = 1 - variance / spread
-        set_cross(prior, slot, 1.0, dictionary.row, used)
-        set_cross(covariance, slot, left, shared, used)
+        insert(dictionary, inverse, scratch[2], slot, sample.point, 1 + JITTER, value)
+        left = 1 - variance / total_variance
+        set_row_and_column(prior, slot, 1.0, dictionary.row, used)
+        set_row_and_column(covariance, slot, left, cross_covariance, used)
         mean[slot], covariance[slot, slot], prior[slot, slot] = value, left * variance, 1 + JITTER
 
 
 class _Tracker(LeastSquaresModel):
+    """The parameters and state that the KRLS-T filter and predictor share."""
+
     forgetting: Annotated[
-        float, Param("λ; the memory is about 1 / (1 − λ) samples", gt=0, le=1, live=True)
+        float,
+        Param(
+            "Forgetting factor λ; the memory is about 1 / (1 − λ) samples", gt=0, le=1, live=True
+        ),
     ] = 0.9999
     regularization: Annotated[
-        float, Param("Noise power over signal power", ge=1e-6, le=1e6, live=True)
+        float,
+        Param(
+            "Regularization: the assumed power of the noise over that of the signal",
+            ge=1e-6,
+            le=1e6,
+            live=True,
+        ),
     ] = 0.01
 
     prior: NDArray[Any] = state(learned=True)
@@ -126,9 +149,9 @@ class _Tracker(LeastSquaresModel):
 
     loop = learning_loop(evaluate, _learn, _variance)
 
-    def forget(self) -> None:
-        super().forget()
-        self.prior, self.covariance = square(self.budget), square(self.budget)
+    def reset(self) -> None:
+        super().reset()
+        self.prior, self.covariance = square_matrix(self.budget), square_matrix(self.budget)
         self.mean, self.power = np.zeros(padded(self.budget)), np.zeros(2)
 
     def model(self) -> Tracker:
@@ -137,6 +160,7 @@ class _Tracker(LeastSquaresModel):
 
 
 def _label(variance: Outlet | None, unit: str) -> None:
+    """Give the `variance` output the square of the signal's unit."""
     if variance and unit:
         variance.unit = f"{unit}²"
 

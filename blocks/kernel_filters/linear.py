@@ -9,15 +9,17 @@ from corrflow.runtime import Param, kernel, state
 from corrflow.runtime.simd import LANES
 
 from .dictionary import padded
-from .loop import Lesson, learning_loop
-from .matrices import add_outer, add_scaled, dot, multiply, square
+from .loop import Sample, learning_loop
+from .matrices import add_outer, add_scaled, dot, multiply, square_matrix
 from .roles import Predictor
 
 PRIOR_VARIANCE = 100.0
-"""Of each weight, in squared spreads of the signal: weak enough to leave least squares."""
+"""The variance with which each weight starts: so large that the result is least squares."""
 
 
 class Linear(NamedTuple):
+    """The settings and arrays of the linear model, for `learning_loop`."""
+
     recursive: bool
     step_size: float
     weights: NDArray[Any]
@@ -35,16 +37,16 @@ def _evaluate(model: Linear, point: NDArray[Any]) -> float:
 
 
 @kernel
-def _learn(model: Linear, lesson: Lesson) -> None:
+def _learn(model: Linear, sample: Sample) -> None:
     recursive, step_size, weights, covariance, inputs, gain = model
-    size = len(lesson.point) + 1
+    size = len(sample.point) + 1
     if recursive:
         multiply(covariance, inputs, gain, size)
-        spread = 1 + max(dot(inputs, gain, size), 0.0)
-        add_scaled(weights, lesson.error / spread, gain, size)
-        add_outer(covariance, -1 / spread, gain, size)
+        innovation_variance = 1 + max(dot(inputs, gain, size), 0.0)
+        add_scaled(weights, sample.error / innovation_variance, gain, size)
+        add_outer(covariance, -1 / innovation_variance, gain, size)
     else:
-        add_scaled(weights, step_size * lesson.error / dot(inputs, inputs, size), inputs, size)
+        add_scaled(weights, step_size * sample.error / dot(inputs, inputs, size), inputs, size)
 
 
 class LinearPredictor(
@@ -61,9 +63,12 @@ class LinearPredictor(
     """
 
     method: Annotated[
-        Literal["rls", "nlms"], Param("Recursive least squares, or normalised LMS")
+        Literal["rls", "nlms"],
+        Param("How the weights are learned: recursive least squares, or normalised LMS"),
     ] = "rls"
-    step_size: Annotated[float, Param("For nlms", gt=0, lt=2, live=True)] = 0.2
+    step_size: Annotated[float, Param("Step size of the `nlms` method", gt=0, lt=2, live=True)] = (
+        0.2
+    )
 
     weights: NDArray[Any] = state(learned=True)
     covariance: NDArray[Any] = state(learned=True)
@@ -72,14 +77,12 @@ class LinearPredictor(
     loop = learning_loop(_evaluate, _learn)
     error_limit = 1e100  # an outlier that is first a target and then an input gives its square
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         size = self.order + 1
-        self.weights, self.scratch = (
-            np.zeros(padded(size) + LANES),
-            np.zeros((2, padded(size) + LANES)),
-        )
-        self.scratch[0, self.order] = 1
-        self.covariance = square(size if self.method == "rls" else 0)
+        self.weights = np.zeros(padded(size) + LANES)
+        self.scratch = np.zeros((2, padded(size) + LANES))
+        self.scratch[0, self.order] = 1  # the input that the intercept multiplies
+        self.covariance = square_matrix(size if self.method == "rls" else 0)
         np.fill_diagonal(self.covariance, PRIOR_VARIANCE)
 
     def model(self) -> Linear:

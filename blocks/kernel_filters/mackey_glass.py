@@ -1,3 +1,5 @@
+"""The Mackey-Glass series, integrated by the Runge-Kutta method."""
+
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from corrflow.runtime.simd import LANES, load, store
 from ..common.generated import Generated
 
 STEP = 0.1
-"""Of the integration, in the equation's units of time."""
+"""The step of the integration, in the equation's units of time."""
 DECAY = 0.1
 _Z = -STEP * DECAY
 # A Runge-Kutta step is linear in x and in the production at its start, middle and end.
@@ -20,6 +22,7 @@ _LATE = STEP / 6
 
 @kernel
 def _production(delayed: Any) -> Any:
+    """Return the equation's first term, 0.2·x / (1 + x¹⁰), at the delayed x."""
     square = delayed * delayed
     fourth = square * square
     return 0.2 * delayed / (1.0 + fourth * fourth * square)
@@ -27,7 +30,10 @@ def _production(delayed: Any) -> Any:
 
 @kernel(inline=False)
 def _integrate(past: NDArray[Any], drive: NDArray[Any], now: int) -> int:
-    """Move `past`, one delay with both its ends, on by whole delays until it holds step `now`."""
+    """Advance `past` by whole delays until it holds step `now`, and return that step's index.
+
+    `past` holds x over one delay, with both its ends.
+    """
     steps = len(past) - 1
     while now > steps:
         for k in range(0, len(past), LANES):
@@ -51,10 +57,16 @@ class MackeyGlassSource(Generated, examples=[{}, {"delay": 17, "dtype": "float32
     integration step of 0.1.
     """
 
-    delay: Annotated[float, Param("τ; longer is more chaotic", ge=1, le=10_000)] = 30.0
-    interval: Annotated[float, Param("Time between samples", ge=STEP, le=100)] = 6.0
-    initial: Annotated[float, Param("The constant past before time 0", gt=0, le=10)] = 0.9
-    settle: Annotated[float, Param("Time before the first sample", ge=0, le=1e6)] = 1200.0
+    delay: Annotated[
+        float, Param("Delay τ in the equation; longer is more chaotic", ge=1, le=10_000)
+    ] = 30.0
+    interval: Annotated[
+        float, Param("Time between samples, in the equation's units", ge=STEP, le=100)
+    ] = 6.0
+    initial: Annotated[float, Param("Value of the series at all times before 0", gt=0, le=10)] = 0.9
+    settle: Annotated[
+        float, Param("Time for which the series runs before the first sample", ge=0, le=1e6)
+    ] = 1200.0
 
     past: NDArray[Any] = state()
     drive: NDArray[Any] = state()

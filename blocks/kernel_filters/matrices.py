@@ -13,10 +13,13 @@ from corrflow.runtime.simd import LANES, load, store, total, zeros
 
 from ..maths.tiles import HALF, lane_matrix, lower_half, store_half
 
+_CACHE_LINE = 8  # doubles; one more in each row spreads the rows over the cache's sets
 
-def square(size: int) -> NDArray[Any]:
-    """A matrix of zeros whose rows are whole tiles, and are spread over the cache's sets."""
-    return lane_matrix(size, -(-size // HALF) * HALF + HALF + 8, float)
+
+def square_matrix(size: int) -> NDArray[Any]:
+    """Return a matrix of zeros, with rows that are long enough to load lanes from any tile."""
+    whole_tiles = math.ceil(size / HALF) * HALF
+    return lane_matrix(size, whole_tiles + HALF + _CACHE_LINE, float)
 
 
 @kernel(inline=False)
@@ -57,7 +60,7 @@ def add_outer(matrix: NDArray[Any], factor: float, vector: NDArray[Any], used: i
 
 
 @kernel(inline=False)
-def set_cross(
+def set_row_and_column(
     matrix: NDArray[Any], slot: int, factor: float, line: NDArray[Any], used: int
 ) -> None:
     """Set a row and its column to factor · line."""

@@ -11,7 +11,7 @@ from corrflow.runtime.simd import LANES, load, minimum, store, total, zeros
 
 from .dictionary import KernelModel, padded
 from .linear import LinearPredictor
-from .loop import Lesson, learning_loop
+from .loop import Sample, learning_loop
 from .matrices import add_scaled
 from .online import Criterion
 from .roles import Filter, Predictor
@@ -21,10 +21,12 @@ _SINE = tuple((-1) ** n * math.tau ** (2 * n + 1) / math.factorial(2 * n + 1) fo
 
 
 class Features(NamedTuple):
+    """The settings and arrays of a random-feature model, for `learning_loop`."""
+
     step_size: float
-    """For each weight: the KLMS step over the features' expected energy."""
+    """The KLMS step size over the expected energy of the features."""
     frequencies: NDArray[Any]
-    """In turns, laid out like a dictionary's centres."""
+    """The frequencies in turns, laid out like a dictionary's centres."""
     phases: NDArray[Any]
     weights: NDArray[Any]
     values: NDArray[Any]
@@ -33,7 +35,7 @@ class Features(NamedTuple):
 
 @kernel
 def _cosine(turns: Any, single: bool) -> Any:
-    """cos 2πt for lanes, which `math.cos` does not take."""
+    """Return cos 2πt for lanes, which `math.cos` does not take."""
     rounder = 1.5 * 2.0 ** (23 if single else 52)  # adding it drops the fraction
     angle = 0.25 - minimum(abs(turns - ((turns + rounder) - rounder)), 0.5)
     squared, series = angle * angle, zeros(turns)
@@ -57,19 +59,25 @@ def _evaluate(model: Features, point: NDArray[Any]) -> float:
 
 
 @kernel
-def _learn(model: Features, lesson: Lesson) -> None:
-    change = model.step_size * lesson.trust * lesson.error
+def _learn(model: Features, sample: Sample) -> None:
+    change = model.step_size * sample.weight * sample.error
     add_scaled(model.weights, change, model.values, len(model.weights))
 
 
 class _RandomFeatures(KernelModel):
-    budget: Annotated[int, Param("The number of features", ge=1, le=1_000_000)] = 512
+    """The parameters and state that the random-feature filter and predictor share."""
+
+    budget: Annotated[int, Param("Number of random features", ge=1, le=1_000_000)] = 512
     step_size: Annotated[
-        float, Param("η; larger learns faster and is noisier", gt=0, le=1, live=True)
+        float, Param("Step size η; larger learns faster and is noisier", gt=0, le=1, live=True)
     ] = 0.2
     criterion: Criterion = "mse"
     features: Annotated[
-        Array | None, Param("Rows of ω·σ, newest sample first, then b; empty to draw them")
+        Array | None,
+        Param(
+            "Your own features, one in each row: ω·σ with the newest sample first, then the phase "
+            "b; empty to draw them"
+        ),
     ] = None
 
     frequencies: NDArray[Any] = state(learned=True)
@@ -79,12 +87,13 @@ class _RandomFeatures(KernelModel):
     loop = learning_loop(_evaluate, _learn)
     single_precision = True
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         if self.frequencies is None:
             self._lay_out_features()
         self.weights = np.zeros_like(self.phases)
 
     def _lay_out_features(self) -> None:
+        """Draw the features, or take the given ones, and store them in tiles."""
         size, table = self.point_size, self.features
         self.frequencies = self.tiles(self.budget, 0)
         if table is None:

@@ -15,7 +15,13 @@ class Filter(OnlineModel, baseline=NLMSFilter):
     """Estimates desired[n] from x[n − length + 1 … n]. `x` may have several channels."""
 
     length: Annotated[
-        int, Param("Samples of x behind each output", unit="samples", ge=1, le=MAX_POINT)
+        int,
+        Param(
+            "Number of recent samples of x from which each output is made",
+            unit="samples",
+            ge=1,
+            le=MAX_POINT,
+        ),
     ] = 4
 
     def setup(self, x: Inlet, desired: Inlet, output: Outlet, error: Outlet) -> None:
@@ -34,11 +40,25 @@ class Predictor(OnlineModel):
     """Estimates x[n] from the `order` samples up to x[n − horizon], and from nothing later."""
 
     order: Annotated[
-        int, Param("Past samples behind each prediction", unit="samples", ge=1, le=MAX_POINT)
+        int,
+        Param(
+            "Number of past samples from which each prediction is made",
+            unit="samples",
+            ge=1,
+            le=MAX_POINT,
+        ),
     ] = 10
-    horizon: Annotated[int, Param("How far ahead", unit="samples", ge=1, le=100_000)] = 1
+    horizon: Annotated[
+        int, Param("How far ahead each prediction looks", unit="samples", ge=1, le=100_000)
+    ] = 1
     forecast_length: Annotated[
-        int, Param("How far `forecast` runs past the end", unit="samples", ge=1, le=100_000)
+        int,
+        Param(
+            "How far the `forecast` output runs past the signal's end",
+            unit="samples",
+            ge=1,
+            le=100_000,
+        ),
     ] = 100
 
     latest: NDArray[Any] = state()
@@ -63,6 +83,7 @@ class Predictor(OnlineModel):
         error: NDArray[Any],
         variance: NDArray[Any] | None = None,
     ) -> None:
+        """Do the shared part of `work`, and keep the samples that a forecast would start from."""
         span = self.order + self.lag
         self.advance(x[:, None], x[span:], prediction, variance)
         np.subtract(x[self.incomplete :], prediction, out=error)
@@ -70,10 +91,10 @@ class Predictor(OnlineModel):
 
     def finish(self, forecast: NDArray[Any] | None = None) -> None:
         if forecast is not None:
-            self._run_freely(forecast)
+            self._forecast(forecast)
         super().finish()
 
-    def _run_freely(self, forecast: NDArray[Any]) -> None:
+    def _forecast(self, forecast: NDArray[Any]) -> None:
         """Continue the signal, with the model's predictions as its input."""
         if self.position < self.order + self.lag:
             raise BlockError(

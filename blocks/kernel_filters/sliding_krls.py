@@ -10,38 +10,48 @@ from corrflow.runtime import Param, kernel, state
 from .basis import LeastSquaresModel, insert
 from .dictionary import Dictionary, evaluate
 from .linear import LinearPredictor
-from .loop import Lesson, learning_loop
+from .loop import Sample, learning_loop
 from .roles import Filter, Predictor
 
 
 class SlidingKRLS(NamedTuple):
+    """The settings and arrays of a sliding-window model, for `learning_loop`."""
+
     dictionary: Dictionary
     regularization: float
     inverse: NDArray[Any]
     scratch: NDArray[Any]
-    lessons: NDArray[Any]
-    """How many there have been; each takes the slot of the oldest."""
+    seen: NDArray[Any]
+    """How many samples there have been. Each takes the slot of the oldest."""
 
 
 @kernel
-def _learn(model: SlidingKRLS, lesson: Lesson) -> None:
-    dictionary, regularization, inverse, scratch, lessons = model
-    slot, diagonal = lessons[0] % dictionary.budget, 1 + regularization / lesson.trust
-    insert(dictionary, inverse, scratch, slot, lesson.point, diagonal, lesson.target)
-    lessons[0] += 1
+def _learn(model: SlidingKRLS, sample: Sample) -> None:
+    dictionary, regularization, inverse, scratch, seen = model
+    slot, diagonal = seen[0] % dictionary.budget, 1 + regularization / sample.weight
+    insert(dictionary, inverse, scratch, slot, sample.point, diagonal, sample.target)
+    seen[0] += 1
 
 
 class _SlidingKRLS(LeastSquaresModel):
-    regularization: Annotated[float, Param("c: noise power over signal power", ge=1e-6, le=1e6)] = (
-        0.01
-    )
+    """The parameters and state that the sliding-window filter and predictor share."""
+
+    regularization: Annotated[
+        float,
+        Param(
+            "Regularization: the assumed power of the noise over that of the signal",
+            ge=1e-6,
+            le=1e6,
+        ),
+    ] = 0.01
 
     lessons: NDArray[Any] = state(learned=True)
+    """The count of samples. Model files store it under this name."""
 
     loop = learning_loop(evaluate, _learn)
 
-    def forget(self) -> None:
-        super().forget()
+    def reset(self) -> None:
+        super().reset()
         self.lessons = np.zeros(1, np.int64)
 
     def model(self) -> SlidingKRLS:

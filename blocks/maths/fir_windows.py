@@ -29,24 +29,25 @@ from .tiles import HALF, first_of_tile, store_tile, tile, tile_size
 
 @kernel
 def parts(array: NDArray[Any]) -> NDArray[Any]:
-    """A real view of an array. Take it outside of loops."""
+    """Return a real view of an array. Call it outside of loops, as it is not free."""
     return array.view(array.real.dtype)
 
 
 @kernel
 def sample(x: NDArray[Any], index: int, like: Any) -> Any:
-    """One number from its parts."""
+    """Read the real or complex number at `index` from its parts. `like` tells which it is."""
     return from_parts(like, x[2 * index], x[2 * index + 1]) if is_complex(like) else x[index]
 
 
 @kernel
 def magnitude(value: Any) -> Any:
-    """`abs`, which for a complex number would call the slow `hypot`."""
+    """Return `abs(value)` without the slow `hypot` that a complex number would call."""
     return sqrt(abs2(value)) if is_complex(value) else abs(value.real)
 
 
 @kernel
 def add_to(x: NDArray[Any], index: int, value: Any) -> None:
+    """Add a real or complex value to the number at `index`, which is stored as parts."""
     x[2 * index if is_complex(value) else index] += value.real
     if is_complex(value):
         x[2 * index + 1] += value.imag
@@ -54,7 +55,7 @@ def add_to(x: NDArray[Any], index: int, value: Any) -> None:
 
 @kernel
 def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, Any]:
-    """A tile of x*, and of j·x* if the samples are complex."""
+    """Load a tile of x*, less the centre; and of j·x* too, if the samples are complex."""
     plain, turned = load(x, at) - centre.real, zeros(x)
     if is_complex(centre):
         odd = has_bit(x, 1)
@@ -67,7 +68,7 @@ def _conjugate(x: NDArray[Any], at: int, count: int, centre: Any) -> tuple[Any, 
 def respond(
     weights: NDArray[Any], x: NDArray[Any], start: int, span: int, centre: Any
 ) -> tuple[Any, Any]:
-    """Σ w·x, and the window's energy ‖x‖²."""
+    """Return the filter's output Σ w·x, and the window's energy ‖x‖²."""
     if not is_complex(centre):
         products = squares = zeros(x)
         for k in range(0, span, tile_size(x)):
@@ -88,7 +89,7 @@ def respond(
 def move(
     weights: NDArray[Any], x: NDArray[Any], start: int, span: int, centre: Any, gain: Any
 ) -> None:
-    """w += gain · x*"""
+    """Take a gradient step: w += gain · x*."""
     width = 2 if is_complex(centre) else 1
     for k in range(0, width * span, tile_size(x)):
         plain, turned = _conjugate(x, width * start + k, width * span - k, centre)
@@ -97,14 +98,14 @@ def move(
 
 
 @kernel
-def gather(
+def sum_forces(
     sums: NDArray[Any], x: NDArray[Any], start: int, span: int, hop: int, forces: NDArray[Any]
 ) -> Any:
     """With Δx the change from each earlier window, return Σ‖Δx‖².
 
     The two rows of `sums` get Σ Re(force)·Δx and, from `HALF` on, Σ Im(force)·Δx.
     """
-    width, spread = 2 if is_complex(forces) else 1, x.dtype.type(0)
+    width, energy = 2 if is_complex(forces) else 1, x.dtype.type(0)
     for k in range(0, width * span, tile_size(x)):
         at, count = width * start + k, width * span - k
         now, real, imag, squares = load(x, at), zeros(x), zeros(x), zeros(x)
@@ -117,13 +118,15 @@ def gather(
         store(sums[0], k, real)
         if is_complex(forces):
             store(sums[1], k + HALF, imag)
-        spread += total(first_of_tile(x, squares, count))
-    return spread
+        energy += total(first_of_tile(x, squares, count))
+    return energy
 
 
 @kernel
-def move_by(weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gain: Any) -> None:
-    """w += gain · Σ force · Δx*, from the sums of `gather`."""
+def add_force_sums(
+    weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gain: Any
+) -> None:
+    """Take an entropy step, w += gain · Σ force · Δx*, from what `sum_forces` left in `sums`."""
     count = span * (2 if is_complex(like) else 1)
     for k in range(0, count, tile_size(weights)):
         change = load(sums[0], k)
