@@ -148,7 +148,7 @@ class EntropyNeuron(_Neuron, baseline=OjaNeuron):
             for age in range(count):
                 self.outputs[age] = _dot(direction, past[age])
             potential = information_forces(output, self.outputs, count, self.size, self.forces)
-            gain = step / (2 * self.size**2 * count * (potential + POTENTIAL_FLOOR))
+            gain = step / (2 * np.float64(self.size) ** 2 * count * (potential + POTENTIAL_FLOOR))
             gain = gain if self.seek == "greatest" else -gain
             for age in range(count):
                 for k in range(len(direction)):

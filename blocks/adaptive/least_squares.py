@@ -12,7 +12,7 @@ from ..common.adaptive_rules import Gradient, Recursive
 from ..maths.fir_windows import magnitude, move
 from .front_end import AdaptiveFilter, plant_example
 
-LOWER_THE_STEP = "Lower step_size."
+LOWER_THE_STEP = "Lower step_size; or, if the signal's level is extreme, use double precision."
 _AUTO_STEP = 0.1  # in units of 1/p: the default step of `NLMSFilter`, so that the two compare
 _DIVERGED = 1e6  # growth of the weights' squared error: a thousandfold in amplitude
 _LEAST_ERROR = 1e-6  # in scales of the error; it keeps the sign of 0 from being 0 / 0

@@ -21,14 +21,18 @@ class AddNoise(Block, examples=[{}, {"snr": -3, "window": 100, "measure": "robus
     array([1.1, 0.9, 1.1, 0.9])
     """
 
-    snr: Annotated[float, Param("Signal over noise", unit="dB", ge=-300, le=300, live=True)] = 10.0
+    snr: Annotated[float, Param("Signal-to-noise ratio", unit="dB", ge=-300, le=300, live=True)] = (
+        10.0
+    )
     measure: Annotated[
-        Literal["power", "robust"], Param("The noise's mean square, or its robust scale squared")
+        Literal["power", "robust"],
+        Param("How the noise's power is measured: its mean square, or its robust scale squared"),
     ] = "power"
     window: Annotated[
         int | Auto,
         Param(
-            "The first samples to measure; `auto` is a record up to 2^24, or 2^16 if endless",
+            "Number of first samples on which the powers are measured; `auto` is a record of up to "
+            "2^24, or 2^16 of an endless signal",
             unit="samples",
             ge=1,
             le=2**27,

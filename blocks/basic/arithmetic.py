@@ -15,7 +15,9 @@ class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, 
     array([2., 4.])
     """
 
-    gain: Annotated[float | complex, Param("Linear factor", live=True)] = 1.0
+    gain: Annotated[
+        float | complex, Param("Factor on each sample; linear, not in decibels", live=True)
+    ] = 1.0
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
@@ -26,7 +28,7 @@ class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, 
 class Offset(Block, elementwise=True, accepts_nan=True, examples=[{"offset": 3}]):
     """Add a constant: y = x + offset."""
 
-    offset: Annotated[float | complex, Param("What to add", live=True)] = 0.0
+    offset: Annotated[float | complex, Param("Value to add to each sample", live=True)] = 0.0
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:

@@ -20,16 +20,22 @@ class AutomaticGain(Block, examples=[{}, {"duration": 0.01, "max_gain": 0}]):
     array([ 2., -2.,  2.])
     """
 
-    level: Annotated[float, Param("The output's rms", gt=0, live=True)] = 1.0
-    length: Annotated[float, Param("Time constant of the mean", unit="samples", ge=1, le=1e12)] = (
-        1000.0
-    )
+    level: Annotated[float, Param("The rms at which the output is held", gt=0, live=True)] = 1.0
+    length: Annotated[
+        float, Param("Time constant of the power's running mean", unit="samples", ge=1, le=1e12)
+    ] = 1000.0
     duration: Annotated[
-        float | None, Param("If given, it replaces length", unit="s", gt=0, le=1e6)
+        float | None,
+        Param(
+            "Time constant of the power's running mean; if given, it replaces `length`",
+            unit="s",
+            gt=0,
+            le=1e6,
+        ),
     ] = None
-    max_gain: Annotated[float, Param("The most that it amplifies", unit="dB", ge=-300, le=300)] = (
-        120.0
-    )
+    max_gain: Annotated[
+        float, Param("Greatest gain that is applied", unit="dB", ge=-300, le=300)
+    ] = 120.0
 
     decay: np.float64 = state()
     most: np.float64 = state()

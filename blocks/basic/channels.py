@@ -50,7 +50,9 @@ class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}
     array([2., 4.])
     """
 
-    channels: Annotated[tuple[int | str, ...], Param("Names, or indices from 0")] = (0,)
+    channels: Annotated[
+        tuple[int | str, ...], Param("Channels to keep, by name or by index from 0")
+    ] = (0,)
 
     indices: NDArray[np.int64] = state()
 
@@ -122,7 +124,9 @@ class MergeChannels(Block, accepts_nan=True):
            [2., 4., 6.]])
     """
 
-    names: Annotated[tuple[str, ...], Param("Of all the channels; by default the inputs' own")] = ()
+    names: Annotated[
+        tuple[str, ...], Param("Names of all the output's channels; by default the inputs' own")
+    ] = ()
 
     def setup(self, a: Inlet, b: Inlet, c: Inlet | None, d: Inlet | None, y: Outlet) -> None:
         inlets = list(filter(None, (a, b, c, d)))
@@ -160,7 +164,8 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
     """
 
     weights: Annotated[
-        Array | None, Param("One for each channel, or a row of them for each output channel")
+        Array | None,
+        Param("A weight for each input channel, or a row of them for each output channel"),
     ] = None
 
     rows: NDArray[Any] = state()

@@ -6,9 +6,17 @@ from corrflow.runtime import Anything, Block, BlockError, In, Inlet, Out, Outlet
 
 
 class _Cut(Block, elementwise=True, accepts_nan=True):
-    samples: Annotated[int, Param("How many", unit="samples", ge=0, le=2**53)] = 1000
+    samples: Annotated[
+        int, Param("Length of the start that is kept or dropped", unit="samples", ge=0, le=2**53)
+    ] = 1000
     duration: Annotated[
-        float | None, Param("If given, it replaces samples", unit="s", ge=0, le=1e9)
+        float | None,
+        Param(
+            "Duration of the start that is kept or dropped; if given, it replaces `samples`",
+            unit="s",
+            ge=0,
+            le=1e9,
+        ),
     ] = None
 
     def count(self, x: Inlet) -> int:

@@ -10,7 +10,7 @@ class Delay(Block, elementwise=True, accepts_nan=True, examples=[{}, {"samples":
     array([0., 0., 1.])
     """
 
-    samples: Annotated[int, Param("The delay", unit="samples", ge=0, le=2**27)] = 1
+    samples: Annotated[int, Param("Length of the delay", unit="samples", ge=0, le=2**27)] = 1
 
     def setup(self, y: Outlet) -> None:
         y.leading = self.samples

@@ -23,10 +23,17 @@ class FillGaps(
     """
 
     method: Annotated[
-        Literal["linear", "hold", "zero"], Param("A line across the gap, the last sample, or 0")
+        Literal["linear", "hold", "zero"],
+        Param("What fills a gap: a line across it, the last sample, or 0"),
     ] = "linear"
     max_length: Annotated[
-        int, Param("The longest line, and so the look-ahead", unit="samples", ge=1, le=2**24)
+        int,
+        Param(
+            "Longest gap that a line bridges, which is also the look-ahead",
+            unit="samples",
+            ge=1,
+            le=2**24,
+        ),
     ] = 4096
 
     last: Any = state()

@@ -14,7 +14,7 @@ class Normalize(Block):
     array([ 0.25, -1.  ,  0.5 ])
     """
 
-    peak: Annotated[float, Param("The greatest magnitude afterwards", gt=0)] = 1.0
+    peak: Annotated[float, Param("Greatest magnitude of the output", gt=0)] = 1.0
 
     found: float = state(0.0)
 

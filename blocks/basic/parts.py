@@ -91,8 +91,12 @@ class Decibels(_Part, examples=[{}, {"quantity": "power"}]):
     array([  20.,   40., -300.])
     """
 
-    quantity: Annotated[Literal["amplitude", "power"], Param("What the input is")] = "amplitude"
-    floor: Annotated[float, Param("The level of silence", unit="dB", ge=-3000, le=300)] = -300.0
+    quantity: Annotated[
+        Literal["amplitude", "power"], Param("Whether the input is an amplitude or a power")
+    ] = "amplitude"
+    floor: Annotated[
+        float, Param("Lowest output level, which silence gives", unit="dB", ge=-3000, le=300)
+    ] = -300.0
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         y.unit = f"dB re {x.signal.unit}" if x.signal.unit else "dB"

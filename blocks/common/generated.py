@@ -11,12 +11,13 @@ DType = Literal["float32", "float64", "complex64", "complex128"]
 
 class Generated(Block):
     length: Annotated[
-        int | None, Param("Empty for an endless signal", unit="samples", ge=0, le=2**53)
+        int | None,
+        Param("Length of the signal; empty for an endless one", unit="samples", ge=0, le=2**53),
     ] = None
     rate: Annotated[
         float | None, Param("Sample rate; empty to follow other signals", unit="Hz", gt=0)
     ] = None
-    dtype: Annotated[DType, Param("Number type")] = "float64"
+    dtype: Annotated[DType, Param("Number type of the samples")] = "float64"
 
     def setup(self, y: Outlet) -> None:
         y.length, y.endless, y.rate = self.length, self.length is None, self.rate

@@ -47,9 +47,9 @@ class MultipathChannel(
     array([1. , 0. , 0.5, 0. ])
     """
 
-    gains: Annotated[Array, Param("Of each path; real or complex")] = np.array([0.3, 0.9, 0.3])
+    gains: Annotated[Array, Param("Gain of each path, real or complex")] = np.array([0.3, 0.9, 0.3])
     delays: Annotated[
-        Array | None, Param("Of each path; empty for 0, 1, 2 and so on", unit="samples")
+        Array | None, Param("Delay of each path; empty for 0, 1, 2 and so on", unit="samples")
     ] = None
 
     def setup(self, x: Inlet) -> None:
@@ -82,9 +82,15 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
     array([ 1., -1.,  1.])
     """
 
-    samples_per_symbol: Annotated[int, Param("Oversampling", ge=1, le=256)] = 2
-    rolloff: Annotated[float, Param("Excess bandwidth", ge=0, le=1)] = 0.35
-    reach: Annotated[int, Param("Of a pulse, to either side", unit="symbols", ge=1, le=256)] = 8
+    samples_per_symbol: Annotated[int, Param("Output samples for each symbol", ge=1, le=256)] = 2
+    rolloff: Annotated[
+        float,
+        Param("Roll-off factor: the excess bandwidth, as a share of the symbol rate", ge=0, le=1),
+    ] = 0.35
+    reach: Annotated[
+        int,
+        Param("How far a pulse extends to either side of its symbol", unit="symbols", ge=1, le=256),
+    ] = 8
 
     phases: NDArray[Any] = state()
 

@@ -51,7 +51,10 @@ def link_example(length: int) -> dict[str, NDArray[Any]]:
     return {"x": x}
 
 
-TRAITS: dict[str, Any] = {"remedy": "Lower step_size.", "example_inputs": link_example}
+TRAITS: dict[str, Any] = {
+    "remedy": "Lower step_size; or, if the signal's level is extreme, use double precision.",
+    "example_inputs": link_example,
+}
 """For each equalizer's class line, as a class inherits traits only from its first base."""
 
 
@@ -167,6 +170,14 @@ class Equalizer(AdaptiveFIR):
             self.centre = x[0] if len(x) else self.centre
             return None
         signal = blank(x)
+        limits = np.finfo(x.dtype)
+        if limits.bits == 32 and (
+            0 < signal.power < float(limits.tiny) or signal.power > float(limits.max)
+        ):
+            raise BlockError(
+                f"the signal's level of {math.sqrt(signal.power):.0e} is too extreme to square in "
+                "single precision. Scale it, or use double precision."
+            )
         self.centre = x.dtype.type(signal.centre)
         self.power, self.seen = np.float64(self.span * signal.power), len(x) // self.hop
         return signal

@@ -24,7 +24,10 @@ from corrflow.runtime.arrays import read_only
 from ..common.generated import Generated
 from .constellations import Name, nearest, points_of, slicer_for
 
-Constellation = Annotated[Name | Array, Param("A name, at unit power, or the points by label")]
+Constellation = Annotated[
+    Name | Array,
+    Param("The constellation's name (at unit power), or its points in the order of their labels"),
+]
 
 
 class SymbolSource(Generated, examples=[{}, {"constellation": "4pam", "dtype": "float32"}]):

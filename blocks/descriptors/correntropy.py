@@ -87,9 +87,9 @@ class Similarity(Descriptor):
 class _Paired(Similarity):
     kernel: Annotated[
         Literal["gaussian", "laplacian", "generalized"],
-        Param("exp(−|e / √2σ|^α) with α 2, 1 or alpha"),
+        Param("Shape of the kernel exp(−|e / √2σ|^α): α is 2, 1, or the parameter `alpha`"),
     ] = "gaussian"
-    alpha: Annotated[float, Param("The generalized kernel's shape", gt=0, le=100)] = 2.0
+    alpha: Annotated[float, Param("Exponent α of the generalized kernel", gt=0, le=100)] = 2.0
 
     @property
     def shape(self) -> float:
@@ -135,7 +135,9 @@ class Correntropy(_Paired, examples=[{}, {"centred": True, "alpha": 1.5, "window
     array([0.75])
     """
 
-    centred: Annotated[bool, Param("Subtract the mean over all pairs")] = False
+    centred: Annotated[
+        bool, Param("Subtract the kernel's mean over all pairs, so that independent signals give 0")
+    ] = False
 
     def setup(self, x: Inlet, y: Inlet, correntropy: Outlet) -> None:
         self.arrange_pair(correntropy, x, y)

@@ -34,7 +34,13 @@ def _without_drift(x: NDArray[Any], lags: int) -> NDArray[Any]:
 
 class _DelayEstimator(Windowed):
     max_lag: Annotated[
-        int, Param("The longest delay, either way", unit="samples", ge=1, le=MAX_LAGS)
+        int,
+        Param(
+            "Longest delay that is searched for, in either direction",
+            unit="samples",
+            ge=1,
+            le=MAX_LAGS,
+        ),
     ] = 256
 
     period: float = state()
@@ -89,9 +95,9 @@ class DelayEstimator(
     choice for a signal with only a few cycles in a window, which is taken for drift here.
     """
 
-    kernel_size: Annotated[float, Param("σ, in each input's robust standard deviations", gt=0)] = (
-        2.5
-    )
+    kernel_size: Annotated[
+        float, Param("Width σ of the kernel, in each input's robust standard deviations", gt=0)
+    ] = 2.5
 
     def likeness(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
         x, y = (standardised(_without_drift(v, len(lags))) for v in (x, y))

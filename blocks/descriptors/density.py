@@ -37,7 +37,9 @@ class ParzenDensity(Descriptor, examples=[{"at": [[-1, 0, 2], [1, 1, 1]], "windo
     array([[0.3989]])
     """
 
-    at: Annotated[Array, Param("The points; for vector samples, one in each row")]
+    at: Annotated[
+        Array, Param("Points at which the density is given; for vector samples, one in each row")
+    ]
 
     def setup(self, x: Inlet, density: Outlet) -> None:
         self.arrange(density, x, shape=self.at.shape[:1])
@@ -75,7 +77,8 @@ class KernelSize(
     """
 
     rule: Annotated[
-        Literal["robust", "silverman", "median_distance", "likelihood"], Param("How to choose")
+        Literal["robust", "silverman", "median_distance", "likelihood"],
+        Param("Rule by which the kernel size is chosen"),
     ] = "robust"
 
     def setup(self, x: Inlet, kernel_size: Outlet) -> None:

@@ -25,12 +25,13 @@ def log_peak(size: float, dimensions: int) -> float:
 
 class Windowed(Block, remedy="Use double precision, or a larger kernel_size."):
     window: Annotated[
-        int | None, Param("Empty for the whole record", unit="samples", ge=2, le=2**27)
+        int | None,
+        Param("Length of each window; empty for the whole record", unit="samples", ge=2, le=2**27),
     ] = None
     hop: Annotated[
         int | None,
         Param(
-            "From one window to the next; empty for a window's length",
+            "Distance from one window to the next; empty for a window's length",
             unit="samples",
             ge=1,
             le=2**27,
@@ -93,7 +94,9 @@ class Windowed(Block, remedy="Use double precision, or a larger kernel_size."):
 
 
 class Descriptor(Windowed):
-    kernel_size: Annotated[float | Auto, Param("σ, in the signal's unit", gt=0)] = "auto"
+    kernel_size: Annotated[
+        float | Auto, Param("Width σ of the kernel, in the signal's unit", gt=0)
+    ] = "auto"
 
     def size(self, *samples: NDArray[Any]) -> float:
         """The kernel size. `auto` is each window's own; a constant window keeps the last one."""
@@ -107,7 +110,8 @@ class Descriptor(Windowed):
         return silverman(*samples)
 
     def size_for_constant(self) -> float:
-        raise BlockError("cannot choose a kernel size for constant input. Give kernel_size.")
+        where = "its first window, which is constant" if self.window else "constant input"
+        raise BlockError(f"cannot choose a kernel size for {where}. Give kernel_size.")
 
 
 def require_alike(x: Inlet, y: Inlet | None) -> None:

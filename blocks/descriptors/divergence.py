@@ -59,10 +59,11 @@ class Divergence(
     sample of x far from all of y rules the last two when α ≥ 1, so prefer the first.
     """
 
-    kind: Annotated[Quadratic | Literal["kullback_leibler", "renyi"], Param("Which divergence")] = (
-        "cauchy_schwarz"
-    )
-    alpha: Annotated[float, Param("The order of Rényi's", ge=0.25, le=100)] = 0.5
+    kind: Annotated[
+        Quadratic | Literal["kullback_leibler", "renyi"],
+        Param("Which divergence between the two densities to measure"),
+    ] = "cauchy_schwarz"
+    alpha: Annotated[float, Param("Order α of Rényi's divergence", ge=0.25, le=100)] = 0.5
 
     def setup(
         self,
@@ -126,7 +127,10 @@ class QuadraticMutualInformation(Descriptor, examples=[{"window": 400}]):
     inputs that are vectors, the time grows with the square of the number of samples.
     """
 
-    kind: Annotated[Quadratic, Param("Which divergence")] = "cauchy_schwarz"
+    kind: Annotated[
+        Quadratic,
+        Param("Divergence by which the joint density is compared with the marginals' product"),
+    ] = "cauchy_schwarz"
 
     def setup(self, x: Inlet, y: Inlet, information: Outlet) -> None:
         self.arrange(information, x, y)

@@ -77,7 +77,7 @@ class RenyiEntropy(_Entropy, examples=[{}, {"alpha": 0.7, "window": 1000, "hop":
     array([1.2655])
     """
 
-    alpha: Annotated[float, Param("The order; 1 is Shannon's", ge=0.25, le=100)] = 2.0
+    alpha: Annotated[float, Param("Order α of the entropy; 1 is Shannon's", ge=0.25, le=100)] = 2.0
 
     def measure(self, *samples: Any) -> Any:
         return self.of_order(samples[0], self.alpha)
@@ -112,7 +112,9 @@ class InformationPotential(Descriptor, examples=[{"window": 1000}]):
 
 
 class InformationForces(
-    Block, example_inputs=lambda n: {"x": np.random.default_rng(0).standard_t(3, (n // 9, 2))}
+    Block,
+    remedy="Use double precision, or a larger kernel_size.",
+    example_inputs=lambda n: {"x": np.random.default_rng(0).standard_t(3, (n // 9, 2))},
 ):
     """The force on each sample of a record: the gradient ∂V/∂x of the information potential.
 
@@ -120,7 +122,7 @@ class InformationForces(
     two terms of V, so this is twice the formula on Principe's slide.
     """
 
-    kernel_size: Annotated[float | Auto, Param("The Parzen window's σ", gt=0)] = "auto"
+    kernel_size: Annotated[float | Auto, Param("Width σ of the Parzen window", gt=0)] = "auto"
 
     size: float = state(0.0)
 

@@ -41,7 +41,7 @@ def require_longer(length: int, lag: int, parameter: str) -> None:
 
 
 class _OverLags(Similarity):
-    lags: Annotated[int, Param("How many, from 0", ge=1, le=MAX_LAGS)] = 64
+    lags: Annotated[int, Param("Number of lags, counted from 0", ge=1, le=MAX_LAGS)] = 64
     centred: Annotated[bool, Param("Remove each sample's mean similarity to all others")] = False
 
     def function(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
@@ -94,7 +94,9 @@ class CorrentropyMatrix(_OverLags, examples=[{"lags": 5, "window": 500}]):
     It is `centred` by default, and then has no negative eigenvalues.
     """
 
-    lags: Annotated[int, Param("Rows and columns", ge=1, le=4096)] = 64
+    lags: Annotated[
+        int, Param("Number of lags, and so of the matrix's rows and columns", ge=1, le=4096)
+    ] = 64
     centred: Annotated[bool, Param("Remove each sample's mean similarity to all others")] = True
 
     def setup(self, x: Inlet, matrix: Outlet) -> None:

@@ -21,7 +21,10 @@ class CorrentropySpectrum(Similarity, examples=[{"length": 32}, {"length": 17, "
     """
 
     length: Annotated[
-        int, Param("Of a Hann frame; they overlap by half", unit="samples", ge=4, le=2**16)
+        int,
+        Param(
+            "Length of each Hann frame; the frames overlap by half", unit="samples", ge=4, le=2**16
+        ),
     ] = 256
 
     rate: float = state()

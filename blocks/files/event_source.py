@@ -23,11 +23,14 @@ class EventSource(TextOptions, examples=[{"path": "example.csv"}]):
     Each has its `time`, `label` and `duration` (in seconds; 0 where the file gives none).
     """
 
-    path: Annotated[InputPath, Param("The annotations")]
+    path: Annotated[InputPath, Param("File of annotations to read")]
     labels: Annotated[
-        tuple[str, ...], Param("Keep only these; [beats] stands for WFDB's beat labels")
+        tuple[str, ...],
+        Param("Labels of the events to keep; [beats] stands for WFDB's beat labels"),
     ] = ()
-    span: Annotated[Span | None, Param("Keep only those that start in this", unit="s")] = None
+    span: Annotated[
+        Span | None, Param("Keep only the events that start in this time", unit="s")
+    ] = None
     rate: Annotated[
         float | None, Param("The signal's sample rate, for a file that has none", unit="Hz", gt=0)
     ] = None

@@ -19,12 +19,15 @@ class FileSink(
 
     path: Annotated[
         OutputPath,
-        Param("The file; its ending picks the format", suffixes=WRITABLE, together=SIGMF_PAIR),
+        Param("File to write; its ending picks the format", suffixes=WRITABLE, together=SIGMF_PAIR),
     ]
     sample_type: Annotated[
-        Literal["auto", "int16", "int24", "float32", "float64"], Param("For WAV, FLAC and SigMF")
+        Literal["auto", "int16", "int24", "float32", "float64"],
+        Param("Number type in which WAV, FLAC and SigMF files store the samples"),
     ] = "auto"
-    clip: Annotated[bool, Param("Limit values that do not fit, and count them")] = False
+    clip: Annotated[bool, Param("Limit values that do not fit the sample type, and count them")] = (
+        False
+    )
 
     target: Target = state()
     write: Write = state()

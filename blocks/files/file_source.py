@@ -35,9 +35,9 @@ class FileSource(
     setting that decides. `corrflow info FILE` shows what is understood.
     """
 
-    path: Annotated[InputPath, Param("The recording")]
+    path: Annotated[InputPath, Param("File that holds the recording")]
     span: Annotated[
-        Span | None, Param("The part to read; in samples if there is no rate", unit="s")
+        Span | None, Param("Part of the recording to read; in samples if it has no rate", unit="s")
     ] = None
 
     recording: Recording = state()

@@ -9,42 +9,50 @@ from ..common.packing import SampleType
 
 class TextOptions(Block):
     time_column: Annotated[
-        int | str, Param("Tables: a name, an index from 0, `none` or `auto`", ge=0)
+        int | str, Param("A table's time column: a name, an index from 0, `none` or `auto`", ge=0)
     ] = "auto"
     time_unit: Annotated[
         Literal["auto", "d", "h", "min", "s", "ms", "us", "ns", "ps"],
-        Param("Tables: the unit of the time column"),
+        Param("Unit of a table's time column"),
     ] = "auto"
     delimiter: Annotated[
         Literal["auto", "comma", "semicolon", "tab", "space", "bar"],
-        Param("Tables: what separates the cells"),
+        Param("What separates a table's cells"),
     ] = "auto"
-    decimal: Annotated[Literal["auto", "point", "comma"], Param("Tables: the decimal mark")] = (
-        "auto"
-    )
+    decimal: Annotated[
+        Literal["auto", "point", "comma"], Param("Decimal mark in a table's numbers")
+    ] = "auto"
     header_lines: Annotated[
-        int | Auto, Param("Tables: how many lines lie above the data", ge=0, le=10_000)
+        int | Auto, Param("Number of lines above a table's data", ge=0, le=10_000)
     ] = "auto"
-    encoding: Annotated[str, Param("Tables: such as cp1252 or utf-16")] = "utf-8-sig"
+    encoding: Annotated[str, Param("Text encoding of a table, such as cp1252 or utf-16")] = (
+        "utf-8-sig"
+    )
 
 
 class Options(TextOptions):
     channel: Annotated[
-        int | str | None, Param("A name, or an index from 0; empty for all", ge=0)
+        int | str | None, Param("Channel to read, by name or by index from 0; empty for all", ge=0)
     ] = None
     rate: Annotated[float | None, Param("Sample rate, in place of the file's", unit="Hz", gt=0)] = (
         None
     )
-    variable: Annotated[str | None, Param("Which array of a MAT, HDF5 or NPZ file")] = None
+    variable: Annotated[
+        str | None, Param("Name of the array to read from a MAT, HDF5 or NPZ file")
+    ] = None
     time_axis: Annotated[
-        Literal["auto", "rows", "columns"], Param("Arrays: whether rows or columns are samples")
+        Literal["auto", "rows", "columns"],
+        Param("Whether an array's rows or its columns are the samples"),
     ] = "auto"
     sample_type: Annotated[
-        SampleType | Auto, Param("Reads any file as raw samples; `auto` goes by its ending")
+        SampleType | Auto,
+        Param("Read the file as raw samples of this type; `auto` goes by its ending"),
     ] = "auto"
-    interleaved: Annotated[int, Param("Raw files: the number of channels", ge=1, le=4096)] = 1
+    interleaved: Annotated[
+        int, Param("Number of interleaved channels in a raw file", ge=1, le=4096)
+    ] = 1
     iq: Annotated[bool, Param("Join two channels, I and Q, into one complex signal")] = False
     gaps: Annotated[
         Literal["refuse", "nan", "interpolate"],
-        Param("Tables: what to do about empty cells, missing rows and uneven time steps"),
+        Param("What to do about a table's empty cells, missing rows and uneven time steps"),
     ] = "refuse"

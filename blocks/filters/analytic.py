@@ -41,7 +41,11 @@ class _Hilbert(LinearFilter):
 
     lowest: Annotated[
         float | Auto,
-        Param("The lowest frequency to get right; `auto` is 1/2000 of the rate", unit="Hz", gt=0),
+        Param(
+            "Lowest frequency at which the result is accurate; `auto` is 1/2000 of the rate",
+            unit="Hz",
+            gt=0,
+        ),
     ] = "auto"
 
     pair: NDArray[Any] = state()

@@ -11,7 +11,11 @@ from corrflow.runtime import Auto, BlockError, In, Inlet, Number, Param
 
 from .linear import MAX_TAPS, LinearFilter, Method
 
-Frequency = Annotated[float, Param("The band's edge", unit="Hz", gt=0)]
+Cutoff = Annotated[
+    float, Param("Frequency between the pass band and the stop band", unit="Hz", gt=0)
+]
+LowEdge = Annotated[float, Param("Frequency of the band's lower edge", unit="Hz", gt=0)]
+HighEdge = Annotated[float, Param("Frequency of the band's upper edge", unit="Hz", gt=0)]
 _NEAREST = 2e-7  # of the rate; at a twentieth of this, gains are off by several percent
 _TAIL = 1e-9  # where an endless impulse response is cut
 
@@ -19,7 +23,7 @@ _TAIL = 1e-9  # where an endless impulse response is cut
 class _Designed(LinearFilter):
     zero_phase: Annotated[
         bool | Auto,
-        Param("Look ahead so that nothing is delayed, and mirror the ends; `auto` does for FIR"),
+        Param("Look ahead so that nothing is delayed, and mirror the ends; `auto` does so for FIR"),
     ] = "auto"
     settled: Annotated[
         bool, Param("Start a causal IIR filter as if the first sample had always been there")
@@ -102,14 +106,19 @@ def _fir(kind: str, edges: tuple[float, ...], transition: float, attenuation: fl
 class _Band(_Designed):
     design: Annotated[
         Literal["butter", "cheby1", "cheby2", "ellip", "bessel", "fir"],
-        Param("A family of IIR filters, or a Kaiser-window FIR filter"),
+        Param("Kind of filter: a family of IIR filters, or a Kaiser-window FIR filter"),
     ] = "butter"
-    order: Annotated[int, Param("Of an IIR filter, for each edge", ge=1, le=24)] = 4
+    order: Annotated[
+        int, Param("Order of an IIR filter, for each edge of the band", ge=1, le=24)
+    ] = 4
     ripple: Annotated[
-        float, Param("In the pass band of cheby1 and ellip", unit="dB", ge=1e-4, le=6)
+        float, Param("Ripple in the pass band of `cheby1` and `ellip`", unit="dB", ge=1e-4, le=6)
     ] = 0.5
     attenuation: Annotated[
-        float, Param("In the stop band of cheby2, ellip and fir", unit="dB", ge=10, le=200)
+        float,
+        Param(
+            "Attenuation in the stop band of `cheby2`, `ellip` and `fir`", unit="dB", ge=10, le=200
+        ),
     ] = 60.0
     transition: Annotated[
         float | Auto,
@@ -131,7 +140,7 @@ class _Band(_Designed):
 class LowPass(_Band, examples=[{"cutoff": 900}, {"cutoff": 900, "design": "fir"}]):
     """Keep what lies below a frequency."""
 
-    cutoff: Frequency
+    cutoff: Cutoff
 
     def setup(self, x: Inlet) -> None:
         self.pass_band(x, "lowpass", "cutoff")
@@ -140,7 +149,7 @@ class LowPass(_Band, examples=[{"cutoff": 900}, {"cutoff": 900, "design": "fir"}
 class HighPass(_Band, examples=[{"cutoff": 90, "settled": True}]):
     """Keep what lies above a frequency."""
 
-    cutoff: Frequency
+    cutoff: Cutoff
 
     def setup(self, x: Inlet) -> None:
         self.pass_band(x, "highpass", "cutoff")
@@ -149,8 +158,8 @@ class HighPass(_Band, examples=[{"cutoff": 90, "settled": True}]):
 class BandPass(_Band, examples=[{"low": 300, "high": 900, "zero_phase": True}]):
     """Keep what lies between two frequencies; of a complex signal, on both sides of 0."""
 
-    low: Frequency
-    high: Frequency
+    low: LowEdge
+    high: HighEdge
 
     def setup(self, x: Inlet) -> None:
         self.pass_band(x, "bandpass", "low", "high")
@@ -159,8 +168,8 @@ class BandPass(_Band, examples=[{"low": 300, "high": 900, "zero_phase": True}]):
 class BandStop(_Band, examples=[{"low": 300, "high": 900}]):
     """Remove what lies between two frequencies; of a complex signal, on both sides of 0."""
 
-    low: Frequency
-    high: Frequency
+    low: LowEdge
+    high: HighEdge
 
     def setup(self, x: Inlet) -> None:
         self.pass_band(x, "bandstop", "low", "high")
@@ -169,10 +178,15 @@ class BandStop(_Band, examples=[{"low": 300, "high": 900}]):
 class Notch(_Designed, examples=[{"frequency": 50, "harmonics": 3}]):
     """Remove a tone, such as mains hum, and its harmonics. For a FIR notch, use a band stop."""
 
-    frequency: Annotated[float, Param("Of the tone", unit="Hz", gt=0)]
-    quality: Annotated[float, Param("The frequency over the −3 dB width", ge=1, le=1e6)] = 30.0
+    frequency: Annotated[float, Param("Frequency of the tone to remove", unit="Hz", gt=0)]
+    quality: Annotated[
+        float, Param("Quality factor: the frequency over the notch's −3 dB width", ge=1, le=1e6)
+    ] = 30.0
     harmonics: Annotated[
-        int, Param("How many multiples to remove, all equally wide", ge=1, le=200)
+        int,
+        Param(
+            "Number of the tone's multiples to remove, all with equally wide notches", ge=1, le=200
+        ),
     ] = 1
 
     def setup(self, x: Inlet) -> None:

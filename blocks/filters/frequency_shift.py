@@ -16,7 +16,12 @@ class FrequencyShift(Oscillator, examples=[{"frequency": -1234.5}]):
     """
 
     frequency: Annotated[
-        float, Param("The shift; without a rate, in cycles per sample", unit="Hz", live=True)
+        float,
+        Param(
+            "Frequency by which to shift the signal; without a rate, in cycles per sample",
+            unit="Hz",
+            live=True,
+        ),
     ] = 0.0
 
     period: float = state()

@@ -21,7 +21,7 @@ class FIRFilter(
     array([1., 3., 5.])
     """
 
-    taps: Annotated[Array, Param("Impulse response")]
+    taps: Annotated[Array, Param("The filter's impulse response")]
     method: Method = "auto"
 
     def setup(self, x: Inlet) -> None:

@@ -13,7 +13,8 @@ from corrflow.runtime.arrays import read_only, shared_copy
 from corrflow.runtime.simd import LANES, load, total
 
 _MAX_FACTOR = 2**14
-Factor = Annotated[int, Param("A whole factor on the rate", ge=1, le=_MAX_FACTOR)]
+Up = Annotated[int, Param("Whole factor by which the rate is raised", ge=1, le=_MAX_FACTOR)]
+Down = Annotated[int, Param("Whole factor by which the rate is lowered", ge=1, le=_MAX_FACTOR)]
 
 
 @functools.lru_cache(8)
@@ -31,10 +32,11 @@ def _phases(up: int, down: int, lobes: int, beta: float) -> tuple[NDArray[Any], 
 
 class _Polyphase(Block, smears=True):
     lobes: Annotated[
-        int, Param("Of the sinc, on each side; more make the band's edge sharper", ge=2, le=128)
+        int,
+        Param("Lobes of the sinc on each side; more make the band's edge sharper", ge=2, le=128),
     ] = 10
     beta: Annotated[
-        float, Param("Of the Kaiser window: 5 rejects 54 dB, and 10 about 100", ge=0, le=20)
+        float, Param("Shape β of the Kaiser window: 5 rejects 54 dB, and 10 about 100", ge=0, le=20)
     ] = 5.0
 
     hop: int = state()
@@ -69,10 +71,11 @@ class Resample(_Polyphase, examples=[{"up": 3, "down": 2}, {"new_rate": 4410}]):
     """
 
     new_rate: Annotated[
-        float | None, Param("If given, it replaces up and down", unit="Hz", gt=0)
+        float | None,
+        Param("Sample rate of the output; if given, it replaces `up` and `down`", unit="Hz", gt=0),
     ] = None
-    up: Factor = 1
-    down: Factor = 1
+    up: Up = 1
+    down: Down = 1
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         ratio = Fraction(self.up, self.down)
@@ -93,7 +96,7 @@ class Resample(_Polyphase, examples=[{"up": 3, "down": 2}, {"new_rate": 4410}]):
 class Decimate(_Polyphase, examples=[{"factor": 5}]):
     """Remove what would alias, without delay, and keep one sample in `factor`."""
 
-    factor: Factor = 2
+    factor: Down = 2
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         self.convert(x, y, Fraction(1, self.factor))

@@ -22,9 +22,12 @@ class RunningMedian(Block, examples=[{}, {"length": 73}, {"duration": 0.2}]):
     array([1., 1., 1., 1., 1.])
     """
 
-    length: Annotated[int, Param("Window; an odd number", unit="samples", ge=1, lt=_LIMIT)] = 5
+    length: Annotated[
+        int, Param("Length of the window, an odd number", unit="samples", ge=1, lt=_LIMIT)
+    ] = 5
     duration: Annotated[
-        float | None, Param("Window; if given, it replaces length", unit="s", gt=0, le=1e9)
+        float | None,
+        Param("Duration of the window; if given, it replaces `length`", unit="s", gt=0, le=1e9),
     ] = None
 
     window: int = state()

@@ -23,13 +23,15 @@ from corrflow.runtime import (
 from corrflow.runtime.simd import LANES, load, store, where, zeros
 
 ORDER = 4
-_ERB_CORNER = 228.83  # Hz: the ear's bandwidth is 0.108 · (frequency + this)
-_RUN = 32  # samples
-_HIGHEST = 0.45  # of the sample rate
+# The ear's equivalent rectangular bandwidth is 24.7 + 0.108·f, or slope · (f + corner), in hertz.
+_ERB_SLOPE, _ERB_CORNER = 0.108, 228.83
+_WIDTH_PER_ERB = 1.019  # the bandwidth parameter at which a fourth-order gammatone is one ERB wide
+_RUN = 32  # samples that go through one pole at a time
+_HIGHEST = 0.45  # the highest centre, over the sample rate: its band must fit below half the rate
 
 
 @kernel(inline=False)
-def _ring(
+def _filter(
     x: NDArray[Any],
     filters: NDArray[Any],
     memory: NDArray[Any],
@@ -37,12 +39,16 @@ def _ring(
     channels: int,
     rows: NDArray[Any],
 ) -> None:
-    """A short run goes through one pole after another, as registers hold only one pole's state."""
+    """Filter `x` into flat `rows` of channels, and update the poles' `memory`.
+
+    A short run goes through one pole after another, as registers hold only one pole's state.
+    """
     tiny, gains = np.finfo(x.dtype).tiny * 1e6, filters[2]
     reals, imags = np.empty(_RUN * LANES, x.dtype), np.empty(_RUN * LANES, x.dtype)
     for start in range(-(position % _RUN), len(x), _RUN):
         first = max(start, 0)
         count = min(start + _RUN, len(x)) - first
+        least = tiny if start + _RUN <= len(x) else 0.0  # only at a run's end, whatever the chunks
         # The last lanes go first: their spare ones spill into the next row, to be overwritten.
         for c in range(len(gains) - LANES, -1, -LANES):
             for n in range(count):
@@ -59,7 +65,7 @@ def _ring(
                     store(reals, n, real)
                     store(imags, n, imag)
                 # Ringing would end in subnormal numbers, which are slow.
-                silent = abs(real) + abs(imag) < tiny * (start + _RUN <= len(x))
+                silent = abs(real) + abs(imag) < least
                 store(memory[stage, 0], c, where(silent, 0.0, real))
                 store(memory[stage, 1], c, where(silent, 0.0, imag))
             for n in range(count):
@@ -67,17 +73,21 @@ def _ring(
 
 
 def erb_spaced(count: int, low: float, high: float, size: float = 1) -> NDArray[Any]:
-    """Centres as far apart as the ear's bands. `size` scales it: at 0.1 all is ten times slower."""
+    """Return centre frequencies that are evenly spaced in the ear's bandwidths.
+
+    `size` scales the ear: at 0.1 it is for signals ten times slower.
+    """
     corner = size * _ERB_CORNER
     shares = np.arange(count) / max(count - 1, 1)
     return np.asarray((low + corner) * ((high + corner) / (low + corner)) ** shares - corner)
 
 
 class Gammatones:
-    """The filters and their memory."""
+    """A bank of gammatone filters, which keeps its state from one call to the next."""
 
     def __init__(self, centres: NDArray[Any], rate: float, dtype: DTypeLike, size: float = 1):
-        radii = np.exp(-math.tau * 1.019 * 0.108 * (centres + size * _ERB_CORNER) / rate)
+        corner = size * _ERB_CORNER
+        radii = np.exp(-math.tau * _WIDTH_PER_ERB * _ERB_SLOPE * (centres + corner) / rate)
         self.delays = np.rint(ORDER * radii / (1 - radii)).astype(np.int64)
         """Each channel's group delay at its centre, in samples."""
         turns = np.exp(1j * math.tau * centres / rate)
@@ -90,22 +100,28 @@ class Gammatones:
 
     def filter(self, x: NDArray[Any], rows: NDArray[Any]) -> None:
         """Write a row of channels for each sample."""
-        _ring(x, self._filters, self._memory, self._position, rows.shape[1], rows.reshape(-1))
+        _filter(x, self._filters, self._memory, self._position, rows.shape[1], rows.reshape(-1))
         self._position += len(x)
 
 
 class Cochlear(Block):
-    """What the blocks that listen through a cochlea have in common."""
+    """The parameters that the blocks with a cochlea share."""
 
-    channels: Annotated[int, Param("Number of filters", ge=1, le=512)] = 30
-    low: Annotated[float, Param("Centre of the first filter", unit="Hz", gt=0)] = 80.0
+    channels: Annotated[int, Param("Number of gammatone filters", ge=1, le=512)] = 30
+    low: Annotated[float, Param("Centre frequency of the lowest filter", unit="Hz", gt=0)] = 80.0
     high: Annotated[
-        float, Param("Centre of the last, kept within 0.45 of the rate", unit="Hz", gt=0)
+        float,
+        Param(
+            "Centre frequency of the highest filter; it is kept within 0.45 of the rate",
+            unit="Hz",
+            gt=0,
+        ),
     ] = 4000.0
 
     bank: Gammatones = state()
 
     def build_cochlea(self, x: Inlet) -> Axis:
+        """Make the filter bank, and return the axis of its centre frequencies."""
         high = min(self.high, _HIGHEST * x.rate)
         if self.low > high:
             raise BlockError(f"must not be above the last filter's {high:g} Hz.", parameter="low")

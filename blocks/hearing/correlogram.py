@@ -1,3 +1,5 @@
+"""Correlograms: the similarity of each band of a cochlea to itself, over a range of lags."""
+
 import functools
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar
@@ -27,19 +29,20 @@ from ..maths.robust import median, robust_scale
 from ..maths.subsampling import spread_over
 from .cochlea import Cochlear
 from .framing import Overlap, set_hop
-from .lags import GAUSSIAN, SQUARE, likeness
+from .lags import GAUSSIAN, SQUARE, similarity
 
-_LONGEST = 2**16  # samples in a window, a lag or a filter's delay
+_LONGEST = 2**16  # the most samples in a window, a lag or a filter's delay
 _TILE = 32  # pairs whose samples stay in the cache over twice as many lags
-_ITEMS = 127  # between two looks at whether the user has stopped the run
+_ITEMS = 127  # correlograms between two looks at whether the user has stopped the run
 _RUN = 2**19  # numbers filtered at a time, however long the hop
+_FAR = 1e9  # in kernel sizes: beyond any kernel, while sums of its square fit single precision
 
 
 @kernel(inline=False)
 def _correlate(
     frame: NDArray[Any], origin: int, midpoints: NDArray[Any], robust: bool, out: NDArray[Any]
 ) -> None:
-    """(V − V̄) / (V[0] − V̄) for up to `LANES` channels, whose samples are rows of `frame`."""
+    """Set `out` to (V − V̄) / (V[0] − V̄), for up to `LANES` channels in the rows of `frame`."""
     channels, lags = out.shape
     sums = np.zeros(lags * LANES, np.float32)
     for first in range(0, lags, 2 * _TILE):
@@ -47,9 +50,9 @@ def _correlate(
             some = midpoints[pair : pair + _TILE]
             for lag in range(first, min(first + 2 * _TILE, lags)):
                 lanes = (
-                    likeness(frame, LANES, origin * LANES, some, lag, GAUSSIAN)
+                    similarity(frame, LANES, origin * LANES, some, lag, GAUSSIAN)
                     if robust
-                    else likeness(frame, LANES, origin * LANES, some, lag, SQUARE)
+                    else similarity(frame, LANES, origin * LANES, some, lag, SQUARE)
                 )
                 store(sums, lag * LANES, load(sums, lag * LANES) + lanes)
     top, drop = load(sums, 0), zeros(sums)
@@ -63,14 +66,14 @@ def _correlate(
 
 
 @kernel(inline=False)
-def _measure(
+def _measure_scales(
     rows: NDArray[Any],
     starts: NDArray[Any],
     midpoints: NDArray[Any],
     reach: int,
     scales: NDArray[Any],
 ) -> None:
-    """Each channel's robust scale at the midpoints."""
+    """Set `scales` to each channel's robust scale at the midpoints."""
     values, scratch = np.empty(len(midpoints), rows.dtype), np.empty(len(midpoints), rows.dtype)
     for c in range(len(starts)):
         for n in range(len(midpoints)):
@@ -90,13 +93,13 @@ def _gather(
     """Copy the channels from `first` on, each from its own start and in units of its size."""
     for c in range(first, min(first + LANES, len(starts))):
         gain = 1 / sizes[c] if sizes[c] > np.finfo(rows.dtype).tiny else 0.0
-        least = 0 if rectify else -1e9
+        least = 0 if rectify else -_FAR
         for n in range(len(frame) // LANES):
-            frame[n * LANES + c - first] = min(max(rows[starts[c] + n, c] * gain, least), 1e9)
+            frame[n * LANES + c - first] = min(max(rows[starts[c] + n, c] * gain, least), _FAR)
 
 
 @kernel(inline=False)
-def _describe(
+def _fill_items(
     rows: NDArray[Any],
     starts: NDArray[Any],
     midpoints: NDArray[Any],
@@ -108,13 +111,15 @@ def _describe(
     first: int,
     stop: int,
 ) -> None:
-    """Fill some items, each from its row of `starts`. A size is rule[0] · scale + rule[1].
+    """Compute the correlograms from `first` to `stop`, each from its row of `starts`.
+
+    A channel's kernel size is rule[0] · scale + rule[1].
 
     The sums are in single precision, whose error is far below that of taking only some pairs.
     """
     frame = np.zeros((2 * reach + 1) * LANES, np.float32)
     for n in range(first, stop):
-        _measure(rows, starts[n], midpoints, reach, sizes[n])
+        _measure_scales(rows, starts[n], midpoints, reach, sizes[n])
         for c in range(sizes.shape[1]):
             sizes[n, c] = rule[0] * sizes[n, c] + rule[1]
         for c in range(0, sizes.shape[1], LANES):
@@ -123,26 +128,40 @@ def _describe(
 
 
 class _Correlogram(Cochlear):
+    """Runs the cochlea and frames its output. A subclass chooses the measure of similarity."""
+
     robust: ClassVar[bool]
 
-    hop: Annotated[float, Param("Time from one item to the next", unit="s", gt=0)] = 0.01
-    window: Annotated[float, Param("Time that an item averages over", unit="s", gt=0)] = 0.032
-    max_lag: Annotated[float, Param("The longest lag", unit="s", gt=0)] = 0.017
+    hop: Annotated[float, Param("Time from one correlogram to the next", unit="s", gt=0)] = 0.01
+    window: Annotated[float, Param("Time over which each correlogram averages", unit="s", gt=0)] = (
+        0.032
+    )
+    max_lag: Annotated[
+        float, Param("Longest lag, and so the longest period that shows", unit="s", gt=0)
+    ] = 0.017
     pairs: Annotated[
-        int, Param("The most pairs of samples for a lag; more is smoother", ge=8, le=_LONGEST)
+        int,
+        Param(
+            "Most pairs of samples that are averaged at each lag; more is smoother",
+            ge=8,
+            le=_LONGEST,
+        ),
     ] = 256
 
     spacing: Fraction = state()
+    """The hop in samples, which need not be whole."""
     midpoints: NDArray[Any] = state()
+    """The times, from an item's own, about which its pairs of samples lie."""
     reach: int = state(0)
     """How far an item's samples lie to each side of it."""
     history: int = state(0)
     rows: Overlap = state()
+    """The cochlea's recent output."""
     filtered: int = state(0)
     offset: float = state(0.0)
-    """The first sample, which is taken off so that an offset does not begin with a bang."""
+    """The first sample. It is subtracted, so that an offset does not start as a step."""
     sizes: NDArray[Any] = state()
-    """Each channel's unit of difference in the last item."""
+    """Each channel's kernel size in the last item."""
 
     def setup(self, x: Inlet, correlogram: Outlet, summary: Outlet) -> None:
         window, longest = (self._samples(name, x.rate) for name in ("window", "max_lag"))
@@ -160,6 +179,7 @@ class _Correlogram(Cochlear):
         self.sizes = np.zeros(self.channels)
 
     def _samples(self, name: str, rate: float) -> int:
+        """Convert the duration in a parameter to samples, and check its range."""
         samples: int = round(min(getattr(self, name) * rate, 2 * _LONGEST))
         if not 2 <= samples <= _LONGEST:
             limits = f"{2 / rate:.3g} to {_LONGEST / rate:.3g} s"
@@ -173,17 +193,15 @@ class _Correlogram(Cochlear):
         x = x - self.offset
         first_item, run = self.position * self.spacing.denominator, _RUN // self.channels
         centres = [round((first_item + n) * self.spacing) for n in range(len(correlogram))]
-        stops, together = (
-            np.array(centres) - self.reach + self.rows.kept,
-            min(run // self.history, _ITEMS) + 1,
-        )
+        stops = np.array(centres) - self.reach + self.rows.kept
+        together = min(run // self.history, _ITEMS) + 1
         for n in range(0, len(stops), together):
             own = stops[n : n + together]
             for first in range(self.filtered, own[0], run):
                 self._filter(x[first - origin : min(first + run, own[0]) - origin])
             self.filtered = own[-1]
             rows = self._filter(x[own[0] - origin : own[-1] - origin])
-            self._describe(rows, own - own[0], correlogram[n : n + together])
+            self._fill_items(rows, own - own[0], correlogram[n : n + together])
             self.context.progress(1)
         correlogram.mean(axis=1, out=summary)
 
@@ -192,17 +210,17 @@ class _Correlogram(Cochlear):
         self.bank.filter(x, rows[self.rows.kept :])
         return rows
 
-    def _describe(self, rows: NDArray[Any], firsts: NDArray[Any], items: NDArray[Any]) -> None:
+    def _fill_items(self, rows: NDArray[Any], firsts: NDArray[Any], items: NDArray[Any]) -> None:
         starts = firsts[:, None] + self.bank.delays  # so that all channels tell of the same moment
         sizes = np.empty(starts.shape)
         given = rows, starts, self.midpoints, self.reach, self.robust, self.size_rule, sizes, items
         cost = items[0].size * len(self.midpoints) / 4
-        in_parallel(functools.partial(_describe, *given), len(items), cost)
+        in_parallel(functools.partial(_fill_items, *given), len(items), cost)
         self.sizes = sizes[-1]
 
     @property
     def size_rule(self) -> tuple[float, float]:
-        """A channel's unit of difference: a multiple of its scale, plus a constant."""
+        """The factor on a channel's scale, and the constant, that add up to its kernel size."""
         return 1.0, 0.0
 
 
@@ -239,9 +257,15 @@ class CorrentropyCorrelogram(
     robust = True
 
     kernel_size: Annotated[
-        float | Auto, Param("σ; `auto` is factor × each channel's robust scale in the window", gt=0)
+        float | Auto,
+        Param(
+            "Width σ of the kernel; `auto` is `factor` × each channel's robust scale in the window",
+            gt=0,
+        ),
     ] = "auto"
-    factor: Annotated[float, Param("For the automatic kernel size", gt=0, live=True)] = 0.25
+    factor: Annotated[
+        float, Param("The automatic kernel size, in robust standard deviations", gt=0, live=True)
+    ] = 0.25
 
     @property
     def size_rule(self) -> tuple[float, float]:

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from corrflow.runtime import BlockError, Inlet, Outlet
 from corrflow.runtime.arrays import aligned_zeros
 
-_MOST_PER_STEP = 1024
-_LONGEST_HOP = 2**22
+_MOST_PER_STEP = 1024  # the largest denominator of a hop, as a stream gives that many items at once
+_LONGEST_HOP = 2**22  # samples
 
 
 def set_hop(hop: float, x: Inlet, *outlets: Outlet | None) -> Fraction:
@@ -37,7 +37,7 @@ class Overlap:
         self._buffer = self._used = np.zeros((kept, *shape), dtype)
 
     def advance(self, count: int) -> NDArray[Any]:
-        """The kept items, then room for `count` more, which the caller fills."""
+        """Return the kept items followed by room for `count` more, which the caller fills."""
         tail = self._used[len(self._used) - self.kept :]
         if len(self._buffer) < self.kept + count:
             self._buffer = aligned_zeros((self.kept + count, *tail.shape[1:]), tail.dtype)
@@ -46,6 +46,7 @@ class Overlap:
         return self._used
 
     def join(self, items: NDArray[Any]) -> NDArray[Any]:
+        """Return the kept items followed by these."""
         joined = self.advance(len(items))
         joined[self.kept :] = items
         return joined

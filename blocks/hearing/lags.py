@@ -1,4 +1,4 @@
-"""How alike a signal is to itself a lag later: the sum under correlograms and pitch."""
+"""The similarity of a signal to itself at a lag, from which correlograms and pitch are made."""
 
 from typing import Any
 
@@ -14,10 +14,10 @@ GAUSSIAN, BIWEIGHT, SQUARE = range(3)
 
 
 @kernel
-def likeness(
+def similarity(
     samples: NDArray[Any], width: int, origin: int, midpoints: NDArray[Any], lag: int, measure: int
 ) -> Any:
-    """Σ measure(s[n − lag/2] − s[n + lag/2]) over n = origin + midpoints, as lanes.
+    """Return Σ measure(s[n − lag/2] − s[n + lag/2]) over n = origin + midpoints, as lanes.
 
     `samples` is flat, with `width` numbers at each time. Pairs lie about their midpoint, so that
     every lag describes the same moment.

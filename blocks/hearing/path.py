@@ -10,22 +10,29 @@ from corrflow.runtime.simd import LANES, load, store, where
 
 from .framing import Overlap
 
-_JUMP = 0.5  # the cost of moving an octave
-_TILT = 0.18  # a period twice as long has to score 2^this as much
-_HALF = 0.3  # of the score at half the period, which counts against it
+# The figures are gross errors on speech among dishes, as in docs/pitch.md, where these give 4.5%.
+_JUMP = 0.5
+"""The cost of moving an octave. Half of it gives 6.1%; twice it loses leaps in clean speech."""
+_TILT = 0.18
+"""A period twice as long has to score 2^this as much. None gives 7.6%, and twice this 6.8%."""
+_HALF = 0.3
+"""The share of the score at half a period that counts against that period. None gives 7.9%."""
 
 
 @kernel
 def vertex(before: Any, peak: Any, after: Any) -> tuple[Any, Any]:
-    """The offset and height of a parabola's top; the middle point's own if that is no peak."""
+    """Return the offset and height of the top of a parabola through three points.
+
+    If the middle point is no peak, it is returned as it is.
+    """
     offset = (after - before) / (2 * ((peak - before) + (peak - after)))
     offset = where((peak > before) & (peak >= after), offset, 0.0)
     return offset, peak + (after - before) * offset / 4
 
 
 @kernel
-def _rate_lags(summary: NDArray[Any], first: int, gains: NDArray[Any]) -> None:
-    """What a path gains at each lag from `first` on."""
+def _score_lags(summary: NDArray[Any], first: int, gains: NDArray[Any]) -> None:
+    """Set `gains` to what a path earns at each lag from `first` on."""
     for m in range(0, len(gains), LANES):
         lag = first + m
         heights = vertex(load(summary, lag - 1), load(summary, lag), load(summary, lag + 1))[1]
@@ -50,26 +57,30 @@ def _extend(
     places: NDArray[Any],
     totals: NDArray[Any],
     origins: NDArray[Any],
-    leaders: NDArray[Any],
+    best_ends: NDArray[Any],
 ) -> None:
-    """Viterbi's recursion. A move costs the distance between `places`, so two sweeps find all."""
+    """Extend the best path to every lag by each row of `summary`: Viterbi's recursion.
+
+    A move costs the distance between `places`, so one sweep up the lags and one down find the best
+    origin of them all. `origins` gets those, and `best_ends` the lag of the best path at each step.
+    """
     count, gains = len(totals), np.empty(len(totals), np.float32)
     for k in range(len(summary)):
-        _rate_lags(summary[k], first, gains)
+        _score_lags(summary[k], first, gains)
         origin = origins[k]
         best, source = -np.inf, 0
         for m in range(count):
             if totals[m] + places[m] >= best:
                 best, source = totals[m] + places[m], m
             totals[m], origin[m] = best - places[m], source
-        best, most, leader = -np.inf, -np.inf, 0
+        best, most, best_end = -np.inf, -np.inf, 0
         for m in range(count - 1, -1, -1):
             if totals[m] - places[m] >= best:
                 best, source = totals[m] - places[m], origin[m]
             totals[m], origin[m] = best + places[m] + weights[m] * gains[m], source
             if totals[m] >= most:
-                most, leader = totals[m], m
-        leaders[k] = leader
+                most, best_end = totals[m], m
+        best_ends[k] = best_end
         for m in range(count):
             totals[m] -= most
 
@@ -79,13 +90,14 @@ def _trace_back(
     summary: NDArray[Any],
     first: int,
     origins: NDArray[Any],
-    leaders: NDArray[Any],
+    best_ends: NDArray[Any],
     periods: NDArray[Any],
     strengths: NDArray[Any],
 ) -> None:
-    delay = len(origins) - len(leaders)
-    for k in range(len(leaders)):
-        m = leaders[k]
+    """Follow each step's best path back by the decision delay, and read off its peak there."""
+    delay = len(origins) - len(best_ends)
+    for k in range(len(best_ends)):
+        m = best_ends[k]
         for j in range(k + delay, k, -1):
             m = origins[j, m]
         scores, lag = summary[k], first + m
@@ -100,7 +112,7 @@ def _trace_back(
 
 
 class PathFinder:
-    """Follows the peak among the lags from `first` to `last`."""
+    """Follows the peak among the lags from `first` to `last`, deciding `delay` steps late."""
 
     def __init__(self, first: int, last: int, delay: int):
         self._first = first
@@ -111,11 +123,13 @@ class PathFinder:
         self._summary = Overlap(delay, (last + 2,))
 
     def __call__(self, summary: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The period in samples, and its peak's height above 0 or the valley before it."""
+        """Return each step's period in samples, and its peak's height over the valley before."""
         steps = len(summary)
-        origins, leaders = self._origins.advance(steps), np.empty(steps, np.int64)
+        origins, best_ends = self._origins.advance(steps), np.empty(steps, np.int64)
         new = origins[self._origins.kept :]
-        _extend(summary, self._first, self._weights, self._places, self._totals, new, leaders)
+        _extend(summary, self._first, self._weights, self._places, self._totals, new, best_ends)
         periods, strengths = np.empty((2, steps))
-        _trace_back(self._summary.join(summary), self._first, origins, leaders, periods, strengths)
+        _trace_back(
+            self._summary.join(summary), self._first, origins, best_ends, periods, strengths
+        )
         return periods, strengths

@@ -1,3 +1,5 @@
+"""Scoring a pitch track against the truth."""
+
 import collections
 from typing import Annotated, Any
 
@@ -19,11 +21,11 @@ from corrflow.runtime import (
 from corrflow.runtime.simd import log2
 
 _CENTS = 1200  # in an octave
-_FINEST = 10  # bins in a cent
+_FINEST = 10  # bins in a cent, of the histogram from which the median fine error is read
 
 
 @kernel(inline=False)
-def _tally(
+def _count_errors(
     truth: NDArray[Any], f0: NDArray[Any], tolerance: float, cents: NDArray[Any]
 ) -> tuple[int, int]:
     """Count the true voices and the gross errors, and add the fine ones to their bins."""
@@ -56,13 +58,16 @@ class PitchScore(Block, accepts_nan=True, score="lowest gross_error_percent"):
     33.33
     """
 
-    tolerance: Annotated[float, Param("The largest relative error that is fine", gt=0, lt=1)] = 0.2
+    tolerance: Annotated[
+        float, Param("Largest relative error in pitch that does not count as gross", gt=0, lt=1)
+    ] = 0.2
 
     signals: dict[str, Signal] = state({})
     waiting: dict[str, NDArray[Any]] = state({})
+    """By port, the items that have arrived and cannot be scored yet."""
     scored: int = state(0)
     dropped: int = state(0)
-    """Items of the truth that have been let go."""
+    """How many items of the truth have been used and discarded."""
     counts: collections.Counter[str] = state(collections.Counter())
     cents: NDArray[Any] = state()
 
@@ -100,7 +105,7 @@ class PitchScore(Block, accepts_nan=True, score="lowest gross_error_percent"):
         self.scored, self.dropped = self.scored + ready, self.dropped + passed
 
     def _places(self, count: int) -> NDArray[Any]:
-        """Of the next estimates, in items of the truth."""
+        """Return where the next `count` estimates lie, in items of the truth."""
         f0, truth = self.signals["f0"], self.signals["truth"]
         items = np.arange(self.scored, self.scored + count, dtype=float)
         return items * (f0.period / truth.period) + (f0.start - truth.start) / truth.period
@@ -108,7 +113,7 @@ class PitchScore(Block, accepts_nan=True, score="lowest gross_error_percent"):
     def _score(
         self, truth: NDArray[Any], f0: NDArray[Any], voiced: NDArray[Any] | None = None
     ) -> None:
-        sounding, gross = _tally(truth, f0, self.tolerance, self.cents)
+        sounding, gross = _count_errors(truth, f0, self.tolerance, self.cents)
         self.counts.update(items=len(truth), voiced=sounding, gross=gross)
         if voiced is not None:
             self.counts["voicing"] += int(

@@ -1,3 +1,5 @@
+"""The pitch trackers' blocks. `voice.py` joins the stages that do the work."""
+
 import dataclasses
 import math
 from fractions import Fraction
@@ -26,19 +28,22 @@ from corrflow.runtime import (
 from .framing import Overlap, set_hop
 from .voice import COLUMNS, LEVEL, LOUDEST, PITCH, STRENGTH, STRONGEST, Grid, Voice
 
-_WIDEST_RANGE = 256
+_WIDEST_RANGE = 256  # fmax over fmin: eight octaves
 _LONGEST_PERIOD = 100_000  # samples
-_PATIENCE, _MOST_PATIENCE = 20, 1000  # steps
+_DECISION_DELAY = 20  # steps; waiting twice as long gains nothing on the speech of docs/pitch.md
+_LONGEST_DECISION_DELAY = 1000  # steps
 _BATCH = 512  # steps at a time
-_GLIDE = 1.2  # two steps' pitches further apart than this are not one glide
-_REMAINDER, _ECHO = 0.3, 0.25  # the level and strength that one voice leaves when cancelled
+_GLIDE = 1.2  # two steps' pitches whose ratio is larger are a leap, and are not interpolated
+_VOICED_SHARE = 0.25  # the automatic threshold, over the greatest recent strength
+# A cancelled voice leaves up to this level and this strength, so a second one must have more.
+_REMAINDER_LEVEL, _REMAINDER_STRENGTH = 0.3, 0.25
 
 
 @kernel(inline=False)
-def _read_off(
+def _interpolate(
     track: NDArray[Any], rows: NDArray[Any], fractions: NDArray[Any], out: NDArray[Any]
 ) -> None:
-    """The track between its steps: a straight line, but the nearer step's pitch across a leap."""
+    """Read the track between its steps along a line; across a leap, take the nearer pitch."""
     for n in range(len(rows)):
         for voice in range(track.shape[1]):
             before, after, t = track[rows[n], voice], track[rows[n] + 1, voice], fractions[n]
@@ -49,37 +54,59 @@ def _read_off(
 
 
 class _Tracker(Block):
+    """Feeds whole steps of signal to a `Voice` or two, and reads their tracks at each hop."""
+
     robust: ClassVar[bool]
-    chance: ClassVar[float]
+    noise_strength: ClassVar[float]
     """A strength that noise seldom reaches."""
 
-    fmin: Annotated[float, Param("Lowest pitch", unit="Hz", gt=0)] = 60.0
-    fmax: Annotated[float, Param("Highest pitch", unit="Hz", gt=0)] = 600.0
-    hop: Annotated[float, Param("Time from one item to the next", unit="s", gt=0)] = 0.01
-    voices: Annotated[int, Param("With 2, each output has a column per voice", ge=1, le=2)] = 1
+    fmin: Annotated[float, Param("Lowest pitch to look for", unit="Hz", gt=0)] = 60.0
+    fmax: Annotated[float, Param("Highest pitch to look for", unit="Hz", gt=0)] = 600.0
+    hop: Annotated[float, Param("Time from one pitch estimate to the next", unit="s", gt=0)] = 0.01
+    voices: Annotated[
+        int,
+        Param("Number of voices to follow; with 2, each output has a column for each", ge=1, le=2),
+    ] = 1
     threshold: Annotated[
         float | Auto,
-        Param("The least voiced strength; `auto` follows the strongest of late", ge=0, le=1),
+        Param(
+            "Least strength that counts as voiced; `auto` follows the strongest recent sound",
+            ge=0,
+            le=1,
+        ),
     ] = "auto"
     silence: Annotated[
         float,
-        Param("Sound this far below the loudest of late is unvoiced", unit="dB", gt=0, live=True),
+        Param(
+            "Sound this far below the loudest recent sound counts as unvoiced",
+            unit="dB",
+            gt=0,
+            live=True,
+        ),
     ] = 30.0
     lookahead: Annotated[
         float | Auto,
-        Param("How long the path waits for more evidence; `auto` is 20 steps", unit="s", ge=0),
+        Param(
+            "How long each decision waits for later evidence; `auto` is 0.2 s for voices",
+            unit="s",
+            ge=0,
+        ),
     ] = "auto"
 
     grid: Grid = state()
     spacing: Fraction = state()
-    chain: list[Voice] = state()
+    """The hop in samples, which need not be whole."""
+    trackers: list[Voice] = state()
+    """One for each voice. The second gets what the first leaves."""
     first_track: Overlap = state()
+    """Delays the first voice's track to match the second's."""
     track: Overlap = state()
     delay: int = state(0)
+    """By how many steps the track trails the signal."""
     latency: float = state(0.0)
     history: int = state(0)
     fed: int = state(0)
-    """Steps of the grid that the voices have heard."""
+    """How many steps of signal the voices have been given."""
 
     def setup(
         self, x: Inlet, f0: Outlet, voiced: Outlet, strength: Outlet | None, contour: Outlet | None
@@ -92,13 +119,13 @@ class _Tracker(Block):
                 outlet.shape, outlet.axes = (2,), (Axis("voice", ("first", "second")),)
 
         grid = self.grid = Grid.choose(self.fmin, self.fmax, x.rate)
-        patience = self._patience(grid.step / x.rate)
-        self.chain = [Voice(grid, patience, x.dtype, self.robust, alone=self.voices == 1)]
-        self.delay = self.chain[0].delay
+        decision_delay = self._decision_delay(grid.step / x.rate)
+        self.trackers = [Voice(grid, decision_delay, x.dtype, self.robust, alone=self.voices == 1)]
+        self.delay = self.trackers[0].delay
         if self.voices == 2:
             inner = dataclasses.replace(grid, step=grid.inner_step)
-            self.chain.append(Voice(inner, patience, np.float32, self.robust, alone=True))
-            self.first_track = Overlap(1 + self.chain[1].delay, (len(COLUMNS),), float)
+            self.trackers.append(Voice(inner, decision_delay, np.float32, self.robust, alone=True))
+            self.first_track = Overlap(1 + self.trackers[1].delay, (len(COLUMNS),), float)
             self.delay += self.first_track.kept
         self.track = Overlap(2, (self.voices, len(COLUMNS)), float)
         x.history = self.history = math.ceil(self.spacing)
@@ -116,11 +143,13 @@ class _Tracker(Block):
             least = f"{rate / _LONGEST_PERIOD:g} Hz at this rate. Decimate the signal first"
             raise BlockError(f"must be at least {least}.", parameter="fmin")
 
-    def _patience(self, step: float) -> int:
+    def _decision_delay(self, step: float) -> int:
+        """Return `lookahead` in steps, each of which lasts `step` seconds."""
         if self.lookahead == "auto":
-            return _PATIENCE
-        if self.lookahead > _MOST_PATIENCE * step:
-            raise BlockError(f"must be at most {_MOST_PATIENCE * step:g} s.", parameter="lookahead")
+            return _DECISION_DELAY
+        if self.lookahead > _LONGEST_DECISION_DELAY * step:
+            longest = _LONGEST_DECISION_DELAY * step
+            raise BlockError(f"must be at most {longest:g} s.", parameter="lookahead")
         return round(self.lookahead / step)
 
     def work(
@@ -133,13 +162,13 @@ class _Tracker(Block):
     ) -> None:
         samples, items = self.spacing.as_integer_ratio()
         if not self.fed:
-            self.chain[0].standardise.start_from(x[0])
+            self.trackers[0].standardise.start_from(x[0])
         item = self.position * items + np.arange(len(f0))
         steps, parts = np.divmod(item * samples, items * self.grid.step)
         track = self._track_through(int(steps[-1]) + 1, x, self.position * samples - self.history)
         found = np.empty((len(COLUMNS), len(f0), self.voices))
         rows = steps - (steps[-1] + 2 - len(track))
-        _read_off(track, rows, parts / (items * self.grid.step), found)
+        _interpolate(track, rows, parts / (items * self.grid.step), found)
 
         f0[:] = found[PITCH].clip(self.fmin, self.fmax).reshape(f0.shape)
         voiced[:] = self._is_voiced(found).reshape(f0.shape)
@@ -152,25 +181,27 @@ class _Tracker(Block):
         return {"latency_seconds": round(self.latency, 6)}
 
     def _is_voiced(self, found: NDArray[Any]) -> NDArray[Any]:
+        """Return where each voice is strong enough and loud enough to count."""
         least: Any = self.threshold
         if least == "auto":
-            least = np.maximum(found[STRONGEST] / 4, [self.chance, _ECHO][: self.voices])
+            floors = [self.noise_strength, _REMAINDER_STRENGTH][: self.voices]
+            least = np.maximum(found[STRONGEST] * _VOICED_SHARE, floors)
         voiced: NDArray[Any] = found[STRENGTH] > least
         voiced &= (found[LEVEL] > found[LOUDEST] * 10 ** (-self.silence / 20))[:, :1]
-        voiced[:, 1:] &= found[LEVEL, :, 1:] > _REMAINDER
+        voiced[:, 1:] &= found[LEVEL, :, 1:] > _REMAINDER_LEVEL
         return voiced
 
     def _track_through(self, last: int, x: NDArray[Any], origin: int) -> NDArray[Any]:
-        """The track's newest rows, up to step `last`. x begins at the sample `origin`."""
+        """Return the track's newest rows, up to step `last`. `x` begins at the sample `origin`."""
         step, count = self.grid.step, last + 1 + self.delay - self.fed
-        unheard = x[self.fed * step - origin :][: count * step]
+        unread = x[self.fed * step - origin :][: count * step]
         track = self.track.advance(count)
         for done in range(0, count, _BATCH):
             rows = track[self.track.kept + done :][:_BATCH]
-            rows[:, 0] = self.chain[0](unheard[done * step : (done + _BATCH) * step])
+            rows[:, 0] = self.trackers[0](unread[done * step : (done + _BATCH) * step])
             if self.voices == 2:
                 rows[:, 0] = self.first_track.join(rows[:, 0])[: len(rows)]
-                rows[:, 1] = self.chain[1](self.chain[0].remainder())
+                rows[:, 1] = self.trackers[1](self.trackers[0].remainder())
         self.fed += count
         return track
 
@@ -178,7 +209,7 @@ class _Tracker(Block):
 class AutocorrelationPitchTracker(_Tracker):
     """`PitchTracker` with second-order statistics: squared differences, and no clipping."""
 
-    robust, chance = False, 0.3
+    robust, noise_strength = False, 0.3
 
 
 class PitchTracker(
@@ -205,4 +236,4 @@ class PitchTracker(
     (50, 220, True)
     """
 
-    robust, chance = True, 0.17
+    robust, noise_strength = True, 0.17

@@ -17,15 +17,23 @@ from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where
 from ..maths.subsampling import spread_over
 from .cochlea import Gammatones, erb_spaced
 from .framing import Overlap
-from .lags import BIWEIGHT, SQUARE, likeness
+from .lags import BIWEIGHT, SQUARE, similarity
 
-_PAIRS = 6  # for each step, lag and lane
-_CACHED = 3072  # rows of the cochlea's output at a time
-_WINDOW = np.array([1, 2, 2, 2, 1], np.float32)  # over steps
+# The figures are gross errors on speech among dishes, as in docs/pitch.md, where these give 4.5%.
+_PAIRS = 6
+"""Pairs of samples for each step, lag and lane. Half as many give 5.5%, and more gain nothing."""
 _WAVEFORM_LANES = 6
-_WAVEFORM_KERNEL = 1.4  # where the biweight ends, in robust standard deviations
-_FLOOR = 0.08  # channels weaker than this part of the waveform count for less
-_LOWEST, _HIGHEST = 1.25, 0.3  # the channels' centres: times fmin, and times the rate
+"""Lanes that hold the waveform. Twice as many outvote the cochlea, and give 7.7%."""
+_WAVEFORM_KERNEL = 1.4
+"""Where the waveform's biweight ends, in robust standard deviations. It matters little."""
+_FLOOR = 0.08
+"""Channels weaker than this share of the waveform count for less. Four times this gives 9.2%."""
+_LOWEST = 1.25
+"""The lowest channel's centre, over fmin. Twice this misses low fundamentals, and gives 15%."""
+_HIGHEST = 0.3  # the highest channel's centre, over the rate: below the resampler's cutoff
+_WIDENING = 1.6  # the least kernel size, in radians that a channel's centre turns in one lag
+_WINDOW = np.array([1, 2, 2, 2, 1], np.float32)  # over steps, so an item averages four of them
+_CACHED = 3072  # rows of the cochlea's output at a time, which stay in the cache
 _VOICE_FMIN = 60.0  # Hz; for slower signals the ear is scaled down
 
 
@@ -34,7 +42,7 @@ def _level(
     rows: NDArray[Any],
     waveform: NDArray[Any],
     sizes: NDArray[Any],
-    pace: float,
+    smoothing: float,
     levels: NDArray[Any],
 ) -> None:
     """Put each channel in units of its kernel size, and the waveform beside them."""
@@ -42,7 +50,7 @@ def _level(
     is_waveform = lane_numbers(rows) < _WAVEFORM_LANES
     for n in range(len(rows) // LANES):
         channels = load(rows, n * LANES)
-        level += (abs(channels) + _FLOOR - level) * pace
+        level += (abs(channels) + _FLOOR - level) * smoothing
         run = load(waveform, n) * (1 / _WAVEFORM_KERNEL)
         store(rows, n * LANES, where(is_waveform, run, channels / (level * size)))
     store(levels, 0, level)
@@ -52,18 +60,22 @@ def _level(
 def _pool(
     rows: NDArray[Any], step: int, midpoints: NDArray[Any], robust: bool, sums: NDArray[Any]
 ) -> None:
+    """Set `sums` to the similarity at each step and lag, added over all the lanes."""
     for k in range(len(sums)):
         for lag in range(sums.shape[1]):
             sums[k, lag] = total(
-                likeness(rows, LANES, k * step * LANES, midpoints, lag, BIWEIGHT)
+                similarity(rows, LANES, k * step * LANES, midpoints, lag, BIWEIGHT)
                 if robust
-                else likeness(rows, LANES, k * step * LANES, midpoints, lag, SQUARE)
+                else similarity(rows, LANES, k * step * LANES, midpoints, lag, SQUARE)
             )
 
 
 @kernel(inline=False)
 def _normalise(sums: NDArray[Any], out: NDArray[Any]) -> None:
-    """(V − V̄) / (V[0] − V̄), with V the windowed sums and V̄ their mean over the lags."""
+    """Set `out` to (V − V̄) / (V[0] − V̄).
+
+    V is the windowed sums, and V̄ its mean over the lags.
+    """
     for k in range(len(out)):
         row, whole = out[k], zeros(out)
         for lag in range(0, len(row), LANES):
@@ -78,7 +90,7 @@ def _normalise(sums: NDArray[Any], out: NDArray[Any]) -> None:
 
 
 class Summariser:
-    """Gives a row of lags for each step of a standardised waveform."""
+    """Turns each step of a standardised waveform into a row of the summary, `delay` steps late."""
 
     def __init__(self, rate: float, step: int, fmin: float, lags: int, robust: bool):
         self._step, self._lags, self._robust = step, lags, robust
@@ -87,7 +99,7 @@ class Summariser:
         centres = np.append(centres[:_WAVEFORM_LANES], centres)  # the waveform replaces these
         self._bank = Gammatones(centres, rate, np.float32, size)
         # Kernels widen with frequency, so that no peak is narrow enough to hide between two lags.
-        self._sizes = np.maximum(1.6 * math.tau * centres / rate, 1).astype(np.float32)
+        self._sizes = np.maximum(_WIDENING * math.tau * centres / rate, 1).astype(np.float32)
         self._levels = np.full(LANES, _FLOOR, np.float32)
 
         late = max(int(self._bank.delays[LANES // 2]), _WAVEFORM_LANES)  # a typical channel

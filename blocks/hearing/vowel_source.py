@@ -1,3 +1,5 @@
+"""A synthetic voice whose pitch is known."""
+
 import math
 from typing import Annotated, Any, Literal
 
@@ -15,13 +17,13 @@ FORMANTS = {
     "o": (570, 840, 2410),
     "u": (300, 870, 2240),
 }
-"""In hertz: the means for men that Peterson and Barney measured."""
+"""The first three formants in hertz: the means for men that Peterson and Barney measured."""
 
-_BANDWIDTHS = np.array([90, 110, 170])
+_BANDWIDTHS = np.array([90, 110, 170])  # Hz, of the three formants
 _GLOTTIS = 100  # Hz; above this the pulses fall by 6 dB an octave
 _VIBRATO_RATE = 5.5  # Hz
-_FADE = 0.01  # s
-_HIGHEST = 0.45  # of the sample rate
+_FADE = 0.01  # s; a note between rests fades in and out, so that it does not click
+_HIGHEST = 0.45  # the highest harmonic, over the sample rate, so that none aliases
 
 
 class VowelSource(
@@ -41,17 +43,22 @@ class VowelSource(
     """
 
     notes: Annotated[tuple[float, ...], Param("The pitch of each note", unit="Hz")] = (100.0,)
-    vowels: Annotated[str, Param("A letter of aeiou for each note")] = "a"
-    duration: Annotated[float, Param("Of each note", unit="s", ge=0.01, le=1e6)] = 0.5
+    vowels: Annotated[str, Param("The vowel of each note, as a letter of aeiou")] = "a"
+    duration: Annotated[float, Param("Duration of each note", unit="s", ge=0.01, le=1e6)] = 0.5
     rest: Annotated[float, Param("The silence after each note", unit="s", ge=0, le=1e6)] = 0.0
-    vibrato: Annotated[float, Param("Its depth each way", unit="semitones", ge=0, le=12)] = 0.0
+    vibrato: Annotated[
+        float,
+        Param("Depth of the vibrato, to either side of the note", unit="semitones", ge=0, le=12),
+    ] = 0.0
     rate: Annotated[float, Param("Sample rate", unit="Hz", ge=8000, le=1e6)] = 16000.0
-    dtype: Annotated[Literal["float32", "float64"], Param("Number type")] = "float64"
+    dtype: Annotated[Literal["float32", "float64"], Param("Number type of the samples")] = "float64"
 
     voices: NDArray[Any] = state()
     """For each note and vowel: the pitch, the harmonics, the gain, and each filter's feedback."""
     memory: NDArray[Any] = state()
+    """The last two outputs of each of the four filters."""
     turns: NDArray[Any] = state()
+    """The phase of the pulses, in turns."""
 
     def setup(self, y: Outlet, pitch: Outlet) -> None:  # type: ignore[override]
         if not 0 < len(self.vowels) <= 100 or set(self.vowels) - FORMANTS.keys():
@@ -68,6 +75,7 @@ class VowelSource(
         self.memory, self.turns = np.zeros((4, 2)), np.zeros(1)
 
     def _design(self, pitch: float, harmonics: int, vowel: str) -> list[float]:
+        """Return one row of `voices`."""
         radii = np.exp(-math.pi * _BANDWIDTHS / self.rate)
         cosines = np.cos(math.tau * np.array(FORMANTS[vowel]) / self.rate)
         feedback = [(math.exp(-math.tau * _GLOTTIS / self.rate), 0)]
@@ -99,6 +107,7 @@ def _sing(
     y: NDArray[Any],
     pitch: NDArray[Any],
 ) -> None:
+    """Fill `y` and `pitch` with the samples from `position` on."""
     sung, beat = round(duration * rate), round((duration + rest) * rate)
     for n in range(len(y)):
         note, since = divmod(position + n, beat)

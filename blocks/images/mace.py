@@ -51,7 +51,7 @@ class MACE(Trained, example_inputs=_example, examples=[{}, {"regularization": 0}
     """
 
     regularization: Annotated[
-        float, Param("White noise to allow for, over the images' power", ge=0, le=1e9)
+        float, Param("Power of the white noise to allow for, over that of the images", ge=0, le=1e9)
     ] = 10.0
 
     template: Values = state(learned=True)
@@ -197,7 +197,11 @@ class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.12}])
 
     kernel_size: Annotated[
         float | Auto,
-        Param("σ, in the unit of the training pixels; auto is 2 standard deviations", gt=0),
+        Param(
+            "Width σ of the kernel, in the unit of the training pixels; `auto` is 2 standard "
+            "deviations",
+            gt=0,
+        ),
     ] = "auto"
 
     size: float = state(0.0, learned=True)

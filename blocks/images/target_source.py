@@ -25,20 +25,31 @@ class TargetSource(
     `subject`. Brightness is 0.5 ± 0.1.
     """
 
-    length: Annotated[int, Param("How many images", ge=0, le=10**9)] = 100
-    size: Annotated[int, Param("Rows and columns", unit="pixels", ge=8, le=1024)] = 64
+    length: Annotated[int, Param("Number of images", ge=0, le=10**9)] = 100
+    size: Annotated[int, Param("Width and height of each image", unit="pixels", ge=8, le=1024)] = 64
     subject: Annotated[
-        int | None, Param("Which object; empty for the run's seed", ge=0, le=10**9)
+        int | None,
+        Param("Number that picks the object; empty to use the run's seed", ge=0, le=10**9),
     ] = 0
     impostors: Annotated[bool, Param("Make every second image one of some other object")] = False
-    variation: Annotated[float, Param("How much the views differ", ge=0, le=10)] = 1.0
-    aspect: Annotated[float, Param("The mean rotation", unit="°", ge=-360, le=360)] = 0.0
-    aspect_spread: Annotated[float, Param("Either way from it", unit="°", ge=0, le=180)] = 0.0
+    variation: Annotated[
+        float, Param("How much the views of one object differ; 0 is not at all", ge=0, le=10)
+    ] = 1.0
+    aspect: Annotated[float, Param("Mean rotation of the object", unit="°", ge=-360, le=360)] = 0.0
+    aspect_spread: Annotated[
+        float, Param("Largest rotation to either side of the mean", unit="°", ge=0, le=180)
+    ] = 0.0
     snr: Annotated[
-        float | None, Param("Over Gaussian noise; empty for none", unit="dB", ge=-100, le=300)
+        float | None,
+        Param(
+            "Signal-to-noise ratio of added Gaussian noise; empty for no noise",
+            unit="dB",
+            ge=-100,
+            le=300,
+        ),
     ] = None
     salt_and_pepper: Annotated[float, Param("Share of pixels set to 0 or 1", ge=0, le=1)] = 0.0
-    dtype: Annotated[Literal["float32", "float64"], Param("Number type")] = "float64"
+    dtype: Annotated[Literal["float32", "float64"], Param("Number type of the pixels")] = "float64"
 
     def setup(self, y: Outlet, genuine: Outlet | None) -> None:
         y.shape, y.dtype, y.length = (self.size, self.size), np.dtype(self.dtype), self.length

@@ -157,7 +157,10 @@ class ParzenClassifier(Classifier, baseline=TemplateClassifier):
 
     kernel_size: Annotated[
         float | Auto,
-        Param("The Parzen window, in the unit of x; auto tries held-out samples", gt=0),
+        Param(
+            "Width σ of the Parzen window, in the unit of x; `auto` picks it on held-out samples",
+            gt=0,
+        ),
     ] = "auto"
 
     frame = FRAME  # the sums for one channel depend on all the points at hand

@@ -54,13 +54,20 @@ class CSClustering(Trained, examples=[{"clusters": 3}], example_inputs=_points):
     array([0, 0, 1, 1])
     """
 
-    clusters: Annotated[int, Param("How many to find", ge=2, le=64)] = 2
+    clusters: Annotated[int, Param("Number of clusters to find", ge=2, le=64)] = 2
     kernel_size: Annotated[
         float | Auto,
-        Param("The Parzen window, in the unit of x; auto gives each sample its own", gt=0),
+        Param(
+            "Width σ of the Parzen window, in the unit of x; `auto` gives each sample its own", gt=0
+        ),
     ] = "auto"
     max_samples: Annotated[
-        int, Param("Of a longer record, so many are drawn to learn from", ge=128, le=3000)
+        int,
+        Param(
+            "Most samples to learn from; they are drawn from all over a longer record",
+            ge=128,
+            le=3000,
+        ),
     ] = 1000
 
     members: Values = state(learned=True)

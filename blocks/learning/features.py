@@ -49,20 +49,28 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
     classes of one covariance, those do as well and cost less.
     """
 
-    dimensions: Annotated[int, Param("How many features", ge=1, le=64)] = 2
+    dimensions: Annotated[int, Param("Number of features to extract", ge=1, le=64)] = 2
     kernel_size: Annotated[
         float | Auto,
         Param(
-            "The Parzen window, in the unit of `features`: their rms; auto is ½", ge=0.01, le=100
+            "Width σ of the Parzen window, as a share of the features' rms; `auto` is ½",
+            ge=0.01,
+            le=100,
         ),
     ] = "auto"
     components: Annotated[
         int | Auto,
-        Param("Principal components to search; `auto` is one for 10 samples", ge=1, le=MAX_RANK),
+        Param(
+            "Number of principal components to search in; `auto` is one for every 10 samples",
+            ge=1,
+            le=MAX_RANK,
+        ),
     ] = "auto"
-    starts: Annotated[int, Param("Searches, of which the best is kept", ge=1, le=1000)] = 3
+    starts: Annotated[
+        int, Param("Number of searches from different starts; the best is kept", ge=1, le=1000)
+    ] = 3
     max_samples: Annotated[
-        int, Param("The most samples in the sum over pairs", ge=100, le=4096)
+        int, Param("Most samples that enter the sum over pairs", ge=100, le=4096)
     ] = 2000
 
     centre: Values = state(learned=True)

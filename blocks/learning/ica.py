@@ -35,14 +35,17 @@ def _mixtures(length: int) -> dict[str, Values]:
 class _Separator(Model, example_inputs=_mixtures):
     criterion: Annotated[
         Literal["shannon", "mrmi", "mrmi_sig"],
-        Param("The entropy: Shannon's, Rényi's quadratic one, or that from successive samples"),
+        Param(
+            "Entropy to minimise: Shannon's, Rényi's quadratic one, or that from successive samples"
+        ),
     ] = "shannon"
     components: Annotated[
-        int | None, Param("How many sources; empty for one a channel", ge=2, le=MAX_RANK)
+        int | None,
+        Param("Number of sources to find; empty for one for each channel", ge=2, le=MAX_RANK),
     ] = None
     kernel_size: Annotated[
         float | Auto,
-        Param("The Parzen window, in the unit of `sources`: their rms", ge=0.01, le=10),
+        Param("Width σ of the Parzen window, as a share of the sources' rms", ge=0.01, le=10),
     ] = "auto"
 
     centre: Values = state(learned=True)
@@ -119,7 +122,12 @@ class ICA(_Separator, Trained):
     """
 
     max_samples: Annotated[
-        int, Param("Of a longer record, so many are drawn to learn from", ge=100, le=2**22)
+        int,
+        Param(
+            "Most samples to learn from; they are drawn from all over a longer record",
+            ge=100,
+            le=2**22,
+        ),
     ] = 50_000
 
     def setup(self, x: Inlet, train: Inlet | None, sources: Outlet) -> None:
@@ -152,9 +160,17 @@ class OnlineICA(_Separator):
     """
 
     memory: Annotated[
-        int, Param("Longer is more exact, but slower to follow", unit="samples", ge=64, le=2**20)
+        int,
+        Param(
+            "Number of recent samples to learn from; more is more exact, but slower to follow",
+            unit="samples",
+            ge=64,
+            le=2**20,
+        ),
     ] = 8192
-    hop: Annotated[int, Param("Between updates", unit="samples", ge=16, le=2**20)] = 1024
+    hop: Annotated[
+        int, Param("Distance from one update to the next", unit="samples", ge=16, le=2**20)
+    ] = 1024
 
     recent: Values = state()
     refusal: str = state("")

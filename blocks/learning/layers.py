@@ -20,14 +20,20 @@ from ..maths.kernels import LOG2_E
 MAX_WEIGHTS = 2**18
 LARGEST = 1e12
 """Standardised inputs are clipped here, so that single precision holds their squares."""
-Hidden = Annotated[int | tuple[int, ...], Param("The tanh units in each hidden layer")]
+Hidden = Annotated[int | tuple[int, ...], Param("Number of tanh units in each hidden layer")]
 GROUP = 5 * LANES  # samples; a power of two would put all the rows in one set of the cache
 
 
 class Layered(Model):
     hidden: Hidden = 6
     length: Annotated[
-        int, Param("The present sample and those before it", unit="samples", ge=1, le=4096)
+        int,
+        Param(
+            "Number of recent samples of x, with the present one, that the network sees",
+            unit="samples",
+            ge=1,
+            le=4096,
+        ),
     ] = 1
 
     sizes: Values = state()

@@ -33,12 +33,15 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
 
     hidden: Hidden = 2
     kernel_size: Annotated[
-        float | Auto, Param("The Parzen window, in the unit of desired; auto is its rms", gt=0)
+        float | Auto,
+        Param("Width σ of the Parzen window, in the unit of `desired`; `auto` is its rms", gt=0),
     ] = "auto"
-    starts: Annotated[int, Param("Searches, of which the best is kept", ge=1, le=1000)] = 8
-    max_samples: Annotated[int, Param("The most samples in the sum over pairs", ge=50, le=2048)] = (
-        500
-    )
+    starts: Annotated[
+        int, Param("Number of searches from different starts; the best is kept", ge=1, le=1000)
+    ] = 8
+    max_samples: Annotated[
+        int, Param("Most samples that enter the sum over pairs", ge=50, le=2048)
+    ] = 500
 
     information: float = state(0.0, learned=True)
     size: float = state(0.0, learned=True)

@@ -103,7 +103,9 @@ def _single(values: Values) -> Values:
 
 
 class _Backpropagated(Network):
-    stages: Annotated[int, Param(f"Rounds of {_STEPS} L-BFGS steps", ge=1, le=1000)] = 8
+    stages: Annotated[
+        int, Param(f"Number of training rounds, each of {_STEPS} L-BFGS steps", ge=1, le=1000)
+    ] = 8
 
     def error_cost(self, errors: Values, size: float) -> tuple[float, Values]:
         """The cost, and its gradient by the errors."""
@@ -159,7 +161,10 @@ class MSENetwork(_Backpropagated, examples=[{"stages": 1, "hidden": [], "length"
 class _Robust(_Backpropagated, baseline=MSENetwork):
     kernel_size: Annotated[
         float | Auto,
-        Param("σ, in the unit of desired; auto follows the errors at each stage", gt=0),
+        Param(
+            "Width σ of the kernel, in the unit of `desired`; `auto` follows each round's errors",
+            gt=0,
+        ),
     ] = "auto"
     size: float = state(0.0, learned=True)
 

@@ -32,7 +32,9 @@ _WINDOW = 200
 _LOUD = 3
 _SIZES = 0, 5, 2
 """Each criterion's automatic kernel, in robust scales of the error."""
-StepSize = Annotated[float, Param("The normalised gain", ge=0, lt=2, live=True)]
+StepSize = Annotated[
+    float, Param("Normalised step size; larger learns faster and is noisier", ge=0, lt=2, live=True)
+]
 
 
 def _system(length: int) -> dict[str, Values]:
@@ -41,7 +43,9 @@ def _system(length: int) -> dict[str, Values]:
 
 
 class _OnlineNetwork(Layered, example_inputs=_system, remedy="Lower step_size."):
-    hidden: Annotated[int | tuple[int, ...], Param("The tanh units in the one hidden layer")] = 6
+    hidden: Annotated[
+        int | tuple[int, ...], Param("Number of tanh units in the one hidden layer")
+    ] = 6
     step_size: StepSize = 0.2
 
     criterion: ClassVar[int]
@@ -120,11 +124,13 @@ class _OnlineNetwork(Layered, example_inputs=_system, remedy="Lower step_size.")
             error[:] = targets[:, 0] - output
 
     def finish(self) -> None:
-        if self.position and not self.scales.any():
+        if not self.position or self.scales.any():
+            return
+        if self.position < _WINDOW:
             raise BlockError(
-                f"has learned nothing: it has too few samples, as it needs {_WINDOW}, or its "
-                "input or target is constant."
+                f"has too few samples to learn from: {self.position}, of at least {_WINDOW}."
             )
+        raise BlockError("has learned nothing, as its input or its target is constant.")
 
     def adapt(self, pairs: Values, old: int, step_size: float) -> tuple[Values, bool]:
         """Estimates for the new pairs. They end early if most of a window saturates the units."""
@@ -159,7 +165,11 @@ def _running_mean(targets: Values) -> Values:
 
 class _OnlineRobust(_OnlineNetwork):
     kernel_size: Annotated[
-        float | Auto, Param("σ, in the unit of desired; auto follows the recent errors", gt=0)
+        float | Auto,
+        Param(
+            "Width σ of the kernel, in the unit of `desired`; `auto` follows the recent errors",
+            gt=0,
+        ),
     ] = "auto"
 
     def given_size(self) -> float:

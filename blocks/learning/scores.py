@@ -23,7 +23,10 @@ class SeparationScore(Block, score="highest sir_db"):
     it is paired with over that of the others; noise that is none of them does not count.
     """
 
-    skip: Annotated[int, Param("Warm-up to leave out", unit="samples", ge=0, le=2**53)] = 0
+    skip: Annotated[
+        int,
+        Param("Length of the start that is left out of the score", unit="samples", ge=0, le=2**53),
+    ] = 0
 
     products: Values = state()
     """Of the columns 1, truth and estimate, less their first values."""

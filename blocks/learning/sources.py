@@ -9,7 +9,7 @@ from corrflow.runtime import AnyShape, Block, Integer, Out, Outlet, Param, Real,
 
 from ..common.training import Values
 
-Length = Annotated[int, Param("How many", unit="samples", ge=0, le=2**53)]
+Length = Annotated[int, Param("Length of the signal", unit="samples", ge=0, le=2**53)]
 _FRAME, _SIDE = 4096, 16
 _VEHICLES = (
     ((-4, -2), (-4, 2), (4, -2), (4, 2), (1, 0)),
@@ -25,8 +25,10 @@ class MixedSources(Block):
     `mixed` takes Laplace, uniform, exponential, noisy binary and Student's t sources in turn.
     """
 
-    channels: Annotated[int, Param("Sources, and mixtures", ge=2, le=256)] = 3
-    density: Annotated[Literal["mixed", "laplace", "uniform"], Param("Of the sources")] = "mixed"
+    channels: Annotated[int, Param("Number of sources, and of their mixtures", ge=2, le=256)] = 3
+    density: Annotated[
+        Literal["mixed", "laplace", "uniform"], Param("Probability density of the sources")
+    ] = "mixed"
     length: Length = 2000
 
     random: np.random.Generator = state()
@@ -62,12 +64,14 @@ class PatternSource(Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", 
     stand-in for radar images. An outlier keeps its label.
     """
 
-    pattern: Annotated[Literal["moons", "rings", "xor", "vehicles"], Param("What to draw")] = (
-        "moons"
-    )
+    pattern: Annotated[
+        Literal["moons", "rings", "xor", "vehicles"], Param("Which set of labelled samples to draw")
+    ] = "moons"
     noise: Annotated[float, Param("The rms of added Gaussian noise", ge=0, le=1e9)] = 0.07
-    outliers: Annotated[float, Param("The share that get noise of rms 10", ge=0, le=1)] = 0.0
-    aspect: Annotated[float, Param("A vehicle's largest turn", unit="°", ge=0, le=180)] = 90.0
+    outliers: Annotated[
+        float, Param("Share of the samples that get noise of rms 10", ge=0, le=1)
+    ] = 0.0
+    aspect: Annotated[float, Param("Largest rotation of a vehicle", unit="°", ge=0, le=180)] = 90.0
     length: Length = 300
 
     random: np.random.Generator = state()

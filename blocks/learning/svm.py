@@ -30,11 +30,19 @@ class SVMClassifier(Classifier):
     """
 
     kernel_size: Annotated[
-        float | Auto, Param("σ, in the unit of x; auto is half the median distance", gt=0)
+        float | Auto,
+        Param("Width σ of the kernel, in the unit of x; `auto` is half the median distance", gt=0),
     ] = "auto"
-    penalty: Annotated[float, Param("C, the cost of crossing the margin", gt=0, le=1e6)] = 1.0
+    penalty: Annotated[float, Param("Cost C of a sample that crosses the margin", gt=0, le=1e6)] = (
+        1.0
+    )
     max_samples: Annotated[
-        int, Param("Of a longer record, so many are drawn to learn from", ge=100, le=12_000)
+        int,
+        Param(
+            "Most samples to learn from; they are drawn from all over a longer record",
+            ge=100,
+            le=12_000,
+        ),
     ] = 5000
 
     supports: Values = state(learned=True)

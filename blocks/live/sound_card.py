@@ -16,7 +16,8 @@ from .streams import BURST, WAIT, Backlog, LiveSource
 _PERIOD = 0.005  # seconds in each buffer of the device
 _DEAD_SECONDS = 3.0
 Device = Annotated[
-    int | str | None, Param("A number or part of a name; empty for the default", ge=0)
+    int | str | None,
+    Param("The sound device's number, or a part of its name; empty for the default", ge=0),
 ]
 
 
@@ -113,7 +114,13 @@ class SoundCardSink(Block):
 
     device: Device = None
     buffer: Annotated[
-        float, Param("Signal held ready: less is prompter, more is safer", unit="s", ge=0.01, le=5)
+        float,
+        Param(
+            "Length of signal that is held ready; less is prompter, more is safer",
+            unit="s",
+            ge=0.01,
+            le=5,
+        ),
     ] = 0.1
 
     inlet: Inlet = state()

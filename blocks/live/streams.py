@@ -64,7 +64,13 @@ class Backlog:
 
 class LiveSource(Block, accepts_nan=True):
     length: Annotated[
-        int | None, Param("Empty to go on until stopped", unit="samples", ge=0, le=2**53)
+        int | None,
+        Param(
+            "Number of samples to take; empty to go on until stopped",
+            unit="samples",
+            ge=0,
+            le=2**53,
+        ),
     ] = None
     channels: Annotated[int, Param("The number of channels", ge=1, le=4096)] = 1
 
@@ -115,7 +121,10 @@ class LiveSource(Block, accepts_nan=True):
 class RawSource(LiveSource):
     """Bare bytes say nothing about themselves."""
 
-    sample_type: Annotated[SampleType, Param("Little-endian; integers span −1 to 1")] = "float32"
+    sample_type: Annotated[
+        SampleType,
+        Param("Number type of the incoming samples, little-endian; integers span −1 to 1"),
+    ] = "float32"
     rate: Annotated[float | None, Param("Sample rate", unit="Hz", gt=0)] = None
 
     def setup(self, y: Outlet) -> None:
@@ -124,7 +133,8 @@ class RawSource(LiveSource):
 
 class RawSink(Block, accepts_nan=True):
     sample_type: Annotated[
-        SampleType | Auto, Param("`auto` is float32 or complex64; integers span −1 to 1")
+        SampleType | Auto,
+        Param("Number type to send; `auto` is float32 or complex64, and integers span −1 to 1"),
     ] = "auto"
 
     packing: Packing = state()

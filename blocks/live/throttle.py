@@ -12,7 +12,9 @@ _MOST_ARREARS = 0.25  # seconds; a longer hold-up, such as a pause, is not made 
 class Throttle(Block, accepts_nan=True, examples=[{"speed": 1000}]):
     """Pass a signal on no faster than real time, so that a file plays as if it were live."""
 
-    speed: Annotated[float, Param("Times real time", gt=0, live=True)] = 1.0
+    speed: Annotated[
+        float, Param("Pace of the signal, as a multiple of real time", gt=0, live=True)
+    ] = 1.0
 
     sample_rate: float = state()
     due: float = state(-math.inf)

@@ -14,7 +14,9 @@ from .streams import BACKLOG_BYTES, WAIT, RawSink, RawSource
 
 _MESSAGE_BYTES = 2**16
 _TAG_HEADER = re.compile(rb"\xf0\x5f\x01.{10}\0{6}", re.DOTALL)  # magic, version, offset, count
-Address = Annotated[str, Param("tcp://HOST:PORT; 127.0.0.1 is this computer alone")]
+Address = Annotated[
+    str, Param("The socket's address, as tcp://HOST:PORT; 127.0.0.1 is this computer alone")
+]
 Bind = Annotated[bool, Param("Listen at the address, rather than connect to it")]
 
 
@@ -54,7 +56,10 @@ class ZeroMQSource(RawSource, name="zeromq_source"):
     """
 
     address: Address = "tcp://127.0.0.1:5555"
-    pattern: Annotated[Literal["sub", "pull"], Param("`sub` for PUB, `pull` for PUSH")] = "sub"
+    pattern: Annotated[
+        Literal["sub", "pull"],
+        Param("Kind of socket: `sub` for a sender's PUB, `pull` for its PUSH"),
+    ] = "sub"
     bind: Bind = False
 
     socket: Any = state()
@@ -100,9 +105,17 @@ class ZeroMQSink(RawSink, name="zeromq_sink"):
     """
 
     address: Address = "tcp://127.0.0.1:5556"
-    pattern: Annotated[Literal["pub", "push"], Param("`pub` for SUB, `push` for PULL")] = "pub"
+    pattern: Annotated[
+        Literal["pub", "push"],
+        Param("Kind of socket: `pub` for a receiver's SUB, `push` for its PULL"),
+    ] = "pub"
     bind: Bind = True
-    wait: Annotated[bool | Auto, Param("Wait for the receiver; `auto` if the signal ends")] = "auto"
+    wait: Annotated[
+        bool | Auto,
+        Param(
+            "Wait for the receiver rather than drop samples; `auto` does if the signal is finite"
+        ),
+    ] = "auto"
 
     socket: Any = state()
     waits: bool = state()

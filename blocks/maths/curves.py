@@ -9,7 +9,7 @@ from corrflow.runtime import Axis, Block, BlockError, Param, Signal
 
 
 def axis_of(signal: Signal) -> Axis:
-    """The scale of a signal's vectors; without one, their indices."""
+    """Return the numeric axis of a signal's vectors, or their indices if it has none."""
     size = signal.shape[0] if signal.shape else 1
     for axis in signal.axes:
         if len(axis.values) == size and not isinstance(axis.values[0], str):
@@ -18,13 +18,17 @@ def axis_of(signal: Signal) -> Axis:
 
 
 class Stretch(Block):
-    """Looks at a part of each curve."""
+    """A block that looks at only a part of each curve."""
 
-    low: Annotated[float | None, Param("From here on the vectors' axis, in its unit")] = None
-    high: Annotated[float | None, Param("Up to here")] = None
+    low: Annotated[
+        float | None, Param("Start of the part of each curve to use, in the unit of its axis")
+    ] = None
+    high: Annotated[
+        float | None, Param("End of the part of each curve to use, in the unit of its axis")
+    ] = None
 
     def within(self, signal: Signal) -> NDArray[np.intp]:
-        """The indices of that part, in the order of the axis."""
+        """Return the indices of that part, in the order of the axis."""
         places = np.asarray(axis_of(signal).values)
         order = np.argsort(places)
         low = -np.inf if self.low is None else self.low

@@ -20,24 +20,33 @@ from .robust import next_to
 
 GRID_FLOOR = 1e-7
 """Below this, a sum from the grid has lost its relative accuracy."""
+_PRODUCT_FLOOR = 1e4 * GRID_FLOOR**2  # the same for the product of two densities, with a margin
+_PAIR_FLOOR = 1e-200  # a direct sum below this is near to underflow
+_NEGLIGIBLE_SQUARE = 80  # in kernel sizes; a pair this much further off counts e⁻⁴⁰ as much
 
 
 class Samples(NamedTuple):
+    """A set of samples in rows, and their weights."""
+
     values: NDArray[Any]
     weights: NDArray[Any] | None = None
-    """Positive, and summing to 1; None for equal ones."""
+    """The weights are positive and sum to 1. None stands for equal weights."""
 
     @property
     def shares(self) -> NDArray[Any]:
+        """The weights as an array, also if they are equal."""
         count = len(self.values)
         return np.full(count, 1 / count) if self.weights is None else self.weights
 
     def mean_of(self, values: NDArray[Any]) -> float:
-        """Not by BLAS, whose threads would go on spinning on the cores that the sums need."""
+        """Return the weighted mean of a value for each sample.
+
+        It avoids BLAS, whose threads would go on spinning on the cores that the sums need.
+        """
         return float(np.add.reduce(values * self.shares))
 
     def ranked(self) -> "Samples":
-        """Scalar samples in order, as a flat array."""
+        """Return scalar samples sorted, as a flat array."""
         if self.weights is None:
             return Samples(np.sort(self.values, axis=None))
         order = np.argsort(self.values, axis=None)
@@ -45,12 +54,13 @@ class Samples(NamedTuple):
 
 
 def log_sum_exp(logs: NDArray[Any]) -> float:
+    """Return log Σ exp(logs) without underflow. SciPy's is slow to import."""
     top = logs.max()
     return float(top + np.log(np.exp(logs - top).sum()))
 
 
 def log_mean_kernels(a: Samples, b: Samples | None, size: float, progress: Progress) -> list[float]:
-    """The log of the mean of k(a − a′); given b, also of k(b − b′) and k(a − b)."""
+    """Return the log of the mean of k(a − a′); given b, also those of k(b − b′) and k(a − b)."""
     sets = [a] if b is None else [a, b]
     if a.values.shape[1] > 1:
         own = [math.log(s.mean_of(mean_kernels(s.values, s, size, progress))) for s in sets]
@@ -58,26 +68,31 @@ def log_mean_kernels(a: Samples, b: Samples | None, size: float, progress: Progr
             return own
         return [*own, log_sum_exp(log_sums(a.values, b, size, progress) + np.log(a.shares))]
     grid = Grid(size / math.sqrt(2), *(samples.values for samples in sets))
-    masses, factor = [grid.masses(*s) for s in sets], 2 * math.sqrt(math.pi) * grid.fineness
+    # The mean kernel is the integral of the product of two Parzen densities, times this factor.
+    factor = 2 * math.sqrt(math.pi) * grid.fineness
+    masses = [grid.masses(*samples) for samples in sets]
     own = [math.log(np.add.reduce(m * m) * factor) for m in masses]
     if b is None:
         return own
     across = np.add.reduce(masses[0] * masses[1]) * factor
-    return [*own, math.log(across) if across > GRID_FLOOR**2 * 1e4 else _log_mean_apart(a, b, size)]
+    return [*own, math.log(across) if across > _PRODUCT_FLOOR else _log_mean_apart(a, b, size)]
 
 
 def _log_mean_apart(a: Samples, b: Samples, size: float) -> float:
-    """For scalar sets so far apart that only the samples that face each other count."""
+    """Return the log of the mean of k(a − b), for scalar sets that are too far apart for a grid.
+
+    Only the samples that face the other set count.
+    """
     points, b = a.values[:, 0], b.ranked()
     after = np.searchsorted(b.values, points)
     neighbours = b.values[np.clip([after - 1, after], 0, len(b.values) - 1)]
     squares = (abs(neighbours - points).min(axis=0) / size) ** 2
-    near = squares <= squares.min() + 80
+    near = squares <= squares.min() + _NEGLIGIBLE_SQUARE
     return log_sum_exp(far_logs(points[near], b, size) + np.log(a.shares[near]))
 
 
 def far_logs(points: NDArray[Any], samples: Samples, size: float) -> NDArray[Any]:
-    """`log_sums` for a flat array of points that lie far from all samples."""
+    """Return `log_sums` for a flat array of points that lie far from all samples."""
     if not len(points):
         return points
     # Most samples lie deep between the points, where they count for nothing and need no sorting.
@@ -96,7 +111,7 @@ def far_logs(points: NDArray[Any], samples: Samples, size: float) -> NDArray[Any
 def mean_kernels(
     points: NDArray[Any], samples: Samples, size: float, progress: Progress, alpha: float = 2
 ) -> NDArray[Any]:
-    """At each point, the mean of exp(−|(point − sample) / (√2·size)|^alpha)."""
+    """Return, at each point, the mean of exp(−|(point − sample) / (√2·size)|^alpha)."""
     if points.shape[1] == 1 and alpha == 2:
         return _on_grid(points, samples, size, math.sqrt(2), slope=False)
     if alpha == 2 and plane_grid.suits(points, samples.values):
@@ -109,9 +124,10 @@ def mean_kernels(
 def log_sums(
     points: NDArray[Any], samples: Samples, size: float, progress: Progress
 ) -> NDArray[Any]:
-    """The log of the Gaussian's `mean_kernels`, which stays accurate however small they are."""
+    """Return the log of the Gaussian's `mean_kernels`, accurately however small they are."""
     means, scalar = mean_kernels(points, samples, size, progress), points.shape[1] == 1
-    small = means < (GRID_FLOOR if scalar or plane_grid.suits(points, samples.values) else 1e-200)
+    from_grid = scalar or plane_grid.suits(points, samples.values)
+    small = means < (GRID_FLOOR if from_grid else _PAIR_FLOOR)
     logs: NDArray[Any] = np.log(np.where(small, 1, means))
     if scalar:
         logs[small] = far_logs(points[small, 0], samples, size)
@@ -122,7 +138,7 @@ def log_sums(
 
 
 def slopes(points: NDArray[Any], samples: Samples, size: float, progress: Progress) -> NDArray[Any]:
-    """At each point, the gradient of the mean of k(point − sample)."""
+    """Return, at each point, the gradient of the mean of k(point − sample)."""
     if points.shape[1] == 1:
         return _on_grid(points, samples, size, 2 / size, slope=True)[:, None]
     if plane_grid.suits(points, samples.values):

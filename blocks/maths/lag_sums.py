@@ -17,7 +17,9 @@ from .pair_sums import PAIRS_AT_A_TIME, Progress
 from .sharing import PARTS
 
 _TILE = 1024  # samples that stay in the cache
-_WIDTHS = 6.8  # at which the kernel and its spectrum have fallen to 1e-10
+_WIDTHS = (
+    6.8  # the number of kernel sizes at which the kernel and its spectrum have fallen to 1e-10
+)
 _LAGS_PER_TERM = 24  # one term of the series costs about as much as this many lags
 
 
@@ -44,18 +46,23 @@ def correntropy_at_lags(
 def lag_sums(
     x: NDArray[Any], y: NDArray[Any], size: float, lags: range, progress: Progress
 ) -> NDArray[Any]:
-    """Σ k(x[n] − y[n + lag]) over the n that exist. Samples are rows of float64 matrices."""
+    """Return Σ k(x[n] − y[n + lag]) over the n that exist, at each lag.
+
+    Samples are rows of float64 matrices. Scalar samples of small range go through a cosine series,
+    if that takes less work than the direct sums.
+    """
     if x.shape[1] == 1:
         low, high = min(x.min(), y.min()), max(x.max(), y.max())
         period = (high - low) / size + _WIDTHS
-        if _WIDTHS * period / math.tau * _LAGS_PER_TERM * (1 if x is y else 2) < len(lags):
+        terms, signals = _WIDTHS * period / math.tau, 1 if x is y else 2
+        if terms * _LAGS_PER_TERM * signals < len(lags):
             other = None if x is y else (y[:, 0] - low) / size
             return np.asarray(_by_series((x[:, 0] - low) / size, other, period, lags))
     a, b = (read_only(np.ascontiguousarray(v.T)) for v in (x, y))
     sums, weights = np.zeros(len(lags)), np.ones(len(x))
-    slab = _TILE * (PAIRS_AT_A_TIME // (_TILE * len(lags) * len(a)) + 1)
-    for first in range(0, len(x), slab):
-        stop = min(first + slab, len(x))
+    batch = _TILE * (PAIRS_AT_A_TIME // (_TILE * len(lags) * len(a)) + 1)
+    for first in range(0, len(x), batch):
+        stop = min(first + batch, len(x))
         work = functools.partial(_add_lags, a, b, size, weights, first, stop, lags.start, sums)
         in_parallel(work, len(lags), stop - first)
         progress(stop / len(x))
@@ -65,14 +72,14 @@ def lag_sums(
 def segment_lag_sums(
     x: NDArray[Any], size: float, taper: NDArray[Any], hop: int, progress: Progress
 ) -> NDArray[Any]:
-    """The mean over segments of Σ taper[n]·taper[n + lag]·k(x[n] − x[n + lag]), at each lag."""
+    """Return the mean over segments of Σ taper[n]·taper[n + lag]·k(x[n] − x[n + lag])."""
     sums, count = np.zeros((PARTS, len(taper))), (len(x) - len(taper)) // hop + 1
-    slab = 2 * PAIRS_AT_A_TIME // len(taper) ** 2 + 1
-    for first in range(0, count, slab):
-        starts = np.arange(first, min(first + slab, count)) * hop
+    batch = 2 * PAIRS_AT_A_TIME // len(taper) ** 2 + 1
+    for first in range(0, count, batch):
+        starts = np.arange(first, min(first + batch, count)) * hop
         work = functools.partial(_add_segments, x.reshape(-1), size, taper, starts, sums)
         in_parallel(work, PARTS, len(starts) * len(taper) ** 2 / PARTS)
-        progress(min((first + slab) / count, 1))
+        progress(min((first + batch) / count, 1))
     return np.asarray(sums.sum(axis=0) / count)
 
 
@@ -86,6 +93,7 @@ def _add_segments(
     first: int,
     stop: int,
 ) -> None:
+    """Add the segments at `starts` to the partial sums from `first` to `stop`."""
     segment, length = np.empty((1, len(taper))), len(taper)
     zero = length - len(taper)  # a literal would compile `_add_lags` a second time
     for part in range(first, stop):
@@ -108,6 +116,7 @@ def _add_lags(
     low: int,
     high: int,
 ) -> None:
+    """Add the pairs of samples `first` to `stop` to `sums[low:high]`. Channels are rows."""
     gain = math.sqrt(LOG2_E / 2) / size
     for tile in range(first, stop, _TILE):
         own = weights[: min(tile + _TILE, stop)]  # loads past the end of either give weight 0
@@ -122,7 +131,11 @@ def _add_lags(
 
 
 def _by_series(x: NDArray[Any], y: NDArray[Any] | None, period: float, lags: range) -> Any:
-    """k(a − b) = Σ wⱼ·cos(ωⱼ·(a − b)) for bounded samples, and each term is a correlation."""
+    """Return `lag_sums` by the series k(a − b) = Σ wⱼ·cos(ωⱼ·(a − b)).
+
+    It holds for samples within one `period`, in kernel sizes. Each term is a correlation, which an
+    FFT gives at all lags at once.
+    """
     from scipy import fft
 
     length = fft.next_fast_len(len(x) + max(-lags.start, lags.stop))
@@ -131,25 +144,20 @@ def _by_series(x: NDArray[Any], y: NDArray[Any] | None, period: float, lags: ran
     spectra = np.zeros((2, length), complex)
 
     def add_terms(first: int, stop: int) -> None:
-        """Odd and even terms are two tiles."""
+        """Add the odd terms, the even ones or both, so that two threads can share them."""
         for parity in range(first, stop):
             features, twice = np.zeros((len(signals), length), complex), turn * turn
             features[:, : len(x)] = twice if parity else turn
             for term in range(1 + parity, terms + 1, 2):
-                transforms, weight = (
-                    fft.fft(features),
-                    2 * math.exp(-0.5 * (math.tau * term / period) ** 2),
-                )
+                transforms = fft.fft(features)
+                weight = 2 * math.exp(-0.5 * (math.tau * term / period) ** 2)
                 _add_product(transforms[0], transforms[-1], weight, spectra[parity])
                 features[:, : len(x)] *= twice
 
     in_parallel(add_terms, 2, 5 * terms * signals.size)
-    constant = len(x) - abs(np.array(lags))
-    return (
-        np.maximum(fft.ifft(spectra.sum(axis=0)).real[lags] + constant, 0)
-        * math.sqrt(math.tau)
-        / period
-    )
+    constant = len(x) - abs(np.array(lags))  # the term of frequency 0 counts the pairs
+    series = fft.ifft(spectra.sum(axis=0)).real[lags] + constant
+    return np.maximum(series, 0) * math.sqrt(math.tau) / period
 
 
 @kernel(inline=False)

@@ -11,6 +11,6 @@ from corrflow.runtime.simd import lane_numbers
 
 @kernel
 def has_bit(like: NDArray[Any], bit: int) -> Any:
-    """Whether each lane's number has a bit, given by its value: 1 marks the odd lanes."""
+    """Mark the lanes whose number has a bit set. A `bit` of 1 marks the odd lanes."""
     turns, large = (lane_numbers(like) + 0.5) / (2 * bit), 1 / np.finfo(like.dtype).eps
-    return turns + large - large > turns  # true where rounding goes up
+    return turns + large - large > turns  # adding `large` rounds to a whole number

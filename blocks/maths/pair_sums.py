@@ -30,12 +30,15 @@ Progress = Callable[[float], None]
 
 MAX_PAIRS = 2**40
 PAIRS_AT_A_TIME = 2**27
-"""Between two looks at whether the user has stopped the run."""
+"""How many pairs are summed between two looks at whether the user has stopped the run."""
 _TILE = 512  # samples that stay in the cache
 
 
 class Pairs:
-    """Points and weighted samples, both in rows, under exp(−|(point − sample) / √2·size|^alpha)."""
+    """Sums exp(−|(point − sample) / √2·size|^alpha) over weighted samples, at each point.
+
+    Points and samples are both rows. If they are the same array, each pair is computed only once.
+    """
 
     def __init__(
         self,
@@ -55,28 +58,32 @@ class Pairs:
         self._columns, self._shares = _in_columns(read_only(samples), shares, self._unit)
 
     def means(self, progress: Progress) -> NDArray[Any]:
-        """Of the kernel at each point."""
+        """Return the mean of the kernel at each point."""
         return np.asarray(self._sums(np.zeros(len(self._points)), 0, progress)[0])
 
     def logs_far_out(self, progress: Progress) -> NDArray[Any]:
-        """The logs of the Gaussian's `means`, where those would underflow."""
+        """Return the logs of the Gaussian's `means`, for points where those would underflow."""
         floor = _nearest(self._points, self._columns)
         return np.asarray(np.log(self._sums(floor, 0, progress)[0]) - floor / LOG2_E)
 
     def slopes(self, progress: Progress) -> NDArray[Any]:
-        """The gradient of the Gaussian's mean at each point."""
-        pulls = self._sums(np.zeros(len(self._points)), len(self._columns), progress)[1:]
-        return np.asarray(pulls.T * (2 / LOG2_E / self._unit))
+        """Return the gradient of the Gaussian's mean at each point."""
+        slopes = self._sums(np.zeros(len(self._points)), len(self._columns), progress)[1:]
+        return np.asarray(slopes.T * (2 / LOG2_E / self._unit))
 
-    def _sums(self, floor: NDArray[Any], pulls: int, progress: Progress) -> NDArray[Any]:
+    def _sums(self, floor: NDArray[Any], slopes: int, progress: Progress) -> NDArray[Any]:
+        """Return a row of sums, then `slopes` rows of their derivatives.
+
+        `floor` is taken off each point's squared distances, to keep its sum from underflowing.
+        """
         count, others = len(self._points), len(self._shares)
-        sums = np.zeros((1 + pulls, count))
-        mirrored = np.zeros((PARTS, 1 + pulls, others * self._symmetric))
+        sums = np.zeros((1 + slopes, count))
+        mirrored = np.zeros((PARTS, 1 + slopes, others if self._symmetric else 0))
         row = others * (1 + len(self._columns) // 8)  # the cost of one point, in pairs
-        slab = 2 * PARTS * LANES * (PAIRS_AT_A_TIME // (2 * PARTS * LANES * row) + 1)
+        batch = 2 * PARTS * LANES * (PAIRS_AT_A_TIME // (2 * PARTS * LANES * row) + 1)
         given = self._points, self._columns, self._shares, self._alpha, floor, sums, mirrored
-        for low in range(0, count, slab):
-            high = min(low + slab, count)
+        for low in range(0, count, batch):
+            high = min(low + batch, count)
             work = functools.partial(_add_pairs, *given, low, high)
             in_parallel(work, PARTS, (high - low) * others / PARTS)
             progress(high / count)
@@ -87,7 +94,10 @@ class Pairs:
 def _in_columns(
     samples: NDArray[Any], shares: NDArray[Any], unit: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Filled up to whole lanes with copies of the last sample, which have no share."""
+    """Return the samples as columns, and their shares, both padded to whole lanes.
+
+    The padding repeats the last sample, with a share of 0.
+    """
     count = -(-len(samples) // LANES) * LANES
     columns, padded = np.empty((samples.shape[1], count)), np.empty(count)
     for n in range(count):
@@ -119,7 +129,7 @@ def _add_pairs(
     first: int,
     stop: int,
 ) -> None:
-    """Add the kernel to `sums[0]` and its pulls to further rows, for some parts of the points.
+    """Add the kernel to `sums[0]` and its slopes to further rows, for some parts of the points.
 
     If the points are the samples, each pair is met once, and its other half goes to `mirrored`.
     """
@@ -127,7 +137,9 @@ def _add_pairs(
     for group in range(low, high, LANES):
         part = group // LANES % (2 * PARTS)
         part = min(part, 2 * PARTS - 1 - part)  # to and fro, as early groups have more pairs
-        for tile in range(group * symmetric, len(shares) * (first <= part < stop), _TILE):
+        if not first <= part < stop:
+            continue
+        for tile in range(group if symmetric else 0, len(shares), _TILE):
             end = min(tile + _TILE, len(shares))
             for j in range(group, min(group + LANES, high)):
                 point = points[j]
@@ -153,6 +165,7 @@ def _add_pairs(
 
 @kernel(inline=False)
 def _nearest(points: NDArray[Any], columns: NDArray[Any]) -> NDArray[Any]:
+    """Return each point's squared distance from its nearest sample."""
     squared = np.empty(len(points))
     for j in range(len(points)):
         least = zeros(squared) + math.inf

@@ -34,12 +34,12 @@ from .masks import has_bit
 from .robust import order_statistic
 from .sharing import PARTS, shared_out
 
-_REACH = 8  # of one window, in its widths
+_REACH = 8  # how far a window reaches, in its widths; there it has fallen to 10⁻¹⁴
 FAR_REACH = 7.1
-"""Samples so many widths further from a point than its nearest add nothing to its sum."""
-_TERMS = 12
-_RUN = 512
-_MIDDLE = 4096  # the most cells on each side of the median
+"""A sample this many widths further from a point than its nearest adds 10⁻¹¹ as much."""
+_TERMS = 12  # of the Hermite series; the next is below 10⁻¹¹ anywhere in a cell
+_RUN = 512  # samples that are located at a time, and stay in the cache
+_MIDDLE = 4096  # the most cells of the crowded middle on each side of the median
 
 Layout = tuple[NDArray[Any], NDArray[Any], float, float, float]
 """Each stretch's first sample and first cell, the step, and the two ends of the middle."""
@@ -58,13 +58,14 @@ class Grid:
         self._layout: Layout = bases, firsts, self.step, low, high
 
     def points(self) -> Any:
+        """Return where the grid's points lie."""
         bases, firsts = self._layout[:2]
         counts = np.diff(firsts)
         cells = np.arange(firsts[-1]) - np.repeat(firsts[:-1], counts)
         return np.repeat(bases, counts) + (cells + 1 - _REACH * self.fineness) * self.step
 
     def masses(self, samples: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[Any]:
-        """The density at each point, times the step: with weights that sum to 1, so do these."""
+        """Return the density at each point times the step. These sum to the sum of the weights."""
         samples, equal = _flat(samples), np.array([1 / len(samples)])
 
         def spread(part: slice) -> NDArray[Any]:
@@ -76,7 +77,7 @@ class Grid:
     def smoothed(
         self, masses: NDArray[Any], samples: NDArray[Any], slope: bool = False
     ) -> NDArray[Any]:
-        """Σ masses · exp(−u²/2) at each sample, with u in widths; or its slope in u."""
+        """Return Σ masses · exp(−u²/2) at each sample, with u in widths; or its slope in u."""
         samples, values = _flat(samples), np.empty(len(samples))
         terms = _terms_by_cell(self.fineness, slope)
 
@@ -87,7 +88,11 @@ class Grid:
         return values
 
     def _in_parts(self, work: Callable[[slice], Any], count: int) -> list[Any]:
-        """Each part goes over the whole grid, so it must have many more samples than that."""
+        """Share `count` samples among threads, and return each part's result.
+
+        Each part goes over the whole grid, so it must have many more samples than the grid has
+        cells.
+        """
         parts = min(count // (2**14 + 8 * int(self._layout[1][-1])), PARTS)
         if parts < 2:
             return [work(slice(count))]
@@ -102,8 +107,11 @@ def _flat(samples: NDArray[Any]) -> NDArray[Any]:
 
 @functools.cache
 def _hermite_series(fineness: int) -> NDArray[Any]:
-    """Row k, times the k-th power of a sample's offset from its cell's centre, is a term of its
-    window: exp(−(u − v)²/2) = exp(−u²/2) · Σ Heₖ(u)·vᵏ/k!."""
+    """Return the series exp(−(u − v)²/2) = exp(−u²/2) · Σ Heₖ(u)·vᵏ/k! on the cells u.
+
+    Row k, times the k-th power of a sample's offset from its cell's centre, is one term of the
+    sample's window.
+    """
     u = (np.arange(2 * _REACH * fineness) + 0.5) / fineness - _REACH
     terms = np.polynomial.hermite_e.hermevander(u, _TERMS - 1) * np.exp(-u * u / 2)[:, None]
     terms /= [math.factorial(k) * float(fineness) ** k for k in range(_TERMS)]
@@ -112,7 +120,7 @@ def _hermite_series(fineness: int) -> NDArray[Any]:
 
 @functools.cache
 def _terms_by_cell(fineness: int, slope: bool) -> NDArray[Any]:
-    """The series, or its slope in widths, with the powers in lanes."""
+    """Return the series or its slope, with a row for each cell and a lane for each power."""
     series = _hermite_series(fineness)
     series = np.polynomial.polynomial.polyder(series, scl=fineness) if slope else series
     return np.pad(series.T, [(0, 0), (0, LANES - len(series))]).copy()
@@ -122,7 +130,10 @@ def _terms_by_cell(fineness: int, slope: bool) -> NDArray[Any]:
 def _landmarks(
     first: NDArray[Any], second: NDArray[Any], step: float
 ) -> tuple[NDArray[Any], float, float]:
-    """The samples of both that lie outside the middle, with its two ends; and those ends."""
+    """Find what the grid must cover: the crowded middle, and each sample outside it.
+
+    Returns those samples together with the middle's two ends, and then the two ends alone.
+    """
     size = len(first) + len(second)
     marks, count = np.empty(size + 2), min(size, LANES)
     for n in range(count):
@@ -150,7 +161,10 @@ def _landmarks(
 def _stretches(
     marks: NDArray[Any], low: float, high: float, step: float, reach: int
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The first sample and the first cell of each; then the number of all cells."""
+    """Join the sorted marks into stretches of grid, which break at wide gaps.
+
+    Returns each stretch's first sample, and its first cell followed by the number of all cells.
+    """
     bases, firsts, last = np.empty(len(marks)), np.empty(len(marks) + 1, np.int64), 0
     bases[0], firsts[0] = marks[0], 0
     for n in range(len(marks)):
@@ -164,7 +178,7 @@ def _stretches(
 
 @kernel(inline=False)
 def _locate(sample: float, layout: Layout) -> tuple[int, float]:
-    """The first cell that a sample reaches, and its offset from the centre of its own."""
+    """Return the first cell that a sample reaches, and its offset from its own cell's centre."""
     bases, firsts, step, _, _ = layout
     stretch, beyond = 0, len(bases)
     while beyond - stretch > 1:
@@ -176,7 +190,7 @@ def _locate(sample: float, layout: Layout) -> tuple[int, float]:
 
 @kernel
 def _powers(value: float, like: NDArray[Any]) -> Any:
-    """value^0 to value^15, in the first lanes."""
+    """Return value⁰ to value¹⁵ in the first lanes."""
     square, ones = value * value, zeros(like) + 1.0
     fourth = square * square
     first = where(has_bit(like, 1), value, ones) * where(has_bit(like, 2), square, ones)
@@ -186,7 +200,7 @@ def _powers(value: float, like: NDArray[Any]) -> Any:
 
 @kernel(inline=False)
 def _middle(layout: Layout) -> tuple[int, int, float]:
-    """Its first cell, how many it has, and how far into the first its low end lies."""
+    """Return the middle's first cell, its number of cells, and where in the first it starts."""
     _, _, step, low, high = layout
     first, offset = _locate(low, layout)
     return first, int((high - low) / step + (offset + 0.5)) + 1, offset + 0.5
@@ -196,7 +210,10 @@ def _middle(layout: Layout) -> tuple[int, int, float]:
 def _locate_in_middle(
     samples: NDArray[Any], layout: Layout, shift: float, cells: NDArray[Any], offsets: NDArray[Any]
 ) -> None:
-    """Each sample's cell there, or −1, and its offset. Apart from their use, this vectorises."""
+    """Set each sample's cell in the middle, or −1 if it lies outside, and its offset.
+
+    This is a loop of its own so that it vectorises.
+    """
     _, _, step, low, high = layout
     for n in range(len(samples)):
         inside = (low <= samples[n]) & (samples[n] <= high)
@@ -208,6 +225,7 @@ def _locate_in_middle(
 def _spread(
     samples: NDArray[Any], weights: NDArray[Any], layout: Layout, series: NDArray[Any]
 ) -> NDArray[Any]:
+    """Return the masses on the grid: the sum of the samples' weighted windows."""
     width, fineness = series.shape[1], series.shape[1] / (2 * _REACH)
     (first, count, shift), masses = _middle(layout), np.zeros(layout[1][-1])
     moments, scale = np.zeros((count, LANES)), 1 / (fineness * math.sqrt(math.tau))
@@ -231,7 +249,9 @@ def _spread(
                 window = gaussian(distances, fineness)
                 store(masses, cell + part, load(masses, cell + part) + window * weight)
     for cell in range(count):
-        for part in range(0, width if moments[cell, 0] else 0, LANES):
+        if not moments[cell, 0]:
+            continue
+        for part in range(0, width, LANES):
             sums = load(masses, first + cell + part)
             for k in range(_TERMS):
                 sums += load(series[k], part) * moments[cell, k]
@@ -241,6 +261,7 @@ def _spread(
 
 @kernel(inline=False)
 def _expand(masses: NDArray[Any], terms: NDArray[Any], polynomial: NDArray[Any]) -> None:
+    """Set `polynomial` to the smoothed masses within one cell, as a series in the offset."""
     sums = zeros(masses)
     for cell in range(len(terms)):
         sums = where(lane_numbers(masses) < _TERMS, sums + load(terms[cell], 0) * masses[cell], 0.0)
@@ -256,6 +277,7 @@ def _gather(
     slope: bool,
     values: NDArray[Any],
 ) -> None:
+    """Set `values` to the smoothed masses at the samples, or to their slope."""
     width, fineness = len(terms), len(terms) / (2 * _REACH)
     first, count, shift = _middle(layout)
     polynomials, is_known = np.empty((count, LANES)), np.zeros(count, np.bool_)
@@ -288,7 +310,7 @@ def log_sums_far_out(
     weights: NDArray[Any],
     size: float,
 ) -> NDArray[Any]:
-    """log Σ weights · k(point − sample), for points whose sums are too small for a grid.
+    """Return log Σ weights · k(point − sample), for points whose sums are too small for a grid.
 
     `places` tells where each point belongs among the `ranked` samples.
     """

@@ -22,11 +22,12 @@ from .sharing import PARTS, shared_out
 _FINENESS = 2  # cells in a window's σ; `LANES` cells then hold it to rounding error
 _MIDDLE = 320  # the most cells on each side of the median
 _NANOSECONDS = 300  # for each sample or point, where a pair takes about one
+_EMPTY_GRID = 2**19  # nanoseconds that the grid takes however few the samples are
 
 
 def suits(points: NDArray[Any], samples: NDArray[Any]) -> bool:
-    """Whether they lie in a plane, and are enough for the grid to be faster than all pairs."""
-    grid = 1.5 * _NANOSECONDS * (len(points) + len(samples)) + 2**19
+    """Return whether the points lie in a plane, and are so many that the grid beats all pairs."""
+    grid = 1.5 * _NANOSECONDS * (len(points) + len(samples)) + _EMPTY_GRID
     return points.shape[1] == 2 and len(points) * len(samples) > grid
 
 
@@ -38,7 +39,7 @@ def sums_in_plane(
     slopes: bool,
     progress: Progress,
 ) -> NDArray[Any]:
-    """What `Pairs` gives as its `means`, or as its `slopes`."""
+    """Return what `Pairs` would give as its `means`, or as its `slopes`."""
     centre, step = np.median(samples[:: len(samples) // 64 + 1], axis=0), size / 2**0.5 / _FINENESS
     places, sources = ((v - centre) / step for v in (points, samples))
     near, inner = (np.maximum(abs(v[:, 0]), abs(v[:, 1])) < _MIDDLE for v in (places, sources))
@@ -63,7 +64,7 @@ def sums_in_plane(
 def _through_grid(
     places: NDArray[Any], sources: NDArray[Any], shares: NDArray[Any], slopes: bool
 ) -> NDArray[Any]:
-    """Both are in cells from the centre."""
+    """Spread the sources on the grid, and read it at the places. Both are given in cells."""
     reach = math.ceil(max(abs(places).max(), abs(sources).max()))
     parts = min(len(sources) // 2**13 * 2, PARTS) or 1
 
@@ -80,7 +81,7 @@ def _through_grid(
 
 @kernel
 def _window(place: float, reach: int, like: NDArray[Any]) -> tuple[int, Any, Any]:
-    """Along one axis: the first cell that it reaches, and the distances and weights from there."""
+    """Return a window along one axis: its first cell, and the distances and weights from there."""
     cell = math.floor(place)
     distances = lane_numbers(like) + (cell - place + 1 - LANES // 2)
     return cell + reach, distances, gaussian(distances, _FINENESS)
@@ -88,6 +89,7 @@ def _window(place: float, reach: int, like: NDArray[Any]) -> tuple[int, Any, Any
 
 @kernel(inline=False)
 def _spread(sources: NDArray[Any], shares: NDArray[Any], reach: int) -> NDArray[Any]:
+    """Return the masses on the grid: the sum of the sources' weighted windows."""
     masses, rows = np.zeros((2 * reach + LANES, 2 * reach + LANES)), np.empty(LANES)
     for n in range(len(sources)):
         top, _, down = _window(sources[n, 0], reach, rows)
@@ -103,7 +105,7 @@ def _spread(sources: NDArray[Any], shares: NDArray[Any], reach: int) -> NDArray[
 def _gather(
     places: NDArray[Any], masses: NDArray[Any], values: NDArray[Any], first: int, stop: int
 ) -> None:
-    """One column of `values` gets the sum; two get its slopes."""
+    """Read the grid at some places. One column of `values` gets the sum; two get its slopes."""
     reach, rows = (len(masses) - LANES) // 2, np.empty(LANES)
     for n in range(first, stop):
         for axis in range(values.shape[1]):

@@ -14,9 +14,10 @@ _ARCTAN_SERIES = np.array([(-1) ** k / (2 * k + 1) for k in range(19, 0, -1)])
 
 
 def circle_constants(dtype: np.dtype[Any]) -> NDArray[Any]:
-    """What rounds a number when added, the largest angle for `sine`, and π in three parts.
+    """Return five constants for `sine`: a rounder, the largest angle, and π in three parts.
 
-    The first two parts are so short that their multiples are exact (Cody and Waite's reduction).
+    Adding the rounder to a number and taking it off again rounds that number to a whole one. The
+    first two parts of π are so short that their multiples are exact (Cody and Waite's reduction).
     """
     if dtype == np.float32:
         return np.array([1.5 * 2**23, 8000, 3.140625, 9.67502593994140625e-4, 1.50995799e-7], dtype)
@@ -26,7 +27,7 @@ def circle_constants(dtype: np.dtype[Any]) -> NDArray[Any]:
 
 @kernel
 def sine(angle: Any, quarter: float, circle: Any) -> Any:
-    """sin(angle + quarter·π), for a `quarter` of 0 or ½."""
+    """Return sin(angle + quarter·π), for a `quarter` of 0 or ½."""
     rounder = circle[0]
     turns = angle * (1 / math.pi) + quarter + rounder - rounder
     whole = turns - quarter
@@ -40,7 +41,7 @@ def sine(angle: Any, quarter: float, circle: Any) -> Any:
 
 @kernel
 def arctan2(y: Any, x: Any) -> Any:
-    """The angle of x + jy, from that in the first octant."""
+    """Return the angle of x + jy, which is found from that in the first octant."""
     larger, slope = _octant(x, y)
     slope = where(larger == 0, 0 * slope, slope)  # NaN stays
     steep = slope > math.tan(math.pi / 8)
@@ -57,7 +58,7 @@ def arctan2(y: Any, x: Any) -> Any:
 
 @kernel
 def magnitude(value: Any) -> Any:
-    """|value|, also where its square would overflow or vanish."""
+    """Return |value|, also where its square would overflow or vanish."""
     if not is_complex(value):
         return abs(value.real)
     larger, slope = _octant(value.real, value.imag)
@@ -66,6 +67,6 @@ def magnitude(value: Any) -> Any:
 
 @kernel
 def _octant(x: Any, y: Any) -> tuple[Any, Any]:
-    """The larger of |x| and |y|, and the smaller over it. NaN in either gives NaN."""
+    """Return the larger of |x| and |y|, and the smaller over it. NaN in either gives NaN."""
     larger, smaller = maximum(abs(x), abs(y)), minimum(abs(y), abs(x))
     return larger, where(smaller == larger, 1.0, smaller / larger)

@@ -28,10 +28,15 @@ COMPLEX_GAUSSIAN_MAD = 0.8326
 RMS_PER_MEAN = 1.25
 """The rms of Gaussian noise over its mean magnitude: √(π/2)."""
 _COUNTED = 2**22  # single precision counts exactly only so far
+_PROBE_STEP = 2654435761  # a prime near 2³²/φ, so that successive probes land far apart
+_PROBES = 16  # tries at drawing a value from the remaining range
+_PROGRESS = 0.8  # a step that leaves more than this share of the miss in rank has stalled
+_FEW = 4  # ranks: too few to measure the values' spacing, and few enough to step through
 
 
 @kernel(inline=False)
 def count_up_to(values: NDArray[Any], pivot: Any) -> int:
+    """Return how many values are at most `pivot`."""
     count, whole = 0, len(values) - len(values) % LANES
     for first in range(0, whole, _COUNTED):
         counts = zeros(values)
@@ -45,13 +50,15 @@ def count_up_to(values: NDArray[Any], pivot: Any) -> int:
 
 @kernel(inline=False)
 def next_to(values: NDArray[Any], pivot: Any, upwards: bool) -> Any:
-    """The smallest value above `pivot`; or the largest that is not."""
+    """Return the smallest value above `pivot` if `upwards`, and else the largest that is not."""
     whole, real = len(values) - len(values) % LANES, values.dtype.type
     found = zeros(values) - math.inf
-    for n in range(0, whole if upwards else 0, LANES):
-        found = maximum(found, where(load(values, n) > pivot, -load(values, n), -math.inf))
-    for n in range(0, 0 if upwards else whole, LANES):
-        found = maximum(found, where(load(values, n) <= pivot, load(values, n), -math.inf))
+    if upwards:  # the smallest value is found as the largest negated one
+        for n in range(0, whole, LANES):
+            found = maximum(found, where(load(values, n) > pivot, -load(values, n), -math.inf))
+    else:
+        for n in range(0, whole, LANES):
+            found = maximum(found, where(load(values, n) <= pivot, load(values, n), -math.inf))
     best, sign = largest(found), real(-1 if upwards else 1)
     for value in values[whole:]:
         best = max(best, sign * value if (value > pivot) == upwards else real(-math.inf))
@@ -60,7 +67,13 @@ def next_to(values: NDArray[Any], pivot: Any, upwards: bool) -> Any:
 
 @kernel(inline=False)
 def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
-    """The value of a rank, and how many are no larger: the secant method on the count."""
+    """Return the value of a rank, and how many values are no larger.
+
+    The count of values up to a pivot rises with the pivot, so the secant method on that count finds
+    the rank in a few passes, each of them in SIMD. `low` and `high` bracket the answer, `miss` is
+    the last pivot's distance from it in ranks, and `spacing` is the distance between neighbouring
+    values as measured from the earlier pivot `anchor`.
+    """
     real = values.dtype.type
     low, high = real(-math.inf), real(math.inf)
     before, through = 0, len(values)  # the ranks from `low` to `high`
@@ -68,9 +81,9 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
     anchor, anchor_count, spacing = pivot, -1, math.nan
     while True:
         count = count_up_to(values, pivot)
-        stalls = stalls + 1 if abs(rank + 0.5 - count) > 0.8 * abs(miss) else 0
+        stalls = stalls + 1 if abs(rank + 0.5 - count) > _PROGRESS * abs(miss) else 0
         miss = rank + 0.5 - count
-        if anchor_count < 0 or abs(count - anchor_count) > (4 if spacing > 0 else 0):
+        if anchor_count < 0 or abs(count - anchor_count) > (_FEW if spacing > 0 else 0):
             spacing = (pivot - anchor) / (count - anchor_count)
             anchor, anchor_count = pivot, count
         edge = next_to(values, pivot, miss > 0) if stalls or abs(miss) < 1 else pivot
@@ -84,10 +97,12 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
         if not low < pivot < high:
             pivot = real(low + (high - low) * ((rank + 0.5 - before) / (through - before)))
         # Interpolation fails across outliers and ties; a sample from the range does not.
-        if not low <= pivot < high or (stalls > 1 and abs(miss) > 4):
-            pivot = low = low if low > -math.inf else next_to(values, low, True)
-            for _ in range(16):
-                probe = (probe + 2654435761) % len(values)
+        if not low <= pivot < high or (stalls > 1 and abs(miss) > _FEW):
+            if not low > -math.inf:
+                low = next_to(values, low, True)
+            pivot = low
+            for _ in range(_PROBES):
+                probe = (probe + _PROBE_STEP) % len(values)
                 if low <= values[probe] < high:
                     pivot = values[probe]
                     break
@@ -95,13 +110,13 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
 
 @kernel
 def order_statistic(values: NDArray[Any], rank: int) -> Any:
-    """`np.sort(values)[rank]` of real values, by counting: nothing is moved or allocated."""
+    """Return `np.sort(values)[rank]` of real values. Nothing is moved or allocated."""
     return _search(values, rank)[0]
 
 
 @kernel(inline=False)
 def median(values: NDArray[Any]) -> Any:
-    """The median of real values."""
+    """Return the median of real values."""
     lower, count = _search(values, (len(values) - 1) // 2)
     if 2 * count > len(values):
         return lower
@@ -110,19 +125,24 @@ def median(values: NDArray[Any]) -> Any:
 
 @kernel(inline=False)
 def median_centre(values: NDArray[Any], scratch: NDArray[Any]) -> Any:
-    """The median; of complex values, that of each part. `scratch` is real, and at least as long."""
+    """Return the median; of complex values, that of each part.
+
+    `scratch` is real, and at least as long as `values`.
+    """
     part = scratch[: len(values)]
     for n in range(len(values)):
         part[n] = values[n].real
     real = median(part)
-    for n in range(len(values) if is_complex(values) else 0):
+    if not is_complex(values):
+        return from_parts(values, real, real)
+    for n in range(len(values)):
         part[n] = values[n].imag
-    return from_parts(values, real, median(part) if is_complex(values) else real)
+    return from_parts(values, real, median(part))
 
 
 @kernel(inline=False)
 def robust_scale(values: NDArray[Any], centre: Any, scratch: NDArray[Any]) -> float:
-    """The median distance from `centre`, scaled to equal the rms of Gaussian noise.
+    """Return the median distance from `centre`, scaled to equal the rms of Gaussian noise.
 
     Where most values equal the centre, as in silence or coarse quantization, it is 1.25 times a
     mean distance that outliers cannot inflate. Only constant values give 0.
@@ -139,7 +159,7 @@ def robust_scale(values: NDArray[Any], centre: Any, scratch: NDArray[Any]) -> fl
 
 
 def centre_and_scale(values: NDArray[Any]) -> tuple[Any, float]:
-    """Both at once, from Python, for an array of any layout and number type."""
+    """Return `median_centre` and `robust_scale` of an array of any layout and type, from Python."""
     values = np.array(values, np.result_type(values, np.float32)).reshape(-1)
     scratch = np.empty(len(values), values.real.dtype)
     centre = values.dtype.type(median_centre(values, scratch))

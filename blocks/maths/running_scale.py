@@ -19,22 +19,27 @@ from .robust import RMS_PER_MEAN, count_up_to, order_statistic
 
 WINDOW = 2 * LANES
 REFRESH = 16
-"""Samples between two computations of the quantile, once there are as many."""
+"""The quantile is computed at every this many samples, and at each of the first few."""
+_QUARTILE = 1.15  # the upper quartile of the magnitude of real Gaussian noise whose rms is 1
+_JUST_OVER = 1.15001  # gives back a little more than the last quartile, in spite of rounding
 _RANK = 3 * WINDOW // 4
-_COUNT, _SCALE = WINDOW, WINDOW + 1
+_COUNT, _SCALE = WINDOW, WINDOW + 1  # where the memory keeps these, after the magnitudes
 
 
 def scale_memory(dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """All the state of `running_scale`: the recent magnitudes, their count and the last scale."""
+    """Return the state of a `running_scale`: recent magnitudes, their count and the last scale."""
     return np.zeros(WINDOW + 2, dtype)
 
 
 @kernel(inline=False)
 def quartile_scale(magnitudes: NDArray[Any]) -> float:
-    """The upper quartile ÷ 1.15, which is σ for real Gaussian errors; if 0, 1.25 times the mean."""
+    """Return the scale of errors from the upper quartile of their magnitudes.
+
+    It is σ for real Gaussian errors. If that quartile is 0, the scale comes from the mean instead.
+    """
     quartile = order_statistic(magnitudes, 3 * len(magnitudes) // 4)
     if quartile > 0:
-        return float(quartile / 1.15)
+        return float(quartile / _QUARTILE)
     summed = 0.0
     for magnitude in magnitudes:
         summed += magnitude
@@ -43,9 +48,12 @@ def quartile_scale(magnitudes: NDArray[Any]) -> float:
 
 @kernel(inline=False)
 def _window_scale(memory: NDArray[Any], count: int) -> float:
-    """`quartile_scale` of the first values. The last quartile is only a few ranks away."""
+    """Return the `quartile_scale` of the first `count` magnitudes.
+
+    A full window steps from its last quartile to the new one, which is only a few ranks away.
+    """
     if count == WINDOW:
-        window, edge = memory[:WINDOW], memory.dtype.type(1.15001 * memory[_SCALE])
+        window, edge = memory[:WINDOW], memory.dtype.type(_JUST_OVER * memory[_SCALE])
         surplus = count_up_to(window, edge) - _RANK
         sign = memory.dtype.type(1 if surplus > 0 else -1)
         for _ in range(surplus if surplus > 0 else 1 - surplus):
@@ -53,7 +61,7 @@ def _window_scale(memory: NDArray[Any], count: int) -> float:
             first = where(first < edge * sign, first, -np.inf)
             edge = sign * largest(maximum(first, where(second < edge * sign, second, -np.inf)))
         if 0 < edge < np.inf and count_up_to(window, edge) == _RANK + 1:  # ties can mislead it
-            return float(edge / 1.15)
+            return float(edge / _QUARTILE)
     return quartile_scale(memory[:count])
 
 

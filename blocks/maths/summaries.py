@@ -1,4 +1,4 @@
-"""What is kept of a signal of any length, in bounded memory and whatever its chunks were."""
+"""Summaries of a signal of any length, in bounded memory and independent of its chunks."""
 
 import copy
 import math
@@ -10,17 +10,19 @@ from numpy.typing import NDArray
 from corrflow.runtime import Signal, Span, kernel
 
 ALWAYS = Span()
-_BATCH_NUMBERS = 2**15
+_BATCH_NUMBERS = 2**15  # in a default batch, which then stays in the cache
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / φ, whose multiples spread most evenly
 
 
 def items_within(signal: Signal, span: Span) -> tuple[int, int]:
-    """The first item in a span, and the first after it."""
+    """Return the index of the first item in a span of time, and of the first after it."""
     first, stop = (min(max((t - signal.start) / signal.period, 0), 2**62) for t in span)
     return math.ceil(first - 1e-6), math.ceil(stop - 1e-6)
 
 
 class Summary(Protocol):
+    """Anything that a `Feed` can hand items to."""
+
     def add(self, items: NDArray[Any]) -> None: ...
 
 
@@ -40,10 +42,11 @@ class Feed(Generic[Kept]):
         self._waiting: list[NDArray[Any]] = []
 
     def time(self, positions: Any) -> Any:
-        """Of items counted from the span's start."""
+        """Return the times of items that are counted from the span's start."""
         return self.signal.start + (self.first + positions) * self.signal.period
 
     def extend(self, items: NDArray[Any]) -> None:
+        """Take the signal's next items, and hand on each batch that they complete."""
         shown = items[max(self.first - self._seen, 0) : max(self.stop - self._seen, 0)]
         self._seen += len(items)
         if self.signal.dtype.kind != "c":  # another input may have made it complex
@@ -59,19 +62,19 @@ class Feed(Generic[Kept]):
                 source = joined[start:] if start < before else shown[start - before :]
                 self.summary.add(source[:size])
             used = len(starts) * self.batch
-            self._waiting = [joined[used:before]] * (used < before)
+            self._waiting = [joined[used:before]] if used < before else []
             shown, self._held = shown[max(used - before, 0) :], self._held - used
         if len(shown):
             self._waiting.append(shown.copy())
 
     def waiting(self) -> NDArray[Any] | None:
-        """The items that do not fill a batch yet."""
+        """Return the items that do not fill a batch yet, or None."""
         if len(self._waiting) > 1:
             self._waiting = [np.concatenate(self._waiting)]
         return self._waiting[0] if self._waiting else None
 
     def so_far(self) -> Kept:
-        """The summary of all items, the waiting ones too."""
+        """Return the summary of all items, including those that are still waiting."""
         if (waiting := self.waiting()) is None:
             return self.summary
         summary = copy.deepcopy(self.summary)
@@ -80,7 +83,7 @@ class Feed(Generic[Kept]):
 
 
 class Latest:
-    """The last items."""
+    """Keeps the last `most` items."""
 
     def __init__(self, most: int):
         self.most, self.count = most, 0
@@ -93,7 +96,10 @@ class Latest:
 
 
 class Thinned:
-    """All items while they fit; then an even share of them, which follows no period."""
+    """Keeps all items while they fit, and then an even share of them that follows no period.
+
+    Each item gets a key from its index, and each halving drops the items with the larger keys.
+    """
 
     def __init__(self, most: int):
         self.most, self.count = most, 0
@@ -101,20 +107,20 @@ class Thinned:
         self._parts: list[tuple[NDArray[np.uint64], NDArray[Any]]] = []
 
     def add(self, items: NDArray[Any]) -> None:
-        lots = np.arange(self.count, self.count + len(items), dtype=np.uint64) * _GOLDEN
+        keys = np.arange(self.count, self.count + len(items), dtype=np.uint64) * _GOLDEN
         self.count += len(items)
-        self._keep(lots, items)
+        self._keep(keys, items)
         while self._held > self.most:
-            lots, items = map(np.concatenate, zip(*self._parts, strict=True))
+            keys, items = map(np.concatenate, zip(*self._parts, strict=True))
             self._parts, self._held, self._halvings = [], 0, self._halvings + 1
-            self._keep(lots, items)
+            self._keep(keys, items)
 
-    def _keep(self, lots: NDArray[np.uint64], items: NDArray[Any]) -> None:
+    def _keep(self, keys: NDArray[np.uint64], items: NDArray[Any]) -> None:
         if self._halvings:
-            drawn = np.flatnonzero(lots < np.uint64(2**64 >> self._halvings))
-            lots, items = lots.take(drawn), items.take(drawn, axis=0)
-        self._parts.append((lots, items if self._halvings else items.copy()))
-        self._held += len(lots)
+            drawn = np.flatnonzero(keys < np.uint64(2**64 >> self._halvings))
+            keys, items = keys.take(drawn), items.take(drawn, axis=0)
+        self._parts.append((keys, items if self._halvings else items.copy()))
+        self._held += len(keys)
 
     @property
     def items(self) -> NDArray[Any]:
@@ -127,7 +133,7 @@ class Thinned:
 
 
 class Means:
-    """The mean of each bucket of items. Buckets double whenever they run out."""
+    """Keeps the mean of each bucket of items. The buckets double in size when they run out."""
 
     def __init__(self, buckets: int):
         self.buckets, self.bucket, self.count = buckets, 1, 0

@@ -26,7 +26,9 @@ _WELL_POSED = 1e-7  # below this, the normal equations would lose half of the di
 
 
 class _Regression(Estimator):
-    degree: Annotated[int, Param("The highest power of each channel", ge=1, le=10)] = 1
+    degree: Annotated[
+        int, Param("Degree of the polynomial: the highest power of each channel", ge=1, le=10)
+    ] = 1
 
     def fewest_samples(self, channels: int) -> int:
         return self.degree * channels + 1
@@ -136,7 +138,11 @@ class CorrentropyRegression(
     """
 
     kernel_size: Annotated[
-        float | Auto, Param("σ, in the unit of desired; auto is 2.11 × the inliers' error", gt=0)
+        float | Auto,
+        Param(
+            "Width σ of the kernel, in the unit of `desired`; `auto` is 2.11 × the inliers' error",
+            gt=0,
+        ),
     ] = "auto"
 
     def fewest_samples(self, channels: int) -> int:

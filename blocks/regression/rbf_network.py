@@ -23,9 +23,12 @@ class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "h
     which `CorrentropyWienerFilter` cannot, but needs more units the more taps matter.
     """
 
-    hidden: Annotated[int, Param("Gaussian units, at most", ge=1, le=1024)] = 50
+    hidden: Annotated[int, Param("Most Gaussian units in the hidden layer", ge=1, le=1024)] = 50
     kernel_size: Annotated[
-        float | Auto, Param("σ, in the unit of x; auto is the windows' median distance", gt=0)
+        float | Auto,
+        Param(
+            "Width σ of each unit, in the unit of x; `auto` is the windows' median distance", gt=0
+        ),
     ] = "auto"
 
     centres: Values = state(learned=True)

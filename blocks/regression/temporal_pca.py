@@ -37,8 +37,11 @@ class TemporalPCA(Trained, examples=[{"lags": 9}, {"lags": 20, "components": 2}]
     report has the eigenvalues, and the frequency at which the first eigenvector peaks.
     """
 
-    lags: Annotated[int, Param("Rows of the matrix", unit="samples", ge=2, le=2048)] = 256
-    components: Annotated[int, Param("How many to keep", ge=1, le=2048)] = 1
+    lags: Annotated[
+        int,
+        Param("Number of lags, and so the length of each component", unit="samples", ge=2, le=2048),
+    ] = 256
+    components: Annotated[int, Param("Number of principal components to keep", ge=1, le=2048)] = 1
 
     vectors: Values = state(learned=True)
     values: Values = state(learned=True)
@@ -155,7 +158,8 @@ class CorrentropyTemporalPCA(
     """
 
     kernel_size: Annotated[
-        float | Auto, Param("σ; auto is the robust standard deviation", gt=0)
+        float | Auto,
+        Param("Width σ of the kernel; `auto` is the signal's robust standard deviation", gt=0),
     ] = "auto"
     centred: Annotated[bool, Param("Remove each sample's mean similarity to all others")] = True
 

@@ -21,10 +21,16 @@ class ToneScore(Block, score="highest found"):
     """
 
     frequency: Annotated[
-        float, Param("The true one; without a rate, in cycles per sample", unit="Hz", ge=0)
+        float,
+        Param("The tone's true frequency; without a rate, in cycles per sample", unit="Hz", ge=0),
     ] = 0.01
     tolerance: Annotated[
-        float, Param("The error allowed, as a share of the sample rate", gt=0, le=0.5)
+        float,
+        Param(
+            "Largest error in frequency that is allowed, as a share of the sample rate",
+            gt=0,
+            le=0.5,
+        ),
     ] = 1 / 256
 
     period: float = state(1.0)

@@ -22,10 +22,22 @@ _PRINTED_REACH = 9  # steps of σ/2, beyond which a bump of σ/√2 is below 2e-
 
 class Tapped(Estimator):
     length: Annotated[
-        int, Param("Samples of x behind each output", unit="samples", ge=1, le=MAX_WEIGHTS)
+        int,
+        Param(
+            "Number of recent samples of x from which each output is made",
+            unit="samples",
+            ge=1,
+            le=MAX_WEIGHTS,
+        ),
     ] = 10
     horizon: Annotated[
-        int, Param("The age of the newest of them; 1 predicts", unit="samples", ge=0, le=100_000)
+        int,
+        Param(
+            "Age of the newest sample that an output uses; 1 or more makes it a prediction",
+            unit="samples",
+            ge=0,
+            le=100_000,
+        ),
     ] = 0
 
     def window(self) -> tuple[int, int]:
@@ -119,10 +131,15 @@ class CorrentropyWienerFilter(
     """
 
     method: Annotated[
-        Literal["fitted", "printed"], Param("Least squares on the curves, or the slides' formula")
+        Literal["fitted", "printed"],
+        Param("How the curves are found: by least squares, or by the formula of Principe's slides"),
     ] = "fitted"
-    bumps: Annotated[int, Param("Kernels in each fitted curve", ge=2, le=256)] = 12
-    kernel_size: Annotated[float | Auto, Param("σ, in the unit of x", gt=0)] = "auto"
+    bumps: Annotated[
+        int, Param("Number of Gaussian kernels in each fitted curve", ge=2, le=256)
+    ] = 12
+    kernel_size: Annotated[float | Auto, Param("Width σ of the kernel, in the unit of x", gt=0)] = (
+        "auto"
+    )
 
     centres: Values = state(learned=True)
     """Indexed [channel, bump], and standardised like `widths`."""

@@ -19,7 +19,10 @@ class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"sk
     {'mse': 1.0, 'nmse': 0.01, 'snr_db': 20.0}
     """
 
-    skip: Annotated[int, Param("Warm-up to leave out", unit="samples", ge=0, le=2**53)] = 0
+    skip: Annotated[
+        int,
+        Param("Length of the start that is left out of the score", unit="samples", ge=0, le=2**53),
+    ] = 0
 
     sums: NDArray[np.float64] = state()
     """The energy of the error, and of the truth."""

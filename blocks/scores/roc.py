@@ -111,7 +111,9 @@ class Ranking(Block, example_inputs=_example):
     tolerance: Annotated[
         float | Auto,
         Param(
-            "An event's score is the best this near to it; `auto` is two samples", unit="s", ge=0
+            "An event gets the best score within this time of it; `auto` is two samples",
+            unit="s",
+            ge=0,
         ),
     ] = "auto"
 
@@ -171,7 +173,8 @@ class ROCScore(Ranking, score="highest auc"):
     """
 
     false_alarm: Annotated[
-        float, Param("The rate for each sample at which to report detection", ge=0, le=1)
+        float,
+        Param("False-alarm rate per sample at which the detection rate is reported", ge=0, le=1),
     ] = 0.01
 
     def setup(self, score: Inlet, truth: Inlet) -> None:

@@ -55,7 +55,7 @@ class _Noise(Generated, remedy="Use dtype float64, a smaller scale, or lighter t
 class GaussianNoise(_Noise, examples=_EXAMPLES):
     """Gaussian noise of power sigma²."""
 
-    sigma: Annotated[float, Param("Root mean square", ge=0, live=True)] = 1.0
+    sigma: Annotated[float, Param("Root mean square of the noise", ge=0, live=True)] = 1.0
 
     def draw(self, y: NDArray[Any]) -> None:
         self.fill(y, self.sigma)
@@ -106,12 +106,21 @@ class MiddletonNoise(_Noise, examples=_EXAMPLES):
     The variance is sigma² · (m / index + gaussian_ratio) / (1 + gaussian_ratio).
     """
 
-    sigma: Annotated[float, Param("Root mean square of it all", ge=0, live=True)] = 1.0
+    sigma: Annotated[
+        float,
+        Param("Root mean square of the background and the impulses together", ge=0, live=True),
+    ] = 1.0
     index: Annotated[
-        float, Param("A, the mean of m; smaller is more impulsive", gt=0, le=1e6, live=True)
+        float,
+        Param(
+            "Impulsive index A: the mean number of emitters that are on; smaller is more impulsive",
+            gt=0,
+            le=1e6,
+            live=True,
+        ),
     ] = 0.1
     gaussian_ratio: Annotated[
-        float, Param("Γ, background over impulsive power", ge=0, live=True)
+        float, Param("Ratio Γ of the background's power to that of the impulses", ge=0, live=True)
     ] = 0.01
 
     def draw(self, y: NDArray[Any]) -> None:
@@ -152,7 +161,10 @@ class AlphaStableNoise(_Noise, examples=_EXAMPLES):
     """
 
     alpha: Annotated[
-        float, Param("Tail index; smaller is more impulsive", ge=0.2, le=2, live=True)
+        float,
+        Param(
+            "Tail index α; 2 is Gaussian, and smaller is more impulsive", ge=0.2, le=2, live=True
+        ),
     ] = 1.5
     scale: Annotated[float, Param("Width of the distribution", ge=0, live=True)] = 1.0
 

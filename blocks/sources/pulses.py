@@ -29,8 +29,10 @@ class Pulse(Event):
 
 
 class _Train(Generated):
-    amplitude: Annotated[float, Param("Factor on each pulse", live=True)] = 1.0
-    jitter: Annotated[float, Param("Intervals vary by up to this share", ge=0, le=0.9)] = 0.2
+    amplitude: Annotated[float, Param("Factor by which each pulse is scaled", live=True)] = 1.0
+    jitter: Annotated[
+        float, Param("Largest random change of an interval, as a share of the mean", ge=0, le=0.9)
+    ] = 0.2
 
     pulse: NDArray[Any] = state()
     spacing: float = state()
@@ -85,7 +87,7 @@ def _add_pulses(
 class PulseSource(_Train, examples=[{"template": [1, -1, 2], "interval": 40}]):
     """A template repeated at irregular intervals. `pulses` tells where each one starts."""
 
-    template: Annotated[Array, Param("One pulse")]
+    template: Annotated[Array, Param("The samples of one pulse")]
     interval: Annotated[
         float, Param("Mean time from pulse to pulse", unit="samples", ge=1, le=1e15)
     ] = 1000.0
@@ -110,7 +112,7 @@ _WAVES = (
 class ECGSource(_Train):
     """A synthetic electrocardiogram in millivolts. `pulses` tells where the R peaks are."""
 
-    heart_rate: Annotated[float, Param("Mean", unit="1/min", ge=20, le=250)] = 72.0
+    heart_rate: Annotated[float, Param("Mean heart rate", unit="1/min", ge=20, le=250)] = 72.0
     rate: Annotated[float, Param("Sample rate", unit="Hz", ge=50, le=1e6)] = 360.0
 
     def setup(self, y: Outlet) -> None:

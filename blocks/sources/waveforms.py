@@ -26,7 +26,7 @@ from ..maths.oscillator import Oscillator
 class ConstantSource(Generated, accepts_nan=True):
     """The same value again and again."""
 
-    value: Annotated[float | complex, Param("Every sample", live=True)] = 1.0
+    value: Annotated[float | complex, Param("Value of every sample", live=True)] = 1.0
 
     @kernel
     def work(self, y: Out[Number]) -> None:
@@ -40,10 +40,11 @@ class SineSource(
     """A tone: y = amplitude · sin(2π · frequency · t + phase), or exp(j···) if complex."""
 
     frequency: Annotated[
-        float, Param("Without a rate, in cycles per sample", unit="Hz", live=True)
+        float,
+        Param("Frequency of the tone; without a rate, in cycles per sample", unit="Hz", live=True),
     ] = 0.01
-    amplitude: Annotated[float, Param("Peak value", live=True)] = 1.0
-    phase: Annotated[float, Param("At the first sample", unit="rad")] = 0.0
+    amplitude: Annotated[float, Param("Peak value of the tone", live=True)] = 1.0
+    phase: Annotated[float, Param("Phase at the first sample", unit="rad")] = 0.0
 
     def setup(self, y: Outlet) -> None:
         super().setup(y)
@@ -75,9 +76,11 @@ class SineSource(
 class ArraySource(Block, elementwise=True, examples=[{"values": [[1, 2], [3, 4], [5, 6]]}]):
     """Play given values once, time first."""
 
-    values: Annotated[Array, Param("The samples")]
+    values: Annotated[Array, Param("The samples to give out")]
     rate: Annotated[float | None, Param("Sample rate", unit="Hz", gt=0)] = None
-    dtype: Annotated[DType, Param("Number type; complex values stay complex")] = "float64"
+    dtype: Annotated[DType, Param("Number type of the samples; complex values stay complex")] = (
+        "float64"
+    )
 
     numbers: NDArray[Any] = state()
     width: int = state()
