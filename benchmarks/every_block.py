@@ -324,14 +324,14 @@ and are left out. Each case changes one thing from the first:
   {THEIRS * 1e3:.0f} ms; we get up to as long if our set-up is slow, and `matched_filter` a million.
 - **stream**: in chunks of about {STREAM_CHUNK:,}. **graph**: planning and running a flowgraph that
   copies the input from memory. The peer still gets whole arrays in both.
-- **short**: 100 items, or the least that makes sense; the call is repeated. **complex** is
-  complex64. **large**: many taps, lags, atoms or channels.
+- **short**: 100 items, or the least that makes sense. **complex** is complex64.
+  **large**: many taps, lags, atoms or channels.
 - **speech**: recordings. **denormal**: noise that decays into denormal numbers. **strided**: every
   second item of an array. "refused" means that the block names a reason not to work on it.
 - **shell**: the whole of `corrflow run`, reading files. **growth**: the factors on time and on
   memory from a tenth of the length to all of it.
 
-Calls are repeated, so a light kernel keeps its set-up; a first call takes about 0.3 ms more. Where
+Every call sets its block up afresh, which takes about 0.1 ms and decides the short case. Where
 a block only copies or scales, memory sets the pace of both sides. The robust adaptive filters and
 equalizers stand beside plain least squares, the matched filters beside thresholds that are not
 calibrated, and `file_sink` beside a save that overwrites the old file in place.

@@ -86,9 +86,8 @@ def small_calls():
     block, plain = Gain(gain=2), Gain(gain=2).stream()
     calls = {
         "array call": block,
-        "array call on a new, equal block": lambda x: Gain(gain=2)(x),
-        "stream": plain,
-        "first call with these settings": lambda x: block.stream().finish(x),
+        "array call with making the block": lambda x: Gain(gain=2)(x),
+        "a stream's chunk": plain,
     }
     works = [*calls.values(), lambda x: 2 * x]
     *ours, theirs = race(*(lambda f=f: [f(x) for _ in range(1000)] for f in works))

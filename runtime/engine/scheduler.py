@@ -81,7 +81,13 @@ def chain(structs: Iterable[Any], field: str) -> int:
     return first or 0
 
 
-@kernel(inline=False)
+@kernel
+def _quotient(count: int, size: int) -> int:
+    """`count // size`. Nearly all sizes are 1, and dividing takes as long as a light block does."""
+    return count if size == 1 else count // size
+
+
+@kernel
 def _input_steps(stage: Stage, reach: int) -> int:
     """How many steps the inputs have items for."""
     steps, address = min(stage.stop, stage.allowed) - stage.position, stage.first_reader
@@ -95,7 +101,7 @@ def _input_steps(stage: Stage, reach: int) -> int:
                 return 0
             continue
         items = arrived(reader) if reach == _ARRIVED else readable(reader)[1]
-        steps = min(steps, (items - reader.overlap) // reader.hop)
+        steps = min(steps, _quotient(items - reader.overlap, reader.hop))
     return max(steps, 0)
 
 
@@ -107,10 +113,10 @@ def _output_steps(writer: Writer) -> int:
     # Varying outputs rarely fill their room, so the last of it would go in very short calls.
     if writer.varying and 2 * room < wire.capacity:
         return 0
-    return room // writer.per_step
+    return _quotient(room, writer.per_step)
 
 
-@kernel(inline=False)
+@kernel
 def _possible_steps(stage: Stage, most: int, reach: int) -> int:
     """How many steps can be done now: up to `most`, or one frame."""
     steps = min(_input_steps(stage, reach), max(most, stage.frame_steps))
@@ -121,11 +127,11 @@ def _possible_steps(stage: Stage, most: int, reach: int) -> int:
         if writer.per_step:
             steps = min(steps, _output_steps(writer))
     if stage.position + steps < stage.stop:
-        steps -= steps % stage.frame_steps
+        steps = _quotient(steps, stage.frame_steps) * stage.frame_steps
     return steps
 
 
-@kernel(inline=False)
+@kernel
 def _open(stage: Stage, steps: int) -> bool:
     """Point a kernel's views at the items of the next steps. False if an input is not finite."""
     address = stage.first_reader
@@ -150,7 +156,7 @@ def _open(stage: Stage, steps: int) -> bool:
     return True
 
 
-@kernel(inline=False)
+@kernel
 def _close(stage: Stage, steps: int) -> bool:
     """Move past the steps that were done. False if an output is not finite."""
     stage.position += steps
@@ -189,7 +195,7 @@ def _next_member(stage: Stage, whole_loop: bool) -> int:
     return stage.next_in_loop if whole_loop else 0
 
 
-@kernel(inline=False)
+@kernel
 def _run_round(first: int, most: int, whole_loop: bool) -> int:
     """Run one kernel, or the kernels of a loop in step, and return the steps that were done."""
     steps = min(most, _stage_at(first).round_steps)

@@ -199,18 +199,23 @@ def compact(wire: Wire) -> int:
     return wire.capacity - (wire.written + wire.leading - wire.base)
 
 
-@kernel(inline=False)
+@kernel
 def verify(wire: Wire, stop: int) -> bool:
     """Whether the items before `stop` are finite, or need not be. Each is looked at only once."""
-    start, stop = max(wire.verified, wire.base), min(stop, wire.written + wire.leading)
-    if wire.float_bytes == 0 or start >= stop:
+    if wire.float_bytes == 0:
         return True
+    start, stop = max(wire.verified, wire.base), min(stop, wire.written + wire.leading)
+    return start >= stop or _verify_range(wire, start, stop)
+
+
+@kernel(inline=False)
+def _verify_range(wire: Wire, start: int, stop: int) -> bool:
     address = wire.data + (start - wire.base) * wire.item_bytes
-    count = (stop - start) * wire.item_bytes // wire.float_bytes
+    size = (stop - start) * wire.item_bytes
     if wire.float_bytes == 4:
-        finite = _all_finite(memory_at(address, count, np.float32))
+        finite = _all_finite(memory_at(address, size // 4, np.float32))
     else:
-        finite = _all_finite(memory_at(address, count, np.float64))
+        finite = _all_finite(memory_at(address, size // 8, np.float64))
     if finite:
         wire.verified = stop
     wire.faulty = not finite
