@@ -18,7 +18,7 @@ _STRETCH = 1024  # samples of a few rows, which stay in the fastest cache
 
 
 def tile_for(rows: int) -> int:
-    """How many samples to make features of at a time, so that they stay in the cache."""
+    """Return how many samples to make features of at a time, so that they stay in the cache."""
     return min(max(_CACHED // rows, 256), 2**15)
 
 

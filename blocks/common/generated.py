@@ -10,6 +10,8 @@ DType = Literal["float32", "float64", "complex64", "complex128"]
 
 
 class Generated(Block):
+    """The parameters that all generated signals share: their length, rate and number type."""
+
     length: Annotated[
         int | None,
         Param("Length of the signal; empty for an endless one", unit="samples", ge=0, le=2**53),

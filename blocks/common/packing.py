@@ -14,6 +14,8 @@ SampleType = Literal[
 
 @dataclass(frozen=True)
 class Packing:
+    """How samples are stored as bytes: the number type, and the parts and channels of an item."""
+
     part: np.dtype[Any]
     """The type of one stored number. A complex sample is two of them, I first."""
     is_complex: bool

@@ -1,5 +1,6 @@
 """What blocks share that are fitted to one record and then applied to another."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -95,7 +96,7 @@ def require_samples(count: int, fewest: int) -> None:
 
 
 def flat(items: Values) -> Values:
-    """One float64 row for each item, whatever its shape."""
+    """Return one float64 row for each item, whatever its shape."""
     return np.ascontiguousarray(items, float).reshape(len(items), math.prod(items.shape[1:]))
 
 
@@ -125,7 +126,7 @@ def whole_numbers(labels: Values) -> Values:
 
 
 def classes_of(labels: Values) -> tuple[Values, Values]:
-    """The distinct labels, and each sample's index among them."""
+    """Return the distinct labels, and each sample's index among them."""
     classes = np.unique(labels := whole_numbers(labels))
     if len(classes) < 2:
         raise BlockError("needs at least two classes, but its labels hold a single class.")
@@ -146,16 +147,13 @@ def over_tiles(
     firsts, total = range(0, count, tile), None
     at_once = 2 * math.ceil(min(_ROUND / (tile * nanoseconds), 256) / 2)
     progress(0)
-    results: list[Any] = [None] * at_once
 
-    def some(low: int, high: int) -> None:
-        for index in range(low, high):
-            results[index] = work(batch[index], min(batch[index] + tile, count))
+    def some(low: int, high: int) -> list[Any]:
+        return [work(first, min(first + tile, count)) for first in batch[low:high]]
 
     for done in range(0, len(firsts), at_once):
         batch = firsts[done : done + at_once]
-        in_parallel(some, len(batch), tile * nanoseconds)
-        for result in results[: len(batch)]:
+        for result in itertools.chain(*in_parallel(some, len(batch), tile * nanoseconds)):
             total = result if total is None else total + result
         progress((done + len(batch)) / len(firsts))
     return total

@@ -21,17 +21,21 @@ from corrflow.runtime import (
 from corrflow.runtime.arrays import shared_copy
 from corrflow.runtime.simd import LANES, is_complex, load, store, zeros
 
-from ..filters.linear import LinearFilter
+from ..common.linear_filter import LinearFilter
 from ..maths.fir_windows import parts
 from ..maths.scratch import scratch
 
 MAX_DELAY = 2**16
 MAX_PATHS = 4096
-_REACH = 16  # of the interpolator, to either side
+# Together these make the interpolator accurate to 0.1% up to 0.42 of the sample rate.
+_REACH = 16  # samples to either side
+_KAISER_BETA = 7
 
 
 def _interpolator(offsets: NDArray[Any]) -> Any:
-    taper = np.i0(7 * np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))) / np.i0(7)
+    """Return a Kaiser-windowed sinc at the offsets, in samples."""
+    circle = np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))
+    taper = np.i0(_KAISER_BETA * circle) / np.i0(_KAISER_BETA)
     return np.sinc(offsets) * taper
 
 
@@ -93,6 +97,7 @@ class PulseShaper(Block, examples=[{}, {"samples_per_symbol": 3, "rolloff": 0}])
     ] = 8
 
     phases: NDArray[Any] = state()
+    """The pulse as a polyphase filter: a row of taps for each output sample of a symbol."""
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         x.history = x.lookahead = self.reach

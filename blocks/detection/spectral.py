@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, is_complex, largest, load, maximum, store, zeros
 
-from ..filters.overlap_save import convolve, response, transform_size, twiddles, workspace
+from ..maths.overlap_save import convolve, response, transform_size, twiddles, workspace
 from .noise_model import standardise
 from .scorer import Scorer
 from .statistics import correlation

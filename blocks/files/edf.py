@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 from corrflow.runtime.block.signal import hertz
 
+from ..common.extras import require
 from .options import Options, TextOptions
 from .recording import (
     PIECE,
@@ -19,7 +20,6 @@ from .recording import (
     Recording,
     check_size,
     index_of,
-    require,
     spans,
     truncated,
 )

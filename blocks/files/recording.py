@@ -1,6 +1,5 @@
 """What every file format is read into, and written from."""
 
-import importlib
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -131,13 +130,3 @@ def version_of(path: Path, *others: Path) -> tuple[Any, ...]:
     # A file that has just changed can change again within one tick of its clock.
     fresh = any(0 <= now - stamp.modified < 20_000_000 for stamp in stamps.values())
     return path.absolute(), fresh and now, *stamps.items()
-
-
-def require(module: str, extra: str) -> Any:
-    """Import an optional library, or say how to get it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise BlockError(
-            f'needs {module}. In corrflow\'s folder, run: pip install ".[{extra}]"'
-        ) from None

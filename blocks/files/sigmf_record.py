@@ -18,10 +18,11 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 from corrflow.runtime.block.signal import hertz
 
+from ..common.extras import require
 from ..common.packing import Packing
 from .options import Options, TextOptions
 from .raw import stretch
-from .recording import SIGMF_PAIR, Annotations, Recording, Target, Write, require
+from .recording import SIGMF_PAIR, Annotations, Recording, Target, Write
 
 _META, _DATA = SIGMF_PAIR
 _EXTENSION = {"name": "corrflow", "version": "1.0.0", "optional": True}

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
+from ..common.extras import require
 from .arrays import along_time
 from .npy import read_header
 from .options import Options
-from .recording import Recording, check_size, index_of, require, version_of
+from .recording import Recording, check_size, index_of, version_of
 from .timing import even_rate
 
 _RATE = re.compile(r"(fs|sr|srate|rate|sfreq|sampl(e|ing)_?(rate|freq|frequency))(_?hz)?", re.I)

@@ -10,17 +10,9 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
+from ..common.extras import require
 from .options import Options, TextOptions
-from .recording import (
-    PIECE,
-    Annotations,
-    OnlyEvents,
-    Recording,
-    index_of,
-    require,
-    spans,
-    truncated,
-)
+from .recording import PIECE, Annotations, OnlyEvents, Recording, index_of, spans, truncated
 
 
 def _record_name(path: Path) -> str:

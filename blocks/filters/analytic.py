@@ -23,9 +23,9 @@ from corrflow.runtime import (
 from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
+from ..common.linear_filter import MAX_TAPS, LinearFilter, convolve_frame
 from ..maths.polar import magnitude
 from ..maths.scratch import scratch
-from .linear import MAX_TAPS, LinearFilter, convolve_frame
 
 _BETA, _REACH = 9.0, 1.5  # a Kaiser window that reaches 1.5 periods errs by under 1e-4
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, In, Inlet, Number, Param
 
-from .linear import MAX_TAPS, LinearFilter, Method
+from ..common.linear_filter import MAX_TAPS, LinearFilter, Method
 
 Cutoff = Annotated[
     float, Param("Frequency between the pass band and the stop band", unit="Hz", gt=0)

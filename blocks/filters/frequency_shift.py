@@ -42,7 +42,7 @@ class FrequencyShift(Oscillator, examples=[{"frequency": -1234.5}]):
     def work(self, x: In[Number], y: Out[Complex]) -> None:
         phasors, done = self.phasors, 0
         while done < len(y):
-            factor, first, count = self.turning(done, len(y))
+            factor, first, count = self.next_stretch(done, len(y))
             for n in range(0, count, LANES):  # what spills over is overwritten in the next round
                 store(y, done + n, load(phasors, first + n) * factor * load(x, done + n))
             done += count

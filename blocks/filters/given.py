@@ -6,7 +6,7 @@ import numpy as np
 
 from corrflow.runtime import Array, BlockError, Inlet, Param
 
-from .linear import LinearFilter, Method
+from ..common.linear_filter import LinearFilter, Method
 
 
 class FIRFilter(

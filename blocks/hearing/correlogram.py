@@ -272,5 +272,5 @@ class CorrentropyCorrelogram(
         return (self.factor, 0.0) if self.kernel_size == "auto" else (0.0, self.kernel_size)
 
     def report(self) -> dict[str, Any]:
-        """The kernel size is that of the median channel in the last item."""
+        """Report the kernel size of the median channel in the last item."""
         return {"kernel_size": float(np.median(self.sizes))}

@@ -10,7 +10,7 @@ import numpy as np
 
 from corrflow.runtime import AnyShape, Block, BlockError, In, Inlet, Outlet, Param, Real, state
 
-from ..files.recording import require
+from ..common.extras import require
 from .streams import BURST, WAIT, Backlog, LiveSource
 
 _PERIOD = 0.005  # seconds in each buffer of the device

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from corrflow.runtime import AnyShape, Auto, BlockError, In, Inlet, Number, Outlet, Param, state
 
-from ..files.recording import require
+from ..common.extras import require
 from .streams import BACKLOG_BYTES, WAIT, RawSink, RawSource
 
 _MESSAGE_BYTES = 2**16

@@ -101,7 +101,7 @@ def move(
 def sum_forces(
     sums: NDArray[Any], x: NDArray[Any], start: int, span: int, hop: int, forces: NDArray[Any]
 ) -> Any:
-    """With Δx the change from each earlier window, return Σ‖Δx‖².
+    """Sum each force times Δx, the change from its earlier window, and return Σ‖Δx‖².
 
     The two rows of `sums` get Σ Re(force)·Δx and, from `HALF` on, Σ Im(force)·Δx.
     """

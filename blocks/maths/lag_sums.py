@@ -13,8 +13,7 @@ from corrflow.runtime.simd import LANES, abs2, exp2, load, total, zeros
 
 from .kernel_sums import Samples, mean_kernels
 from .kernels import LOG2_E
-from .pair_sums import PAIRS_AT_A_TIME, Progress
-from .sharing import PARTS
+from .pair_sums import PAIRS_AT_A_TIME, PARTS, Progress
 
 _TILE = 1024  # samples that stay in the cache
 _WIDTHS = (

@@ -11,13 +11,14 @@ from corrflow.runtime import Block, kernel, state
 from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES
 
-_TABLE = 256
+_TABLE = 256  # samples from one exact phase to the next; between them a table of phasors serves
 
 
 class Oscillator(Block):
-    """A subclass calls `tune`, and its kernel takes stretches of the phasor from `turning`."""
+    """A base for blocks that need a phasor. They call `tune`, then `next_stretch` in a kernel."""
 
     step: np.float64 = state(np.float64(0))
+    """The frequency, in turns for each sample."""
     turns: np.float64 = state(np.float64(0))
     """The phase at `since`, when the frequency last changed."""
     since: int = state(0)
@@ -28,14 +29,18 @@ class Oscillator(Block):
         self.phasors = np.empty(0, np.result_type(dtype, 1j))
 
     def tune(self, cycles_per_sample: float) -> None:
+        """Change the frequency from the present sample on, without a jump in phase."""
         self.turns = (self.turns + (self.position - self.since) * self.step) % 1
         self.since, self.step = self.position, np.float64(cycles_per_sample)
         phasors = np.exp(1j * math.tau * self.step * np.arange(_TABLE + LANES))
         self.phasors = read_only(phasors.astype(self.phasors.dtype))
 
     @kernel
-    def turning(self, done: int, total: int) -> tuple[complex, int, int]:
-        """After `done` of a call's items: a factor on `phasors`, the first of those, how many."""
+    def next_stretch(self, done: int, total: int) -> tuple[complex, int, int]:
+        """Describe the phasor after `done` of a call's `total` items.
+
+        Returns (factor, first, count): the next `count` values are factor · phasors[first:].
+        """
         elapsed = self.position + done - self.since
         first = elapsed % _TABLE
         count = min(total - done, _TABLE - first)

@@ -24,10 +24,11 @@ from corrflow.runtime.simd import (
 )
 
 from .kernels import LOG2_E
-from .sharing import PARTS
 
 Progress = Callable[[float], None]
 
+PARTS = 8
+"""Threads share this many partial sums, so that the number of threads cannot change a result."""
 MAX_PAIRS = 2**40
 PAIRS_AT_A_TIME = 2**27
 """How many pairs are summed between two looks at whether the user has stopped the run."""

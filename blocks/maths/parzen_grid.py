@@ -7,6 +7,7 @@ transform, and none needs an exponential or sorting.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import in_parallel, kernel
 from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import (
     LANES,
@@ -31,8 +32,8 @@ from corrflow.runtime.simd import (
 
 from .kernels import gaussian
 from .masks import has_bit
+from .pair_sums import PARTS
 from .robust import order_statistic
-from .sharing import PARTS, shared_out
 
 _REACH = 8  # how far a window reaches, in its widths; there it has fallen to 10⁻¹⁴
 FAR_REACH = 7.1
@@ -98,7 +99,11 @@ class Grid:
             return [work(slice(count))]
         parts -= parts % 2
         slices = [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)]
-        return shared_out(work, slices, 3 * count / parts)
+
+        def some(first: int, stop: int) -> list[Any]:
+            return [work(own) for own in slices[first:stop]]
+
+        return list(itertools.chain(*in_parallel(some, parts, 3 * count / parts)))
 
 
 def _flat(samples: NDArray[Any]) -> NDArray[Any]:

@@ -6,6 +6,7 @@ directly.
 """
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -16,8 +17,7 @@ from corrflow.runtime import in_parallel, kernel
 from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, zeros
 
 from .kernels import gaussian
-from .pair_sums import Pairs, Progress
-from .sharing import PARTS, shared_out
+from .pair_sums import PARTS, Pairs, Progress
 
 _FINENESS = 2  # cells in a window's σ; `LANES` cells then hold it to rounding error
 _MIDDLE = 320  # the most cells on each side of the median
@@ -68,12 +68,14 @@ def _through_grid(
     reach = math.ceil(max(abs(places).max(), abs(sources).max()))
     parts = min(len(sources) // 2**13 * 2, PARTS) or 1
 
-    def spread(part: int) -> NDArray[Any]:
-        own = slice(len(sources) * part // parts, len(sources) * (part + 1) // parts)
-        return _spread(sources[own], shares[own], reach)
+    edges = [len(sources) * part // parts for part in range(parts + 1)]
+    slices = [slice(*ends) for ends in itertools.pairwise(edges)]
 
-    cost = _NANOSECONDS * len(sources) / parts
-    masses = functools.reduce(np.add, shared_out(spread, range(parts), cost))
+    def spread(first: int, stop: int) -> list[NDArray[Any]]:
+        return [_spread(sources[own], shares[own], reach) for own in slices[first:stop]]
+
+    by_range = in_parallel(spread, parts, _NANOSECONDS * len(sources) / parts)
+    masses = functools.reduce(np.add, itertools.chain(*by_range))
     values = np.empty((len(places), 1 + slopes))
     in_parallel(functools.partial(_gather, places, masses, values), len(places), _NANOSECONDS)
     return values / (math.pi * _FINENESS**2)

@@ -5,9 +5,6 @@ from typing import TypeVar
 
 from corrflow.runtime import in_parallel
 
-PARTS = 8
-"""Threads share out this many partial sums, so that their number cannot change the result."""
-
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from corrflow.runtime import In, Inlet, Line, Panel, Param, PlotSink, Real, Vector, state
 
-from ..maths.curves import Stretch, axis_of
+from ..common.curves import Stretch, axis_of
 from ..maths.summaries import Feed, Latest, Thinned
 from .common import Overlay, with_unit
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from corrflow.runtime import Anything, In, Inlet, Line, Panel, Param, PlotSink, Real, Vector
 
-from ..scores.roc import Ranking, area
+from ..common.ranking import Ranking, area
 
 _CORNERS = 4096
 

@@ -65,7 +65,7 @@ class SineSource(
     def work(self, y: Out[Number]) -> None:
         phasors, done = self.phasors, 0
         while done < len(y):
-            factor, first, count = self.turning(done, len(y))
+            factor, first, count = self.next_stretch(done, len(y))
             for n in range(0, count, LANES):  # what spills over is overwritten in the next round
                 tone = load(phasors, first + n) * (factor * self.amplitude)
                 real = tone.real if is_complex(y) else tone.imag

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import In, Inlet, Out, Outlet, Real, Vector, kernel, state
 
-from ..maths.curves import Stretch, axis_of
+from ..common.curves import Stretch, axis_of
 
 
 def _curves(length: int) -> dict[str, Any]:

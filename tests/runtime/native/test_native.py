@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from sample_blocks import SoftClip
 
-from corrflow.blocks.filters import overlap_save
+from corrflow.blocks.maths import overlap_save
 from corrflow.runtime import borrowed, kernel, simd
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.simd import LANES, load, store

@@ -10,13 +10,20 @@ from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Param, k
 from corrflow.runtime.arrays import shared_copy
 from corrflow.runtime.simd import LANES, is_complex, load, store, times, zeros
 
+from ..maths.overlap_save import (
+    convolve,
+    response,
+    transform_size,
+    twiddles,
+    workspace,
+    workspace_size,
+)
 from ..maths.scratch import scratch
-from .overlap_save import convolve, response, transform_size, twiddles, workspace, workspace_size
 
 MAX_TAPS = 2**22
 Method = Annotated[
     Literal["auto", "direct", "fft"],
-    Param("How to convolve; `fft` works in frames, so loops need `direct`"),
+    Param("How to convolve; `fft` works in frames, so a filter in a loop needs `direct`"),
 ]
 _SHORT = 128
 _LIVE_PRODUCTS = 5e8  # in a second: a few percent of a core
@@ -24,7 +31,7 @@ _PIECE = 256
 
 
 class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use double precision."):
-    """A subclass's `setup` calls `use_taps` or `use_sections`."""
+    """The base of the linear filters. A subclass's `setup` calls `use_taps` or `use_sections`."""
 
     oldest_first: NDArray[Any] = state()
 
@@ -44,7 +51,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         """`centred` removes the delay of half the taps, by looking ahead."""
         if len(taps) > MAX_TAPS:
             raise BlockError(f"would need {len(taps):,} taps; the limit is {MAX_TAPS:,}.")
-        x.lookahead = len(taps) // 2 * centred
+        x.lookahead = len(taps) // 2 if centred else 0
         x.history = len(taps) - 1 - x.lookahead
         taps = taps.astype(x.dtype if taps.dtype.kind == "c" else x.real_dtype)
         rate = x.signal.rate if x.signal.endless else None
