@@ -1,4 +1,12 @@
-"""A level that is given, or chosen above the noise."""
+"""A level that is given, or that follows the noise.
+
+`measure_noise` takes whatever lasts a few cells for noise. A detector must still find bursts that
+last longer, so two rules keep them out of its level:
+
+1. A stretch that is louder than its surroundings is a burst, unless such stretches fill a third of
+   the cells around it.
+2. For `Threshold`, a stretch that stays above the level is a burst, however long it is.
+"""
 
 from typing import Annotated, Any
 
@@ -6,57 +14,130 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, Block, In, Inlet, Param, Real, kernel, state
-from corrflow.runtime.simd import LANES, lane_numbers, largest, load, where
+from corrflow.runtime.simd import LANES, load, minimum, store
 
-from ..maths.robust import centre_and_scale
+from ..maths.local_noise import CELL, REACH, cell_for, local_noise, measure_noise
+from ..maths.robust import GAUSSIAN_MAD, centre_and_scale
+from ..maths.sorting import sort_columns, sorting_network
+from ..maths.subsampling import some_of
 
+_AROUND = 64
+"""Cells to either side that make up a cell's surroundings."""
+_LOOKED_AT = 17
+"""Of those, so many are ranked. The noise estimate is smooth, so evenly spaced ones will do."""
+_NETWORK = sorting_network(_LOOKED_AT)
+_BURST_CELLS = 32
+"""A burst of this many cells always stays under a third of its surroundings."""
+CONTEXT = _AROUND + REACH
+"""The cells of history, and of look-ahead, that `noise_levels` needs."""
+_FRAME_CELLS, _ENDLESS_FRAME_CELLS = 1024, 32
+"""Long frames spread the cost of the context; short ones keep a live signal's delay down."""
+_LONGEST = 2**21
 _RECORD, _ENDLESS = 2**20, 2**13
-_MEASURED = 2**16  # samples, which give the scale to half a percent
+"""The first samples, of a finite and of an endless signal, that show what its noise is like."""
+_MEASURED = 2**14
+_PIECES, _PIECE_CELLS = 8, 128
+_APART = 12
+"""Cells. The local centre follows whatever is slower than this."""
+_SMOOTH = 1.2
+"""Noise is smooth if the local scale falls short by more than this factor."""
 
 
-@kernel
-def next_above(x: NDArray[Any], first: int, level: Any) -> int:
-    """The first index from `first` on whose value is above `level`; else the length."""
-    for n in range(first, len(x), LANES):
-        lanes_left = largest(where(load(x, n) > level, LANES - lane_numbers(x), 0.0))
-        if lanes_left:
-            return min(n + LANES - int(lanes_left), len(x))
-    return len(x)
+@kernel(inline=False)
+def noise_levels(x: NDArray[Any], cell: int, widening: float, least: float) -> Any:
+    """The centre and scale of the noise in each cell of `x` but the `CONTEXT` at each end."""
+    centres, scales = measure_noise(x, cell)
+    scales = _without_bursts(scales)
+    for n in range(len(scales)):
+        scales[n] = max(widening * scales[n], least)
+    return _without_bursts(centres), scales
+
+
+@kernel(inline=False)
+def _without_bursts(values: NDArray[Any]) -> NDArray[Any]:
+    """Cut each value down to a fence above its surroundings, as a box plot marks outliers."""
+    fenced = np.empty(len(values) - 2 * _AROUND, values.dtype)
+    rows, stride = np.empty(_LOOKED_AT * LANES, values.dtype), 2 * _AROUND // (_LOOKED_AT - 1)
+    for n in range(0, len(fenced), LANES):
+        for row in range(_LOOKED_AT):
+            store(rows, row * LANES, load(values, n + row * stride))
+        sort_columns(rows, _NETWORK)
+        low, high = load(rows, _LOOKED_AT // 3 * LANES), load(rows, 2 * _LOOKED_AT // 3 * LANES)
+        store(fenced, n, minimum(load(values, n + _AROUND), high + (high - low) * 2.0))
+    return fenced
+
+
+def _widening(x: NDArray[Any], cell: int) -> float:
+    """How far the local scale falls short of the noise's own, because the noise is smooth.
+
+    The local centre follows a part of smooth noise, such as a running median's output. Second
+    differences of samples far apart show all of the noise, and nothing of a steady drift.
+    """
+    piece, lag = min(_PIECE_CELLS * cell, len(x)), _APART * cell
+    if piece <= 2 * lag:
+        return 1.0
+    firsts = np.linspace(0, len(x) - piece, min(len(x) // piece, _PIECES)).astype(int)
+    x = np.concatenate([x[first : first + piece] for first in firsts])
+    middles = np.arange(0, len(x), piece)[:, None] + np.arange(lag, piece - lag, cell // 4 + 1)
+    places = middles.ravel() + np.array([[-lag], [0], [lag]])
+    weights = np.array([-0.5, 1, -0.5])
+    expected = np.hypot.reduce(weights[:, None] * local_noise(x, cell)[1][places])
+    ratios = abs(weights @ x[places])[expected > 0] / expected[expected > 0]
+    return float(np.median(ratios)) / GAUSSIAN_MAD if len(ratios) else 1.0
 
 
 class AboveLevel(Block):
     level: Annotated[
-        float | Auto, Param("`auto` is factor × the robust scale above the median", live=True)
+        float | Auto,
+        Param("The level to pass; `auto` follows the noise, `factor` above it", live=True),
     ] = "auto"
     factor: Annotated[
         float, Param("The automatic level, in robust standard deviations", ge=0, live=True)
     ] = 6.0
+    burst_length: Annotated[
+        int,
+        Param(
+            "The automatic level does not follow what is shorter than this",
+            unit="samples",
+            ge=_BURST_CELLS * CELL,
+            le=_LONGEST,
+        ),
+    ] = _BURST_CELLS * CELL
 
+    mode: str = state("fixed")
     period: float = state(1.0)
-    centre: float = state(0.0)
-    scale: float = state(0.0)
+    cell: int = state(CELL)
+    widening: float = state(1.0)
+    least_scale: float = state(0.0)
+    """With `widening`, a factor, it makes up for a local scale that smooth noise leaves short."""
+    usual_centre: float = state(0.0)
+    usual_scale: float = state(0.0)
     threshold: float = state(0.0)
+    """The level that is given, or the latest automatic one."""
     found: int = state(0)
 
     def setup(self, x: Inlet) -> None:
         self.period = x.signal.period
         if self.level == "auto":
-            x.preview = _ENDLESS if x.signal.endless else _RECORD
+            self.mode, self.cell = "auto", cell_for(self.burst_length // _BURST_CELLS + CELL - 1)
+            x.history = x.lookahead = CONTEXT * self.cell
+            x.frame = self.cell * (_ENDLESS_FRAME_CELLS if x.signal.endless else _FRAME_CELLS)
+            x.pad, x.preview = "reflect", _ENDLESS if x.signal.endless else _RECORD
+        self.retune()
+
+    def begin(self, x: In[Real]) -> None:
+        if len(x):
+            usual = centre_and_scale(x[some_of(len(x), _MEASURED)])
+            self.usual_centre, self.usual_scale = map(float, usual)
+        if (widening := _widening(x, self.cell)) > _SMOOTH:
+            self.widening, self.least_scale = widening, self.usual_scale
 
     def samples(self, duration: float) -> int:
         return round(min(duration / self.period, 2**60))
 
-    def begin(self, x: In[Real]) -> None:
-        if len(x) > _MEASURED:  # one from each equal stretch, at places that follow no period
-            places = np.arange(_MEASURED) + np.random.default_rng(0).random(_MEASURED)
-            x = x.take((places * (len(x) / _MEASURED)).astype(int), mode="clip")
-        if len(x):
-            self.centre, self.scale = map(float, centre_and_scale(x))
-        self.retune()
-
     def retune(self) -> None:
-        automatic = self.centre + self.factor * self.scale
-        self.threshold = automatic if self.level == "auto" else self.level
+        if self.level != "auto":
+            self.threshold = self.level
 
     def report(self) -> dict[str, Any]:
         return {"level": float(self.threshold), "found": self.found}

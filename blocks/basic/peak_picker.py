@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Event, Events, In, Param, Real, kernel, state
 
-from .levels import AboveLevel
+from .levels import CONTEXT, AboveLevel, noise_levels
 
 _CANDIDATE = np.dtype([("place", np.int64), ("height", np.float64)])
 _LONGEST_CHAIN = 2**16
@@ -20,7 +20,8 @@ class PeakPicker(AboveLevel, examples=[{"factor": 2}, {"level": 0, "min_gap": 0.
     """Find local maxima at or above a level, as scipy.signal.find_peaks does.
 
     A flat top counts at its middle. Of peaks that are too close, the highest are kept first.
-    `auto` measures the first 2^20 samples (2^13 of an endless signal).
+    The automatic level follows the noise through silence, steps and drift. What lasts longer than
+    `burst_length`, or fills over a third of the time, counts as noise.
 
     >>> PeakPicker(level=1, min_gap=3)([0, 2, 0, 3, 0, 0, 4, 4, 4, 0])["start"]
     array([3, 7])
@@ -35,10 +36,15 @@ class PeakPicker(AboveLevel, examples=[{"factor": 2}, {"level": 0, "min_gap": 0.
     """Peaks, each higher than the one before and too close to it, that a later one may undo."""
 
     def work(self, x: In[Real], peaks: Events[Peak]) -> None:
+        levels, cell = np.array([self.threshold]), len(x)
+        if self.mode == "auto":
+            centres, scales = noise_levels(x, self.cell, self.widening, self.least_scale)
+            levels, cell = centres + np.float64(self.factor) * scales, self.cell
+            x, self.threshold = x[CONTEXT * cell : -CONTEXT * cell], levels[-1]
         found = np.empty(len(self.chain) + len(x) + 1, _CANDIDATE)
         found[: len(self.chain)] = self.chain
         count, self.top = _maxima(
-            x, self.position, self.previous, self.top, self.threshold, found[len(self.chain) :]
+            x, self.position, self.previous, self.top, levels, cell, found[len(self.chain) :]
         )
         self.previous = float(x[-1])
         now = self.position + len(x) if self.top < 0 else self.top
@@ -55,15 +61,24 @@ class PeakPicker(AboveLevel, examples=[{"factor": 2}, {"level": 0, "min_gap": 0.
 
 @kernel
 def _maxima(
-    x: NDArray[Any], position: int, previous: float, top: int, level: float, found: NDArray[Any]
+    x: NDArray[Any],
+    position: int,
+    previous: float,
+    top: int,
+    levels: NDArray[Any],
+    cell: int,
+    found: NDArray[Any],
 ) -> tuple[int, int]:
+    """Put the maxima into `found`, given a level for each cell. Returns their count, and `top`."""
     count = 0
-    for n in range(len(x)):
-        if ((x[n] >= level) | (top >= 0)) and x[n] != previous:
-            found[count]["place"], found[count]["height"] = (top + position + n - 1) >> 1, previous
-            count += (x[n] < previous) & (top >= 0)
-            top = (position + n + 1) * (x[n] > previous) - 1
-        previous = x[n]
+    for index, level in enumerate(levels):
+        for n in range(np.uintp(index * cell), np.uintp(min((index + 1) * cell, len(x)))):
+            if ((x[n] >= level) | (top >= 0)) and x[n] != previous:
+                now = position + np.intp(n)
+                found[count]["place"], found[count]["height"] = (top + now - 1) >> 1, previous
+                count += (x[n] < previous) & (top >= 0)
+                top = (now + 1) * ((x[n] > previous) & (x[n] >= level)) - 1
+            previous = x[n]
     return count, top
 
 

@@ -1,6 +1,7 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corrflow.runtime import (
     Auto,
@@ -14,9 +15,27 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.simd import LANES, lane_numbers, largest, load, where
 
 from ..common.events import Burst
-from .levels import AboveLevel, next_above
+from .levels import CONTEXT, AboveLevel, noise_levels
+
+_DRIFT = 0.1
+"""A centre that rises by more of its scale than this in each cell is the edge of a burst."""
+_BRIDGING_GAP = 64
+"""A `min_gap` of so many samples joins up a burst in which only one sample in six is high."""
+_DIPS = 4.0
+"""The top of a burst stays within so many of its own standard deviations."""
+
+
+@kernel
+def _next_above(x: NDArray[Any], first: int, stop: int, level: Any) -> int:
+    """The first index in a range whose value is above `level`; else `stop`."""
+    for n in range(first, stop, LANES):
+        lanes_left = largest(where(load(x, n) > level, LANES - lane_numbers(x), 0.0))
+        if lanes_left:
+            return min(n + LANES - int(lanes_left), stop)
+    return stop
 
 
 class Threshold(
@@ -24,8 +43,10 @@ class Threshold(
 ):
     """Find the stretches in which a signal is above a level.
 
-    `auto` measures the first 2^20 samples (2^13 of an endless signal), over half of which must
-    be noise.
+    The automatic level follows the noise through silence, steps and drift. It stays where it is
+    during a burst of any length whose top is flat, or whose dips `min_gap` bridges (64 samples
+    will do). A lasting rise of that kind is one burst too. Other bursts must be shorter than
+    `burst_length`, and fill under a third of the time, or they count as noise.
 
     >>> Threshold(level=1)([0, 2, 3, 0, 0, 5]).bursts[["start", "duration", "peak"]].tolist()
     [(1, 2.0, 3.0), (5, 1.0, 5.0)]
@@ -42,7 +63,13 @@ class Threshold(
     min_gap: Annotated[float, Param("Bursts with less between them are one", unit="s", ge=0)] = 0.0
     min_duration: Annotated[float, Param("Shorter bursts are left out", unit="s", ge=0)] = 0.0
 
-    release: float = state(0.0)
+    fall: float = state(-1.0)
+    """The hysteresis, or −1 for `auto`."""
+    centre: float = state(0.0)
+    scale: float = state(0.0)
+    """With `centre`, the noise that the automatic level stands on."""
+    floor: float = state(0.0)
+    """The centre, but slow to rise, so that it stays below the edge of a burst."""
     gap: int = state()
     shortest: int = state()
     seconds: np.float64 = state()
@@ -60,20 +87,68 @@ class Threshold(
         )
         self.seconds = np.float64(self.period)
 
+    def begin(self, x: In[Real]) -> None:
+        """Find the usual level, which tells whether a signal starts in a burst or in a pause."""
+        super().begin(x)
+        self.centre, self.floor, self.scale = self.usual_centre, self.usual_centre, self.usual_scale
+
     def retune(self) -> None:
         super().retune()
-        margin = self.factor * self.scale
-        self.release = self.threshold - (
-            margin / 2 if self.hysteresis == "auto" else self.hysteresis
-        )
+        self.fall = -1.0 if self.hysteresis == "auto" else self.hysteresis
 
     @kernel
     def work(self, x: In[Real], bursts: Events[Burst], above: Out[Boolean]) -> None:
-        rise, fall, position = self.threshold, self.release, self.position
-        high, start, stop, peak = self.high, self.start, self.stop, self.peak
         above.fill(False)
-        n = next_above(x, 0, rise) if start < 0 else 0
-        while n < len(x):
+        if self.mode == "fixed":
+            self._scan(x, range(len(x)), self.threshold - max(self.fall, 0.0), bursts, above)
+        else:
+            centres, scales = noise_levels(x, self.cell, self.widening, self.least_scale)
+            own = x[CONTEXT * self.cell :]
+            for index in range(len(centres)):
+                self._follow(centres[index], scales[index])
+                margin, first = self.factor * self.scale, index * self.cell
+                self.threshold = self.centre + margin
+                release = self.threshold - (margin / 2 if self.fall < 0 else self.fall)
+                stop = min(first + self.cell, len(above))
+                if self.start >= 0 or _next_above(own, first, stop, self.threshold) < stop:
+                    self._scan(own, range(first, stop), release, bursts, above)
+
+    @kernel
+    def _follow(self, centre: float, scale: float) -> None:
+        """Take on the noise that was measured in a cell, unless it is the top of a long burst."""
+        if self.scale == 0 and scale > 0:  # the first noise after digital silence
+            self.floor = centre
+        elif self._is_burst(centre, scale):
+            self.centre = self.floor
+            return
+        self.centre, self.scale = centre, scale
+        self.floor = min(centre, self.floor + _DRIFT * scale) if scale > 0 else centre
+
+    @kernel
+    def _is_burst(self, centre: float, scale: float) -> bool:
+        """Whether a cell would be one unbroken burst at the level so far."""
+        if self.gap >= _BRIDGING_GAP:
+            height = centre + scale
+        elif centre - _DIPS * scale > self.floor:
+            height = centre
+        else:  # the envelope of louder noise is raised too, but keeps dipping to the floor
+            return False
+        # A burst that has begun goes on while it stays above half the margin.
+        factor = self.factor / 2 if self.start >= 0 else self.factor
+        is_unusual = self.scale == 0 or height > self.usual_centre + factor * self.usual_scale
+        return is_unusual and height > self.floor + factor * self.scale
+
+    @kernel
+    def _scan(
+        self, x: NDArray[Any], part: range, fall: float, bursts: Events[Burst], above: NDArray[Any]
+    ) -> None:
+        """Go through a part of the samples at the present level."""
+        rise, position = self.threshold, self.position
+        high, start, stop, peak = self.high, self.start, self.stop, self.peak
+        # `emit` counts from the first sample of the history.
+        origin = position - (CONTEXT * self.cell if self.mode == "auto" else 0)
+        n = _next_above(x, part.start, part.stop, rise) if start < 0 else part.start
+        while n < part.stop:
             now = position + n
             high = above[n] = (x[n] > rise) | (high & (x[n] > fall))
             if high:
@@ -81,10 +156,10 @@ class Threshold(
                 start, stop = now if start < 0 else start, now + 1
             elif start >= 0 and now + 1 - stop >= self.gap:
                 if stop - start >= self.shortest:
-                    bursts.emit(start - position, (stop - start) * self.seconds, peak)
+                    bursts.emit(start - origin, (stop - start) * self.seconds, peak)
                     self.found += 1
                 start = -1
-            n = next_above(x, n + 1, rise) if start < 0 else n + 1
+            n = _next_above(x, n + 1, part.stop, rise) if start < 0 else n + 1
         self.high, self.start, self.stop, self.peak = high, start, stop, peak
 
     def finish(self, bursts: Events[Burst]) -> None:

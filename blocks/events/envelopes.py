@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..filters import Clipper
+from ..maths.local_noise import cell_for, local_noise
 
 _SPLITS = 1, 2, 4, 8, 16, 32
 """The spectrum is cut into so many equal bands."""
@@ -19,9 +19,12 @@ _TAPER = 64
 _DITHER = 3e-4
 """Noise at −70 dB, which hides the rounding error that whitening would otherwise amplify."""
 _GROSS = 8.0
-"""The crests of hum stay under so many of its robust standard deviations."""
+_HUM_CREST = 6.0
+"""Hum stays under the first times its scale, or the second times seven in ten of its samples."""
 _OUTLIER = 4.0
 """An impulse exceeds so many robust standard deviations."""
+_LONGEST_CELL = 512
+"""Samples. In short cells the centre would follow hum, whose steep edges would be clipped."""
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _ALONE = 0.45
 """An outlier stands alone if its neighbours' mean size is under this share of the limit."""
@@ -32,6 +35,8 @@ _LOUD_TONE = 300.0
 """Weaker lines may be the transients' own, and are too few to beat noticeably."""
 _LEAKAGE = 0.35
 """A bin holds only leakage if a Hann window leaves less than this share of its magnitude."""
+_FAINT_LEAKAGE = 2.0
+"""Leakage with less than this times the power of the floor does no harm."""
 _MOST_HUM_LINES = 24
 """Fewer lines than this are tones or hum. Exactly periodic transients have more."""
 _LINE_STRETCHES = 512
@@ -65,7 +70,7 @@ class Record:
         """The signal with its tones and without, each before and after its impulses are cut."""
         if robust:
             # An impulse that rides on a strong tone shows only once the tone is subtracted.
-            clipped = Clipper(factor=_GROSS)(x)
+            clipped = _clipped(x, _GROSS, least=_HUM_CREST * np.quantile(abs(_sample(x)), 0.7))
             spectrum = fft.rfft(_tapered(clipped), self.size)
             tones = fft.irfft(spectrum * (_above_floor(spectrum) > _TONE), self.size)[: len(x)]
             rest = _tapered(x) - tones
@@ -84,7 +89,7 @@ class Record:
         This is cepstral prewhitening. Transients survive it if their timing slips a little, as a
         bearing's does. Gaps in place of the tones would make a comb filter, whose echoes repeat.
         """
-        lines = 1 + np.flatnonzero(self.ratios[1:-1] > _TONE)
+        lines = 1 + np.flatnonzero(self.ratios[1:-1] > _FAINT_LEAKAGE)
         leaked = abs(_under_hann(self.spectrum)[lines - 1]) < _LEAKAGE * abs(self.spectrum[lines])
         tones = lines[leaked | (self.ratios[lines] > _LOUD_TONE)]
         spectrum = self.phases.copy()
@@ -158,9 +163,16 @@ def _standardized(x: NDArray[Any]) -> NDArray[np.float32]:
     return np.asarray((centred / size).astype(np.float32) + dither)
 
 
+def _clipped(x: NDArray[Any], factor: float, least: Any = 0) -> NDArray[Any]:
+    """Clip at so many local standard deviations, but no closer than `least`."""
+    centre, scale = local_noise(x, cell_for(min(len(x) // 16, _LONGEST_CELL)))
+    limit = np.maximum(factor * scale, np.float32(least))
+    return np.asarray(x.clip(centre - limit, centre + limit))
+
+
 def _without_impulses(x: NDArray[Any]) -> NDArray[Any]:
     """Blank the outliers that stand alone. Others are only clipped, as they may be the ringing."""
-    clipped = Clipper(factor=_OUTLIER)(x)
+    clipped = _clipped(x, _OUTLIER)
     struck = np.flatnonzero(clipped != x)
     around = abs(clipped.take(struck[:, None] + _NEIGHBOURS, mode="clip")).mean(axis=1)
     clipped[struck[around < _ALONE * abs(clipped[struck])]] = 0

@@ -14,7 +14,7 @@ from .rhythm import Rhythm
 
 _SHORTEST = 256
 """Samples. Fewer cannot hold enough cycles for a verdict."""
-_BRIEF = 16.0
+_BRIEF = 20.0
 """The crest of a brief transient. A periodic sum of unrelated tones has about 6."""
 _BINS_PER_SAMPLE = 0.8
 """The most bins that are searched in all envelopes of a record, for each of its samples."""

@@ -33,7 +33,8 @@ class SubtractAverage(
     overlap, they share the time between their events as `before` is to `after`. It loses where
     the pulses differ in shape, as ectopic beats do: select each kind and subtract it by itself.
 
-    The first `count` events share one average. It waits for the last event before it starts.
+    The first `count` events share one average. A sample leaves once the next event is known, so
+    the signal since the latest event stays in memory.
 
     >>> x = np.tile([0.0, 2, 1, 0, 0], 4)
     >>> x[7] += 0.5
@@ -68,17 +69,17 @@ class SubtractAverage(
         self.recent = np.empty((self.count, self.width), x.dtype)
         self.pending = np.zeros(self.width, x.dtype)
         x.preview = min(_PREVIEW_WINDOWS * self.count * self.width, 2**24)
-        events.whole = True
+        events.preview, events.paces = self.count, True
         # A window's baseline needs another window on each side.
         x.history, x.lookahead, x.pad = self.width, 2 * self.width, "edge"
 
     def begin(self, x: In[Real], events: In[Event]) -> None:
-        self.starts = self._inside(self.order.times(events))
-        for start in self.starts[: self.count]:
+        for start in self._inside(events["time"]):
             if start + 2 * self.width <= len(x):
                 self._learn(self._window(x, start))
 
     def work(self, x: In[Real], events: In[Event], y: Out[Real]) -> None:
+        self.starts += self._inside(self.order.times(events))
         if not len(y):
             return
         pulses = np.zeros(len(y) + self.width, y.dtype)

@@ -2,52 +2,58 @@
 
 from typing import Annotated, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from corrflow.runtime import Auto, Block, In, Inlet, Number, Out, Param, kernel, state
+from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where, zeros
 
-from ..maths.robust import REFERENCE, median_centre, robust_scale
+from ..maths.local_noise import CELL, REACH, measure_noise, request_context
+
+_LONG_FRAME = 8
+"""Where delay does not matter, longer frames spread the cost of measuring their context."""
 
 
 class _Limiter(Block):
     level: Annotated[
-        float | Auto, Param("Distance from 0, or `auto` for factor × scale from the median", gt=0)
+        float | Auto,
+        Param("The greatest distance from 0; `auto` follows the noise", gt=0),
     ] = "auto"
     factor: Annotated[
         float, Param("The automatic level, in robust standard deviations", gt=0, live=True)
     ] = 3.0
 
-    automatic: bool = state()
+    mode: str = state("fixed")
     limit: float = state(0.0)
-    scratch: NDArray[Any] = state()
+    """The level that is given, or the latest automatic one."""
     limited: int = state(0)
 
     def setup(self, x: Inlet) -> None:
-        self.automatic = self.level == "auto"
-        self.scratch = np.empty(REFERENCE, x.real_dtype)
         if self.level == "auto":
-            x.frame = x.history = REFERENCE  # a short last frame borrows from the one before
+            self.mode = "auto"
+            request_context(x)
+            if not x.signal.endless:
+                x.frame *= _LONG_FRAME
         else:
             self.limit = self.level
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        centre = y.dtype.type(0)
-        if self.automatic:
-            recent = x[len(x) - min(self.position + len(y), REFERENCE) :]
-            centre = median_centre(recent, self.scratch)
-            self.limit = self.factor * robust_scale(recent, centre, self.scratch)
-        new, limit, limited = x[len(x) - len(y) :], self.limit, 0
-        for n in range(len(y)):
-            distance = abs(new[n] - centre)
-            limited += distance > limit
-            y[n] = (
-                centre + self.instead(new[n] - centre, distance, limit)
-                if distance > limit
-                else new[n]
-            )
-        self.limited += limited
+        if self.mode == "fixed":
+            for n in range(0, len(y), LANES):
+                store(y, n, self._limited(load(x, n), y.dtype.type(0), len(y) - n))
+        else:
+            centres, scales = measure_noise(x, CELL)
+            for n in range(0, len(y), LANES):
+                self.limit = self.factor * scales[n // CELL]
+                store(
+                    y, n, self._limited(load(x, REACH * CELL + n), centres[n // CELL], len(y) - n)
+                )
+
+    @kernel
+    def _limited(self, samples: Any, centre: Any, count: int) -> Any:
+        """Limit some lanes, of which the first `count` lie in the signal."""
+        distance = abs(samples - centre)
+        beyond = (distance > self.limit) & (lane_numbers(distance) < count)
+        self.limited += int(total(where(beyond, 1.0, zeros(distance))))
+        return where(beyond, self.instead(samples - centre, distance, self.limit) + centre, samples)
 
     def instead(self, deviation: Any, distance: Any, limit: float) -> Any:
         raise NotImplementedError
@@ -59,6 +65,9 @@ class _Limiter(Block):
 class Clipper(_Limiter, examples=[{}, {"level": 1}]):
     """Pull samples beyond a level back to it. Complex samples keep their phase.
 
+    The automatic level follows the signal through silence, steps and drift. So it leaves alone
+    whatever lasts over about 250 samples.
+
     >>> Clipper(level=2)([1, -5, 3])
     array([ 1., -2.,  2.])
     """
@@ -69,7 +78,7 @@ class Clipper(_Limiter, examples=[{}, {"level": 1}]):
 
 
 class Blanker(_Limiter, examples=[{}, {"level": 1}]):
-    """Replace samples beyond a level by the centre: the median, or 0 if the level is given.
+    """Replace samples beyond a level by the local centre, or by 0 if the level is given.
 
     >>> Blanker(level=2)([1, -5, 3])
     array([1., 0., 0.])
@@ -77,4 +86,4 @@ class Blanker(_Limiter, examples=[{}, {"level": 1}]):
 
     @kernel
     def instead(self, deviation: Any, distance: Any, limit: float) -> Any:
-        return distance - distance
+        return zeros(deviation)

@@ -25,7 +25,9 @@ class Atom(Event):
 class AtomBlock(Block):
     dictionary: Annotated[
         Literal["dct", "gabor", "damped"] | Array,
-        Param("A family of atoms, or your own: an array or a file with one in each row"),
+        Param(
+            "A family of atoms, or your own: an array or a file with one in each row", waveform=True
+        ),
     ] = "dct"
     atom_length: Annotated[int, Param("For a family of atoms", unit="samples", ge=8, le=2048)] = 128
 

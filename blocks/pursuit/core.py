@@ -18,7 +18,7 @@ from corrflow.runtime.simd import LANES
 
 from ..maths.sharing import shared_out
 from .dictionaries import Dictionary
-from .picking import pick_dtype, pursue, sample_energies, synthesise
+from .picking import pick_dtype, pursue, synthesise
 from .screening import cell_size
 from .tables import Criterion, Tables, refresh
 
@@ -61,6 +61,7 @@ class Pursuit:
             weighted=np.zeros(len(x), x.dtype),
             score=np.zeros(starts, real),
             choice=np.zeros(starts, real),
+            floors=np.zeros(starts, real),
         )
         per_start = 20 + len(dictionary.atoms) * (0.5 if len(dictionary.poles) else length / 50)
         self._per_pick = 4 * length * per_start  # in nanoseconds, roughly
@@ -93,7 +94,8 @@ class Pursuit:
         floor, score = max(floor, self.rounding), self.tables.score
         found, wanted = [self._waiting], most - len(self._waiting)
         while wanted > 0 and self._tiles > 1 and wanted * self._per_pick > _LEAST_ROUND:
-            peaks = np.maximum.reduceat(score, np.arange(0, len(score), self._margin // 2))
+            eligible = score * (score > self.tables.floors)
+            peaks = np.maximum.reduceat(eligible, np.arange(0, len(score), self._margin // 2))
             if not (top := float(peaks.max())) > floor:
                 break
             # A round should find about two thirds of the atoms still wanted. The last round tells
@@ -144,18 +146,3 @@ class Pursuit:
         y = np.zeros_like(self.tables.residual)
         synthesise(self.picks, self.dictionary.atoms, y)
         return y
-
-    def noise_floor(self) -> float:
-        """The energy that noise like the residual lets an atom reach once in 10⁵ starts.
-
-        Most atoms at most starts miss the signal, so their median product measures the noise.
-        """
-        tables, atoms = self.tables, self.dictionary.atoms
-        energies = np.empty(2048)
-        sample_energies(tables.weighted, tables.weights, atoms, energies)
-        energies = energies[energies > 0]
-        if not len(energies):
-            return 0.0
-        # Median and tail of χ² with two degrees of freedom, or with one.
-        median, tail = (math.log(2), 1) if atoms.dtype.kind == "c" else (0.4549, 2)
-        return float(np.median(energies)) / median * tail * math.log(1e5 * len(atoms))

@@ -22,6 +22,7 @@ from ..maths.robust import centre_and_scale
 from .atoms import Atom, AtomBlock
 from .core import Pursuit, rounding_floor
 from .dictionaries import make_dictionary
+from .noise_floor import noise_floors
 from .picking import pick_dtype, synthesise
 from .screening import all_medians, cell_size
 from .tables import Criterion
@@ -149,7 +150,9 @@ class _Decomposer(AtomBlock):
         counted = self.max_atoms is not None or self.atoms_per_second is not None
         to_noise = not counted and self.residual_level is None
         while budget > 0 and spare > 0:
-            found = pursuit.run(budget, max(pursuit.noise_floor(), floor) if to_noise else floor)
+            if to_noise:
+                pursuit.tables.floors[:] = noise_floors(pursuit.tables, self.table.atoms)
+            found = pursuit.run(budget, floor)
             if not len(found):
                 break
             kept = int(np.count_nonzero(found["start"] < boundary))
@@ -183,8 +186,8 @@ class MatchingPursuit(_Decomposer, examples=[_SMALL, {"atom_length": 16, "residu
     """Write a signal as a sum of a few shifted atoms, by least squares (Mallat and Zhang, 1993).
 
     Each step takes from the residual r the atom φ and start with the largest |⟨r, φ⟩|. With no
-    stopping rule it goes on until what is left looks like white noise. It is the better choice
-    in Gaussian noise, but spends its atoms on any impulses.
+    stopping rule it goes on until what is left looks like white noise, whose level may vary. It is
+    the better choice in Gaussian noise, but spends its atoms on any impulses.
     """
 
     def criterion(self) -> Criterion:

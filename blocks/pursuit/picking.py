@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, abs2, conj, largest, load, total, zeros
+from corrflow.runtime.simd import LANES, abs2, conj, largest, load, total, where, zeros
 
 from .dictionaries import Dictionary
 from .fitting import fit_amplitude
@@ -144,17 +144,25 @@ def _contest(
 
 @kernel(inline=False)
 def _update_tree(
-    tree: NDArray[Any], score: NDArray[Any], first: int, stop: int, low: int, high: int
+    tree: NDArray[Any],
+    score: NDArray[Any],
+    floors: NDArray[Any],
+    first: int,
+    stop: int,
+    low: int,
+    high: int,
 ) -> None:
     """Follow a change in a range of scores, of which only those from `low` to `high` count.
 
-    Node k is the larger of 2k and 2k + 1; each leaf is the largest of `LANES` scores.
+    Node k is the larger of 2k and 2k + 1; each leaf is the largest of `LANES` scores that
+    are above their floors.
     """
     leaves = len(tree) // 2
     left, right = leaves + max(first, 0) // LANES, leaves + (min(stop, len(score)) - 1) // LANES
     for node in range(left, right + 1):
         t = (node - leaves) * LANES
-        tree[node] = largest(load(score, t)) if low <= t < high else 0
+        eligible = where(load(score, t) > load(floors, t), load(score, t), 0.0)
+        tree[node] = largest(eligible) if low <= t < high else 0
     while left > 1:
         left, right = left // 2, right // 2
         for node in range(left, right + 1):
@@ -162,13 +170,13 @@ def _update_tree(
 
 
 @kernel
-def _best_start(tree: NDArray[Any], score: NDArray[Any]) -> int:
+def _best_start(tree: NDArray[Any], score: NDArray[Any], floors: NDArray[Any]) -> int:
     node, leaves = 1, len(tree) // 2
     while node < leaves:
         node = 2 * node + (tree[2 * node + 1] > tree[2 * node])
-    best = first = (node - leaves) * LANES
-    for t in range(first, min(first + LANES, len(score))):
-        best = t if score[t] > score[best] else best
+    best = (node - leaves) * LANES
+    while not (score[best] == tree[node] and score[best] > floors[best]):
+        best += 1
     return best
 
 
@@ -189,6 +197,7 @@ def pursue(
     """
     residual, score, atoms = tables.residual, tables.score, dictionary.atoms
     length, origin, own = atoms.shape[1], tile[0], score[tile[0] : tile[1]]
+    floors = tables.floors[origin:]
     starts = np.empty(criterion.candidates, np.int64)
     amplitudes = np.empty(criterion.candidates, residual.dtype)
     scratch = np.empty((2, length), score.dtype)
@@ -196,10 +205,10 @@ def pursue(
     low, high, first, stop = 0, len(own), 0, len(own)
     found, rank = 0, math.inf
     while True:
-        _update_tree(tree, own, first, stop, low, high)
+        _update_tree(tree, own, floors, first, stop, low, high)
         if found == len(picks) or not attempts or not tree[1] > floor:
             break
-        best = _best_start(tree, own)
+        best = _best_start(tree, own, floors)
         if origin and best < low + 2 * length:
             first, stop, low = low, best + 1, best + 1
             continue

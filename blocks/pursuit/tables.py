@@ -42,6 +42,8 @@ class Tables(NamedTuple):
     """weights · residual"""
     score: NDArray[Any]
     choice: NDArray[Any]
+    floors: NDArray[Any]
+    """A start whose score is no more than this gets no atom."""
 
 
 @kernel

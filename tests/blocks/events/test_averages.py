@@ -95,3 +95,17 @@ def test_too_few_events_leave_the_signal_alone(rng):
     with pytest.warns(UserWarning, match="subtracted nothing"):
         y = blocks.SubtractAverage(**WINDOW)(x, events(np.array([100, 300])), rate=RATE)
     assert_array_equal(y, x)
+
+
+def test_subtraction_runs_on_an_endless_signal(load):
+    graph = load("""
+        blocks:
+          pulses: {type: pulse_source, template: [1, 3, 2], interval: 100, rate: 100}
+          find: {type: peak_picker, level: 2.5}
+          cancel: {type: subtract_average, before: 0.2, after: 0.4}
+          first: {type: head, samples: 200000}
+        connections: [pulses -> cancel -> first, pulses -> find -> cancel.events]
+    """)
+    result = graph.run()
+    assert result["cancel.subtracted"] > 1900
+    assert abs(result["first.y"]).max() < 1e-9
