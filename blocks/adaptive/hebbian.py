@@ -25,10 +25,11 @@ from ..common.adaptive_rules import POTENTIAL_FLOOR
 from ..maths.information_gradient import information_forces
 from ..maths.running_scale import running_scale, scale_memory
 
-# The weights start in a random direction, so the first steps are larger, to leave it sooner.
-_EXTRA_AT_START = 19  # in step sizes
+# With these, 97 of 100 runs find the uniform axis in the trial in docs/adaptive.md. Without the
+# larger first steps 66 do, and with a kernel as wide as the output's scale only 2.
+_EXTRA_AT_START = 19  # added to the first steps, in step sizes
 _EXTRA_HALF_LIFE = 1000  # samples
-_AUTO_SIZE = 0.25  # of the output's scale: narrow enough to show the shape of its density
+_AUTO_SIZE = 0.25  # of the output's scale
 
 
 class _Neuron(Learner, remedy="Lower step_size."):

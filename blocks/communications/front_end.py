@@ -31,7 +31,8 @@ MAX_LENGTH = 256
 SUSPECT = 2.2
 """A sample this many running scales from the centre is checked against the constellation.
 
-It can be low, as a sample that fits the constellation is kept as received.
+On the link in docs/adaptive.md, 3 doubles the errors under impulses, and 1.8 causes errors in
+16-QAM without any.
 """
 _AUTO_SYMBOLS = 11  # the automatic span, with which docs/adaptive.md measures the error rates
 _IDLE_MISSES = 8  # decisions in a frame that may break an idle pattern, as an impulse spoils a few
