@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Block, In, Inlet, Number, kernel, state
 
-from ..detection.noise_model import KERNEL_SCALES
-from ..maths.robust import REFERENCE, centre_and_scale, order_statistic
+from ..maths.robust import KERNEL_SCALES, REFERENCE, centre_and_scale, order_statistic
 
 _OUTLIER = 5.0  # robust standard deviations; one Gaussian sample in 1.7 million lies beyond
 _FRAME = 4 * REFERENCE

@@ -1,67 +1,114 @@
-"""Bursts of noise that are too short for a frame's scale, and so its threshold, to know of them.
+"""The test that keeps a burst of noise, too short for the local scale to follow, from detection.
 
-A detection must pass the threshold in units of the noise close around it too.
+A pulse explains its window, and leaves ordinary noise behind when it is subtracted. A burst does
+not. So a candidate's score is divided by the loudness of what its fit leaves, in the window and a
+margin to either side, and must still pass the threshold. The simulation that sets the threshold
+does the same, so the test costs no sensitivity in the noise that is modelled.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 from corrflow.runtime.arrays import read_only
-from corrflow.runtime.simd import abs2, is_complex
+from corrflow.runtime.simd import LANES, abs2, load, log2, minimum, store, total, zeros
 
+from .background import in_units
 from .scorer import Scorer
+from .statistics import shifted
 
-_MARGIN = 12  # samples to either side of a window, whose own are too few to tell a scale
-_ALLOWANCE = 1.1  # for the chance variation of that scale in steady noise
+MARGIN = 12
+"""Samples to either side of a window, whose own may be too few to tell a loudness."""
+_ALLOWANCE = 1.05  # for the chance variation of the loudness in steady noise
+_IMPULSE_ALLOWANCE = 5.0  # times the share of impulses, which make it vary more
+_QUIET = 0.25  # of the noise's power; it keeps a sample near 0 from ruling a geometric mean
+_LOUD = 10.0  # times the pulse's peak and the noise; a larger impulse counts as no more
+_UNDER_PULSE = 3.0  # how much more a sample under the pulse weighs than one beside it
+_STRONG = 0.5  # of a pulse's linear score; a strong one's correntropy score lags further behind
 
-Frames = tuple[NDArray[Any], int, int, NDArray[Any], NDArray[Any]]
-"""The samples, where the first frame starts, its length, and each frame's noise and threshold."""
+
+class Usual(NamedTuple):
+    """The most loudness that ordinary noise has, in units of its scale."""
+
+    predictor: float = 0.0
+    """Its correlation at lag 1. A sample less this much of the one before is its innovation."""
+    samples: float = 1.0
+    innovations: float = 1.0
 
 
-def in_bursts(
+def usual_loudness(standard: NDArray[Any], predictor: float, impulses: float) -> Usual:
+    """From samples of ordinary noise, of which the share `impulses` are outliers."""
+    ones = np.ones(len(standard), standard.real.dtype)
+    samples, innovations = _loudness(standard, ones, predictor, np.inf)
+    allowance = _ALLOWANCE + _IMPULSE_ALLOWANCE * impulses
+    return Usual(predictor, allowance * samples, allowance * innovations)
+
+
+def scores_beside_bursts(
+    x: NDArray[Any],
     scorer: Scorer,
-    frames: Frames,
-    places: NDArray[Any],
-    score: NDArray[Any],
-    amplitude: NDArray[Any],
+    found: NDArray[Any],
+    scales: NDArray[Any],
+    usual: NDArray[Any],
 ) -> NDArray[Any]:
-    """Which of the windows at `places`, all above the threshold, owe that to a burst."""
-    (x, first, frame, noise, thresholds), template = frames, scorer.template
-    own, marked = places // frame, np.empty(len(places), bool)
-    # A strong pulse's score grows more slowly than its size, which is then the fairer measure.
-    strength = np.maximum(score * noise["scale"][own], abs(amplitude) * scorer.norm)
-    stops = np.minimum(first + (own + 1) * frame + len(template) - 1, len(x))
-    fits = np.column_stack([noise["centre"][own], amplitude])
-    _mark(read_only(x), template, first + places, stops, fits, strength / thresholds[own], marked)
-    return marked
+    """The scores of one template's candidates, lowered where it is louder than usual around them.
+
+    `x` has no centre, and starts a margin before place 0. Each candidate has a scale of the noise
+    in `scales`, and a row in `usual`.
+    """
+    template, peak = scorer.template, scorer.peak
+    sizes, excess = abs(template) / peak, np.empty(len(found))
+    weights = 1 + np.pad(_UNDER_PULSE * sizes / sizes.mean(), MARGIN)
+    heights = abs(found["amplitude"]) * (peak / scales.astype(float))
+    fits = found, scales, _LOUD * (1 + heights), usual, scorer.statistic.is_linear
+    _measure(read_only(x), np.pad(template, MARGIN), weights, fits, excess)
+    strength = np.maximum(found["score"], _STRONG * heights * np.sqrt(abs2(sizes).sum()))
+    return np.asarray(np.minimum(found["score"], strength / excess))
 
 
 @kernel(inline=False)
-def _mark(
-    x: NDArray[Any],
-    template: NDArray[Any],
-    starts: NDArray[Any],
-    stops: NDArray[Any],
-    fits: NDArray[Any],
-    tolerated: NDArray[Any],
-    in_burst: NDArray[Any],
+def _measure(
+    x: NDArray[Any], template: NDArray[Any], weights: NDArray[Any], fits: Any, excess: NDArray[Any]
 ) -> None:
-    """Mark the windows around which the noise is louder than their `tolerated` scale.
+    """How many times louder than usual the residual of each fit is."""
+    found, scales, limits, usual, is_linear = fits
+    window, residual = np.empty_like(template), np.empty_like(template)
+    pulse, frequency = template, 0.0
+    for index in range(len(found)):
+        fit, predictor = found[index], usual[index, 0]
+        if fit["frequency"] != frequency:
+            frequency = float(fit["frequency"])
+            pulse = shifted(template, frequency, -MARGIN)
+        for k in range(0, len(residual), LANES):
+            lanes = load(x, fit["place"] + k)
+            store(window, k, in_units(lanes, scales[index]))
+            store(residual, k, in_units(lanes - fit["amplitude"] * load(pulse, k), scales[index]))
+        samples, innovations = _loudness(residual, weights, predictor, limits[index])
+        before = _loudness(window, weights, predictor, limits[index])
+        if is_linear:  # its fit smears an impulse over the window, which is no burst
+            samples, innovations = min(samples, before[0]), min(innovations, before[1])
+        # A fit to a plateau matches the taps of one sign, and makes the window rougher than it was.
+        roughening = max(innovations / before[1], 1.0)
+        excess[index] = roughening * max(samples / usual[index, 1], innovations / usual[index, 2])
 
-    The noise is what the fit, a row of centre and amplitude, leaves of `x[: stop]`. A window that
-    it explains well is never marked, so pulses may follow each other, or precede loud data.
+
+@kernel(inline=False)
+def _loudness(
+    x: NDArray[Any], weights: NDArray[Any], predictor: float, limit: float
+) -> tuple[float, float]:
+    """The weighted geometric means of the sizes of samples, and of their innovations.
+
+    A lone impulse hardly moves a geometric mean. The innovations show a burst of a high pitch
+    that a louder, slow background would hide.
     """
-    median_size, span = 0.8326 if is_complex(x) else 0.6745, len(template)
-    for n in range(len(starts)):
-        first, stop = max(starts[n] - _MARGIN, 0), min(starts[n] + span + _MARGIN, stops[n])
-        loud = misfits = 0
-        for k in range(first - starts[n], stop - starts[n]):
-            inside = 0 <= k < span
-            left = x[starts[n] + k] - fits[n, 0] - (fits[n, 1] * template[k] if inside else 0)
-            size = abs2(left / (median_size * tolerated[n]))
-            loud += size > _ALLOWANCE**2
-            misfits += inside and size > 0.5**2
-        in_burst[n] = 2 * loud > stop - first and 2 * misfits > span
+    samples = innovations = mass = zeros(weights)
+    for k in range(0, len(x) - 1, LANES):
+        sample, weight = load(x, k + 1), load(weights, k + 1)
+        innovation = minimum(abs2(sample - predictor * load(x, k)), limit**2)
+        samples = samples + weight * log2(minimum(abs2(sample), limit**2) + _QUIET)
+        innovations = innovations + weight * log2(innovation * (1 / (1 - predictor**2)) + _QUIET)
+        mass = mass + weight
+    twice = 2.0 * total(mass)
+    return 2 ** (total(samples) / twice), 2 ** (total(innovations) / twice)

@@ -1,4 +1,9 @@
-"""What a matched filter knows of the noise in each frame."""
+"""A model of the noise that thresholds can be worked out from: its distribution and its spectrum.
+
+The noise is taken to be a coloured background with independent impulses on it. Outliers that
+crowd together more than chance allows are no such impulses but events: pulses, bursts or
+artefacts. They are left out, so that pulses cannot raise the threshold over themselves.
+"""
 
 import functools
 import math
@@ -8,84 +13,143 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import (
-    LANES,
-    abs2,
-    conj,
-    is_complex,
-    lane_numbers,
-    load,
-    maximum,
-    store,
-    total,
-    where,
-    zeros,
-)
+from corrflow.runtime.simd import abs2
 
-from ..maths.kernels import gaussian
-from ..maths.robust import median_centre, robust_scale
+from .background import OUTLIER
+from .bursts import MARGIN, usual_loudness
 
-KERNEL_SCALES = 3 / math.sqrt(2)
-"""The automatic kernel size, in robust standard deviations."""
-_LARGEST = 1e12  # in standard deviations; sums of its square still fit single precision
+GRID = 4096
+"""The size of the table of quantiles."""
+GRID_REACH = 8.0
+"""The largest Gaussian value that it covers."""
+_LEAST_SAMPLES = 64  # with fewer, the noise is taken to be white and Gaussian
+_EVENT_LENGTHS = 4, 16, 64
+_EVENT_CHANCE = 3e-4  # that independent impulses crowd so much, in a stretch of such a length
+_TAIL_SAMPLES = 100  # the most that the tail's shape is estimated from
+_KEPT_POWER = 0.98  # about that of Gaussian noise, in units of its local scale, without outliers
+_LARGEST = 1e12
+
+
+class NoiseModel:
+    """Made from samples in units of the noise's local scale, for templates of `span` samples."""
+
+    def __init__(self, standard: NDArray[Any], span: int):
+        self.is_complex = standard.dtype.kind == "c"
+        is_outlier = abs2(standard) > OUTLIER**2
+        is_noise = ~_events(is_outlier)
+        self.count = max(int(np.count_nonzero(is_noise)), _LEAST_SAMPLES)
+        self.gaussian, beyond = _gaussian_grid(self.is_complex)
+        """Gaussian values; for complex noise, sizes."""
+        self.shares = -np.gradient(beyond)
+        """The probability of each."""
+        self.quantiles = self.gaussian
+        """The noise's value of the same rank as each."""
+        self.span = span
+        self.correlation = np.eye(1, span + 2 * MARGIN)[0]
+        """The background's autocorrelation, from 1 at lag 0."""
+        noise = standard[is_noise]
+        if self.count > _LEAST_SAMPLES:
+            is_background = is_noise & ~is_outlier
+            background = standard * is_background
+            if power := abs2(background).sum():
+                self.correlation = _autocorrelation(background, len(self.correlation))
+                # Lulls too short for the local scale to follow must not make the rest seem quieter.
+                noise *= max(math.sqrt(_KEPT_POWER * np.count_nonzero(is_background) / power), 1)
+            self.quantiles = _quantiles(noise, beyond)
+        else:
+            noise = np.random.default_rng(0).standard_normal(1024).astype(noise.dtype)
+        self.impulses = self.mean_of(abs(self.quantiles) > OUTLIER)
+        """Their share of the samples."""
+        predictor = float(np.clip(self.correlation[1].real, -0.999, 0.999))
+        self.usual = usual_loudness(noise, predictor, self.impulses)
+
+    def mean_of(self, values: NDArray[Any]) -> float:
+        """The expectation of a function, given its value at each of the `quantiles`."""
+        return float((self.shares * values).sum())
+
+    def spectrum(self, size: int) -> NDArray[Any]:
+        """The background's power at each of `size` frequencies, where white noise has 1."""
+        return 2 * np.fft.fft(self.correlation[: self.span], size).real - 1
+
+
+def _events(is_outlier: NDArray[Any]) -> NDArray[Any]:
+    """Mark the stretches that hold more outliers than the rest of the signal can explain."""
+    in_event, outliers = np.zeros(len(is_outlier), bool), np.flatnonzero(is_outlier)
+    for _ in range(2 if len(outliers) else 0):  # the first pass's share includes the events
+        share = (np.count_nonzero(~in_event[outliers]) + 1) / (np.count_nonzero(~in_event) + 2)
+        for length in _EVENT_LENGTHS:
+            _mark_crowds(outliers, length, _crowd(length, share), in_event)
+    return in_event
+
+
+def _crowd(length: int, share: float) -> int:
+    """The fewest outliers in `length` samples that are too many to be chance."""
+    chance = 0.0
+    for count in range(length, 2, -1):
+        chance += math.comb(length, count) * share**count * (1 - share) ** (length - count)
+        if chance > _EVENT_CHANCE:
+            return count + 1
+    return 3
+
+
+@kernel
+def _mark_crowds(outliers: NDArray[Any], length: int, crowd: int, marked: NDArray[Any]) -> None:
+    """Mark each `crowd` outliers that lie within `length` samples, and the event's flanks."""
+    done = 0
+    for index in range(len(outliers) - crowd + 1):
+        first, last = outliers[index], outliers[index + crowd - 1]
+        if last - first < length:
+            flank = length // 4
+            for n in range(max(first - flank, done), min(last + flank + 1, len(marked))):
+                marked[n], done = True, n
 
 
 @functools.cache
-def noise_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    numbers = "scale", "kernel_size", "efficiency", "outliers", "colour"
-    return np.dtype([("centre", dtype), *((name, float) for name in numbers)], align=True)
+def _gaussian_grid(of_complex: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Gaussian values (of complex ones, the sizes) and the chance of exceeding each."""
+    middles = (np.arange(GRID) + 0.5) / GRID
+    if of_complex:
+        return middles * GRID_REACH, np.exp(-((middles * GRID_REACH) ** 2))
+    values = (2 * middles - 1) * GRID_REACH
+    return values, np.array([math.erfc(value / math.sqrt(2)) / 2 for value in values])
 
 
-@kernel(inline=False)
-def standardise(x: NDArray[Any], centre: Any, scale: float, standard: NDArray[Any]) -> None:
-    for n in range(0, len(x), LANES):
-        deviation = load(x, n) - centre
-        size = maximum(abs(deviation.real), abs(deviation.imag))
-        store(standard, n, deviation / maximum(size * (1 / _LARGEST), scale))
+def _quantiles(noise: NDArray[Any], beyond: NDArray[Any]) -> NDArray[Any]:
+    """The values that the noise exceeds with each chance, also beyond its largest sample."""
+    of_complex = noise.dtype.kind == "c"
+    ranked = np.sort(abs(noise) if of_complex else noise)
+    table = ranked[np.minimum((1 - beyond) * len(noise), len(noise) - 1).astype(int)].astype(float)
+    count = min(len(noise) // 40, _TAIL_SAMPLES) + 1
+    ends = ranked[-count:] if of_complex else abs(np.append(ranked[:count], ranked[-count:]))
+    rarity = beyond if of_complex else np.minimum(beyond, beyond[::-1])
+    rarer = np.maximum(1 / (len(noise) * rarity), 1)
+    table *= _tail_growth(np.sort(ends)[-count:].astype(float), rarer)
+    return np.asarray(table.clip(-_LARGEST, _LARGEST))
 
 
-@kernel(inline=False)
-def describe_noise(
-    x: NDArray[Any], first: int, frame: int, span: int, kernel_size: float, noise: NDArray[Any]
-) -> None:
-    """Fill in `noise` for the frames of windows, each `span` long, that start at `x[first]`.
+def _tail_growth(sizes: NDArray[Any], rarer: NDArray[Any]) -> Any:
+    """How much larger than the largest sample are values that are `rarer` times as rare.
 
-    A frame borrows what it lacks from earlier samples. A `kernel_size` of 0 is automatic.
+    `sizes` are the largest samples, in order. The tail is a generalized Pareto's, by the moment
+    estimator of Dekkers, Einmahl and de Haan.
     """
-    size = -(-(frame + span - 1) // LANES) * LANES  # medians are quicker in whole lanes
-    scratch, standard = np.empty(size, x.real.dtype), np.empty(size + LANES, x.dtype)
-    for index in range(len(noise)):
-        stop = min(first + (index + 1) * frame + span - 1, len(x))
-        recent, model = x[max(stop - size, 0) : stop], noise[index]
-        model["centre"] = centre = median_centre(recent, scratch)
-        scale = robust_scale(recent, centre, scratch)
-        model["scale"] = scale = scale if scale > np.finfo(scratch.dtype).tiny else 1.0
-        model["kernel_size"] = kernel_size or KERNEL_SCALES * scale
-        standardise(recent, centre, scale, standard)
-        _describe_shape(standard[: len(recent)], model["kernel_size"] / scale, model)
+    count = len(sizes) - 1
+    if count < 8 or not 0 < sizes[0] < sizes[-2]:
+        return 1.0
+    excess = np.log(sizes[1:] / sizes[0])
+    bend = 1 - 0.5 / max(1 - excess.mean() ** 2 / np.mean(excess**2), 1e-3)
+    index = min(max(excess.mean() + bend, 1e-3), 2)
+
+    def quantile(rarity: Any) -> Any:
+        return 1 + excess.mean() * (1 - bend) * (rarity**index - 1) / index
+
+    return quantile(count * rarer) / quantile(count)
 
 
-@kernel
-def _describe_shape(standard: NDArray[Any], size: float, model: Any) -> None:
-    """The efficiency η = E[w·(1 − 2v)] / E[v·w²], with v = |n|²/2σ², makes scores unit normal."""
-    parts = 1.0 if is_complex(standard) else 2.0
-    slope = spread = outliers = power = lagged = zeros(load(standard, 0).real)
-    for n in range(0, len(standard), LANES):
-        noise = load(standard, n)
-        weight = where(lane_numbers(slope) < len(standard) - n, gaussian(noise, size), 0.0)
-        v = abs2(noise) * (0.5 / size**2)
-        slope = slope + weight * (1.0 - parts * v)
-        spread = spread + v * weight * weight
-        outliers = outliers + where(abs2(noise) > 9.0, 1.0, zeros(slope))
-        tame, following = _tame(noise), _tame(load(standard, n + 1))
-        power = power + abs2(tame)
-        lagged = lagged + (tame * conj(following)).real
-    least = 0.1 * len(standard) * min(0.5 / size**2, 1.0)  # noise-free input has no spread
-    model["efficiency"] = max(total(slope), 1e-3) / max(total(spread), least)
-    model["outliers"] = total(outliers) / len(standard)
-    model["colour"] = total(lagged) / (total(power) + 1)
-
-
-@kernel
-def _tame(standard: Any) -> Any:
-    return where(abs2(standard) > 9.0, 0.0, standard)
+def _autocorrelation(x: NDArray[Any], lags: int) -> NDArray[Any]:
+    size = -(-(len(x) + lags) // 2048) * 2048  # a length that the FFT is quick at
+    forward, back = (
+        (np.fft.fft, np.fft.ifft) if x.dtype.kind == "c" else (np.fft.rfft, np.fft.irfft)
+    )
+    sums = back(abs2(forward(x, size, norm="ortho")))[:lags]
+    return np.asarray(sums / sums[0].real, np.result_type(x, float))

@@ -1,86 +1,161 @@
-"""The linear statistic of a long template, through the FFT."""
+"""Correlating with a bank of templates through the FFT, at one frequency or at many.
 
-from typing import Any
+Frequencies are searched in steps of half a turn over the template, but only every other one takes
+a transform. Those between are interpolated from their two neighbours, which is correlating with a
+tapered template. So no frequency loses more than 1.3 dB.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, abs2, is_complex, largest, load, maximum, store, zeros
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    conj,
+    from_parts,
+    is_complex,
+    load,
+    maximum,
+    store,
+    where,
+)
 
-from ..maths.overlap_save import convolve, response, transform_size, twiddles, workspace
-from .noise_model import standardise
-from .scorer import Scorer
-from .statistics import correlation
+from ..maths.overlap_save import (
+    filtered,
+    load_outputs,
+    response,
+    store_outputs,
+    transform,
+    transform_size,
+    twiddles,
+    workspace,
+)
+from .background import cell_of
+from .bank import Bank
 
-_ROUNDING = 0.01  # the most that the largest sample times eps may be, in standard deviations
-
-
-def is_long(span: int, dtype: np.dtype[Any]) -> bool:
-    """Whether the FFT is the faster way."""
-    return span > (32 if dtype.kind == "c" else 80)
+_LEAST_FRAME = 4096  # windows; a frame has a fixed cost in Python
+_LEAST_TRANSFORM = 1024
 
 
 def spectral_frame(span: int) -> int:
-    """The windows that one real transform gives, or two complex ones."""
-    return 2 * ((transform_size(span) - span + 1) // LANES * LANES)
+    """A number of windows that fills pairs of transforms, as real signals go two at a time."""
+    pair = 2 * ((transform_size(span) - span + 1) // cell_of(span) * cell_of(span))
+    return pair * -(-_LEAST_FRAME // pair)
 
 
-class SpectralScorer(Scorer):
-    def __init__(self, template: NDArray[Any], *, centred: bool):
-        super().__init__(correlation, template, 0.0, centred=centred)
-        self.tile, self.nanoseconds = spectral_frame(len(template)), 0.5 * template.itemsize
-        self.size, self.precision = transform_size(len(template)), template.real.dtype
-        self.roots, planes = (
-            twiddles(self.size, self.precision),
-            workspace(self.size, self.precision),
-        )
-        self.spectrum = response(template[::-1].conj() / self.norm, planes, self.roots)
+def size_for(span: int, windows: int) -> int:
+    """The transform's size for a frame. A short last frame takes a shorter one."""
+    enough = 1 << (windows + span + LANES - 2).bit_length()
+    return min(max(enough, _LEAST_TRANSFORM), transform_size(span))
 
-    def fill(
-        self,
-        x: NDArray[Any],
-        noise: NDArray[Any],
-        frame: int,
-        score: NDArray[Any],
-        amplitude: NDArray[Any],
-    ) -> None:
-        planes, peaks = workspace(self.size, self.precision), np.empty(-(-len(score) // frame))
-        transform = planes, self.roots, self.spectrum
-        _correlate(
-            x, len(self.template), self.norm, noise, frame, transform, score, amplitude, peaks
-        )
-        # The FFT spreads the rounding error of a huge sample over its whole frame.
-        for index in np.flatnonzero(peaks > _ROUNDING / np.finfo(self.precision).eps):
-            own = slice(index * frame, (index + 1) * frame)
-            super().fill(x[own.start :], noise[index:], frame, score[own], amplitude[own])
+
+class Plan(NamedTuple):
+    """What the transforms of one size need."""
+
+    size: int
+    step: int
+    """The windows that one transform gives."""
+    roots: NDArray[Any]
+    responses: NDArray[Any]
+    """Of each template."""
+    carriers: NDArray[Any]
+    """A row for each frequency that takes a transform."""
+    blends: NDArray[Any]
+    """For each template, the a for which a·upper + a*·lower is the correlation between two."""
+    frequencies: NDArray[Any]
+    """All that are searched, in cycles per sample."""
+
+    @classmethod
+    def of(cls, bank: Bank, size: int) -> "Plan":
+        dtype, span = bank.units.dtype, bank.span
+        precision = np.finfo(dtype).dtype
+        planes, roots = workspace(size, precision), twiddles(size, precision)
+        responses = np.array([response(unit[::-1].conj(), planes, roots) for unit in bank.units])
+        carriers, blends = np.empty((0, size), dtype), np.empty(0, dtype)
+        if len(bank.offsets) > 1:
+            phasors = np.exp(1j * math.pi / span * np.arange(2 * span)).astype(dtype)
+            carriers = phasors.take(np.outer(bank.offsets[::2], np.arange(size)) % (2 * span))
+            power = abs2(bank.units)
+            phase = np.sign(np.vecdot(power, phasors[:span]))
+            overlap = (np.vecdot(phasors[::2], power) * phase**2).real
+            blends = (phase / np.sqrt(np.maximum(2 + 2 * overlap, 1e-3))).astype(dtype)
+        step = (size - span + 1) // LANES * LANES
+        return cls(size, step, roots, responses, carriers, blends, bank.offsets / (2 * span))
 
 
 @kernel(inline=False)
-def _correlate(
+def correlate(x: NDArray[Any], plan: Any, planes: NDArray[Any], rows: Any, products: Any) -> None:
+    """Correlate each window of `x` with the templates from `rows[0]` up to `rows[1]`."""
+    frame = np.empty(2 * plan.size, planes.dtype)
+    for start in range(0, products.shape[1], plan.step if is_complex(x) else 2 * plan.step):
+        _copy(planes[transform(x[start:], plan.step, planes, plan.roots) :], frame)
+        for row in range(*rows):
+            _copy(frame, planes[: len(frame)])
+            result = filtered(0, planes, plan.roots, plan.responses[row])
+            store_outputs(planes[result:], plan.step, products[row - rows[0]][start:])
+
+
+@kernel(inline=False)
+def correlate_at_best_frequency(
     x: NDArray[Any],
-    span: int,
-    norm: float,
-    noise: NDArray[Any],
-    frame: int,
-    transform: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
-    score: NDArray[Any],
-    amplitude: NDArray[Any],
-    peaks: NDArray[Any],
+    plan: Any,
+    planes: NDArray[Any],
+    rows: Any,
+    weights: NDArray[Any],
+    products: NDArray[Any],
+    frequencies: NDArray[Any],
 ) -> None:
-    """As `correlation`. `peaks` gets each frame's largest sample, in standard deviations."""
-    standard, step = np.empty(frame + span - 1, x.dtype), frame // 2
-    planes, roots, spectrum = transform
-    for index in range(len(peaks)):
-        model, first = noise[index], index * frame
-        product = amplitude[first : first + frame]
-        r, power = standard[: len(product) + span - 1], zeros(score)
-        standardise(x[first : first + len(r)], model["centre"], model["scale"], r)
-        for n in range(0, len(r), LANES):
-            power = maximum(power, abs2(load(r, n)))
-        peaks[index] = largest(power) ** 0.5
-        for n in range(0, len(product), step if is_complex(x) else frame):
-            convolve(r[n:], product[n:], step, planes, roots, spectrum)
-        for n in range(0, len(product), LANES):
-            store(score, first + n, abs(load(product, n)))
-            store(product, n, load(product, n) * (model["scale"] / norm))
+    """As `correlate`, at the frequency where a window's power times its weight is greatest."""
+    frames = np.empty((len(plan.carriers), 2 * plan.size), planes.dtype)
+    mixed, lower = np.empty(plan.size, x.dtype), np.zeros(plan.step, x.dtype)
+    merits = np.empty(plan.step, planes.dtype)
+    for start in range(0, products.shape[1], plan.step):
+        for index in range(len(frames)):
+            for n in range(0, plan.size, LANES):
+                store(mixed, n, load(x, start + n) * conj(load(plan.carriers[index], n)))
+            _copy(planes[transform(mixed, plan.step, planes, plan.roots) :], frames[index])
+        for row in range(*rows):
+            best = products[row - rows[0]][start:][: plan.step]
+            found, blend = frequencies[row - rows[0]][start:][: plan.step], plan.blends[row]
+            merits.fill(-1)
+            for index in range(len(frames)):
+                _copy(frames[index], planes[: 2 * plan.size])
+                place = filtered(0, planes, plan.roots, plan.responses[row])
+                result, carrier, own = planes[place:], plan.carriers[index], 2 * index
+                weight, frequency = weights[row, own], plan.frequencies[own]
+                weight_between = weights[row, own - 1] if index else 0.0
+                frequency_between = plan.frequencies[own - 1]
+                for n in range(0, len(best), LANES):
+                    # The carrier refers the phase to the window's own start.
+                    real, imag = load_outputs(result, n)
+                    upper = from_parts(x, real, imag) * load(carrier, n)
+                    between = blend * upper + conj(blend) * load(lower, n)
+                    store(lower, n, upper)
+                    leader = load(merits, n), load(best, n), load(found, n)
+                    leader = _better(leader, upper, weight, frequency)
+                    leader = _better(leader, between, weight_between, frequency_between)
+                    store(merits, n, leader[0])
+                    store(best, n, leader[1])
+                    store(found, n, leader[2])
+
+
+@kernel
+def _better(leader: Any, product: Any, weight: float, frequency: float) -> Any:
+    """The merit, product and frequency of each lane's leader or its challenger."""
+    merit = abs2(product) * weight
+    wins = merit > leader[0]
+    return (
+        maximum(merit, leader[0]),
+        where(wins, product, leader[1]),
+        where(wins, frequency, leader[2]),
+    )
+
+
+@kernel(inline=False)
+def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
+    for n in range(0, len(target), LANES):
+        store(target, n, load(source, n))

@@ -1,9 +1,12 @@
 """The matched filters' statistics, on `LANES` windows at a time.
 
 Window n is `x[n + places]`, so the same code slides along a signal and scores a table of
-simulated windows. `noise[n // frame]` describes its noise. The template's peak is 1.
+simulated windows. Its noise has the scale `scale[n // cell]`. The template's peak is 1, and a
+`kernel_size` of 0 is automatic.
 """
 
+import cmath
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,7 @@ from corrflow.runtime.simd import (
     largest,
     load,
     log2,
+    maximum,
     sqrt,
     store,
     where,
@@ -27,10 +31,12 @@ from corrflow.runtime.simd import (
 )
 
 from ..maths.kernels import LOG2_E
-from .noise_model import standardise
+from ..maths.robust import KERNEL_SCALES
+from .background import in_units, standardise
 
 MISMATCH = 0.3
 """How far a real pulse may differ from the template, as a share of its peak."""
+_LEAST_NOISE = 1e-6  # in kernel sizes; it keeps the scores of noise-free pulses finite
 _REWEIGHTINGS = 2
 _MEDIAN_OCTAVES = 0.06  # the reweighted steps need no better start than this
 
@@ -40,8 +46,9 @@ def fitted_correntropy(
     x: NDArray[Any],
     template: NDArray[Any],
     places: NDArray[Any],
-    noise: NDArray[Any],
-    frame: int,
+    kernel_size: float,
+    scale: NDArray[Any],
+    cell: int,
     score: NDArray[Any],
     amplitude: NDArray[Any],
 ) -> None:
@@ -50,17 +57,18 @@ def fitted_correntropy(
     score² = η · (β/β₀)² · Σ[w(r − c·t) − w(r)], with w(e) = exp(−|e/β|²), β₀ = √2 · kernel size
     and β² = β₀² + (0.3·|c|)².
     """
-    standard = np.empty(frame + places[-1] + LANES, x.dtype)
+    standard = np.empty(cell + places[-1], x.dtype)
     # Dividing by the template turns each sample into a vote for c; the second row gives Im c.
     voters, weights = np.empty((2, len(template)), x.dtype), np.empty(len(template), score.dtype)
     for k in range(len(template)):
         voters[0, k], weights[k] = 1 / template[k], abs(template[k])
         voters[1, k] = from_parts(x, voters[0, k].imag, -voters[0, k].real)
-    for first in range(0, len(score), frame):
-        model, count = noise[first // frame], min(frame, len(score) - first)
-        beta = model["kernel_size"] * 2**0.5
+    for first in range(0, len(score), cell):
+        noise, count = float(scale[first // cell]), min(cell, len(score) - first)
+        beta = (kernel_size or KERNEL_SCALES * noise) * 2**0.5
+        efficiency = gaussian_efficiency(noise / beta, is_complex(x))
         r = standard[: count + places[-1]]
-        standardise(x[first : first + len(r)], model["centre"], beta, r)
+        standardise(x[first:], beta, r)
         for n in range(0, count, LANES):
             real = _weighted_median(r, n, places, voters[0], weights)
             imag = _weighted_median(r, n, places, voters[1], weights) if is_complex(x) else real
@@ -72,12 +80,20 @@ def fitted_correntropy(
             for k in range(len(template)):
                 sample = load(r, n + places[k])
                 gain += exp2(decay * abs2(sample - c * template[k])) - exp2(decay * abs2(sample))
-            store(
-                score,
-                first + n,
-                sqrt(where(gain > 0.0, gain * widening * model["efficiency"], 0.0)),
-            )
+            store(score, first + n, sqrt(maximum(gain, 0.0) * widening) * efficiency**0.5)
             store(amplitude, first + n, c * beta)
+
+
+@kernel
+def gaussian_efficiency(scale: float, of_complex: bool) -> float:
+    """The η that makes a score a standard normal's size in Gaussian noise of `scale`·β₀.
+
+    It is E[w·(1 − 2v)] / E[v·w²] with v = |noise/β₀|², and has 1 − v for complex noise.
+    """
+    power = min(max(scale, _LEAST_NOISE), 1 / _LEAST_NOISE) ** 2
+    if of_complex:
+        return ((1 + 2 * power) / (1 + power)) ** 2 / power
+    return float(((1 + 4 * power) / (1 + 2 * power)) ** 1.5 / power)
 
 
 @kernel
@@ -135,19 +151,23 @@ def plain_correntropy(
     x: NDArray[Any],
     template: NDArray[Any],
     places: NDArray[Any],
-    noise: NDArray[Any],
-    frame: int,
+    kernel_size: float,
+    scale: NDArray[Any],
+    cell: int,
     score: NDArray[Any],
     amplitude: NDArray[Any],
 ) -> None:
     """The mean of exp(−|r − t|² / 2σ²). Here t has its own size, and the amplitude is 1."""
-    scaled, t = np.empty(frame + places[-1] + LANES, x.dtype), np.empty(len(template), x.dtype)
-    for first in range(0, len(score), frame):
-        count = min(frame, len(score) - first)
-        unit = noise[first // frame]["kernel_size"] / (LOG2_E / 2) ** 0.5
+    scaled, t = np.empty(cell + places[-1], x.dtype), np.empty(len(template), x.dtype)
+    for first in range(0, len(score), cell):
+        count = min(cell, len(score) - first)
+        unit = (kernel_size or KERNEL_SCALES * scale[first // cell]) / (LOG2_E / 2) ** 0.5
         r = scaled[: count + places[-1]]
-        standardise(x[first : first + len(r)], template[0], unit, r)
-        standardise(template, template[0], unit, t)
+        # Subtracting before scaling keeps the precision of a template that has a large offset.
+        for n in range(0, len(r), LANES):
+            store(r, n, in_units(load(x, first + n) - template[0], unit))
+        for n in range(0, len(t), LANES):
+            store(t, n, in_units(load(template, n) - template[0], unit))
         for n in range(0, count, LANES):
             similarity = zeros(score)
             for k in range(len(t)):
@@ -161,22 +181,34 @@ def correlation(
     x: NDArray[Any],
     template: NDArray[Any],
     places: NDArray[Any],
-    noise: NDArray[Any],
-    frame: int,
+    kernel_size: float,
+    scale: NDArray[Any],
+    cell: int,
     score: NDArray[Any],
     amplitude: NDArray[Any],
 ) -> None:
-    """|Σ (r − centre)·t*| / (scale · ‖t‖), and the least-squares amplitude."""
-    centred, energy = np.empty(frame + places[-1] + LANES, x.dtype), 0.0
+    """|Σ r·t*| / (scale · ‖t‖), and the least-squares amplitude."""
+    standard, energy = np.empty(cell + places[-1], x.dtype), 0.0
     for k in range(len(template)):
         energy += abs2(template[k])
-    for first in range(0, len(score), frame):
-        model, count = noise[first // frame], min(frame, len(score) - first)
-        r = centred[: count + places[-1]]
-        standardise(x[first : first + len(r)], model["centre"], model["scale"], r)
+    for first in range(0, len(score), cell):
+        noise, count = float(scale[first // cell]), min(cell, len(score) - first)
+        r = standard[: count + places[-1]]
+        standardise(x[first:], noise, r)
         for n in range(0, count, LANES):
             product = zeros(r)
             for k in range(len(template)):
                 product += load(r, n + places[k]) * conj(template[k])
             store(score, first + n, abs(product) * energy**-0.5)
-            store(amplitude, first + n, product * (model["scale"] / energy))
+            store(amplitude, first + n, product * (noise / energy))
+
+
+@kernel(inline=False)
+def shifted(template: NDArray[Any], frequency: float, first: int) -> NDArray[Any]:
+    """A complex template moved by a frequency in cycles per sample. It starts at time `first`."""
+    moved, turn = template.copy(), cmath.rect(1.0, math.tau * frequency)
+    phasor = cmath.rect(1.0, math.tau * frequency * first)
+    for k in range(len(moved)):
+        value = moved[k] * phasor
+        moved[k], phasor = from_parts(moved, value.real, value.imag), phasor * turn
+    return moved

@@ -1,97 +1,183 @@
-"""Which threshold holds in each frame: calibrating is slow, so each kind of noise gets it once."""
+"""The threshold of each template in each frame, from a model of the recent noise."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..maths.sharing import shared_out
-from .calibration import calibrate
-from .scorer import Scorer
+from corrflow.runtime.simd import abs2
 
-SETTLING_FRAMES = 8
-"""A threshold from one frame is replaced once this many of its kind have followed each other."""
-_REFRESH_FRAMES = 1024
-_MOST_KINDS = 256
+from ..maths.robust import KERNEL_SCALES
+from .background import Background
+from .bank import Bank
+from .bursts import Usual
+from .noise_model import NoiseModel
+from .simulation import gaussian_threshold, simulated_gain, simulated_threshold
+from .statistics import gaussian_efficiency
 
-
-@dataclass
-class _Kind:
-    frames_left: int
-    threshold: float = math.nan
+_MODELLED_SAMPLES = 2**15
+_GROWTH = 8  # steady noise is modelled again each time it has lasted this many times as long
+_REFRESH = 2**20  # samples, at the most, between models
+_MOST_SIMULATED = 256  # samples of a template; for a longer one the formula errs on the safe side
+_MANY_TAPS = 48  # a sum over so many is Gaussian, if its terms are bounded
+_IMPULSIVE = 0.003  # the share of outliers; Gaussian noise has a sixth of that
+_COLOURED = 0.3  # the correlation at lag 1
+_WARIER, _RELAXING = 1.4, 0.99  # noise that keeps changing must change by more to be modelled anew
+_SAME_SHAPE = 0.9  # a template that correlates so well with the modelled one keeps its threshold
+_LEAST_SCORE = 0.25  # rounding errors score less
 
 
 class Thresholds:
-    def __init__(self, scorer: Scorer, false_alarm: float, frame: int):
-        self.scorer = scorer
+    """Models the noise at the start, when it changes, and now and then as more of it is known."""
+
+    def __init__(self, false_alarm: float):
         self.false_alarm = false_alarm
-        self.frame = frame
-        self.kinds: list[_Kind] = []
-        self.traits = np.empty((0, 4))
-        self.current = -1
-        self.run_length = 0
-        """Frames since the kind of noise last changed."""
-        self.waiting: list[tuple[_Kind, NDArray[Any], int]] = []
-        """Kinds that have no threshold yet, with their samples and number of chains."""
+        self.recent: deque[NDArray[Any]] = deque()
+        """The noise since it last changed, up to the present call."""
+        self.traits = np.full(4, np.inf)
+        """Those of the frame in which it was last modelled."""
+        self.lasted = self.due = 0
+        """The samples since it changed, and how many they will be when it is next modelled."""
+        self.tolerance = 1.0
+        """The difference of traits that is a change, as it was when the noise last changed."""
+        self.units = np.empty((0, 0))
+        """The templates that `levels` belong to."""
+        self.levels, self.usual = np.empty(0), Usual()
+        self.settled = self.levels
+        """The latest thresholds that did not come from the first frame after a change."""
 
-    def _traits_of(self, noise: NDArray[Any]) -> NDArray[Any]:
-        """What the threshold depends on, scaled so that a difference of 1 matters."""
-        traits = np.zeros((len(noise), 4))
-        traits[:, 0] = np.sqrt(noise["outliers"] + 0.01) / 0.06
-        traits[:, 1] = np.arctanh(noise["colour"]) / 0.2
-        if self.scorer.kernel_size or not self.scorer.fits_amplitude:
-            traits[:, 2] = np.log(noise["scale"]) / 0.15
-        if not (self.scorer.fits_amplitude and self.scorer.centred):
-            traits[:, 3] = (
-                np.arcsinh((noise["centre"].real + noise["centre"].imag) / noise["scale"]) / 0.2
-            )
-        return traits
-
-    def __call__(self, x: NDArray[Any], first: int, noise: NDArray[Any]) -> NDArray[Any]:
-        """The threshold of each frame that `noise` describes, from `x[first]` on."""
-        traits, runs, index = self._traits_of(noise), [], 0
-        while index < len(noise):
-            distances = abs(self.traits - traits[index]).max(axis=1)
-            if self.current < 0 or distances[self.current] > 1:
-                self.run_length = 0
-                self.current = int(distances.argmin()) if (distances <= 1).any() else -1
-            if self.current < 0 or self.kinds[self.current].frames_left == 0:
-                self._enlist(
-                    x[: first + (index + 1) * self.frame + len(self.scorer.template) - 1],
-                    traits[index],
+    def __call__(self, bank: Bank, background: Background) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The thresholds by frame, template and frequency; and each frame's usual loudness."""
+        traits, frame = _traits(bank, background), background.frame
+        levels = np.empty((background.frames, len(bank.templates), len(bank.offsets)))
+        usual = np.empty((background.frames, len(self.usual)))
+        index = since = 0
+        while index < background.frames:
+            # In silence the traits of the noise's kind are NaN, and so change nothing.
+            ages = self.lasted // frame + np.arange(background.frames - index)
+            tolerances = np.maximum(self.tolerance * _RELAXING**ages, 1)
+            changes = (abs(traits[index:] - self.traits) > tolerances[:, None]).any(axis=1)
+            if changes[0]:
+                self.tolerance = _WARIER * tolerances[0] if self.due else 1.0
+                self.recent.clear()
+                self.lasted, self.due, since = 0, 0, index * frame
+            if self.lasted >= self.due or not self._fits(bank):
+                self._model(bank, background, since, index)
+                self.traits = np.where(np.isnan(traits[index]), self.traits, traits[index])
+                count = 1
+            else:
+                count = min(
+                    int(np.append(changes, True).argmax()), (self.due - self.lasted) // frame
                 )
-            kind = self.kinds[self.current]
-            alike = abs(traits[index:] - self.traits[self.current]).max(axis=1) <= 1
-            count = min(int(np.append(alike, False).argmin()), kind.frames_left)
-            runs.append((kind, count))
-            kind.frames_left -= count
-            self.run_length += count
-            index += count
-        if self.waiting:
-            shared_out(self._calibrate, self.waiting[::-1], 1e6)  # the later ones are dearer
-            self.waiting.clear()
-        return np.repeat([kind.threshold for kind, _ in runs], [count for _, count in runs])
+            levels[index : index + count], usual[index : index + count] = self.levels, self.usual
+            index, self.lasted = index + count, self.lasted + count * frame
+        self._remember(background, since)
+        return levels, usual
 
-    def _calibrate(self, job: tuple[_Kind, NDArray[Any], int]) -> None:
-        kind, samples, chains = job
-        kind.threshold = calibrate(samples, self.scorer, self.false_alarm, self.frame, chains)
+    def _fits(self, bank: Bank) -> bool:
+        if bank.units is self.units or bank.units.shape != self.units.shape:
+            return bank.units is self.units
+        return bool(abs(np.vecdot(bank.units, self.units)).min() > _SAME_SHAPE)
 
-    def _enlist(self, past: NDArray[Any], traits: NDArray[Any]) -> None:
-        frames = min(self.run_length + 1, SETTLING_FRAMES)
-        if self.current >= 0 and frames < SETTLING_FRAMES:  # too little to improve on it yet
-            self.kinds[self.current].frames_left = SETTLING_FRAMES - frames
-            return
-        samples = past[-(frames * self.frame + len(self.scorer.template) - 1) :]
-        # One frame says too little about the noise to be worth a long simulation, and
-        # a long template makes each chain dear.
-        chains = 512 if frames == SETTLING_FRAMES else 192
-        chains = min(chains, max(2**17 // len(self.scorer.template) // 32 * 32, 128))
-        kind = _Kind(_REFRESH_FRAMES if frames == SETTLING_FRAMES else SETTLING_FRAMES - 1)
-        self.waiting.append((kind, samples, chains))
-        if self.current < 0:
-            self.kinds = [*self.kinds[1 - _MOST_KINDS :], kind]
-            self.traits = np.vstack([self.traits[1 - _MOST_KINDS :], traits])
-            self.current = len(self.kinds) - 1
-        self.kinds[self.current] = kind
+    def _model(self, bank: Bank, background: Background, since: int, index: int) -> None:
+        """Set the thresholds from the noise from window `since` to the end of frame `index`."""
+        frame, cells = background.frame, background.cells_of(index)
+        stop = background.windows_of(index).stop + background.span - 1
+        parts = [*self.recent, background.noise_samples(since, stop)]
+        samples = np.concatenate([part[-_MODELLED_SAMPLES:] for part in parts])
+        model = NoiseModel(samples[-_MODELLED_SAMPLES:], background.span)
+        centre = 0 if bank.statistic.centred else background.centre[cells.start]
+        scale = float(background.scale[cells].max())
+        self.levels = thresholds_for(bank, model, self.false_alarm, centre, scale)
+        if self.lasted or not self._fits(bank):
+            self.settled = self.levels
+        elif bank.statistic.centred:  # one odd frame may raise the thresholds, but not lower them
+            self.levels = np.maximum(self.levels, self.settled)
+        self.units, self.usual = bank.units, model.usual
+        wait = min((_GROWTH - 1) * (self.lasted + frame), _REFRESH)
+        self.due = self.lasted + max(wait // frame, 1) * frame
+
+    def _remember(self, background: Background, since: int) -> None:
+        samples = background.noise_samples(since, background.count)[-_MODELLED_SAMPLES:]
+        if len(samples):
+            self.recent.append(samples.copy())
+        while self.recent and sum(map(len, self.recent)) - len(self.recent[0]) >= _MODELLED_SAMPLES:
+            self.recent.popleft()
+
+
+def _traits(bank: Bank, background: Background) -> NDArray[Any]:
+    """What the thresholds depend on in each frame, scaled so that a difference of 1 matters."""
+    statistic, traits = bank.statistic, np.zeros((background.frames, 4))
+    traits[:, 0] = np.sqrt(background.outliers + 0.01) / 0.05
+    traits[:, 1] = np.arctanh(background.colour) / 0.2
+    traits[np.isnan(background.outliers), 1] = np.nan
+    firsts = np.arange(0, len(background.scale), background.frame // background.cell)
+    if statistic.kernel_size or not statistic.centred:
+        scale = np.maximum.reduceat(background.scale, firsts).astype(float)
+        traits[:, 2] = np.log(scale) / 0.15
+        if not statistic.centred:
+            centre = background.centre[firsts]
+            traits[:, 3] = np.arcsinh((centre.real + centre.imag) / scale) / 0.2
+    return traits
+
+
+def thresholds_for(
+    bank: Bank, model: NoiseModel, false_alarm: float, centre: Any, scale: float
+) -> NDArray[Any]:
+    """By template and frequency, the levels that noise passes with the chance `false_alarm`."""
+    chance = false_alarm / bank.trials
+    if not bank.statistic.fits_amplitude:
+        levels = [simulated_threshold(s, model, chance, centre, scale) for s in bank.scorers]
+        # In silence every score is the same, give or take rounding, and none is a detection.
+        return np.array([[level * (1 + 1e-5) + 1e-30] for level in levels])
+    gains, gaussian = bank.gains(model), gaussian_threshold(chance, model.is_complex)
+    levels = gaussian * gains
+    if not bank.statistic.is_linear:
+        levels *= _correntropy_spread(bank.statistic.kernel_size / scale, model)
+    for index, template in enumerate(bank.templates):
+        if _needs_simulation(bank, index, model):
+            level = simulated_threshold(bank.scorers[index], model, chance, centre, scale)
+            levels[index] = level * gains[index] / simulated_gain(template, model)
+        elif bank.statistic.is_linear:
+            unit = bank.units[index]
+            levels[index] = _linear_threshold(unit, model, chance, gains[index])
+            levels[index] += abs(centre * unit.sum()) / scale
+    # The gains are estimates, which widens the scores as Student's t is wider than a Gaussian.
+    widening = 1 + (gaussian**2 + 1) / (4 * np.maximum(model.count / bank.coherence, gaussian**2))
+    return np.asarray(np.maximum(levels * widening[:, None], _LEAST_SCORE))
+
+
+def _needs_simulation(bank: Bank, index: int, model: NoiseModel) -> bool:
+    """Whether a template's score, after the test for bursts, is too far from Gaussian."""
+    if bank.effective_taps[index] <= _MANY_TAPS:
+        return True
+    if bank.span > _MOST_SIMULATED or bank.max_offset:
+        return False
+    is_coloured = abs(model.correlation[1]) > _COLOURED
+    return bool(is_coloured or (model.impulses > _IMPULSIVE and bank.statistic.is_linear))
+
+
+def _linear_threshold(
+    unit: NDArray[Any], model: NoiseModel, chance: float, gains: NDArray[Any]
+) -> NDArray[Any]:
+    """A long correlation passes a level either as a Gaussian sum, or by one large impulse."""
+    taps = np.quantile(abs(unit), (np.arange(16) + 0.5) / 16)
+    impulses = np.outer(abs(model.quantiles), taps).ravel()
+    order = np.argsort(-impulses, kind="stable")
+    chances = np.cumsum(model.shares.repeat(len(taps))[order]) * (len(unit) / len(taps))
+    lone = impulses[order[np.searchsorted(chances, chance)]]
+    # Larger impulses than that one are too rare to count towards the sum's power.
+    power = model.mean_of(np.minimum(abs2(model.quantiles), (lone / taps[-1]) ** 2))
+    spread = np.sqrt(np.maximum(gains**2 + power - 1, power * np.minimum(gains, 1) ** 2))
+    return np.asarray(np.maximum(gaussian_threshold(chance, model.is_complex) * spread, lone))
+
+
+def _correntropy_spread(kernel_size: float, model: NoiseModel) -> float:
+    """The rms of a long template's score in white noise with the model's distribution."""
+    beta = math.sqrt(2) * (kernel_size or KERNEL_SCALES)
+    v = abs2(model.quantiles / beta)
+    slope = model.mean_of(np.exp(-v) * (1 - (1 if model.is_complex else 2) * v))
+    efficiency = gaussian_efficiency(1 / beta, model.is_complex)
+    return math.sqrt(efficiency * model.mean_of(v * np.exp(-2 * v)) / max(slope, 1e-3))

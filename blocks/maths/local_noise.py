@@ -34,7 +34,7 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-from .robust import median, median_centre
+from .robust import GAUSSIAN_MAD, median, median_centre
 from .sorting import sort_columns, sorting_network
 
 CELL = 64
@@ -49,6 +49,7 @@ _OUTLIER_STEPS = 2.5  # in quantization steps, where most of a cell's samples ar
 _REAL_LOSS, _COMPLEX_LOSS = 0.978, 0.997  # the share of Gaussian noise's rms that step 1 keeps
 _SAME_LEVEL = 2.0  # cells of Cauchy or coloured noise differ by up to this factor by chance
 _SIDE_ERROR = 0.3  # one and a half standard errors of one short cell's power
+_CREST = 0.92  # of the rough scale; the average must not cut more than chance off a swell
 _CENTRE_ERROR = 1.25  # three standard errors of the rough centre, in scales / √cell
 
 _CELL_NETWORK = sorting_network(CELL)
@@ -153,7 +154,7 @@ def _median_and_deviation(table: NDArray[Any], ranked: NDArray[Any], imaginary: 
     for n in range(0, half, LANES):
         reach = maximum(middle - load(ranked, n), load(ranked, n + half) - middle)
         distance = minimum(distance, reach)
-    return middle, distance * (1 / 0.6745)
+    return middle, distance * (1 / GAUSSIAN_MAD)
 
 
 @kernel
@@ -235,7 +236,7 @@ def _pooled_centre(
 @kernel
 def _pooled_scale(levels: NDArray[Any], first: int, rough: Any) -> Any:
     """The rms of the cells like the middle one; or of one side's, if that is clearly greater."""
-    total, count, louder = zeros(rough), zeros(rough), zeros(rough)
+    total, count, louder = zeros(rough), zeros(rough), zeros(rough) + _CREST**2
     for start in first, first + _POOLED:
         side, cells = zeros(rough), zeros(rough)
         for n in range(start, start + _POOLED + 1):

@@ -63,12 +63,14 @@ def response(taps: Array, planes: Array, roots: Array) -> Array:
     size = (len(planes) // 2 - _GAP) // 2
     doublings = size.bit_length() - 1
 
+    padded, scale = np.zeros(2 * size, taps.dtype), 0.25 ** (doublings // 2)
+    padded[: len(taps)] = padded[size:][: len(taps)] = taps * scale
+
     def transformed(delay: int) -> Array:
-        padded = np.zeros(size, taps.dtype)
-        padded[: len(taps)] = taps / 4 ** (doublings // 2)
-        blocks = np.roll(padded, delay + 1 - len(taps)).reshape(-1, _BLOCK)
-        planes[: 2 * size] = np.hstack([blocks.real, blocks.imag]).ravel()
-        return planes[_filter(planes, roots, roots[:0]) :][: 2 * size].copy()
+        blocks = padded[(len(taps) - 1 - delay) % size :][:size].reshape(-1, _BLOCK)
+        parts = planes[: 2 * size].reshape(-1, 2, _BLOCK)
+        parts[:, 0], parts[:, 1] = blocks.real, blocks.imag
+        return planes[_forward(planes, roots) :][: 2 * size].copy()
 
     parts = [transformed(0), transformed(1)[:size]] if doublings % 2 else [transformed(0)]
     return shared_copy(np.concatenate(parts), planes.dtype)
@@ -85,14 +87,51 @@ def convolve(
     if spectrum is None:
         return
     planes = borrowed(planes)
-    size = (len(planes) // 2 - _GAP) // 2
-    for n in range(0, size, LANES):
+    result = filtered(transform(x, step, planes, roots), planes, roots, spectrum)
+    store_outputs(planes[result:], step, y)
+
+
+@kernel
+def transform(x: Array, step: int, planes: Array, roots: Array) -> int:
+    """The first half of `convolve`. Returns where in `planes` the frame's spectrum lies."""
+    for n in range(0, (len(planes) // 2 - _GAP) // 2, LANES):
         lanes = load(x, n)
         store(planes, _place(n), lanes.real)
         store(planes, _place(n) + _BLOCK, lanes.imag if is_complex(x) else load(x, step + n).real)
-    _filter(planes, roots, spectrum)
+    return _forward(planes, roots)
+
+
+@kernel(inline=False)
+def filtered(source: int, planes: Array, roots: Array, spectrum: Array) -> int:
+    """The second half: multiply the frame's spectrum at `source` by a `response`, and invert it.
+
+    Returns where in `planes` the result lies.
+    """
+    other = len(planes) // 2
+    size, root, count = (other - _GAP) // 2, 0, 1
+    while 4 * count <= size:
+        root, count = root + 6 * max(count, _ROW), 4 * count
+    _multiply(planes[source:], planes[source + size :], spectrum, size, count)
+    while count > 1:
+        count //= 4
+        root -= 6 * max(count, _ROW)
+        a = planes[other - source :]
+        b, c, d = a[size // 2 :], a[size:], a[size + size // 2 :]
+        _join(planes[source:], a, b, c, d, roots[root:], size, count)
+        source = other - source
+    return source
+
+
+@kernel
+def load_outputs(result: Array, n: int) -> tuple[Any, Any]:
+    """The real and imaginary parts of `LANES` outputs of `filtered`; n is a multiple of that."""
+    return load(result, _place(n)), load(result, _place(n) + _BLOCK)
+
+
+@kernel
+def store_outputs(result: Array, step: int, y: Array) -> None:
     for n in range(0, step, LANES):
-        real, imag = load(planes, _place(n)), load(planes, _place(n) + _BLOCK)
+        real, imag = load_outputs(result, n)
         store(y, n, from_parts(y, real, imag))
         if not is_complex(y):
             store(y, step + n, from_parts(y, imag, imag))
@@ -105,25 +144,13 @@ def _place(index: int) -> int:
 
 
 @kernel(inline=False)
-def _filter(planes: Array, roots: Array, spectrum: Array) -> int:
-    """Convolve the first buffer circularly; with an empty spectrum, only transform it.
-
-    Returns where the result lies.
-    """
+def _forward(planes: Array, roots: Array) -> int:
+    """Transform the first buffer. Returns where the result lies."""
     other = len(planes) // 2
     size, source, root, count = (other - _GAP) // 2, 0, 0, 1
     while 4 * count <= size:
         _split(planes[source:], planes[other - source :], roots[root:], size, count)
         source, root, count = other - source, root + 6 * max(count, _ROW), 4 * count
-    if len(spectrum):
-        _multiply(planes[source:], planes[source + size :], spectrum, size, count)
-    while len(spectrum) and count > 1:
-        count //= 4
-        root -= 6 * max(count, _ROW)
-        a = planes[other - source :]
-        b, c, d = a[size // 2 :], a[size:], a[size + size // 2 :]
-        _join(planes[source:], a, b, c, d, roots[root:], size, count)
-        source = other - source
     return source
 
 

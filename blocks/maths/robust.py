@@ -21,6 +21,8 @@ from corrflow.runtime.simd import (
 
 REFERENCE = 2048
 """How many samples an `auto` estimate looks at."""
+KERNEL_SCALES = 3 / math.sqrt(2)
+"""A detector's automatic kernel size, in standard deviations of the noise."""
 GAUSSIAN_MAD = 0.6745
 """The median magnitude of real Gaussian noise whose rms is 1."""
 COMPLEX_GAUSSIAN_MAD = 0.8326

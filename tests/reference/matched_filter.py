@@ -21,15 +21,21 @@ def _by_parts(function, z):
     return function(z.real) + 1j * function(z.imag) if np.iscomplexobj(z) else function(z)
 
 
-def fitted(x, template):
-    """Score and amplitude under one noise model from all of x, with an exact weighted median."""
+def fitted(x, template, centre=None, scale=None):
+    """Score and amplitude, with an exact weighted median.
+
+    The noise has a `centre` at each sample and a `scale` at each window; else those of all of x.
+    """
     is_complex = np.iscomplexobj(x)
-    noise = x - _by_parts(np.median, x)
-    beta = 3 * np.median(abs(noise)) / (0.8326 if is_complex else 0.6745)
-    v = abs(noise / beta) ** 2
-    efficiency = np.mean(np.exp(-v) * (1 - (1 if is_complex else 2) * v)) / np.mean(
-        v * np.exp(-2 * v)
-    )
+    noise = x - (_by_parts(np.median, x) if centre is None else centre)
+    if scale is None:
+        scale = np.median(abs(noise)) / (0.8326 if is_complex else 0.6745)
+    beta = 3 * np.reshape(scale, (-1, 1))
+    # E[w·(1 − 2v)] / E[v·w²] in Gaussian noise, by the midpoint rule; 1 − v if complex.
+    size = np.arange(0.0005, 8, 0.001)
+    density, v = size * np.exp(-(size**2)) if is_complex else np.exp(-(size**2) / 2), size**2 / 9
+    slope = density @ (np.exp(-v) * (1 - (1 if is_complex else 2) * v))
+    efficiency = float(slope / (density @ (v * np.exp(-2 * v))))
 
     def weighted_median(votes):
         order = votes.argsort(axis=1)
@@ -49,4 +55,4 @@ def fitted(x, template):
         w = weight(r - c[:, None] * template, c)
         c = (w * r) @ template.conj() / (w @ abs(template) ** 2)
     gain = (weight(r - c[:, None] * template, c) - weight(r, c)).sum(axis=1)
-    return np.sqrt(efficiency * width(c)[:, 0] / beta**2 * np.maximum(gain, 0)), c
+    return np.sqrt(efficiency * (width(c) / beta**2)[:, 0] * np.maximum(gain, 0)), c

@@ -21,6 +21,7 @@ from corrflow.blocks import (
     MatchedFilter,
     RunningMedian,
 )
+from corrflow.blocks.maths.local_noise import REACH, measure_noise
 from corrflow.runtime import CorrflowError
 
 DETECTORS = pytest.mark.parametrize("detector", [MatchedFilter, CorrentropyMatchedFilter])
@@ -38,7 +39,10 @@ def test_fitted_statistic_agrees_with_numpy(kind):
     template = CHIRP * (np.exp(0.3j * np.arange(41)) if kind == "complex" else 1)
     x = with_pulses(noise(kind, 2000), template, [300, 1200], -20) + 5
     found = CorrentropyMatchedFilter(template=template)(x)
-    score, amplitude = in_numpy.fitted(x, template)
+    centre, scale = measure_noise(np.pad(x, 64 * (REACH + 1), "symmetric"), 64)
+    centre = np.interp(np.arange(2000), np.arange(len(centre)) * 64 - 32.5, centre)
+    scale = np.maximum(scale[1:-1], scale[2:]).repeat(64)[:1960]  # of the cells that a window meets
+    score, amplitude = in_numpy.fitted(x, template, centre, scale)
     # The fit starts from a rounded median, which two steps do not quite forget.
     assert np.quantile(abs(found.score - score), 0.99) < 0.05
     np.testing.assert_allclose(found.score[[300, 1200]], score[[300, 1200]], rtol=1e-3)
@@ -186,7 +190,8 @@ def test_template_from_the_signal(settings):
         ("50..55", "longer than the signal"),
         ("0..9", "flat"),
         ("auto", "pulse_duration"),
-        ([[1, 2], [3, 4]], "one channel"),
+        ([[0, 0], [1, 2]], "row, 0, that is all zeros"),
+        (np.ones((2, 2, 2)), "one in each row"),
     ],
 )
 def test_unusable_templates(template, message):
@@ -197,13 +202,6 @@ def test_unusable_templates(template, message):
 @pytest.mark.parametrize(("cauchy", "reach"), [(0, 0.995), (0.2, 0.975)])
 def test_beats_of_a_real_ecg(data, cauchy, reach):
     assert best_ecg_f1(data, CorrentropyMatchedFilter, cauchy) >= reach
-
-
-@pytest.mark.parametrize(("chance", "most"), [(1e-3, 2), (1e-4, 3)])
-def test_threshold_rises_in_bursts_of_real_noise(data, chance, most):
-    x = FileSource(path=data / "noise/dishes.wav")()
-    block = CorrentropyMatchedFilter(template=CODE, false_alarm=chance, min_gap=0)
-    assert len(block(x, rate=1).detections) / len(x) < most * chance
 
 
 def test_a_short_burst_of_noise_is_no_pulse():

@@ -1,0 +1,84 @@
+corrflow: 1
+title: ADS-B preambles on a busy channel
+description: >-
+  Finds where aircraft's Mode S messages start, for a decoder to try. Set recording to I/Q samples
+  from 1090 MHz at 2 MS/s, such as rtl_sdr's .cu8; without one it runs on generated messages among
+  the replies of older transponders.
+variables:
+  recording: ''  # .cu8, .cs16, .cf32, SigMF or NPY
+  messages: ''  # a CSV of the times at which true messages start, to score against
+  similarity: 0.82  # lower it to find more messages, among more candidates
+  shown: 0..0.001  # the seconds in the figure
+blocks:
+  file: {type: file_source, path: $recording, rate: 2e6, enabled: recording}
+  known: {type: event_source, path: $messages, enabled: messages}
+
+  aircraft:
+    type: pulse_source
+    template: [1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 1,
+               0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 0, 1, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 0, 1,
+               0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 1,
+               0, 0, 1, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1,
+               1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0]
+    amplitude: 15
+    interval: 700
+    length: 200000
+    rate: 2e6
+    dtype: complex64
+    enabled: not recording
+  replies:
+    type: pulse_source
+    template: [1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0,
+               0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1]
+    amplitude: 20
+    interval: 900
+    jitter: 0.8
+    dtype: complex64
+    enabled: not recording
+  noise: {type: gaussian_noise, dtype: complex64, enabled: not recording}
+  traffic: {type: add}
+  generated: {type: add}
+
+  # The carrier may be a megahertz off, so only the magnitude has a known shape.
+  magnitude: {type: magnitude}
+  detect:
+    type: matched_filter
+    # The preamble's four pulses on time, 0.3 samples late and 0.3 early. Each row has its mean
+    # taken off, so that the gaps count as much as the pulses, and the traffic's level not at all.
+    template:
+      - [0.75, -0.25, 0.75, -0.25, -0.25, -0.25, -0.25, 0.75,
+         -0.25, 0.75, -0.25, -0.25, -0.25, -0.25, -0.25, -0.25]
+      - [0.45, 0.05, 0.45, 0.05, -0.25, -0.25, -0.25, 0.45,
+         0.05, 0.45, 0.05, -0.25, -0.25, -0.25, -0.25, -0.25]
+      - [0.47, 0.07, 0.47, -0.23, -0.23, -0.23, 0.07, 0.47,
+         0.07, 0.47, -0.23, -0.23, -0.23, -0.23, -0.23, -0.23]
+    # Here the noise is other traffic, as strong as the message. Shape must decide, not strength.
+    threshold: 1
+    min_similarity: similarity
+  upright: {type: select_events, field: amplitude, low: 0}
+  score: {type: detection_score, tolerance: 1e-6}
+
+  save: {type: file_sink, path: preambles.csv}
+  close_up: {type: time_plot, path: preambles.png, span: $shown, title: Magnitude and candidates}
+  strengths:
+    type: event_plot
+    path: preambles.png
+    field: amplitude
+    title: Amplitude of each candidate
+connections:
+  - aircraft -> traffic.a
+  - replies -> traffic.b
+  - traffic -> generated.a
+  - noise -> generated.b
+  - generated -> magnitude
+  - file -> magnitude
+  - magnitude -> detect
+  - detect.detections -> upright -> save
+  - upright -> score
+  - aircraft.pulses -> score.truth
+  - known -> score.truth
+  - magnitude -> close_up
+  - upright -> close_up.events
+  - aircraft.pulses -> close_up.truth
+  - known -> close_up.truth
+  - upright -> strengths

@@ -1,0 +1,96 @@
+"""Thresholds that hold while the noise changes, and pulses that do not raise them."""
+
+import numpy as np
+import pytest
+from reference.detection_trials import CHIRP, CODE, noise, with_pulses
+
+from corrflow.blocks import (
+    CorrentropyMatchedFilter,
+    DetectionScore,
+    EventSource,
+    FileSource,
+    MatchedFilter,
+    RunningMedian,
+)
+
+N = 400_000
+TIME = np.arange(N)
+LONG_CODE = np.random.default_rng(0).choice([-1.0, 1.0], 300)
+DETECTORS = pytest.mark.parametrize("detector", [MatchedFilter, CorrentropyMatchedFilter])
+LEVELS = {
+    "leading zeros": TIME >= 20_000,
+    "trailing zeros": TIME < N - 20_001,
+    "gated": TIME // 1500 % 2,
+    "alternating by 20 dB": 10.0 ** (TIME // 1500 % 2),
+    "alternating by 4 dB": 1.6 ** (TIME // 2500 % 2),
+    "rising by 60 dB": 1000 ** (TIME / N),
+    "fading": 1.1 + np.sin(TIME / 1500),
+}
+
+
+@DETECTORS
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("template", [CODE, LONG_CODE], ids=["short", "long"])
+def test_a_change_of_level_gives_no_more_false_alarms(detector, level, template):
+    x = (noise("gaussian", N) * LEVELS[level]).astype("f4")
+    # At most 0.4 are expected, and 40 at the higher chance.
+    assert len(detector(template=template)(x).detections) <= 3
+    assert len(detector(template=template, false_alarm=1e-4)(x).detections) < 80
+
+
+@DETECTORS
+def test_a_quiet_stretch_has_its_own_sensitivity(detector):
+    starts = np.arange(750, 60_000, 3000)
+    x = (noise("gaussian", N) * LEVELS["alternating by 20 dB"])[:60_000].astype("f4")
+    found = detector(template=CODE)(with_pulses(x, CODE, starts, 2.5)).detections
+    assert found["start"].tolist() == starts.tolist()
+
+
+@DETECTORS
+@pytest.mark.parametrize("template", [CODE, np.hanning(41)], ids=["code", "bump"])
+@pytest.mark.parametrize(
+    "drift", [TIME * 0.5 / 2000, 5 * np.sin(TIME / 3000)], ids=["ramp", "sine"]
+)
+def test_a_drift_hides_no_pulses(detector, template, drift):
+    starts = 1000 + 2000 * np.arange(100)
+    x = with_pulses(noise("gaussian", 201_000) + drift[:201_000].astype("f4"), template, starts, 3)
+    found = detector(template=template)(x).detections["start"]
+    assert (abs(found - starts[:, None]).min(axis=1) <= 4).all() and len(found) <= 102
+
+
+@DETECTORS
+@pytest.mark.parametrize("template", [CODE, CHIRP], ids=["code", "chirp"])
+def test_pulses_that_fill_a_third_of_the_time_are_all_found(detector, template):
+    starts = np.arange(100, 30_000, 3 * len(template))
+    x = with_pulses(noise("gaussian", 30_200), template, starts, 8)
+    assert detector(template=template)(x).detections["start"].tolist() == starts.tolist()
+
+
+def test_fast_heartbeats_do_not_raise_the_threshold_over_themselves(data):
+    x = RunningMedian(length=73)(FileSource(path=data / "ecg/215.hea", channel=0)()).residual
+    truth = EventSource(path=data / "ecg/215.atr", labels=["beats"])()
+    beat = x[truth["start"][10] - 18 :][:37]
+    block = CorrentropyMatchedFilter(
+        template=beat, false_alarm=1e-4, min_gap=0.2, min_amplitude=0.3, mark="peak"
+    )
+    found = block(x.astype("f4"), rate=360).detections
+    assert DetectionScore(tolerance=0.15)(found, truth, rate=360)["f1"] > 0.98
+
+
+@pytest.mark.parametrize(("chance", "most"), [(1e-3, 2), (1e-4, 3), (1e-5, 3)])
+@pytest.mark.parametrize("template", [CODE, CHIRP], ids=["code", "chirp"])
+def test_false_alarms_in_the_clatter_of_dishes(data, template, chance, most):
+    x = FileSource(path=data / "noise/dishes.wav")()
+    block = CorrentropyMatchedFilter(template=template, false_alarm=chance, min_gap=0)
+    assert len(block(x, rate=1).detections) / len(x) < most * chance
+
+
+@DETECTORS
+def test_chunks_change_nothing_while_the_noise_does(detector):
+    kinds = "gaussian", "mixture", "coloured", "stable"
+    x = np.concatenate([np.r_[noise(kind, 21_000), np.zeros(3000, "f4")] for kind in kinds])
+    block = detector(template=CHIRP, false_alarm=1e-3)
+    stream = block.stream()
+    parts = [stream(x[n : n + 5003]) for n in range(0, len(x), 5003)] + [stream.finish()]
+    for whole, pieces in zip(block(x), zip(*parts, strict=True), strict=True):
+        assert np.array_equal(whole, np.concatenate(pieces))
