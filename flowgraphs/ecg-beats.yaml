@@ -20,6 +20,7 @@ blocks:
   wandering: {type: add}
   generated: {type: add}
 
+  ecg: {type: fill_gaps}  # recorders mark lost samples as NaN
   detect:
     type: correntropy_pulse_tracker
     pulse_duration: 0.1  # min_gap is twice that, and a heart cannot beat again sooner
@@ -46,14 +47,11 @@ connections:
   - breathing -> wandering.b
   - wandering -> generated.a
   - artefacts -> generated.b
-  # Either the file or the generated ECG is enabled.
-  - file -> detect
-  - file -> close_up
-  - file -> overview
-  - generated -> detect
-  - generated -> close_up
-  - generated -> overview
-  - detect -> save
+  - generated -> ecg
+  - file -> ecg
+  - ecg -> detect -> save
+  - ecg -> close_up
+  - ecg -> overview
   - detect -> score
   - detect -> rhythm -> heart_rate
   - detect -> close_up.events

@@ -87,7 +87,7 @@ def _add_pulses(
 class PulseSource(_Train, examples=[{"template": [1, -1, 2], "interval": 40}]):
     """A template repeated at irregular intervals. `pulses` tells where each one starts."""
 
-    template: Annotated[Array, Param("The samples of one pulse")]
+    template: Annotated[Array, Param("The samples of one pulse", waveform=True)]
     interval: Annotated[
         float, Param("Mean time from pulse to pulse", unit="samples", ge=1, le=1e15)
     ] = 1000.0

@@ -7,50 +7,29 @@ than not. Sizes are amplitudes, relative to a typical pulse nearby.
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, sqrt, store, zeros
 
-from .bands import BANDS, KEPT_FRAMES, Frames, Layout
-from .levels import Levels
-from .peaks import is_edge, locate_peak
-from .shapes import Shapes, match_shapes
-
-CANDIDATE = np.dtype(
-    [
-        ("start", "i8"),  # the input sample at its peak
-        ("frame", "i8"),
-        ("step", "i8"),  # in that frame's arrays
-        ("size", "f8"),
-        ("score", "f8"),  # size over noise
-        ("amplitude", "f8"),  # signed, in the input's units
-        ("shape", "i8"),
-        ("lag", "i8"),
-        ("similarity", "f8"),
-        ("size_evidence", "f8"),
-        ("evidence", "f8"),  # of size and shape together
-        ("rhythm_weight", "f8"),  # from 0 to 1
-        # The best path that ends with this candidate:
-        ("total", "f8"),
-        ("previous", "i8"),
-        ("link", "f8"),  # the evidence in the interval since that one
-        ("interval", "f8"),  # its typical one, in samples; 0 if it has none yet
-        ("irregularity", "f8"),  # the mean share by which intervals differ from that
-        ("chosen", "?"),
-    ],
-    align=True,
-)
+from .bands import BANDS, KEPT_FRAMES
+from .levels import weigh_bands
+from .memory import Memory
+from .peaks import is_edge, locate_peak, stands_out
+from .shapes import Match, match_shapes
 
 SMALLEST = 0.5
 """Peaks below this share of the threshold for their size are not examined."""
 NOISE_FACTOR = 3.5
 """The threshold in units of the noise. The highest peaks of Gaussian noise are typically 2.6."""
+CLUTTER_FACTOR = 1.1
+"""The threshold in units of the peaks that were rejected lately, as motion makes many."""
 PAUSE_FACTOR = 0.3
 """Where the level has fallen, the threshold rises towards this share of the remembered level."""
-SAME_PULSES = 0.96
+SAME_PULSES = 0.95
 """With this similarity to a common shape, a fall of the level is a change of gain, not a pause."""
+FULL_SIZE = 0.6
+"""The share of the expected size from which a peak is no mere side wave."""
 SIZE_EVIDENCE = 4.0
 """For each factor of e by which a candidate passes the threshold."""
 SHAPE_EVIDENCE = 10.0
@@ -69,67 +48,79 @@ LEAST_NOISE = 1e-3
 """It keeps the score of a pulse finite in a signal without noise."""
 
 
-@kernel(inline=False)
-def add_candidates(
-    candidates: NDArray[Any],
-    count: int,
-    frame: int,
-    samples: int,
-    layout: Layout,
-    frames: Frames,
-    levels: Levels,
-    shapes: Shapes,
-    noise: float,
-    remembered: float,
-    min_amplitude: float,
-    polarity: float,
-) -> int:
-    """Append one frame's candidates to the first `count`, and return the new count."""
-    row, first = frame % KEPT_FRAMES, frame * layout.length - layout.margin
-    stop = min(layout.margin + layout.length, samples // layout.stride - first + 2)
-    parts, envelope = _envelopes(frames.energy[row], levels.gains, levels.pulses[row])
-    lowest = SMALLEST * max(min_amplitude, NOISE_FACTOR * noise)
-    radius = len(layout.energy_window) // 2
+@kernel
+def add_candidates(memory: Memory, frame: int, min_amplitude: float) -> None:
+    """Append one frame's candidates to those that are pending."""
+    layout, frames, levels, progress = (
+        memory.layout,
+        memory.frames,
+        memory.levels,
+        memory.progress[0],
+    )
+    row, first_step = frame % KEPT_FRAMES, frame * layout.length - layout.margin
+    noise, remembered = weigh_bands(levels, row, min(progress["split"], KEPT_FRAMES))
+    parts, envelope = frames.sizes[:-1], frames.sizes[-1]
+    _measure_sizes(frames.energy[row], levels.gains, levels.pulses[row], parts, envelope)
+    least = max(min_amplitude, CLUTTER_FACTOR * progress["clutter"])
+    lowest = SMALLEST * max(least, NOISE_FACTOR * noise)
+    radius, last_sample = len(layout.energy_window) // 2, progress["samples"] - 1
+    last_step = last_sample // layout.stride
+    # A pulse at the very end merges with its mirror image, and may peak just beyond the end.
+    stop = min(layout.margin + layout.length, last_step - first_step + 2)
     for step in range(layout.margin, stop):
-        size = envelope[step]
-        if not size > lowest or not _is_peak(envelope, step, radius):
+        if not envelope[step] > lowest or not _is_peak(envelope, step, radius):
             continue
         lead = _clearest_lead(parts, step)
         if is_edge(frames.decimated[row, lead], step, layout.pulse):
             continue
-        match = match_shapes(shapes, frames.bands[row], levels.gains, step)
+        if min(first_step + step, last_step - first_step - step) < radius:
+            inwards = 1 if first_step + step < radius else -1
+            if not stands_out(frames.repaired[row, lead], step, inwards, layout):
+                continue
+        new = memory.candidates[progress["pending"]]
+        match = match_shapes(memory.shapes, frames.bands[row], levels.gains, step)
+        new["size"], new["score"] = envelope[step], envelope[step] / max(noise, LEAST_NOISE)
         expected = 1.0 if match.common > SAME_PULSES else max(remembered, 1.0)
-        least = max(min_amplitude, PAUSE_FACTOR * (expected - 1))
-        threshold = math.sqrt(least**2 + (NOISE_FACTOR * noise) ** 2)
-        # Being larger than expected is no evidence, so that the peaks of noise alone have none.
-        size_evidence = SIZE_EVIDENCE * math.log(min(size, expected) / threshold)
-        evidence = size_evidence + SHAPE_EVIDENCE * max(match.fit - CHANCE_FIT, 0.0)
-        if evidence < HOPELESS:
-            continue
-        peak, amplitude = locate_peak(frames, row, lead, step, layout, polarity)
-        new = candidates[count]
-        start = abs(first * layout.stride + peak)  # the signal is mirrored at both ends
-        new["start"] = max(min(start, 2 * (samples - 1) - start), 0)
-        new["frame"], new["step"], new["amplitude"] = frame, step, amplitude
-        new["size"], new["score"] = size, size / max(noise, LEAST_NOISE)
-        new["shape"], new["lag"], new["similarity"] = match.shape, match.lag, match.similarity
-        new["size_evidence"], new["evidence"] = size_evidence, evidence
-        # In a clean signal, being on time must not turn a small wave into a pulse.
-        new["rhythm_weight"] = min(max(noise / expected / RHYTHM_NOISE, evidence / SURE), 1.0)
-        count += 1
-    return count
+        _weigh_evidence(new, match, least, noise, expected)
+        if new["evidence"] > HOPELESS:
+            peak, amplitude = locate_peak(frames, row, lead, step, layout, progress["polarity"])
+            start = abs(first_step * layout.stride + peak)  # both ends are mirrored
+            new["start"] = max(min(start, 2 * last_sample - start), 0)
+            new["frame"], new["step"], new["amplitude"] = frame, step, amplitude
+            progress["pending"] += 1
 
 
 @kernel
-def _envelopes(
-    energy: NDArray[Any], gains: NDArray[Any], pulses: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each lead's part of the size at each step, and the sum of the parts.
+def _weigh_evidence(new: Any, match: Match, least: float, noise: float, expected: float) -> None:
+    """Fill in a candidate's shape and evidence.
+
+    `least` is the threshold without noise, and `expected` the size of a pulse, over 1 in a pause.
+    """
+    size = new["size"]
+    threshold = math.hypot(max(least, PAUSE_FACTOR * (expected - 1)), NOISE_FACTOR * noise)
+    # Being larger than expected is no evidence, so that the peaks of noise alone have none.
+    new["size_evidence"] = SIZE_EVIDENCE * math.log(min(size, expected) / threshold)
+    new["evidence"] = new["size_evidence"] + SHAPE_EVIDENCE * max(match.fit - CHANCE_FIT, 0.0)
+    # In a clean signal, being on time must not turn a small wave into a pulse.
+    new["rhythm_weight"] = min(max(noise / expected / RHYTHM_NOISE, new["evidence"] / SURE), 1.0)
+    new["full_size"] = size > FULL_SIZE * expected
+    new["shape"], new["lag"] = match.shape, match.lag
+    new["similarity"], new["fit"] = match.similarity, match.fit
+
+
+@kernel
+def _measure_sizes(
+    energy: NDArray[Any],
+    gains: NDArray[Any],
+    pulses: NDArray[Any],
+    parts: NDArray[Any],
+    envelope: NDArray[Any],
+) -> None:
+    """Work out each lead's part of the size at each step, and the sum of the parts.
 
     Bands add as energies, but leads as amplitudes, so that an artefact in one lead counts less.
     """
-    parts = np.empty((len(gains) // BANDS, energy.shape[1]), energy.dtype)
-    envelope = np.zeros(energy.shape[1], energy.dtype)
+    envelope.fill(0)
     for lead in range(len(parts)):
         share = 0.0
         for band in range(lead * BANDS, (lead + 1) * BANDS):
@@ -140,7 +131,6 @@ def _envelopes(
                 summed += gains[band] * load(energy[band], n)
             store(parts[lead], n, sqrt(share * summed))
             store(envelope, n, load(envelope, n) + load(parts[lead], n))
-    return parts, envelope
 
 
 @kernel

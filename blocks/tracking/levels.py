@@ -39,18 +39,19 @@ class Levels(NamedTuple):
     """One row; zero until pulses have been accepted."""
     gains: NDArray[Any]
     """One row: the factors on the present frame's bands that give a typical pulse the energy 1."""
+    scratch: NDArray[Any]
 
 
 def empty_levels(leads: int, dtype: Any) -> Levels:
     highest, quiet, pulses = np.zeros((3, KEPT_FRAMES, leads * BANDS), dtype)
     remembered, gains = np.zeros((2, leads * BANDS))
-    return Levels(highest, quiet, pulses, remembered, gains)
+    return Levels(highest, quiet, pulses, remembered, gains, np.zeros(LANES, dtype))
 
 
 @kernel(inline=False)
 def measure_frame(energy: NDArray[Any], first: int, stop: int, levels: Levels, row: int) -> None:
     """Note the highest and the quiet energy of each band, between two steps."""
-    picks = np.empty(LANES, energy.dtype)
+    picks = levels.scratch
     for band in range(len(energy)):
         inside, highest = energy[band, first:stop], zeros(energy)
         for n in range(0, len(inside), LANES):
@@ -68,19 +69,18 @@ def weigh_bands(levels: Levels, row: int, rows: int) -> tuple[float, float]:
     Returns the noise and the remembered level, as amplitudes relative to a typical pulse nearby.
     """
     gains, pulses = levels.gains, levels.pulses[row]
-    column = np.empty(rows, pulses.dtype)
     present = noise = remembered = 0.0
     for first in range(0, len(gains), BANDS):
         # A lead is weighed by the pulses that it has now, so that a dead one drops out. Its bands
         # are weighed by the pulses that it had, so that what is left in a pause is judged alike.
         lead_weight = band_weights = lead_present = lead_noise = lead_remembered = 0.0
         for band in range(first, first + BANDS):
-            pulses[band] = _median(levels.highest, band, column)
-            quiet = _median(levels.quiet, band, column)
+            pulses[band] = _median(levels, levels.highest, band, rows)
+            quiet = _median(levels, levels.quiet, band, rows)
             quiet += BURST_SHARE * max(levels.quiet[row, band] - quiet, 0.0)
             expected = max(pulses[band], MEMORY_SHARE * levels.remembered[band])
             gains[band] = 0.0
-            if pulses[band] > np.finfo(pulses.dtype).tiny * CLEAN**2:
+            if _has_signal(levels, row, band):
                 weight = _weight(expected, quiet)
                 gains[band] = weight / expected
                 lead_weight += _weight(pulses[band], quiet)
@@ -116,10 +116,19 @@ def _weight(pulse_energy: float, noise_energy: float) -> float:
 
 
 @kernel
-def _median(table: NDArray[Any], band: int, column: NDArray[Any]) -> float:
-    for row in range(len(column)):
-        column[row] = table[row, band]
-    return _ranked(column, len(column) // 2)
+def _has_signal(levels: Levels, row: int, band: int) -> bool:
+    """False for a flat line, and for an energy so small that its gain would overflow."""
+    return bool(levels.highest[row, band] > np.finfo(levels.highest.dtype).tiny * CLEAN**2)
+
+
+@kernel
+def _median(levels: Levels, table: NDArray[Any], band: int, rows: int) -> float:
+    """Over the frames that have a signal, as a flat line says nothing of pulses or of noise."""
+    count = 0
+    for row in range(rows):
+        levels.scratch[count] = table[row, band]
+        count += _has_signal(levels, row, band)
+    return _ranked(levels.scratch[:count], count // 2)
 
 
 @kernel(inline=False)

@@ -12,8 +12,12 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 
+from .shapes import KNOWN_FIT
+
 PULSE_COST = 0.5
 """The evidence that a pulse needs, if it is not on time."""
+START_COST = 2.0
+"""Added for a pulse with none near it, until two have been close: a lone peak is likely noise."""
 CROWDED_GAPS = 2.25
 """Within so many refractory times, a neighbour may be part of the same event, such as a T wave."""
 CROWDING_COST = 1.5
@@ -41,7 +45,7 @@ def choose_path(candidates: NDArray[Any], min_gap: int, max_gap: int) -> None:
         for earlier in range(index):
             last = candidates[earlier]
             if this["start"] - last["start"] >= min_gap:
-                link = _link(last, this, min_gap)
+                link = _link(last, this, min_gap, max_gap)
                 total = last["total"] + this["evidence"] + link - PULSE_COST
                 if total > this["total"]:
                     this["total"], this["previous"], this["link"] = total, earlier, link
@@ -55,17 +59,23 @@ def choose_path(candidates: NDArray[Any], min_gap: int, max_gap: int) -> None:
 
 
 @kernel
-def _link(last: Any, this: Any, min_gap: int) -> float:
+def _link(last: Any, this: Any, min_gap: int, max_gap: int) -> float:
     """The evidence, for or against, in the interval between two successive pulses."""
     interval, evidence = this["start"] - last["start"], 0.0
-    if interval < CROWDED_GAPS * min_gap:
+    # Two pulses of one shape are not parts of one event, however close they are.
+    twins = this["shape"] == last["shape"] and min(this["fit"], last["fit"]) > KNOWN_FIT
+    if interval < CROWDED_GAPS * min_gap and not twins:
         closeness = (CROWDED_GAPS - interval / min_gap) / (CROWDED_GAPS - 1)
         inequality = abs(math.log(this["size"] / last["size"]))
         evidence -= closeness * (CROWDING_COST + UNEQUAL_COST * inequality)
     if last["interval"]:
         spread = LEAST_SPREAD + last["irregularity"]
-        lateness = interval / last["interval"] - 1
+        lateness = abs(interval / last["interval"] - 1)
+        if twins:  # or a path that skips every other pulse could never be left
+            lateness = min(lateness, abs(2 * interval / last["interval"] - 1))
         evidence += this["rhythm_weight"] * RHYTHM_REWARD * spread / (spread**2 + lateness**2)
+    elif interval > max_gap:
+        evidence -= START_COST
     return evidence
 
 

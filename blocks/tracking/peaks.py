@@ -12,21 +12,47 @@ from .bands import BANDS, Frames, Layout
 PEAK_REACH = 0.45
 BASELINE_REACH = 1.6
 
-EDGE_SHARE = 0.95
+EDGE_SHARE = 0.9
 """A pulse returns towards its baseline. An edge ends at least this share of its range away."""
-POLARITY_BIAS = 0.15
+STANDING_OUT = 1.25
+"""The ratio of ranges that steady hum does not reach, even on a drifting baseline."""
+POLARITY_BIAS = 0.05
 """The advantage of the usual polarity, so that a pulse with two equal peaks keeps to one."""
 
 
 @kernel
 def is_edge(signal: NDArray[Any], step: int, pulse: float) -> bool:
-    """Whether the signal only jumps to a new level here, as when a lead comes off."""
-    reach = round(BASELINE_REACH * pulse)
-    around = signal[step - reach : step + reach + 1]
-    low = high = around[0]
-    for value in around:
+    """Whether the signal only jumps to a new level here, as when a lead comes off.
+
+    Seen from near, the flank of a wide pulse looks so too, and from afar, a pulse on a steep drift.
+    """
+    near, far = round(PEAK_REACH * pulse), round(BASELINE_REACH * pulse)
+    return _stays_away(signal, step, near) and _stays_away(signal, step, far)
+
+
+@kernel
+def _stays_away(signal: NDArray[Any], step: int, reach: int) -> bool:
+    change = abs(signal[step + reach] - signal[step - reach])
+    return bool(change >= EDGE_SHARE * _range_around(signal, step, reach))
+
+
+@kernel
+def stands_out(samples: NDArray[Any], step: int, inwards: int, layout: Layout) -> bool:
+    """Whether the samples at one end of the signal range wider than those a little further in.
+
+    The mirror at each end breaks the phase of any hum, which in the bands looks like a pulse.
+    """
+    at, reach = step * layout.stride, round(PEAK_REACH * layout.pulse * layout.stride)
+    inside = _range_around(samples, at + 3 * reach * inwards, reach)
+    return _range_around(samples, at, reach) > STANDING_OUT * inside
+
+
+@kernel
+def _range_around(signal: NDArray[Any], centre: int, reach: int) -> float:
+    low = high = signal[centre]
+    for value in signal[centre - reach : centre + reach + 1]:
         low, high = min(low, value), max(high, value)
-    return bool(abs(around[-1] - around[0]) >= EDGE_SHARE * (high - low))
+    return float(high - low)
 
 
 @kernel(inline=False)

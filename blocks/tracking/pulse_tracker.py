@@ -24,9 +24,10 @@ from corrflow.runtime import (
 from corrflow.runtime.arrays import read_only
 
 from ..maths.summaries import items_within
-from .bands import KEPT_FRAMES, Layout, plan_layout
-from .candidates import CANDIDATE
-from .tracker import AHEAD, Settings, Tracker, learn_template, most_candidates, new_tracker, track
+from .bands import KEPT_FRAMES, Layout, plan_layout, working_precision
+from .learning import learn_template
+from .memory import CANDIDATE, Memory, empty_memory, most_candidates
+from .tracker import AHEAD, Settings, track
 
 PULSE_SAMPLES = 4, 100_000
 """The limits of `pulse_duration`. A shorter pulse cannot be told from an impulse."""
@@ -102,7 +103,10 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
     ] = 0.2
     template: Annotated[
         Array | Span | Auto,
-        Param("A clean pulse to know from the start: numbers, a file or a span of the input"),
+        Param(
+            "A clean pulse to know from the start: numbers, a file or a span of the input",
+            waveform=True,
+        ),
     ] = "auto"
 
     repairs_impulses: ClassVar[bool] = False
@@ -115,7 +119,7 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
     template_span: tuple[int, int] = state()
     start_time: float = state()
     period: float = state()
-    tracker: Tracker = state()
+    memory: Memory = state()
     no_samples: NDArray[Any] = state()
     count: int = state(0)
     latest: int = state(0)
@@ -135,14 +139,15 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
         if min_gap >= max_gap:
             raise BlockError("must be shorter than max_gap.", parameter="min_gap")
         self.settings = Settings(max(round(min_gap), 1), round(max_gap), self.min_amplitude)
-        self.layout = plan_layout(pulse, max_gap / 2, self.repairs_impulses, x.real_dtype)
+        self.layout = plan_layout(pulse, max_gap / 2, self.repairs_impulses)
         self.frame = x.frame = self.layout.length * self.layout.stride
         self.margin = x.history = x.lookahead = self.layout.margin * self.layout.stride
-        x.batch, x.pad = True, "reflect"
+        x.batch, x.pad, x.preview = True, "reflect", self.frame
         self.start_time, self.period = x.signal.start, x.signal.period
         if isinstance(self.template, Span):
-            self.template_span = first, x.preview = items_within(x.signal, self.template)
-            _require_within((2, self.frame), x.preview - first, "samples", "template")
+            self.template_span = first, stop = items_within(x.signal, self.template)
+            x.preview = max(stop, self.frame)
+            _require_within((2, self.frame), stop - first, "samples", "template")
             self._require_span_inside(x.length)
         elif isinstance(self.template, np.ndarray):
             self._require_pulse(np.atleast_2d(self.template).T, leads)
@@ -163,15 +168,16 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
             raise BlockError("is flat: there is no pulse to look for.", parameter="template")
 
     def begin(self, x: In[Vector[Real]]) -> None:
-        self.tracker = new_tracker(self.layout, self.settings, x.shape[1])
+        layout = self.layout.in_precision(working_precision(x[: self.frame]))
+        self.memory = empty_memory(layout, x.shape[1])
         self.no_samples = read_only(np.empty((0, x.shape[1]), x.dtype))
         if isinstance(self.template, np.ndarray):
-            learn_template(self.tracker, np.atleast_2d(self.template).T.astype(x.dtype, "C"))
+            learn_template(self.memory, np.atleast_2d(self.template).T.astype(x.dtype, "C"))
         elif isinstance(self.template, Span) and len(x):
             self._require_span_inside(len(x))
             pulse = x[slice(*self.template_span)]
             self._require_pulse(pulse, x.shape[1])
-            learn_template(self.tracker, pulse)
+            learn_template(self.memory, pulse)
 
     def work(
         self, x: In[Vector[Real]], detections: Events[TrackedPulse], gaps: Events[Gap] | None
@@ -206,7 +212,7 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
     ) -> None:
         frames = len(x) // self.frame + KEPT_FRAMES + 1
         pulses = np.empty(frames * most_candidates(self.layout), CANDIDATE)
-        pulses = pulses[: track(x, self.tracker, self.settings, is_last, pulses)]
+        pulses = pulses[: track(x, self.memory, self.settings, is_last, pulses)]
         if len(pulses):
             fields = pulses["score"], pulses["amplitude"], pulses["similarity"]
             detections.extend(pulses["start"] - detections.origin, *fields)

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, load, maximum, minimum, sqrt, store, total, zeros
+from corrflow.runtime.simd import LANES, largest, load, maximum, minimum, sqrt, store, total, zeros
 
 from ..maths.kernels import gaussian
 
 NOISE_SIZES = 2.0
-"""The kernel size in units of the residual's scale. Even a sine of mains hum then passes whole."""
+"""The kernel size in units of the residual's scale."""
+NO_IMPULSES = 8.0
+"""A frame with no residual above so many scales is left alone, so that hum stays a pure tone."""
 SLOPE_SIZES = 1.0
 """The median flattens a pulse's peak by about as much as it changes nearby, so that is spared."""
 
@@ -25,7 +28,7 @@ def repair_impulses(x: NDArray[Any], reach: int, median: NDArray[Any], y: NDArra
     """
     near, far = round(reach / 3), round(2 * reach / 3)
     inner = x[: len(x) - reach]
-    roots = zeros(x)
+    roots, highest = zeros(x), zeros(x)
     for n in range(reach, len(inner), LANES):
         centre = load(inner, n)
         middle = _median_of_seven(
@@ -38,29 +41,37 @@ def repair_impulses(x: NDArray[Any], reach: int, median: NDArray[Any], y: NDArra
             load(x, n + reach),
         )
         store(median[: len(inner)], n, middle)
-        roots += sqrt(abs(centre - load(median[: len(inner)], n)))
+        distance = abs(centre - load(median[: len(inner)], n))
+        roots += sqrt(distance)
+        highest = maximum(highest, distance)
     # Square roots keep this scale small among impulses, and above zero on quantised data.
     scale = (total(roots) / (len(inner) - reach)) ** 2
+    if largest(highest) <= NO_IMPULSES * scale:
+        for n in range(0, len(x), LANES):
+            store(y, n, load(x, n))
+        return
     for n in range(2 * reach, len(x), LANES):
         middle = load(median, n)
         before, after = load(median, n - 2 * reach), load(median, n + 2 * reach)
         slope = maximum(abs(middle - before), abs(middle - after))
         residual = load(x, n) - middle
-        misfit = residual / maximum(SLOPE_SIZES * slope + NOISE_SIZES * scale, 1e-37)
+        misfit = residual / maximum(
+            SLOPE_SIZES * slope + NOISE_SIZES * scale, np.finfo(x.dtype).tiny
+        )
         store(y, n, middle + gaussian(misfit * misfit, 1.0) * residual)
 
 
 @kernel
 def _median_of_seven(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any) -> Any:
     """The two middle values of six are found first, and then limit the seventh."""
-    a, b, c = _sorted_three(a, b, c)
-    e, f, g = _sorted_three(e, f, g)
+    a, b, c = sorted_three(a, b, c)
+    e, f, g = sorted_three(e, f, g)
     third = maximum(maximum(minimum(a, g), minimum(b, f)), minimum(c, e))
     fourth = minimum(minimum(maximum(a, g), maximum(b, f)), maximum(c, e))
     return minimum(maximum(d, third), fourth)
 
 
 @kernel
-def _sorted_three(a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
+def sorted_three(a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
     low, high = minimum(a, b), maximum(a, b)
     return minimum(low, c), maximum(low, minimum(high, c)), maximum(high, c)

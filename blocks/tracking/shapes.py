@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import borrowed, kernel
+from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import (
     LANES,
     lane_numbers,
@@ -28,12 +29,16 @@ from .bands import BANDS, SHAPE_REACH
 
 SAME_SHAPE = 0.9
 """A pulse that correlates this well with a shape is averaged into it."""
+KNOWN_FIT = 0.8
+"""A candidate that fits a known shape this well, in size too, is taken to have that shape."""
 KNOWN_USES = 3.0
 """A shape is trusted once it has been seen this often. Artefacts seldom repeat."""
 COMMON_SHARE = 0.3
 """A shape is common if it is seen at least this often, relative to the most frequent."""
 AVERAGED_PULSES = 12
 """A shape is an average of about so many of its latest pulses."""
+REPETITIONS = 6
+"""So many peaks of one shape in a row are pulses. Noise does not repeat itself."""
 FORGETTING = 0.995
 """What is left of each shape's count after a pulse, so that disused shapes make room."""
 
@@ -65,7 +70,7 @@ class Match(NamedTuple):
 def empty_shapes(leads: int, pulse: float, dtype: Any) -> Shapes:
     steps = 2 * round(SHAPE_REACH * pulse) + 1
     return Shapes(
-        waves=np.zeros((leads * BANDS, steps, LANES), dtype),
+        waves=aligned_zeros((leads * BANDS, steps, LANES), dtype),
         energies=np.zeros((leads * BANDS, LANES), dtype),
         uses=np.zeros(LANES, dtype),
     )
@@ -74,6 +79,7 @@ def empty_shapes(leads: int, pulse: float, dtype: Any) -> Shapes:
 @kernel(inline=False)
 def match_shapes(shapes: Shapes, bands: NDArray[Any], gains: NDArray[Any], step: int) -> Match:
     """Correlate the candidate at a step with every shape, also one step earlier and later."""
+    shapes, bands = borrowed(shapes), borrowed(bands)
     width = shapes.waves.shape[1]
     early, centred, late = zeros(bands), zeros(bands), zeros(bands)
     shape_energy, own_energy = zeros(bands), zeros(bands)
@@ -107,7 +113,9 @@ def match_shapes(shapes: Shapes, bands: NDArray[Any], gains: NDArray[Any], step:
     fit = largest(where(uses >= KNOWN_USES, similarity * agreement * agreement, 0.0))
     is_common = uses >= max(KNOWN_USES, COMMON_SHARE * largest(uses))
     common = largest(where(is_common, similarity, 0.0))
-    return Match(int(shape), round(lag), float(best), float(fit), float(common))
+    return Match(
+        int(shape), int(lag > 0.5) - int(lag < -0.5), float(best), float(fit), float(common)
+    )
 
 
 @kernel(inline=False)
@@ -123,6 +131,24 @@ def learn_shape(shapes: Shapes, shape: int, bands: NDArray[Any], step: int) -> N
             shapes.waves[band, k, shape] += rate * (pulse[k] - shapes.waves[band, k, shape])
             energy += shapes.waves[band, k, shape] ** 2
         shapes.energies[band, shape] = energy
+
+
+@kernel(inline=False)
+def learn_repeated_shape(
+    shapes: Shapes, trial: Shapes, bands: NDArray[Any], gains: NDArray[Any], step: int
+) -> None:
+    """Compare a peak with those just before it, in `trial`, and trust a shape that keeps coming.
+
+    This finds pulses that are so fast that they leave no quiet between them to stand out from.
+    """
+    match = match_shapes(trial, bands, gains, step)
+    if match.similarity < SAME_SHAPE:
+        trial.uses[0] = 0
+    learn_shape(trial, 0, bands, step + match.lag if trial.uses[0] else step)
+    if round(trial.uses[0]) == REPETITIONS:
+        shape = vacate_shape(shapes)
+        learn_shape(shapes, shape, bands, step + match.lag)
+        shapes.uses[shape] = REPETITIONS
 
 
 @kernel
