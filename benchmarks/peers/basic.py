@@ -126,12 +126,13 @@ def _(block, x):
 
 
 def level_of(block, x):
-    """As `auto` chooses it."""
+    """The level that is given, or one that follows the noise from frame to frame."""
     if block.level != "auto":
         return block.level
-    some = x[: 2**20 : min(-(-len(x) // 2**16), 16)]
-    centre = np.median(some)
-    return centre + block.factor / 0.6745 * np.median(abs(some - centre))
+    frames = np.resize(x, (-(-len(x) // 2048), min(len(x), 2048)))
+    centre = np.median(frames, axis=1, keepdims=True)
+    scale = np.median(abs(frames - centre), axis=1, keepdims=True) / 0.6745
+    return (centre + block.factor * scale).repeat(frames.shape[1])[: len(x)]
 
 
 @job(
@@ -147,7 +148,7 @@ def _(block, x):
         peaks = np.maximum.reduceat(x, edges)[::2] if len(edges) else edges
         return above, edges[::2] / RATE, np.diff(edges)[::2] / RATE, peaks
 
-    return {"NumPy": Same(lambda: bursts()[0])}
+    return {"NumPy": bursts if block.level == "auto" else Same(lambda: bursts()[0])}
 
 
 @job(blocks.PeakPicker, small={}, large={"level": 0, "min_gap": 0.005})

@@ -32,7 +32,7 @@ CONTEXT = _AROUND + REACH
 """The cells of history, and of look-ahead, that `noise_levels` needs."""
 _FRAME_CELLS, _ENDLESS_FRAME_CELLS = 1024, 32
 """Long frames spread the cost of the context; short ones keep a live signal's delay down."""
-_LONGEST = 2**21
+_LONGEST = 2**18
 _RECORD, _ENDLESS = 2**20, 2**13
 """The first samples, of a finite and of an endless signal, that show what its noise is like."""
 _MEASURED = 2**14

@@ -14,21 +14,24 @@ _SPLITS = 1, 2, 4, 8, 16, 32
 _MOST_BANDS = 8
 """Of a finer split only the lowest band is searched, for transients that are slow."""
 _FEWEST_BINS = 128
+"""A narrower band has too short an envelope for a spectrum with a floor."""
 _TAPER = 64
-"""This share of the record fades at each end, so that a strong tone leaks into few bins."""
+"""One part in so many fades at each end, so that a strong tone leaks into few bins."""
 _DITHER = 3e-4
 """Noise at −70 dB, which hides the rounding error that whitening would otherwise amplify."""
 _GROSS = 8.0
+"""While the tones are still in, an impulse exceeds so many robust standard deviations."""
 _HUM_CREST = 6.0
-"""Hum stays under the first times its scale, or the second times seven in ten of its samples."""
+"""No hum reaches so many times the size that seven in ten of its samples stay under."""
 _OUTLIER = 4.0
-"""An impulse exceeds so many robust standard deviations."""
+"""Without the tones, an impulse exceeds so many robust standard deviations."""
 _LONGEST_CELL = 512
 """Samples. In short cells the centre would follow hum, whose steep edges would be clipped."""
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _ALONE = 0.45
 """An outlier stands alone if its neighbours' mean size is under this share of the limit."""
 _FLOOR_BINS = 128
+"""Bins in each median of the spectrum's floor, which is then good to 15%."""
 _TONE = 16.0
 """A bin with so many times the power of the floor is a tone. Noise does that once in 10^7."""
 _LOUD_TONE = 300.0
@@ -165,9 +168,10 @@ def _standardized(x: NDArray[Any]) -> NDArray[np.float32]:
 
 def _clipped(x: NDArray[Any], factor: float, least: Any = 0) -> NDArray[Any]:
     """Clip at so many local standard deviations, but no closer than `least`."""
-    centre, scale = local_noise(x, cell_for(min(len(x) // 16, _LONGEST_CELL)))
-    limit = np.maximum(factor * scale, np.float32(least))
-    return np.asarray(x.clip(centre - limit, centre + limit))
+    # In double precision this shares its compiled code with most other blocks of a flowgraph.
+    centre, scale = local_noise(x.astype(float), cell_for(min(len(x) // 16, _LONGEST_CELL)))
+    limit = np.maximum(factor * scale, least)
+    return np.asarray(x.clip(centre - limit, centre + limit), x.dtype)
 
 
 def _without_impulses(x: NDArray[Any]) -> NDArray[Any]:

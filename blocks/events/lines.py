@@ -1,4 +1,7 @@
-"""The lines in the spectra of envelopes, and the fundamental rate that they point to."""
+"""The lines in the spectra of envelopes, and the fundamental rate that they point to.
+
+A bin's surprise is −ln of the chance that noise gives it so much power.
+"""
 
 import itertools
 import math
@@ -11,10 +14,11 @@ from numpy.typing import NDArray
 from .envelopes import Envelope, lower_median
 
 _FEWEST_CYCLES = 8
+"""Below this bin a change of level cannot be told from a rhythm."""
 _SHORTEST_CYCLE = 6
 """In steps of the envelope. A quicker rhythm has no room for a transient and a pause."""
-_CANDIDATES = 12
-_HARMONICS = 5
+_CANDIDATES, _HARMONICS = 12, 5
+"""So many of the strongest lines are scored, each by so many harmonics."""
 _SLIP = 0.005
 """A line may lie this share of its frequency to either side, as speeds wander."""
 _STRONG = 0.25
@@ -86,11 +90,8 @@ def fundamental(spectra: Sequence[EnvelopeSpectrum], least: float) -> Line | Non
     best = next((line for line in rivals if _modulates(share, ranked[0], line)), ranked[0])
     centre = _centre(share, best)
     clearest = sorted(spectra, key=lambda spectrum: -spectrum.strength(centre))[:_CONSULTED]
-    lowest = min(
-        _lowest_divisor(spectrum.power, centre)
-        for spectrum in clearest
-        if spectrum.strength(centre) >= least
-    )
+    showing = [spectrum for spectrum in clearest if spectrum.strength(centre) >= least]
+    lowest = min((_lowest_divisor(spectrum.power, centre) for spectrum in showing), default=centre)
     return Line(lowest, float(searched[best]))
 
 

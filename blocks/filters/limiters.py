@@ -8,7 +8,7 @@ from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where
 from ..maths.local_noise import CELL, REACH, measure_noise, request_context
 
 _LONG_FRAME = 8
-"""Where delay does not matter, longer frames spread the cost of measuring their context."""
+"""For a record, where delay does not matter, longer frames spread the cost of measuring their context."""
 
 
 class _Limiter(Block):
@@ -29,7 +29,7 @@ class _Limiter(Block):
         if self.level == "auto":
             self.mode = "auto"
             request_context(x)
-            if not x.signal.endless:
+            if x.length is not None:
                 x.frame *= _LONG_FRAME
         else:
             self.limit = self.level
