@@ -17,9 +17,8 @@ from corrflow.runtime import Auto, Block, In, Inlet, Param, Real, kernel, state
 from corrflow.runtime.simd import LANES, load, minimum, store
 
 from ..maths.local_noise import CELL, REACH, cell_for, local_noise, measure_noise
-from ..maths.robust import GAUSSIAN_MAD, centre_and_scale
+from ..maths.robust import GAUSSIAN_MAD
 from ..maths.sorting import sort_columns, sorting_network
-from ..maths.subsampling import some_of
 
 _AROUND = 64
 """Cells to either side that make up a cell's surroundings."""
@@ -35,10 +34,11 @@ _FRAME_CELLS, _ENDLESS_FRAME_CELLS = 1024, 32
 _LONGEST = 2**18
 _RECORD, _ENDLESS = 2**20, 2**13
 """The first samples, of a finite and of an endless signal, that show what its noise is like."""
-_MEASURED = 2**14
 _PIECES, _PIECE_CELLS = 8, 128
 _APART = 12
 """Cells. The local centre follows whatever is slower than this."""
+_SMOOTH_MARGIN = 1.5
+"""The local centre of smooth noise may lie three standard deviations low, or half a margin."""
 _SMOOTH = 1.2
 """Noise is smooth if the local scale falls short by more than this factor."""
 
@@ -67,23 +67,29 @@ def _without_bursts(values: NDArray[Any]) -> NDArray[Any]:
     return fenced
 
 
-def _widening(x: NDArray[Any], cell: int) -> float:
-    """How far the local scale falls short of the noise's own, because the noise is smooth.
+def _make_up_for_smoothness(x: NDArray[Any], cell: int) -> tuple[float, float]:
+    """A factor on the local scale, and the least that it may be: 1 and 0 but for smooth noise.
 
-    The local centre follows a part of smooth noise, such as a running median's output. Second
-    differences of samples far apart show all of the noise, and nothing of a steady drift.
+    The local centre follows a part of smooth noise, such as a running median's output, so the
+    local scale falls short, and is erratic. Second differences of samples far apart show all of
+    the noise, and nothing of a steady drift.
     """
     piece, lag = min(_PIECE_CELLS * cell, len(x)), _APART * cell
     if piece <= 2 * lag:
-        return 1.0
+        return 1.0, 0.0
     firsts = np.linspace(0, len(x) - piece, min(len(x) // piece, _PIECES)).astype(int)
     x = np.concatenate([x[first : first + piece] for first in firsts])
     middles = np.arange(0, len(x), piece)[:, None] + np.arange(lag, piece - lag, cell // 4 + 1)
     places = middles.ravel() + np.array([[-lag], [0], [lag]])
     weights = np.array([-0.5, 1, -0.5])
     expected = np.hypot.reduce(weights[:, None] * local_noise(x, cell)[1][places])
-    ratios = abs(weights @ x[places])[expected > 0] / expected[expected > 0]
-    return float(np.median(ratios)) / GAUSSIAN_MAD if len(ratios) else 1.0
+    differences, expected = abs(weights @ x[places])[expected > 0], expected[expected > 0]
+    widening = np.median(differences / expected) / GAUSSIAN_MAD if len(expected) else 1
+    if widening < _SMOOTH:
+        return 1.0, 0.0
+    # Two samples in three lie within a standard deviation, and the differences add to that.
+    scale = np.quantile(differences, 2 / 3) / np.linalg.norm(weights)
+    return float(widening), float(_SMOOTH_MARGIN * scale)
 
 
 class AboveLevel(Block):
@@ -110,8 +116,6 @@ class AboveLevel(Block):
     widening: float = state(1.0)
     least_scale: float = state(0.0)
     """With `widening`, a factor, it makes up for a local scale that smooth noise leaves short."""
-    usual_centre: float = state(0.0)
-    usual_scale: float = state(0.0)
     threshold: float = state(0.0)
     """The level that is given, or the latest automatic one."""
     found: int = state(0)
@@ -126,11 +130,7 @@ class AboveLevel(Block):
         self.retune()
 
     def begin(self, x: In[Real]) -> None:
-        if len(x):
-            usual = centre_and_scale(x[some_of(len(x), _MEASURED)])
-            self.usual_centre, self.usual_scale = map(float, usual)
-        if (widening := _widening(x, self.cell)) > _SMOOTH:
-            self.widening, self.least_scale = widening, self.usual_scale
+        self.widening, self.least_scale = _make_up_for_smoothness(x, self.cell)
 
     def samples(self, duration: float) -> int:
         return round(min(duration / self.period, 2**60))

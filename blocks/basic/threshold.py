@@ -18,10 +18,18 @@ from corrflow.runtime import (
 from corrflow.runtime.simd import LANES, lane_numbers, largest, load, where
 
 from ..common.events import Burst
+from ..maths.robust import centre_and_scale
+from ..maths.subsampling import some_of
 from .levels import CONTEXT, AboveLevel, noise_levels
 
-_DRIFT = 0.1
-"""A centre that rises by more of its scale than this in each cell is the edge of a burst."""
+_MEASURED = 2**14
+"""Samples that give the usual level, to 1% of its scale."""
+_FLICKER = 0.1
+"""Noise, even if smooth and coarse, changes between more of the samples taken than this."""
+_SLOPE_CELLS = 32
+_DRIFT = 0.05
+"""In each cell the centre may rise by this share of the scale, and by twice its usual slope.
+A steeper rise is the edge of a burst."""
 _BRIDGING_GAP = 64
 """A `min_gap` of so many samples joins up a burst in which only one sample in six is high."""
 _DIPS = 4.0
@@ -36,6 +44,14 @@ def _next_above(x: NDArray[Any], first: int, stop: int, level: Any) -> int:
         if lanes_left:
             return min(n + LANES - int(lanes_left), stop)
     return stop
+
+
+def _usual_samples(x: NDArray[Any]) -> NDArray[Any]:
+    """Some of a signal's samples, but not its leading silence if noise follows that."""
+    later = x[np.argmax(x != x[0]) :]
+    some = later[some_of(len(later), _MEASURED)]
+    is_noise = np.count_nonzero(np.diff(some)) > len(some) * _FLICKER
+    return np.asarray(some if is_noise else x[some_of(len(x), _MEASURED)])
 
 
 class Threshold(
@@ -70,6 +86,9 @@ class Threshold(
     """With `centre`, the noise that the automatic level stands on."""
     floor: float = state(0.0)
     """The centre, but slow to rise, so that it stays below the edge of a burst."""
+    usual_centre: float = state(0.0)
+    usual_slope: float = state(0.0)
+    """How far the signal drifts in a cell."""
     gap: int = state()
     shortest: int = state()
     seconds: np.float64 = state()
@@ -90,7 +109,12 @@ class Threshold(
     def begin(self, x: In[Real]) -> None:
         """Find the usual level, which tells whether a signal starts in a burst or in a pause."""
         super().begin(x)
-        self.centre, self.floor, self.scale = self.usual_centre, self.usual_centre, self.usual_scale
+        if len(x):
+            self.centre, self.scale = map(float, centre_and_scale(_usual_samples(x)))
+            self.floor = self.usual_centre = self.centre
+        if len(x) > (lag := _SLOPE_CELLS * self.cell):
+            some = some_of(len(x) - lag)
+            self.usual_slope = float(np.median(abs(x[lag:][some] - x[:-lag][some]))) / _SLOPE_CELLS
 
     def retune(self) -> None:
         super().retune()
@@ -122,7 +146,8 @@ class Threshold(
             self.centre = self.floor
             return
         self.centre, self.scale = centre, scale
-        self.floor = min(centre, self.floor + _DRIFT * scale) if scale > 0 else centre
+        drift = _DRIFT * scale + 2 * self.usual_slope
+        self.floor = min(centre, self.floor + drift) if scale > 0 else centre
 
     @kernel
     def _is_burst(self, centre: float, scale: float) -> bool:
@@ -135,8 +160,7 @@ class Threshold(
             return False
         # A burst that has begun goes on while it stays above half the margin.
         factor = self.factor / 2 if self.start >= 0 else self.factor
-        is_unusual = self.scale == 0 or height > self.usual_centre + factor * self.usual_scale
-        return is_unusual and height > self.floor + factor * self.scale
+        return height > max(self.floor, self.usual_centre) + factor * self.scale
 
     @kernel
     def _scan(

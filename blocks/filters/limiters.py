@@ -8,7 +8,7 @@ from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where
 from ..maths.local_noise import CELL, REACH, measure_noise, request_context
 
 _LONG_FRAME = 8
-"""For a record, where delay does not matter, longer frames spread the cost of measuring their context."""
+"""For a record, delay does not matter, and longer frames spread the cost of their context."""
 
 
 class _Limiter(Block):

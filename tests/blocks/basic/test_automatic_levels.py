@@ -29,7 +29,7 @@ def pulses_in_noise(rng):
 
 
 @each_gain
-@pytest.mark.parametrize("drift", [0, 0.001])
+@pytest.mark.parametrize("drift", [0, 0.004])
 def test_detectors_find_the_pulses_at_every_level_and_nothing_else(rng, gain, drift):
     x = gain * pulses_in_noise(rng) + drift * TIME * gain.min()
     expected = PULSES[gain[PULSES] > 0]
@@ -72,6 +72,22 @@ def test_long_bursts_are_found_whole(rng, first, length):
     for x, min_gap in (noise + 20 * on, 0), (noise * (1 + 30 * on), 100):
         (burst,) = blocks.Threshold(min_gap=min_gap)(x).bursts
         assert (burst["start"], burst["duration"]) == pytest.approx((first, length), abs=10)
+
+
+def test_long_bursts_are_found_in_the_smoothed_level_of_drifting_noise(rng):
+    time = np.arange(200_000)
+    noise = rng.normal(size=(len(time), 2)) @ [1, 1j] * 10 ** (time / len(time))
+    level = blocks.Decibels()(noise + 100 * (time % 50_000 >= 35_000))
+    bursts = blocks.Threshold()(blocks.RunningMedian(length=255)(level)[0]).bursts
+    assert bursts["start"] == pytest.approx(np.arange(35_000, 200_000, 50_000), abs=128)
+    assert bursts["duration"] == pytest.approx(15_000, abs=256)
+
+
+def test_noise_after_a_long_silence_is_no_burst_in_decibels(rng):
+    x = (rng.normal(size=LENGTH) + 100 * (abs(TIME - 53_000) < 2000)) * (TIME >= 35_000)
+    level = blocks.RunningMedian(length=255)(blocks.Decibels()(x))[0]
+    bursts = blocks.Threshold(min_duration=500)(level).bursts
+    assert bursts["start"] == pytest.approx([51_000], abs=128)
 
 
 def test_a_long_burst_without_noise_is_found():
