@@ -1,5 +1,6 @@
 """The classic defences against impulses, which often do as well as correntropy."""
 
+import math
 from typing import Annotated, Any
 
 from corrflow.runtime import Auto, Block, In, Inlet, Number, Out, Param, kernel, state
@@ -7,6 +8,9 @@ from corrflow.runtime.simd import LANES, lane_numbers, load, store, total, where
 
 from ..maths.local_noise import CELL, REACH, measure_noise, request_context
 
+_SWING_CELLS, _SWING_SHARE = 4, 0.3
+"""The centre lags behind a slow wave, such as hum, and would leave its crests beyond the level. So
+this share of how far the centre moves in so many cells adds to the scale."""
 _LONG_FRAME = 8
 """For a record, delay does not matter, and longer frames spread the cost of their context."""
 
@@ -29,6 +33,7 @@ class _Limiter(Block):
         if self.level == "auto":
             self.mode = "auto"
             request_context(x)
+            x.history = x.lookahead = (REACH + _SWING_CELLS) * CELL
             if x.length is not None:
                 x.frame *= _LONG_FRAME
         else:
@@ -41,11 +46,15 @@ class _Limiter(Block):
                 store(y, n, self._limited(load(x, n), y.dtype.type(0), len(y) - n))
         else:
             centres, scales = measure_noise(x, CELL)
-            for n in range(0, len(y), LANES):
-                self.limit = self.factor * scales[n // CELL]
-                store(
-                    y, n, self._limited(load(x, REACH * CELL + n), centres[n // CELL], len(y) - n)
-                )
+            for first in range(0, len(y), CELL):
+                cell = first // CELL + _SWING_CELLS
+                centre = centres[cell]
+                earlier, later = centres[cell - _SWING_CELLS], centres[cell + _SWING_CELLS]
+                swing = max(abs(centre - earlier), abs(centre - later))
+                self.limit = self.factor * math.hypot(scales[cell], _SWING_SHARE * swing)
+                for n in range(first, min(first + CELL, len(y)), LANES):
+                    samples = load(x, (REACH + _SWING_CELLS) * CELL + n)
+                    store(y, n, self._limited(samples, centre, len(y) - n))
 
     @kernel
     def _limited(self, samples: Any, centre: Any, count: int) -> Any:

@@ -46,6 +46,12 @@ def test_limiters_take_the_impulses_at_every_level_and_little_else(rng, gain, li
     assert changed.sum() - len(PULSES) < 1.3 * 0.0027 * LENGTH  # the share beyond 3σ
 
 
+def test_a_clean_tone_is_not_clipped_between_its_ends():
+    for period in np.geomspace(10, 20_000, 100):
+        x = np.sin(2 * np.pi * TIME / period)
+        assert_array_equal(blocks.Clipper()(x)[500:-500], x[500:-500])
+
+
 @each_gain
 @pytest.mark.parametrize("pursuit", [blocks.GCMP, blocks.MatchingPursuit])
 def test_pursuits_find_no_atoms_in_changing_noise(rng, gain, pursuit):
