@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, maximum, minimum, store, total, zeros
 
 from .repair import repair_impulses, sorted_three
@@ -24,6 +24,8 @@ BAND_EDGES = (0.6, 1.2, 2.4, 4.2)
 """In cycles in a pulse's duration: for a QRS complex, 6 to 42 Hz, which ends below mains hum."""
 STEPS_IN_A_PULSE = 12
 """The fewest that carry the highest band."""
+LOW_PASS_REACH = 4 / 3
+"""In steps. A Hann window of this reach has its first null a little above half the step rate."""
 SHORTEST_REPAIRED = 9
 """In samples. The peak of a shorter pulse cannot be told from an impulse."""
 SINGLE_PRECISION = 1e-8, 1e8
@@ -92,9 +94,9 @@ def plan_layout(pulse_samples: float, frame_samples: float, robust: bool) -> Lay
     low_passes = np.sinc(2 * np.outer(cutoffs, np.arange(-filter_reach, filter_reach + 1)))
     low_passes *= _hann(filter_reach)
     low_passes /= low_passes.sum(axis=1, keepdims=True)
-    low_pass_reach = round(4 * stride / 3)
+    low_pass_reach = round(LOW_PASS_REACH * stride)
     repair_reach = round(REPAIR_REACH * pulse_samples) if pulse_samples >= SHORTEST_REPAIRED else 0
-    unfinished = -(-(low_pass_reach + 3 * repair_reach) // stride)
+    unfinished = math.ceil((low_pass_reach + 3 * repair_reach) / stride)  # steps at each end
     return Layout(
         stride=stride,
         pulse=pulse,
@@ -108,6 +110,7 @@ def plan_layout(pulse_samples: float, frame_samples: float, robust: bool) -> Lay
 
 
 def working_precision(first_frame: NDArray[Any]) -> Any:
+    """The number type for all the stages, from the range of each lead at the signal's start."""
     extents = np.ptp(first_frame.astype(float), axis=0) if len(first_frame) else np.ones(1)
     low, high = SINGLE_PRECISION
     return np.float32 if low < extents.min() and extents.max() < high else np.float64
@@ -133,7 +136,6 @@ def empty_frames(layout: Layout, leads: int) -> Frames:
 @kernel(inline=False)
 def split_frame(x: NDArray[Any], layout: Layout, frames: Frames, row: int) -> None:
     """Fill one row of `frames` from a frame of samples with its margins, which may end early."""
-    layout, frames = borrowed(layout), borrowed(frames)
     scratch = frames.scratch
     for lead in range(x.shape[1]):
         repaired, decimated = frames.repaired[row, lead], frames.decimated[row, lead]
@@ -190,11 +192,9 @@ def _split(x: NDArray[Any], taps: NDArray[Any], bands: NDArray[Any]) -> None:
     reach = taps.shape[1] // 2
     for n in range(reach, len(x) - reach, LANES):
         centre = load(x, n)
-        low, middle, high = (
-            taps[0, reach] * centre,
-            taps[1, reach] * centre,
-            taps[2, reach] * centre,
-        )
+        low = taps[0, reach] * centre
+        middle = taps[1, reach] * centre
+        high = taps[2, reach] * centre
         for k in range(reach):
             pair = load(x, n - reach + k) + load(x, n + reach - k)
             low += taps[0, k] * pair

@@ -26,7 +26,7 @@ CLUTTER_FACTOR = 1.1
 """The threshold in units of the peaks that were rejected lately, as motion makes many."""
 PAUSE_FACTOR = 0.3
 """Where the level has fallen, the threshold rises towards this share of the remembered level."""
-SAME_PULSES = 0.95
+SAME_PULSES = 0.96
 """With this similarity to a common shape, a fall of the level is a change of gain, not a pause."""
 FULL_SIZE = 0.6
 """The share of the expected size from which a peak is no mere side wave."""

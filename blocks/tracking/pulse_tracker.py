@@ -145,6 +145,10 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
         x.batch, x.pad, x.preview = True, "reflect", self.frame
         self.start_time, self.period = x.signal.start, x.signal.period
         if isinstance(self.template, Span):
+            if self.template.stop == math.inf:
+                raise BlockError(
+                    "must be a span with an end, such as 1..1.1.", parameter="template"
+                )
             self.template_span = first, stop = items_within(x.signal, self.template)
             x.preview = max(stop, self.frame)
             _require_within((2, self.frame), stop - first, "samples", "template")

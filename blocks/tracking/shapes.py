@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import (
     LANES,
@@ -79,7 +79,6 @@ def empty_shapes(leads: int, pulse: float, dtype: Any) -> Shapes:
 @kernel(inline=False)
 def match_shapes(shapes: Shapes, bands: NDArray[Any], gains: NDArray[Any], step: int) -> Match:
     """Correlate the candidate at a step with every shape, also one step earlier and later."""
-    shapes, bands = borrowed(shapes), borrowed(bands)
     width = shapes.waves.shape[1]
     early, centred, late = zeros(bands), zeros(bands), zeros(bands)
     shape_energy, own_energy = zeros(bands), zeros(bands)
@@ -144,7 +143,8 @@ def learn_repeated_shape(
     match = match_shapes(trial, bands, gains, step)
     if match.similarity < SAME_SHAPE:
         trial.uses[0] = 0
-    learn_shape(trial, 0, bands, step + match.lag if trial.uses[0] else step)
+    only = int(np.int64(0))  # a literal 0 would make numba compile `learn_shape` a second time
+    learn_shape(trial, only, bands, step + match.lag if trial.uses[0] else step)
     if round(trial.uses[0]) == REPETITIONS:
         shape = vacate_shape(shapes)
         learn_shape(shapes, shape, bands, step + match.lag)

@@ -34,7 +34,7 @@ def track(
 
     The signal's last frame may be short, and `is_last` settles all that remains.
     """
-    x, memory, pulses = borrowed(x), borrowed(memory), borrowed(pulses)
+    memory = borrowed(memory)
     layout, progress = memory.layout, memory.progress[0]
     margin, length = layout.margin * layout.stride, layout.length * layout.stride
     found = 0
@@ -46,46 +46,41 @@ def track(
         measure_frame(energy, layout.margin, layout.margin + steps, memory.levels, row)
         progress["split"] += 1
         progress["samples"] += len(samples) - 2 * margin
-        if progress["split"] == KEPT_FRAMES:
-            _rehearse(memory, settings, pulses[found:])
         if progress["split"] >= KEPT_FRAMES:
             found += _search(memory, settings, progress["split"] - AHEAD, pulses[found:])
     if is_last:
-        if progress["split"] < KEPT_FRAMES:
-            _rehearse(memory, settings, pulses[found:])
-        found += _search(memory, settings, progress["split"], pulses[found:])
-        found += settle(memory, progress["split"], pulses[found:])
+        found += _search(memory, settings, progress["split"] + 1, pulses[found:])
     return found
-
-
-@kernel
-def _rehearse(memory: Memory, settings: Settings, scratch: NDArray[Any]) -> None:
-    """Search the first frames only to learn from them, so that the first pulses gain by it too."""
-    _rewind(memory, settings)
-    _search(memory, settings, memory.progress[0]["split"], scratch)
-    _rewind(memory, settings)
-
-
-@kernel
-def _rewind(memory: Memory, settings: Settings) -> None:
-    """Go back to the first frame, with a stand-in for the last pulse that lies long before it."""
-    before, progress = memory.candidates[0], memory.progress[0]
-    before["start"], before["size"], before["interval"] = -2 * settings.max_gap, 1.0, 0.0
-    progress["searched"], progress["pending"] = 0, 1
 
 
 @kernel(inline=False)
 def _search(memory: Memory, settings: Settings, stop: int, pulses: NDArray[Any]) -> int:
-    """Search the frames before `stop`. Each settles the pulses of the one before it."""
-    memory = borrowed(memory)
+    """Search the frames before `stop`. Each settles the pulses of the one before it.
+
+    The frame after the signal's last has no candidates, and only settles.
+    """
     layout, candidates, progress = memory.layout, memory.candidates, memory.progress[0]
-    found = 0
-    for frame in range(progress["searched"], stop):
-        silence = frame * layout.length * layout.stride - candidates[0]["start"]
-        if silence > MEMORY_GAPS * settings.max_gap:
-            memory.levels.remembered.fill(0)
-        add_candidates(memory, frame, settings.min_amplitude)
-        choose_path(candidates[: progress["pending"]], settings.min_gap, settings.max_gap)
-        found += settle(memory, frame, pulses[found:])
+    # The first frames are searched twice, so that the first pulses gain by what is learned.
+    rehearsals = 1 if progress["searched"] == 0 else 0
+    for attempt in range(rehearsals + 1):
+        if rehearsals:
+            _rewind(candidates[0], progress, settings.max_gap)
+        found = 0
+        end = progress["split"] if attempt < rehearsals else stop
+        for frame in range(progress["searched"], end):
+            silence = frame * layout.length * layout.stride - candidates[0]["start"]
+            if silence > MEMORY_GAPS * settings.max_gap:
+                memory.levels.remembered.fill(0)
+            if frame < progress["split"]:
+                add_candidates(memory, frame, settings.min_amplitude)
+                choose_path(candidates[: progress["pending"]], settings.min_gap, settings.max_gap)
+            found += settle(memory, frame, pulses[found:])
     progress["searched"] = stop
     return found
+
+
+@kernel
+def _rewind(last_pulse: Any, progress: Any, max_gap: int) -> None:
+    """Go back to the first frame, with a stand-in for the last pulse that lies long before it."""
+    last_pulse["start"], last_pulse["size"], last_pulse["interval"] = -2 * max_gap, 1.0, 0.0
+    progress["searched"], progress["pending"] = 0, 1

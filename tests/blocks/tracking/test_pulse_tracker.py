@@ -214,6 +214,7 @@ def test_a_day_in_constant_memory():
         ({"max_gap": 0.5}, "max_gap.*8 to 10,000 pulse durations, not 5"),
         ({"min_gap": 4}, "min_gap.*shorter than max_gap"),
         ({"template": "50..50.1"}, "template.*beyond the signal's end at 10 s"),
+        ({"template": "1.."}, "template.*a span with an end"),
         ({"template": "1..9"}, "template.*2 to 540 samples"),
         ({"template": [2, 2, 2]}, "template.*is flat"),
         ({"template": [[0, 1, 0], [0, 1, 0]]}, r"template.*a row for each .* \(1\)"),
