@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import scipy.signal
-from harness import heading, race, row
+from harness import heading, race, restart_steadily, row
 
 from corrflow.blocks import CorrentropyMatchedFilter, MatchedFilter
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from reference import matched_filter as in_numpy
+from reference import preambles
 
 random = np.random.default_rng(1)
 
@@ -48,6 +49,13 @@ def fitted(samples, taps, dtype, goal=None):
     )
 
 
+def textbook_detector(x, template):
+    centred = x - np.median(x)
+    size = abs(scipy.signal.oaconvolve(centred, template[::-1], "valid"))
+    level = 4.89 * np.median(abs(centred)) / 0.6745 * np.linalg.norm(template)
+    return scipy.signal.find_peaks(size, height=level, distance=len(template))
+
+
 def linear(samples, taps):
     x, template = signal_and_template(samples, taps, "float32")
     block = MatchedFilter(template=template)
@@ -57,13 +65,38 @@ def linear(samples, taps):
         lambda: block(x),
         lambda: np.correlate(x, template),
         lambda: scipy.signal.oaconvolve(x, template, "valid"),
+        lambda: textbook_detector(x, template),
     )
-    peer = "SciPy's correlation alone", min(times[2:])
+    peer = "SciPy's correlation alone", min(times[2:4])
     row(f"Linear detector, {taps} taps, {samples:,} float32", times[0], *peer)
     row("… and its threshold calibrated", times[1], *peer)
+    row("… the same", times[1], "SciPy's correlation, MAD and find_peaks", times[4], 2)
+
+
+def gps(milliseconds):
+    """Ours also sets a threshold, searches every window, and fits and refines what it finds."""
+    x, codes = preambles.gps_sky(random, 4000 * milliseconds)[0], preambles.gps_codes()
+    block = CorrentropyMatchedFilter(template=codes, max_offset=5e3, select="all")
+
+    def numpy(dtype, norm):
+        """A circular correlation of each millisecond, with all codes in one call."""
+        spectra = np.fft.fft(codes.astype(dtype), norm=norm).conj()
+        for doppler in np.arange(-5000, 5001, 500):
+            carrier = np.exp(-2j * np.pi * doppler / preambles.GPS_RATE * np.arange(4000))
+            for spectrum in np.fft.fft(x.reshape(-1, 4000) * carrier.astype(dtype), norm=norm):
+                abs(np.fft.ifft(spectrum * spectra)).max(axis=1)
+
+    ours, usual, tuned = race(
+        lambda: block(x, rate=preambles.GPS_RATE),
+        lambda: numpy("c16", None),
+        lambda: numpy("c8", "ortho"),  # without a norm, NumPy's forward FFT is in double precision
+    )
+    row(f"32 GPS codes over ±5 kHz, {milliseconds} ms", ours, "NumPy's FFT search", usual, 2)
+    row("… the same", ours, "That in single precision", tuned, 2)
 
 
 if __name__ == "__main__":
+    restart_steadily()
     heading("Matched filters")
     for dtype in "float32", "float64":
         plain(1_000_003, 64, dtype)
@@ -72,3 +105,5 @@ if __name__ == "__main__":
         fitted(500_009, taps, "float32", 20)
     for taps in 64, 1001:
         linear(1_000_003, taps)
+    for milliseconds in 2, 10:
+        gps(milliseconds)

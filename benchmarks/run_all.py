@@ -12,7 +12,6 @@ from pathlib import Path
 from pages import BENCHMARKS, DOCS, versions, write_page
 
 NOT_TIMINGS = {
-    "detection_accuracy",
     "harness",
     "pages",
     "papers",

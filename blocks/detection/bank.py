@@ -63,13 +63,14 @@ class Bank:
     def gains(self, model: NoiseModel) -> NDArray[Any]:
         """By template and frequency, the rms of a correlation with the model's background."""
         size = 2 * self.span
-        spectrum = np.tile(model.spectrum(size).astype(self.power_spectra.dtype), 2)
-        shifted = np.lib.stride_tricks.sliding_window_view(spectrum, size)[self.offsets % size]
+        spectrum = model.spectrum(size).astype(self.power_spectra.dtype)
+        shifted = spectrum.take(self.offsets[:, None] + np.arange(size), mode="wrap")
         power = np.vecdot(self.power_spectra[:, None], shifted).astype(float) / size
         # A candidate's frequency is refined towards the next bin, whose noise may be stronger.
-        beside = np.pad(power, ((0, 0), (1, 1)), "edge")
-        power = np.max([beside[:, :-2], power, beside[:, 2:]], axis=0)
-        return np.asarray(np.sqrt(np.maximum(power, _LEAST_POWER)))
+        greatest = np.maximum(power, _LEAST_POWER)
+        greatest[:, 1:] = np.maximum(greatest[:, 1:], power[:, :-1])
+        greatest[:, :-1] = np.maximum(greatest[:, :-1], power[:, 1:])
+        return np.asarray(np.sqrt(greatest))
 
     def bin_of(self, frequency: NDArray[Any]) -> NDArray[np.int64]:
         """The index into `offsets` that is nearest each frequency, in cycles per sample."""

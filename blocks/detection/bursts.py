@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import borrowed, kernel
 from corrflow.runtime.arrays import read_only
-from corrflow.runtime.simd import LANES, abs2, load, log2, minimum, store, total, zeros
+from corrflow.runtime.simd import LANES, abs2, exp2, load, log2, minimum, store, total, zeros
 
 from .background import in_units
 from .scorer import Scorer
@@ -103,6 +103,7 @@ def _loudness(
     A lone impulse hardly moves a geometric mean. The innovations show a burst of a high pitch
     that a louder, slow background would hide.
     """
+    x, weights = borrowed(x), borrowed(weights)
     samples = innovations = mass = zeros(weights)
     for k in range(0, len(x) - 1, LANES):
         sample, weight = load(x, k + 1), load(weights, k + 1)
@@ -111,4 +112,4 @@ def _loudness(
         innovations = innovations + weight * log2(innovation * (1 / (1 - predictor**2)) + _QUIET)
         mass = mass + weight
     twice = 2.0 * total(mass)
-    return 2 ** (total(samples) / twice), 2 ** (total(innovations) / twice)
+    return float(exp2(total(samples) / twice)), float(exp2(total(innovations) / twice))

@@ -2,7 +2,8 @@
 
 The noise is taken to be a coloured background with independent impulses on it. Outliers that
 crowd together more than chance allows are no such impulses but events: pulses, bursts or
-artefacts. They are left out, so that pulses cannot raise the threshold over themselves.
+artefacts. They are left out, and so are the few outliers of a short pulse that a template explains,
+so that pulses cannot raise the threshold over themselves.
 """
 
 import functools
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import abs2
+from corrflow.runtime.simd import LANES, abs2, conj, load, total, where, zeros
 
 from .background import OUTLIER
 from .bursts import MARGIN, usual_loudness
@@ -22,46 +23,61 @@ GRID = 4096
 """The size of the table of quantiles."""
 GRID_REACH = 8.0
 """The largest Gaussian value that it covers."""
-_LEAST_SAMPLES = 64  # with fewer, the noise is taken to be white and Gaussian
+_LEAST_SAMPLES = 64  # with fewer, the noise is taken to be Gaussian
+_LEAST_FOR_COLOUR = 256
+_EXPLAINED = 0.95  # of the size of a window's outliers, give or take a standard deviation
+_LEAST_POWER = 0.5  # a weaker background is mostly the zeros of coarse quantization, which is white
 _EVENT_LENGTHS = 4, 16, 64
 _EVENT_CHANCE = 3e-4  # that independent impulses crowd so much, in a stretch of such a length
-_TAIL_SAMPLES = 100  # the most that the tail's shape is estimated from
+_LEAST_CROWD = 3
+_TAIL = 3.0  # beyond this, the noise is taken to be no lighter than Gaussian
+_LEAST_TAIL, _TAIL_SAMPLES = 8, 100  # the outliers that the tail's shape is estimated from
 _KEPT_POWER = 0.98  # about that of Gaussian noise, in units of its local scale, without outliers
 _LARGEST = 1e12
 
 
 class NoiseModel:
-    """Made from samples in units of the noise's local scale, for templates of `span` samples."""
+    """Made from samples in units of the noise's local scale, for templates of `span` samples.
 
-    def __init__(self, standard: NDArray[Any], span: int):
-        self.is_complex = standard.dtype.kind == "c"
+    `short_pulses` has a template of energy 1 in each row, whose pulses are to be left out.
+    """
+
+    def __init__(self, standard: NDArray[Any], span: int, short_pulses: NDArray[Any]):
+        self.span, self.is_complex = span, standard.dtype.kind == "c"
         is_outlier = abs2(standard) > OUTLIER**2
-        is_noise = ~_events(is_outlier)
-        self.count = max(int(np.count_nonzero(is_noise)), _LEAST_SAMPLES)
+        is_noise = ~_events(standard, is_outlier, short_pulses)
+        noise = standard[is_noise]
+        self.count = len(noise)
         self.gaussian, beyond = _gaussian_grid(self.is_complex)
         """Gaussian values; for complex noise, sizes."""
         self.shares = -np.gradient(beyond)
         """The probability of each."""
-        self.quantiles = self.gaussian
-        """The noise's value of the same rank as each."""
-        self.span = span
         self.correlation = np.eye(1, span + 2 * MARGIN)[0]
         """The background's autocorrelation, from 1 at lag 0."""
-        noise = standard[is_noise]
-        if self.count > _LEAST_SAMPLES:
+        self.quantiles = self.gaussian
+        """The noise's value of the same rank as each Gaussian value."""
+
+        if self.count >= _LEAST_SAMPLES:
             is_background = is_noise & ~is_outlier
-            background = standard * is_background
-            if power := abs2(background).sum():
-                self.correlation = _autocorrelation(background, len(self.correlation))
-                # Lulls too short for the local scale to follow must not make the rest seem quieter.
-                noise *= max(math.sqrt(_KEPT_POWER * np.count_nonzero(is_background) / power), 1)
-            self.quantiles = _quantiles(noise, beyond)
+            background, count = standard * is_background, max(np.count_nonzero(is_background), 1)
+            energy = max(float(abs2(background).sum()), _LEAST_POWER * count)
+            if self.knows_colour:
+                lagged = _lagged_products(background, len(self.correlation))
+                self.correlation = np.append(1, lagged[1:] / energy)
+            # Lulls too short for the local scale to follow must not make the rest seem quieter.
+            noise *= max(math.sqrt(_KEPT_POWER * count / energy), 1)
+            self.quantiles = _quantiles(noise, self.gaussian, beyond)
         else:
             noise = np.random.default_rng(0).standard_normal(1024).astype(noise.dtype)
         self.impulses = self.mean_of(abs(self.quantiles) > OUTLIER)
         """Their share of the samples."""
         predictor = float(np.clip(self.correlation[1].real, -0.999, 0.999))
         self.usual = usual_loudness(noise, predictor, self.impulses)
+
+    @property
+    def knows_colour(self) -> bool:
+        """Whether there were samples enough to measure it; if not, the noise is taken as white."""
+        return self.count >= _LEAST_FOR_COLOUR
 
     def mean_of(self, values: NDArray[Any]) -> float:
         """The expectation of a function, given its value at each of the `quantiles`."""
@@ -72,9 +88,13 @@ class NoiseModel:
         return 2 * np.fft.fft(self.correlation[: self.span], size).real - 1
 
 
-def _events(is_outlier: NDArray[Any]) -> NDArray[Any]:
-    """Mark the stretches that hold more outliers than the rest of the signal can explain."""
+def _events(standard: NDArray[Any], is_outlier: NDArray[Any], pulses: NDArray[Any]) -> NDArray[Any]:
+    """Mark these pulses, and the stretches with more outliers than the rest can explain."""
     in_event, outliers = np.zeros(len(is_outlier), bool), np.flatnonzero(is_outlier)
+    # An end may have cut a pulse down to a sample or two, which would pass for impulses.
+    in_event[:_LEAST_CROWD] = in_event[-_LEAST_CROWD:] = True
+    for pulse in pulses if len(outliers) else ():
+        _mark_pulses(standard, outliers - abs(pulse).argmax(), pulse, in_event)
     for _ in range(2 if len(outliers) else 0):  # the first pass's share includes the events
         share = (np.count_nonzero(~in_event[outliers]) + 1) / (np.count_nonzero(~in_event) + 2)
         for length in _EVENT_LENGTHS:
@@ -82,14 +102,30 @@ def _events(is_outlier: NDArray[Any]) -> NDArray[Any]:
     return in_event
 
 
+@kernel
+def _mark_pulses(x: NDArray[Any], starts: NDArray[Any], pulse: NDArray[Any], marked: Any) -> None:
+    """Mark the windows that are explained as well by a pulse as by impulses at their outliers."""
+    for start in starts:
+        if 0 <= start <= len(x) - len(pulse):
+            window = x[start : start + len(pulse)]
+            product, impulses = zeros(x), zeros(load(x, 0).real)
+            for k in range(0, len(pulse), LANES):
+                power = abs2(load(window, k))
+                product += load(window, k) * conj(load(pulse, k))
+                impulses += where(power > OUTLIER**2, power, 0.0)
+            if abs(total(product)) + 1 >= _EXPLAINED * math.sqrt(total(impulses)):
+                for k in range(len(pulse)):
+                    marked[start + k] |= pulse[k] != 0
+
+
 def _crowd(length: int, share: float) -> int:
     """The fewest outliers in `length` samples that are too many to be chance."""
-    chance = 0.0
-    for count in range(length, 2, -1):
-        chance += math.comb(length, count) * share**count * (1 - share) ** (length - count)
-        if chance > _EVENT_CHANCE:
-            return count + 1
-    return 3
+    at_least = 1.0
+    for count in range(length + 1):
+        if at_least <= _EVENT_CHANCE and count >= _LEAST_CROWD:
+            return count
+        at_least -= math.comb(length, count) * share**count * (1 - share) ** (length - count)
+    return length + 1
 
 
 @kernel
@@ -114,27 +150,29 @@ def _gaussian_grid(of_complex: bool) -> tuple[NDArray[Any], NDArray[Any]]:
     return values, np.array([math.erfc(value / math.sqrt(2)) / 2 for value in values])
 
 
-def _quantiles(noise: NDArray[Any], beyond: NDArray[Any]) -> NDArray[Any]:
+def _quantiles(noise: NDArray[Any], gaussian: NDArray[Any], beyond: NDArray[Any]) -> NDArray[Any]:
     """The values that the noise exceeds with each chance, also beyond its largest sample."""
     of_complex = noise.dtype.kind == "c"
     ranked = np.sort(abs(noise) if of_complex else noise)
     table = ranked[np.minimum((1 - beyond) * len(noise), len(noise) - 1).astype(int)].astype(float)
-    count = min(len(noise) // 40, _TAIL_SAMPLES) + 1
-    ends = ranked[-count:] if of_complex else abs(np.append(ranked[:count], ranked[-count:]))
+    ends = abs(ranked)
+    largest = np.sort(ends[ends > OUTLIER])[-_TAIL_SAMPLES:].astype(float)
     rarity = beyond if of_complex else np.minimum(beyond, beyond[::-1])
     rarer = np.maximum(1 / (len(noise) * rarity), 1)
-    table *= _tail_growth(np.sort(ends)[-count:].astype(float), rarer)
+    table *= _tail_growth(largest, rarer)
+    # Leaving out pulses also takes the largest samples of the noise itself, where they look alike.
+    table = np.where((abs(gaussian) > _TAIL) & (abs(table) < abs(gaussian)), gaussian, table)
     return np.asarray(table.clip(-_LARGEST, _LARGEST))
 
 
 def _tail_growth(sizes: NDArray[Any], rarer: NDArray[Any]) -> Any:
     """How much larger than the largest sample are values that are `rarer` times as rare.
 
-    `sizes` are the largest samples, in order. The tail is a generalized Pareto's, by the moment
+    `sizes` are the largest outliers, in order. The tail is a generalized Pareto's, by the moment
     estimator of Dekkers, Einmahl and de Haan.
     """
     count = len(sizes) - 1
-    if count < 8 or not 0 < sizes[0] < sizes[-2]:
+    if count < _LEAST_TAIL or sizes[0] == sizes[-2]:
         return 1.0
     excess = np.log(sizes[1:] / sizes[0])
     bend = 1 - 0.5 / max(1 - excess.mean() ** 2 / np.mean(excess**2), 1e-3)
@@ -146,10 +184,13 @@ def _tail_growth(sizes: NDArray[Any], rarer: NDArray[Any]) -> Any:
     return quantile(count * rarer) / quantile(count)
 
 
-def _autocorrelation(x: NDArray[Any], lags: int) -> NDArray[Any]:
+def _lagged_products(x: NDArray[Any], lags: int) -> NDArray[Any]:
+    """Σ x[n + lag]·x*[n] for each lag."""
     size = -(-(len(x) + lags) // 2048) * 2048  # a length that the FFT is quick at
     forward, back = (
         (np.fft.fft, np.fft.ifft) if x.dtype.kind == "c" else (np.fft.rfft, np.fft.irfft)
     )
-    sums = back(abs2(forward(x, size, norm="ortho")))[:lags]
-    return np.asarray(sums / sums[0].real, np.result_type(x, float))
+    # Only with a norm does NumPy keep to single precision.
+    return np.asarray(
+        size * back(abs2(forward(x, size, norm="ortho")))[:lags], np.result_type(x, float)
+    )

@@ -30,7 +30,7 @@ _VALUES = 2**16  # in all windows together, unless that makes too few or too man
 _LEAST_WINDOWS, _MOST_WINDOWS = 256, 2048
 _WELL_KNOWN = 2**13  # samples; a model from fewer is soon replaced, and gets half the windows
 _THOROUGH = 8  # times as many windows, where many impulses make their weights uneven
-_MANY_IMPULSES = 0.04
+_MANY_IMPULSES = 0.08
 
 
 def gaussian_threshold(chance: float, of_complex: bool) -> float:
@@ -40,8 +40,11 @@ def gaussian_threshold(chance: float, of_complex: bool) -> float:
 
 def simulated_threshold(
     scorer: Scorer, model: NoiseModel, chance: float, centre: Any, scale: float
-) -> float:
-    """The threshold for noise like the model's, with this centre and scale."""
+) -> tuple[float, float]:
+    """The threshold for noise like the model's, with this centre and scale.
+
+    Also returns by how much the simulated colour multiplies the rms of a correlation.
+    """
     template = np.pad(scorer.template, MARGIN)
     colouring = _colouring(model.correlation[:COLOURED_TAPS]).astype(template.dtype)
     count = _window_count(len(template), model, scorer.statistic.is_linear)
@@ -61,15 +64,10 @@ def simulated_threshold(
         found["score"], found["amplitude"] = score, amplitude
         usual = np.tile(model.usual, (count, 1))
         score = scores_beside_bursts(windows.T.ravel(), scorer, found, scales, usual)
-    order = np.argsort(-score, kind="stable")
+    order = np.argsort(-score)
     rank = int(np.searchsorted(np.cumsum(weights[order]), chance))
-    return float(score[order[min(rank, count - 1)]])
-
-
-def simulated_gain(template: NDArray[Any], model: NoiseModel) -> float:
-    """By how much the simulated colour multiplies the rms of a correlation with the template."""
-    colouring = _colouring(model.correlation[:COLOURED_TAPS])
-    return math.sqrt(abs2(_through(colouring, _unit(np.pad(template, MARGIN)))).sum())
+    gain = math.sqrt(abs2(_through(colouring, _unit(template))).sum())
+    return float(score[order[min(rank, count - 1)]]), gain
 
 
 def _window_count(span: int, model: NoiseModel, is_linear: bool) -> int:

@@ -37,7 +37,7 @@ from ..maths.overlap_save import (
 from .background import cell_of
 from .bank import Bank
 
-_LEAST_FRAME = 4096  # windows; a frame has a fixed cost in Python
+_LEAST_FRAME = 8192  # windows; a frame has a fixed cost in Python
 _LEAST_TRANSFORM = 1024
 
 

@@ -14,14 +14,15 @@ from .background import Background
 from .bank import Bank
 from .bursts import Usual
 from .noise_model import NoiseModel
-from .simulation import gaussian_threshold, simulated_gain, simulated_threshold
+from .simulation import gaussian_threshold, simulated_threshold
 from .statistics import gaussian_efficiency
 
-_MODELLED_SAMPLES = 2**15
-_GROWTH = 8  # steady noise is modelled again each time it has lasted this many times as long
-_REFRESH = 2**20  # samples, at the most, between models
+_MODELLED_SAMPLES = 2**14
+_REFRESH = 2**20  # samples between two models of steady noise
 _MOST_SIMULATED = 256  # samples of a template; for a longer one the formula errs on the safe side
 _MANY_TAPS = 48  # a sum over so many is Gaussian, if its terms are bounded
+_TAP_SIZES = 16  # so many stand for all the taps of a long template
+_NEARLY_GAUSSIAN = 0.3  # the most by which quantiles within 3σ may differ, in σ
 _IMPULSIVE = 0.003  # the share of outliers; Gaussian noise has a sixth of that
 _COLOURED = 0.3  # the correlation at lag 1
 _WARIER, _RELAXING = 1.4, 0.99  # noise that keeps changing must change by more to be modelled anew
@@ -30,7 +31,7 @@ _LEAST_SCORE = 0.25  # rounding errors score less
 
 
 class Thresholds:
-    """Models the noise at the start, when it changes, and now and then as more of it is known."""
+    """Models the noise from one frame when it starts or changes, and again once more is known."""
 
     def __init__(self, false_alarm: float):
         self.false_alarm = false_alarm
@@ -87,7 +88,8 @@ class Thresholds:
         stop = background.windows_of(index).stop + background.span - 1
         parts = [*self.recent, background.noise_samples(since, stop)]
         samples = np.concatenate([part[-_MODELLED_SAMPLES:] for part in parts])
-        model = NoiseModel(samples[-_MODELLED_SAMPLES:], background.span)
+        short = bank.units[bank.effective_taps <= _MANY_TAPS]
+        model = NoiseModel(samples[-_MODELLED_SAMPLES:], background.span, short)
         centre = 0 if bank.statistic.centred else background.centre[cells.start]
         scale = float(background.scale[cells].max())
         self.levels = thresholds_for(bank, model, self.false_alarm, centre, scale)
@@ -96,8 +98,8 @@ class Thresholds:
         elif bank.statistic.centred:  # one odd frame may raise the thresholds, but not lower them
             self.levels = np.maximum(self.levels, self.settled)
         self.units, self.usual = bank.units, model.usual
-        wait = min((_GROWTH - 1) * (self.lasted + frame), _REFRESH)
-        self.due = self.lasted + max(wait // frame, 1) * frame
+        wait = _REFRESH if self.lasted + frame >= _MODELLED_SAMPLES else _MODELLED_SAMPLES - frame
+        self.due = self.lasted + -(-wait // frame) * frame
 
     def _remember(self, background: Background, since: int) -> None:
         samples = background.noise_samples(since, background.count)[-_MODELLED_SAMPLES:]
@@ -110,7 +112,7 @@ class Thresholds:
 def _traits(bank: Bank, background: Background) -> NDArray[Any]:
     """What the thresholds depend on in each frame, scaled so that a difference of 1 matters."""
     statistic, traits = bank.statistic, np.zeros((background.frames, 4))
-    traits[:, 0] = np.sqrt(background.outliers + 0.01) / 0.05
+    traits[:, 0] = np.sqrt(background.outliers + 0.01) / 0.06
     traits[:, 1] = np.arctanh(background.colour) / 0.2
     traits[np.isnan(background.outliers), 1] = np.nan
     firsts = np.arange(0, len(background.scale), background.frame // background.cell)
@@ -129,45 +131,51 @@ def thresholds_for(
     """By template and frequency, the levels that noise passes with the chance `false_alarm`."""
     chance = false_alarm / bank.trials
     if not bank.statistic.fits_amplitude:
-        levels = [simulated_threshold(s, model, chance, centre, scale) for s in bank.scorers]
+        levels = [simulated_threshold(s, model, chance, centre, scale)[0] for s in bank.scorers]
         # In silence every score is the same, give or take rounding, and none is a detection.
         return np.array([[level * (1 + 1e-5) + 1e-30] for level in levels])
     gains, gaussian = bank.gains(model), gaussian_threshold(chance, model.is_complex)
     levels = gaussian * gains
     if not bank.statistic.is_linear:
         levels *= _correntropy_spread(bank.statistic.kernel_size / scale, model)
-    for index, template in enumerate(bank.templates):
+    for index in range(len(levels)):
         if _needs_simulation(bank, index, model):
-            level = simulated_threshold(bank.scorers[index], model, chance, centre, scale)
-            levels[index] = level * gains[index] / simulated_gain(template, model)
+            level, gain = simulated_threshold(bank.scorers[index], model, chance, centre, scale)
+            levels[index] = level * gains[index] / gain
         elif bank.statistic.is_linear:
             unit = bank.units[index]
             levels[index] = _linear_threshold(unit, model, chance, gains[index])
             levels[index] += abs(centre * unit.sum()) / scale
-    # The gains are estimates, which widens the scores as Student's t is wider than a Gaussian.
-    widening = 1 + (gaussian**2 + 1) / (4 * np.maximum(model.count / bank.coherence, gaussian**2))
-    return np.asarray(np.maximum(levels * widening[:, None], _LEAST_SCORE))
+    if model.knows_colour:  # the gains are estimates, and widen the scores as in Student's t
+        freedom = np.maximum(model.count / bank.coherence, gaussian**2)
+        levels *= 1 + (gaussian**2 + 1) / (4 * freedom[:, None])
+    return np.asarray(np.maximum(levels, _LEAST_SCORE))
 
 
 def _needs_simulation(bank: Bank, index: int, model: NoiseModel) -> bool:
     """Whether a template's score, after the test for bursts, is too far from Gaussian."""
-    if bank.effective_taps[index] <= _MANY_TAPS:
-        return True
-    if bank.span > _MOST_SIMULATED or bank.max_offset:
+    is_short = bank.effective_taps[index] <= _MANY_TAPS
+    if not is_short and (bank.span > _MOST_SIMULATED or bank.max_offset):
         return False
-    is_coloured = abs(model.correlation[1]) > _COLOURED
-    return bool(is_coloured or (model.impulses > _IMPULSIVE and bank.statistic.is_linear))
+    if abs(model.correlation[1]) > _COLOURED:
+        return True
+    if not bank.statistic.is_linear:
+        return bool(is_short)
+    departure = abs(model.quantiles - model.gaussian)[abs(model.gaussian) < 3].max()
+    return bool(departure > _NEARLY_GAUSSIAN or model.impulses > _IMPULSIVE)
 
 
 def _linear_threshold(
     unit: NDArray[Any], model: NoiseModel, chance: float, gains: NDArray[Any]
 ) -> NDArray[Any]:
     """A long correlation passes a level either as a Gaussian sum, or by one large impulse."""
-    taps = np.quantile(abs(unit), (np.arange(16) + 0.5) / 16)
-    impulses = np.outer(abs(model.quantiles), taps).ravel()
-    order = np.argsort(-impulses, kind="stable")
-    chances = np.cumsum(model.shares.repeat(len(taps))[order]) * (len(unit) / len(taps))
-    lone = impulses[order[np.searchsorted(chances, chance)]]
+    taps = np.sort(abs(unit))[(2 * np.arange(_TAP_SIZES) + 1) * len(unit) // (2 * _TAP_SIZES)]
+    order = np.argsort(abs(model.quantiles))
+    sizes, beyond = abs(model.quantiles)[order], np.cumsum(model.shares[order][::-1])[::-1]
+    levels = taps[-1] * sizes[::_TAP_SIZES]
+    with np.errstate(divide="ignore", invalid="ignore"):  # a tap of 0 passes no impulse
+        chances = np.nan_to_num(np.interp(levels / taps[:, None], sizes, beyond, right=0))
+    lone = levels[min(np.count_nonzero(chances.mean(axis=0) * len(unit) > chance), len(levels) - 1)]
     # Larger impulses than that one are too rare to count towards the sum's power.
     power = model.mean_of(np.minimum(abs2(model.quantiles), (lone / taps[-1]) ** 2))
     spread = np.sqrt(np.maximum(gains**2 + power - 1, power * np.minimum(gains, 1) ** 2))

@@ -101,7 +101,8 @@ def measure_noise(x: NDArray[Any], cell: int) -> tuple[NDArray[Any], NDArray[Any
     levels = np.empty(len(rough_centre), spreads.dtype)
     for n in range(0, len(levels), LANES):
         offset = _size(load(means, n + _ROUGH) - load(rough_centre, n))
-        store(levels, n, _hypot(load(spreads, n + _ROUGH), offset))
+        spread = load(spreads, n + _ROUGH)
+        store(levels, n, where(spread > 0.0, _hypot(spread, offset), 0.0))
     rough_scale = _rough(levels)
 
     # One more cell is estimated at each end, as each cell takes its neighbours' scale if greater.

@@ -70,11 +70,10 @@ def test_fast_heartbeats_do_not_raise_the_threshold_over_themselves(data):
     x = RunningMedian(length=73)(FileSource(path=data / "ecg/215.hea", channel=0)()).residual
     truth = EventSource(path=data / "ecg/215.atr", labels=["beats"])()
     beat = x[truth["start"][10] - 18 :][:37]
-    block = CorrentropyMatchedFilter(
-        template=beat, false_alarm=1e-4, min_gap=0.2, min_amplitude=0.3, mark="peak"
-    )
-    found = block(x.astype("f4"), rate=360).detections
-    assert DetectionScore(tolerance=0.15)(found, truth, rate=360)["f1"] > 0.98
+    block = CorrentropyMatchedFilter(template=beat, min_gap=0.2, min_amplitude=0.3, mark="peak")
+    found, normal = block(x.astype("f4"), rate=360).detections, truth[truth["label"] == "N"]
+    assert DetectionScore(tolerance=0.15)(found, normal, rate=360)["sensitivity"] > 0.995
+    assert DetectionScore(tolerance=0.15)(found, truth, rate=360)["precision"] > 0.995
 
 
 @pytest.mark.parametrize(("chance", "most"), [(1e-3, 2), (1e-4, 3), (1e-5, 3)])
@@ -94,3 +93,23 @@ def test_chunks_change_nothing_while_the_noise_does(detector):
     parts = [stream(x[n : n + 5003]) for n in range(0, len(x), 5003)] + [stream.finish()]
     for whole, pieces in zip(block(x), zip(*parts, strict=True), strict=True):
         assert np.array_equal(whole, np.concatenate(pieces))
+
+
+SPARSE = np.isin(np.arange(40), [0, 17, 39]) * 1.0
+
+
+@DETECTORS
+@pytest.mark.parametrize("template", [[1, -1], [1, 2, 1], np.exp(-np.arange(20) / 2), SPARSE])
+@pytest.mark.parametrize("score", [12, 300])
+def test_pulses_with_few_large_samples_are_not_taken_for_impulses(detector, template, score):
+    unit, starts = np.divide(template, np.linalg.norm(template)), np.arange(100, 30_000, 200)
+    found = detector(template=template)(with_pulses(noise("gaussian", 30_000), unit, starts, score))
+    assert np.mean(abs(found.detections["start"] - starts[:, None]).min(axis=1) <= 1) > 0.95
+
+
+@DETECTORS
+@pytest.mark.parametrize("steps", [0.2, 0.3])
+def test_noise_that_seldom_reaches_a_quantization_step_hides_no_pulses(detector, steps):
+    starts = [0, 5000, 12_345, 29_980]
+    x = with_pulses(np.round(steps * noise("gaussian", 30_000)), CODE, starts, 9)
+    assert detector(template=CODE)(x).detections["start"].tolist() == starts
