@@ -26,6 +26,7 @@ class Bank:
         self.statistic, self.templates, self.max_offset = statistic, templates, max_offset
         self.span = templates.shape[1]
         self.offsets = offset_bins(self.span, max_offset)
+        self.scorer = functools.cache(lambda row: Scorer(statistic, templates[row]))
         # Refining a frequency between the searched ones gives noise half a chance more.
         self.trials = len(templates) * (3 * len(self.offsets) // 2)
         """How many chances noise has to pass a threshold in each window."""
@@ -42,10 +43,6 @@ class Bank:
         """The templates, with an energy of 1."""
         self.effective_taps = energy**2 / np.vecdot(power, power)
         """The length of a flat template that spreads its energy as widely."""
-
-    @functools.cached_property
-    def scorers(self) -> list[Scorer]:
-        return [Scorer(self.statistic, template) for template in self.templates]
 
     @functools.cached_property
     def power_spectra(self) -> NDArray[Any]:

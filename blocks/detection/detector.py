@@ -63,7 +63,8 @@ class Detector:
         if self.search:
             frequencies = self.search(background, thresholds, scores)
         else:
-            score_every_window(bank.scorers, background, scores)
+            scorers = [bank.scorer(row) for row in range(len(bank.templates))]
+            score_every_window(scorers, background, scores)
 
         precision = np.finfo(scores.score.dtype)
         thresholds = np.minimum(thresholds, precision.max).astype(precision.dtype)
@@ -81,7 +82,7 @@ class Detector:
         for row in np.unique(found["template"]):
             own = np.flatnonzero(passes & (found["template"] == row))
             if self.threshold is None and self.statistic.centred:
-                x, scorer = background.with_margins[background.cell - MARGIN :], bank.scorers[row]
+                x, scorer = background.with_margins[background.cell - MARGIN :], bank.scorer(row)
                 scales = background.scale[found["place"][own] // background.cell]
                 lowered = scores_beside_bursts(x, scorer, found[own], scales, usual[frames[own]])
                 passes[own] = lowered > levels[own]

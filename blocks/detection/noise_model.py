@@ -59,7 +59,7 @@ class NoiseModel:
 
         if self.count >= _LEAST_SAMPLES:
             is_background = is_noise & ~is_outlier
-            background, count = standard * is_background, max(np.count_nonzero(is_background), 1)
+            background, count = standard * is_background, max(int(is_background.sum()), 1)
             energy = max(float(abs2(background).sum()), _LEAST_POWER * count)
             if self.knows_colour:
                 lagged = _lagged_products(background, len(self.correlation))

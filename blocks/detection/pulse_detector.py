@@ -110,7 +110,7 @@ class PulseDetector(Block):
     """The most templates."""
     frame: int = state()
     stretch: int = state()
-    """The windows between two lessons of `auto`."""
+    """The windows that `auto` learns from at a time."""
     gap: int = state()
     sample_rate: float = state(1.0)
     bank: NDArray[Any] = state()

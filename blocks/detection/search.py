@@ -13,20 +13,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import in_parallel, kernel
-from corrflow.runtime.simd import LANES, abs2, largest, load, maximum, sqrt, store, where, zeros
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    conj,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    sqrt,
+    store,
+    total,
+    where,
+    zeros,
+)
 
 from ..maths.overlap_save import workspace
 from .background import Background, in_units
 from .bank import Bank
 from .scorer import Scorer, Scores
 from .spectral import Plan, correlate, correlate_at_best_frequency, size_for
-from .statistics import shifted
+from .statistics import fitted_correntropy, shifted
 
 _LIMIT = 1.5  # in standard deviations; it costs 2% of the SNR in Gaussian noise
 _LIMITED_RMS = {"f": 0.882, "c": 0.946}  # of real and of complex Gaussian noise
 _SCREENED = 0.8  # of the threshold: the limiter and a frequency between two bins lose that much
 _SATURATED = 0.6  # of the most that the screen can score: a strong pulse reaches that
 _ROUNDING = 0.01  # the most that the largest sample times eps may be, in standard deviations
+_WEAK = 0.4  # of the noise; the fit of a pulse whose peak is lower can start from the screen
+_WEAK_FIT = functools.partial(fitted_correntropy, has_start=True)
 _NEWTON_STEPS = 2
 
 
@@ -88,7 +103,7 @@ class Search:
                     group = _Row(*(values[first : first + LANES] for values in result))
                     self._fit(row, x[first:], limited[first:], scale[first // cell :], group)
             elif is_spoiled:
-                bank.scorers[row].fill(x, scale, cell, result.score, result.amplitude)
+                bank.scorer(row).fill(x, scale, cell, result.score, result.amplitude)
 
     def _correlate(
         self, x: NDArray[Any], thresholds: NDArray[Any], first_row: int, count: int
@@ -120,26 +135,39 @@ class Search:
         self, row: int, x: NDArray[Any], limited: NDArray[Any], scale: NDArray[Any], group: _Row
     ) -> None:
         """Score a group of windows exactly, at the frequency of its best one."""
-        bank, template = self.bank, self.bank.templates[row]
+        bank, statistic, best = self.bank, self.bank.statistic, int(group.score.argmax())
+        template = bank.templates[row]
         if bank.max_offset:
-            best = int(group.score.argmax())
             found = _refined(limited[best:], bank.units[row], float(group.frequency[best]))
             group.frequency[:] = found = min(max(found, -bank.max_offset), bank.max_offset)
             template = shifted(template, found, 0)
-        Scorer(bank.statistic, template).fill(x, scale, LANES, group.score, group.amplitude)
+        peak = abs(template[bank.peak_places[row]])
+        if self.is_screen and abs(group.amplitude[best]) * peak < _WEAK * scale[0]:
+            statistic = statistic._replace(function=_WEAK_FIT)
+            group.amplitude[:] *= peak  # the statistic's template has a peak of 1
+        Scorer(statistic, template).fill(x, scale, LANES, group.score, group.amplitude)
 
 
+@kernel(inline=False)
 def _refined(x: NDArray[Any], unit: NDArray[Any], frequency: float) -> float:
     """Climb from a searched frequency to the top of the correlation, by Newton's method."""
-    times = np.arange(len(unit), dtype=x.real.dtype)
-    times -= (times * abs2(unit)).sum()
     half_bin = 1 / (4 * len(unit))
     for _ in range(_NEWTON_STEPS):
-        terms = x[: len(unit)] * shifted(unit, frequency, 0).conj()
-        terms *= np.sign(terms.sum()).conjugate()
-        slope, curvature = (times * terms.imag).sum(), (times**2 * terms.real).sum()
-        if curvature > 0:
-            frequency += min(max(float(slope) / float(curvature) / math.tau, -half_bin), half_bin)
+        pulse = shifted(unit, frequency, 0)
+        plain = by_time = by_square = zeros(x)
+        for k in range(0, len(pulse), LANES):
+            term, time = load(x, k) * conj(load(pulse, k)), lane_numbers(x) + k
+            plain, by_time, by_square = (
+                plain + term,
+                by_time + term * time,
+                by_square + term * time * time,
+            )
+        if total(plain) != 0:
+            # The first and second derivatives of the correlation's logarithm, by angular frequency.
+            mean = np.complex128(total(by_time)) / total(plain)
+            curvature = (total(by_square) / total(plain) - mean * mean).real
+            if curvature > 0:
+                frequency += min(max(mean.imag / curvature / math.tau, -half_bin), half_bin)
     return frequency
 
 

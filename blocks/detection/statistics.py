@@ -51,16 +51,17 @@ def fitted_correntropy(
     cell: int,
     score: NDArray[Any],
     amplitude: NDArray[Any],
+    has_start: bool = False,
 ) -> None:
     """How much better the best multiple c·t explains a window r than nothing does.
 
     score² = η · (β/β₀)² · Σ[w(r − c·t) − w(r)], with w(e) = exp(−|e/β|²), β₀ = √2 · kernel size
-    and β² = β₀² + (0.3·|c|)².
+    and β² = β₀² + (0.3·|c|)². With `has_start`, the fit starts from what `amplitude` holds.
     """
     standard = np.empty(cell + places[-1], x.dtype)
     # Dividing by the template turns each sample into a vote for c; the second row gives Im c.
     voters, weights = np.empty((2, len(template)), x.dtype), np.empty(len(template), score.dtype)
-    for k in range(len(template)):
+    for k in range(0 if has_start else len(template)):
         voters[0, k], weights[k] = 1 / template[k], abs(template[k])
         voters[1, k] = from_parts(x, voters[0, k].imag, -voters[0, k].real)
     for first in range(0, len(score), cell):
@@ -70,9 +71,12 @@ def fitted_correntropy(
         r = standard[: count + places[-1]]
         standardise(x[first:], beta, r)
         for n in range(0, count, LANES):
-            real = _weighted_median(r, n, places, voters[0], weights)
-            imag = _weighted_median(r, n, places, voters[1], weights) if is_complex(x) else real
-            c = from_parts(x, real, imag)
+            if has_start:
+                c = load(amplitude, first + n) / beta
+            else:
+                real = _weighted_median(r, n, places, voters[0], weights)
+                imag = _weighted_median(r, n, places, voters[1], weights) if is_complex(x) else real
+                c = from_parts(x, real, imag)
             for _ in range(_REWEIGHTINGS):
                 c += _reweighted_step(r, n, places, template, c)
             widening, gain = _widening(c), zeros(score)

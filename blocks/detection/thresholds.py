@@ -56,9 +56,9 @@ class Thresholds:
         usual = np.empty((background.frames, len(self.usual)))
         index = since = 0
         while index < background.frames:
-            # In silence the traits of the noise's kind are NaN, and so change nothing.
             ages = self.lasted // frame + np.arange(background.frames - index)
             tolerances = np.maximum(self.tolerance * _RELAXING**ages, 1)
+            # In silence the traits of the noise's kind are NaN, and so change nothing.
             changes = (abs(traits[index:] - self.traits) > tolerances[:, None]).any(axis=1)
             if changes[0]:
                 self.tolerance = _WARIER * tolerances[0] if self.due else 1.0
@@ -78,6 +78,7 @@ class Thresholds:
         return levels, usual
 
     def _fits(self, bank: Bank) -> bool:
+        """Whether the thresholds hold for these templates, which `auto` may have changed."""
         if bank.units is self.units or bank.units.shape != self.units.shape:
             return bank.units is self.units
         return bool(abs(np.vecdot(bank.units, self.units)).min() > _SAME_SHAPE)
@@ -131,16 +132,17 @@ def thresholds_for(
     """By template and frequency, the levels that noise passes with the chance `false_alarm`."""
     chance = false_alarm / bank.trials
     if not bank.statistic.fits_amplitude:
-        levels = [simulated_threshold(s, model, chance, centre, scale)[0] for s in bank.scorers]
+        scorers = map(bank.scorer, range(len(bank.templates)))
+        found = [simulated_threshold(each, model, chance, centre, scale) for each in scorers]
         # In silence every score is the same, give or take rounding, and none is a detection.
-        return np.array([[level * (1 + 1e-5) + 1e-30] for level in levels])
+        return np.array([[level * (1 + 1e-5) + 1e-30] for level, _ in found])
     gains, gaussian = bank.gains(model), gaussian_threshold(chance, model.is_complex)
     levels = gaussian * gains
     if not bank.statistic.is_linear:
         levels *= _correntropy_spread(bank.statistic.kernel_size / scale, model)
     for index in range(len(levels)):
         if _needs_simulation(bank, index, model):
-            level, gain = simulated_threshold(bank.scorers[index], model, chance, centre, scale)
+            level, gain = simulated_threshold(bank.scorer(index), model, chance, centre, scale)
             levels[index] = level * gains[index] / gain
         elif bank.statistic.is_linear:
             unit = bank.units[index]

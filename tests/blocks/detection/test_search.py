@@ -115,3 +115,15 @@ def test_the_adsb_example_finds_the_messages_of_a_busy_channel(data, tmp_path):
 def test_unusable_offsets(settings, dtype, message):
     with pytest.raises(CorrflowError, match=message):
         CorrentropyMatchedFilter(template=[1, -1], **settings)(np.ones(30, dtype), rate=100)
+
+
+def test_threads_and_chunks_change_nothing(rng, monkeypatch):
+    codes = qpsk(rng, 5, 300)
+    x = with_pulses(complex_noise(rng, 30_001), codes[3], [100, 9300, 29_700], 0.4)
+    block = CorrentropyMatchedFilter(template=codes, max_offset=3, select="all", false_alarm=1e-3)
+    monkeypatch.setenv("CORRFLOW_THREADS", "1")
+    stream = block.stream(rate=300)
+    parts = [stream(x[n : n + 7001]) for n in range(0, len(x), 7001)] + [stream.finish()]
+    monkeypatch.setenv("CORRFLOW_THREADS", "3")
+    for whole, pieces in zip(block(x, rate=300), zip(*parts, strict=True), strict=True):
+        assert len(whole) and np.array_equal(whole, np.concatenate(pieces))
