@@ -133,7 +133,7 @@ def empty_frames(layout: Layout, leads: int) -> Frames:
     )
 
 
-@kernel(inline=False)
+@kernel
 def split_frame(x: NDArray[Any], layout: Layout, frames: Frames, row: int) -> None:
     """Fill one row of `frames` from a frame of samples with its margins, which may end early."""
     scratch = frames.scratch
@@ -176,8 +176,8 @@ def _decimate(
     reach = len(taps) // 2
     if len(taps) < LANES:  # too few to fill the lanes, so filtering every sample is faster
         _filter(x, taps, scratch)
-        for step, value in enumerate(scratch[::stride]):
-            y[step] = value
+        for step in range(len(y)):
+            y[step] = scratch[np.uint64(step * stride)]  # unsigned, to save the check for < 0
         return
     for step in range(reach // stride + 1, len(y)):
         sums = zeros(x)

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, load, sqrt, store, zeros
+from corrflow.runtime.simd import LANES, load, maximum, sqrt, store, where, zeros
 
 from .bands import BANDS, KEPT_FRAMES
 from .levels import weigh_bands
@@ -67,8 +67,10 @@ def add_candidates(memory: Memory, frame: int, min_amplitude: float) -> None:
     last_step = last_sample // layout.stride
     # A pulse at the very end merges with its mirror image, and may peak just beyond the end.
     stop = min(layout.margin + layout.length, last_step - first_step + 2)
-    for step in range(layout.margin, stop):
-        if not envelope[step] > lowest or not _is_peak(envelope, step, radius):
+    peaks = frames.scratch[0]
+    _keep_peaks(envelope, radius, lowest, peaks)
+    for step, size in enumerate(peaks[layout.margin : stop], layout.margin):
+        if not size:
             continue
         lead = _clearest_lead(parts, step)
         if is_edge(frames.decimated[row, lead], step, layout.pulse):
@@ -79,7 +81,7 @@ def add_candidates(memory: Memory, frame: int, min_amplitude: float) -> None:
                 continue
         new = memory.candidates[progress["pending"]]
         match = match_shapes(memory.shapes, frames.bands[row], levels.gains, step)
-        new["size"], new["score"] = envelope[step], envelope[step] / max(noise, LEAST_NOISE)
+        new["size"], new["score"] = size, size / max(noise, LEAST_NOISE)
         expected = 1.0 if match.common > SAME_PULSES else max(remembered, 1.0)
         _weigh_evidence(new, match, least, noise, expected)
         if new["evidence"] > HOPELESS:
@@ -143,8 +145,12 @@ def _clearest_lead(parts: NDArray[Any], step: int) -> int:
 
 
 @kernel
-def _is_peak(values: NDArray[Any], at: int, radius: int) -> bool:
-    for distance in range(1, radius + 1):
-        if values[at - distance] >= values[at] or values[at + distance] > values[at]:
-            return False
-    return True
+def _keep_peaks(values: NDArray[Any], radius: int, lowest: float, peaks: NDArray[Any]) -> None:
+    """Copy the values that are above `lowest` and all within a radius, and zero the others."""
+    for n in range(radius, len(values), LANES):
+        before, after = zeros(values) + lowest, zeros(values)
+        for distance in range(1, radius + 1):
+            before = maximum(before, load(values, n - distance))
+            after = maximum(after, load(values, n + distance))
+        centre = load(values, n)
+        store(peaks, n, where((centre > before) & (centre >= after), centre, 0.0))

@@ -48,7 +48,7 @@ def empty_levels(leads: int, dtype: Any) -> Levels:
     return Levels(highest, quiet, pulses, remembered, gains, np.zeros(LANES, dtype))
 
 
-@kernel(inline=False)
+@kernel
 def measure_frame(energy: NDArray[Any], first: int, stop: int, levels: Levels, row: int) -> None:
     """Note the highest and the quiet energy of each band, between two steps."""
     picks = levels.scratch
@@ -62,7 +62,7 @@ def measure_frame(energy: NDArray[Any], first: int, stop: int, levels: Levels, r
         levels.quiet[row, band] = _ranked(picks, int(QUIET_SHARE * LANES))
 
 
-@kernel(inline=False)
+@kernel
 def weigh_bands(levels: Levels, row: int, rows: int) -> tuple[float, float]:
     """Set the gains for one frame, from the first `rows` rows. Clean bands get the most weight.
 

@@ -55,7 +55,7 @@ def _range_around(signal: NDArray[Any], centre: int, reach: int) -> float:
     return float(high - low)
 
 
-@kernel(inline=False)
+@kernel
 def locate_peak(
     frames: Frames, row: int, lead: int, step: int, layout: Layout, polarity: float
 ) -> tuple[int, float]:

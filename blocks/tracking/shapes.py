@@ -44,10 +44,8 @@ FORGETTING = 0.995
 
 
 class Shapes(NamedTuple):
-    """The last axis of each array is the shapes."""
-
     waves: NDArray[Any]
-    """Band × step × shape."""
+    """A row for each band, which holds each step of all the shapes in turn."""
     energies: NDArray[Any]
     """Band × shape."""
     uses: NDArray[Any]
@@ -70,7 +68,7 @@ class Match(NamedTuple):
 def empty_shapes(leads: int, pulse: float, dtype: Any) -> Shapes:
     steps = 2 * round(SHAPE_REACH * pulse) + 1
     return Shapes(
-        waves=aligned_zeros((leads * BANDS, steps, LANES), dtype),
+        waves=aligned_zeros((leads * BANDS, steps * LANES), dtype),
         energies=np.zeros((leads * BANDS, LANES), dtype),
         uses=np.zeros(LANES, dtype),
     )
@@ -79,14 +77,14 @@ def empty_shapes(leads: int, pulse: float, dtype: Any) -> Shapes:
 @kernel(inline=False)
 def match_shapes(shapes: Shapes, bands: NDArray[Any], gains: NDArray[Any], step: int) -> Match:
     """Correlate the candidate at a step with every shape, also one step earlier and later."""
-    width = shapes.waves.shape[1]
+    width = shapes.waves.shape[1] // LANES
     early, centred, late = zeros(bands), zeros(bands), zeros(bands)
     shape_energy, own_energy = zeros(bands), zeros(bands)
     for band in range(len(bands)):
         around = bands[band, step - width // 2 - 1 : step + width // 2 + 2]
-        before, at, after = zeros(bands), zeros(bands), zeros(bands)
+        before, at, after, all_waves = zeros(bands), zeros(bands), zeros(bands), shapes.waves[band]
         for k in range(width):
-            waves = load(shapes.waves[band, k], 0)
+            waves = load(all_waves, k * LANES)
             before += around[k] * waves
             at += around[k + 1] * waves
             after += around[k + 2] * waves
@@ -123,12 +121,16 @@ def learn_shape(shapes: Shapes, shape: int, bands: NDArray[Any], step: int) -> N
     store(shapes.uses, 0, FORGETTING * load(shapes.uses, 0))
     shapes.uses[shape] += 1
     rate = 1 / min(shapes.uses[shape], AVERAGED_PULSES)
-    width = shapes.waves.shape[1]
+    width = shapes.waves.shape[1] // LANES
     for band in range(len(bands)):
-        pulse, energy = bands[band, step - width // 2 :], 0.0
+        pulse, wave, energy = (
+            bands[band, step - width // 2 :],
+            shapes.waves[band, shape::LANES],
+            0.0,
+        )
         for k in range(width):
-            shapes.waves[band, k, shape] += rate * (pulse[k] - shapes.waves[band, k, shape])
-            energy += shapes.waves[band, k, shape] ** 2
+            wave[k] += rate * (pulse[k] - wave[k])
+            energy += wave[k] ** 2
         shapes.energies[band, shape] = energy
 
 

@@ -37,23 +37,30 @@ def track(
     memory = borrowed(memory)
     layout, progress = memory.layout, memory.progress[0]
     margin, length = layout.margin * layout.stride, layout.length * layout.stride
-    found = 0
-    for first in range(0, len(x) - 2 * margin, length):
-        samples, row = x[first : first + length + 2 * margin], progress["split"] % KEPT_FRAMES
-        steps = (len(samples) - 2 * margin - 1) // layout.stride + 1
-        split_frame(samples, layout, memory.frames, row)
-        energy = memory.frames.energy[row]
-        measure_frame(energy, layout.margin, layout.margin + steps, memory.levels, row)
-        progress["split"] += 1
-        progress["samples"] += len(samples) - 2 * margin
-        if progress["split"] >= KEPT_FRAMES:
-            found += _search(memory, settings, progress["split"] - AHEAD, pulses[found:])
-    if is_last:
-        found += _search(memory, settings, progress["split"] + 1, pulses[found:])
+    found, frames = 0, len(range(0, len(x) - 2 * margin, length))
+    # The end is one more turn of this loop, as each call of `_search` compiles a copy of it.
+    for index in range(frames + is_last):
+        if index < frames:
+            _take_frame(memory, x[index * length : (index + 1) * length + 2 * margin])
+        stop = progress["split"] - AHEAD if index < frames else progress["split"] + 1
+        if progress["split"] >= KEPT_FRAMES or index == frames:
+            found += _search(memory, settings, stop, pulses[found:])
     return found
 
 
-@kernel(inline=False)
+@kernel
+def _take_frame(memory: Memory, samples: NDArray[Any]) -> None:
+    """Split the next frame into bands and measure it, in place of the oldest."""
+    layout, progress = memory.layout, memory.progress[0]
+    row, count = progress["split"] % KEPT_FRAMES, len(samples) - 2 * layout.margin * layout.stride
+    split_frame(samples, layout, memory.frames, row)
+    stop = layout.margin + (count - 1) // layout.stride + 1
+    measure_frame(memory.frames.energy[row], layout.margin, stop, memory.levels, row)
+    progress["split"] += 1
+    progress["samples"] += count
+
+
+@kernel
 def _search(memory: Memory, settings: Settings, stop: int, pulses: NDArray[Any]) -> int:
     """Search the frames before `stop`. Each settles the pulses of the one before it.
 
