@@ -35,12 +35,15 @@ def correlator(cells):
 
 def real_noises(data):
     dishes = FileSource(path=data / "noise/dishes.wav")()
+    crackle = FileSource(path=data / "records/crackle.wav")()
     (motion,) = (v for name, v in scipy.io.loadmat(data / "ecg/EM.mat").items() if name[0] != "_")
     noises = {
         "Dishes, first half": dishes[: len(dishes) // 2],
         "Second half": dishes[len(dishes) // 2 :],
-        "Vinyl crackle": FileSource(path=data / "records/crackle.wav", channel=0)(),
+        "Vinyl crackle": crackle[:, 0],
+        "Its other channel": crackle[:, 1],
         "Electrode motion": motion[:, 0],
+        "Its other lead": motion[:, 1],
     }
     return {name: x.astype("f4") for name, x in noises.items()}
 
@@ -129,7 +132,7 @@ print("\n## Matched filters\n")
 print(
     "False alarms of `CorrentropyMatchedFilter` over those requested, at chances of 10⁻³ / 10⁻⁴ / "
     "10⁻⁵. Every window above the threshold counts; at 10⁻⁵ only 2 to 7 are expected. The test for "
-    "bursts was designed with all four in view, so none of them is held out."
+    "bursts was designed on the dishes and the first channels; the other channels are held out."
 )
 on_real_noise(noises)
 print(
