@@ -40,7 +40,7 @@ def main(path: Path | None, out: Path) -> int:
 
 def start_processes() -> tuple[Child, Child]:
     """Before Qt is imported, so that the blocks are imported meanwhile."""
-    return Child("checker"), Child("worker", patience=1)
+    return Child("checker"), Child("worker", head_start=1)
 
 
 def open_window(

@@ -95,7 +95,11 @@ def _make_up_for_smoothness(x: NDArray[Any], cell: int) -> tuple[float, float]:
 class AboveLevel(Block):
     level: Annotated[
         float | Auto,
-        Param("The level to pass; `auto` follows the noise, `factor` above it", live=True),
+        Param(
+            "Level that the signal must exceed; `auto` lies `factor` noise scales above the "
+            "noise's centre",
+            live=True,
+        ),
     ] = "auto"
     factor: Annotated[
         float, Param("The automatic level, in robust standard deviations", ge=0, live=True)

@@ -27,7 +27,7 @@ class PeakPicker(AboveLevel, examples=[{"factor": 2}, {"level": 0, "min_gap": 0.
     array([3, 7])
     """
 
-    min_gap: Annotated[float, Param("The least time from peak to peak", unit="s", ge=0)] = 0.0
+    min_gap: Annotated[float, Param("Least time from one peak to the next", unit="s", ge=0)] = 0.0
 
     previous: float = state(math.inf)
     top: int = state(-1)

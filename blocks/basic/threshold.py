@@ -76,8 +76,12 @@ class Threshold(
             live=True,
         ),
     ] = "auto"
-    min_gap: Annotated[float, Param("Bursts with less between them are one", unit="s", ge=0)] = 0.0
-    min_duration: Annotated[float, Param("Shorter bursts are left out", unit="s", ge=0)] = 0.0
+    min_gap: Annotated[
+        float, Param("Bursts with less than this time between them count as one", unit="s", ge=0)
+    ] = 0.0
+    min_duration: Annotated[
+        float, Param("Bursts that are shorter than this are left out", unit="s", ge=0)
+    ] = 0.0
 
     fall: float = state(-1.0)
     """The hysteresis, or −1 for `auto`."""

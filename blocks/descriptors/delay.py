@@ -1,4 +1,4 @@
-"""The delay between two signals, at the peak of their likeness over lags."""
+"""The delay between two signals, at the peak of their similarity over lags."""
 
 from typing import Annotated, Any
 
@@ -52,7 +52,7 @@ class _DelayEstimator(Windowed):
     def work(self, x: In[Real], y: In[Real], delay: Out[Real]) -> None:
         self.fill("delay", delay, x, y)
 
-    def likeness(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
+    def similarity(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
         """At each lag: positive if y is like x, negative if it is like −x."""
         raise NotImplementedError
 
@@ -60,7 +60,7 @@ class _DelayEstimator(Windowed):
         require_pairs(*samples)
         require_longer(len(samples[0]), 2 * self.max_lag, "max_lag")
         lags = range(-self.max_lag - 1, self.max_lag + 2)
-        curve = self.likeness(samples[0], samples[1], lags)
+        curve = self.similarity(samples[0], samples[1], lags)
         peak = 1 + int(abs(curve[1:-1]).argmax())
         if abs(curve[peak]) < 1e-7:  # silence has no delay
             return 0
@@ -75,7 +75,7 @@ class CorrelationDelayEstimator(_DelayEstimator, examples=[{"max_lag": 20}]):
     Two large impulses, one in each input, make a higher peak than the signal does.
     """
 
-    def likeness(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
+    def similarity(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
         from scipy import fft
 
         size = fft.next_fast_len(len(x) + lags.stop, real=True)
@@ -99,7 +99,7 @@ class DelayEstimator(
         float, Param("Width σ of the kernel, in each input's robust standard deviations", gt=0)
     ] = 2.5
 
-    def likeness(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
+    def similarity(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
         x, y = (standardised(_without_drift(v, len(lags))) for v in (x, y))
         size, progress = self.kernel_size, self.context.progress
         counts, excess = len(x) - abs(np.array(lags)), np.zeros(len(lags))

@@ -78,7 +78,7 @@ class CorrentropyMatchedFilter(
     """
 
     kernel_size: Annotated[
-        float | Auto, Param("σ; `auto` is 2.1 robust standard deviations", gt=0)
+        float | Auto, Param("Width σ of the kernel; `auto` is 2.1 robust standard deviations", gt=0)
     ] = "auto"
 
     def make_statistic(self) -> Statistic:

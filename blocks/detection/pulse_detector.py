@@ -63,13 +63,17 @@ class PulseDetector(Block):
         ),
     ] = 1e-6
     statistic: Annotated[
-        Literal["fitted", "plain"], Param("Fit each window, or use the textbook formula")
+        Literal["fitted", "plain"],
+        Param("How a window is scored: by fitting the amplitude, or by the textbook formula"),
     ] = "fitted"
     threshold: Annotated[
-        float | Auto, Param("Least score; `auto` follows from false_alarm", ge=0)
+        float | Auto, Param("Least score of a detection; `auto` follows from `false_alarm`", ge=0)
     ] = "auto"
     min_amplitude: Annotated[
-        float, Param("Ignore weaker pulses; the template itself is 1", ge=0, live=True)
+        float,
+        Param(
+            "Ignore pulses weaker than this; the template itself has amplitude 1", ge=0, live=True
+        ),
     ] = 0.0
     min_gap: Annotated[
         float | Auto,

@@ -18,7 +18,10 @@ _LONG_FRAME = 8
 class _Limiter(Block):
     level: Annotated[
         float | Auto,
-        Param("The greatest distance from 0; `auto` follows the noise", gt=0),
+        Param(
+            "Greatest distance of a sample from 0; `auto` follows the noise's centre and scale",
+            gt=0,
+        ),
     ] = "auto"
     factor: Annotated[
         float, Param("The automatic level, in robust standard deviations", gt=0, live=True)

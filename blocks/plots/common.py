@@ -10,7 +10,7 @@ from corrflow.runtime import BlockError, Inlet, Param, PlotSink, Signal, Span, s
 from ..maths.summaries import Feed
 
 MAX_LINES = 64
-Shown = Annotated[Span, Param("The time to show", unit="s")]
+Shown = Annotated[Span, Param("Span of time to show", unit="s")]
 
 
 def with_unit(name: str, unit: str) -> str:

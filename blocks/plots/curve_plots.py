@@ -64,7 +64,7 @@ class ContourPlot(PlotSink, examples=[{"levels": [0]}]):
     """
 
     levels: Annotated[
-        tuple[float, ...], Param("The heights to draw; by default some round ones")
+        tuple[float, ...], Param("Heights at which contours are drawn; by default some round ones")
     ] = ()
 
     feed: Feed[Thinned] = state()

@@ -18,7 +18,10 @@ class HistogramPlot(Overlay, examples=[{}, {"limit": 3, "log_density": True}]):
     Past half a million samples, an even share of them is counted.
     """
 
-    bins: Annotated[int, Param("How many; fewer for few samples or levels", ge=2, le=10_000)] = 100
+    bins: Annotated[
+        int,
+        Param("Number of bins; fewer are used if there are few samples or levels", ge=2, le=10_000),
+    ] = 100
     limit: Annotated[float | None, Param("Show only values within ± this", gt=0)] = None
     log_density: Annotated[bool, Param("Use a logarithmic axis, which shows the tails")] = False
 

@@ -37,9 +37,12 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
     """
 
     scale: Annotated[
-        Literal["linear", "power_db", "amplitude_db"], Param("Values as they are, or in decibels")
+        Literal["linear", "power_db", "amplitude_db"],
+        Param("Whether the colours show the values as they are, or in decibels"),
     ] = "linear"
-    dynamic_range: Annotated[float, Param("Of decibels", unit="dB", gt=0, le=300)] = 80.0
+    dynamic_range: Annotated[
+        float, Param("Range of the colour scale, when it is in decibels", unit="dB", gt=0, le=300)
+    ] = 80.0
     span: Shown = Span()
 
     feed: Feed[Any] = state()

@@ -22,7 +22,12 @@ class LearningCurvePlot(Overlay, examples=[{}, {"smoothing": 7}]):
 
     smoothing: Annotated[
         int | Auto,
-        Param("The average's length; `auto` is 2% of all", unit="samples", ge=1, le=2**40),
+        Param(
+            "Length over which the squared error is averaged; `auto` is 2% of the signal",
+            unit="samples",
+            ge=1,
+            le=2**40,
+        ),
     ] = "auto"
 
     def setup(

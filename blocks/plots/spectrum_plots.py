@@ -21,8 +21,16 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.periodograms import (
+    RemoveMean,
+    Taper,
+    Window,
+    densities,
+    frames_of,
+    frequencies,
+    taper,
+)
 from ..maths.summaries import Feed, Means
-from ..spectra.windows import RemoveMean, Taper, Window, densities, frames_of, frequencies, taper
 from .common import Overlay, Shown, decibels, drawable, frequency_label, time_label
 
 Highest = Annotated[float | None, Param("The highest frequency to show", unit="Hz", gt=0)]
@@ -96,7 +104,15 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
     Frames that hold NaN are left out.
     """
 
-    length: Annotated[int, Param("Frame", unit="samples", ge=4, le=2**22)] = 1024
+    length: Annotated[
+        int,
+        Param(
+            "Length of each frame; longer resolves finer frequencies",
+            unit="samples",
+            ge=4,
+            le=2**22,
+        ),
+    ] = 1024
     window: Taper = "hann"
     fmax: Highest = None
     remove_mean: RemoveMean = False
@@ -147,12 +163,22 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
 class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span": "0.1..0.3"}]):
     """Power spectral density against time and frequency. Channels are averaged."""
 
-    length: Annotated[int, Param("Frame", unit="samples", ge=4, le=2**16)] = 512
-    overlap: Annotated[float, Param("Share of a frame that the next repeats", ge=0, le=0.99)] = 0.5
+    length: Annotated[
+        int,
+        Param(
+            "Length of each frame; longer resolves finer frequencies, and shorter finer times",
+            unit="samples",
+            ge=4,
+            le=2**16,
+        ),
+    ] = 512
+    overlap: Annotated[
+        float, Param("Share of each frame that the next one overlaps", ge=0, le=0.99)
+    ] = 0.5
     window: Taper = "hann"
     fmax: Highest = None
     dynamic_range: Annotated[
-        float, Param("The most that the colours cover", unit="dB", gt=0, le=300)
+        float, Param("Greatest range of the colour scale", unit="dB", gt=0, le=300)
     ] = 80.0
     span: Shown = Span()
 

@@ -37,8 +37,10 @@ from .common import Overlay, drawable, with_unit
 class EventTable(PlotSink, examples=[{}, {"rows": 3, "keep": "last"}]):
     """Some events, with all their fields. A file sink saves every one."""
 
-    rows: Annotated[int, Param("How many to show", ge=1, le=200)] = 10
-    keep: Annotated[Literal["first", "last"], Param("Which ones")] = "first"
+    rows: Annotated[int, Param("Number of events to show", ge=1, le=200)] = 10
+    keep: Annotated[
+        Literal["first", "last"], Param("Whether the first or the last events are shown")
+    ] = "first"
 
     kept: NDArray[Any] = state()
     count: int = state(0)

@@ -13,28 +13,37 @@ from ..common.generated import Generated
 from .dictionaries import Dictionary, make_dictionary
 from .picking import pick_dtype, synthesise
 
-_FRAME = 2**15
+_FRAME = 2**15  # samples whose atoms are drawn together, whatever the chunks are
+_LEAST_PEAK = 0.25  # of `amplitude`
 
 
 class Atom(Event):
+    """An atom in a signal: its row of the dictionary, its frequency and its amplitude."""
+
     atom: int
     frequency: float
     amplitude: Number
 
 
 class AtomBlock(Block):
+    """The dictionary and the `atoms` output that the pursuits and the atom sources share."""
+
     dictionary: Annotated[
         Literal["dct", "gabor", "damped"] | Array,
         Param(
-            "A family of atoms, or your own: an array or a file with one in each row", waveform=True
+            "The atoms: a named family, or your own as an array or a file with one in each row",
+            waveform=True,
         ),
     ] = "dct"
-    atom_length: Annotated[int, Param("For a family of atoms", unit="samples", ge=8, le=2048)] = 128
+    atom_length: Annotated[
+        int, Param("Length of the atoms of a named family", unit="samples", ge=8, le=2048)
+    ] = 128
 
     table: Dictionary = state()
     period: float = state()
 
-    def announce(self, picks: NDArray[Any], atoms: Events[Atom]) -> None:
+    def emit_atoms(self, picks: NDArray[Any], atoms: Events[Atom]) -> None:
+        """Give out picks as events. Their amplitudes apply to the rows as they were given."""
         frequencies = self.table.frequencies[picks["atom"]] / self.period
         amplitudes = picks["amplitude"] / self.table.norms[picks["atom"]]
         atoms.extend(picks["start"], picks["atom"], frequencies, amplitudes)
@@ -44,7 +53,10 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
     """Random atoms at random times, to test a pursuit with. `atoms` lists them."""
 
     interval: Annotated[float, Param("Mean time from atom to atom", unit="samples", ge=1)] = 250.0
-    amplitude: Annotated[float, Param("Peaks lie between a quarter of this and this", gt=0)] = 1.0
+    amplitude: Annotated[
+        float,
+        Param("Largest peak of an atom; the peaks are drawn from a quarter of this up to it", gt=0),
+    ] = 1.0
 
     ahead: NDArray[Any] = state()
     """What the last frame's atoms add to this one."""
@@ -73,7 +85,7 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
         signal[: len(self.ahead)] = self.ahead
         synthesise(picks, rows, signal)
         y[:], self.ahead = signal[: len(y)], signal[_FRAME:]
-        self.announce(picks, atoms)
+        self.emit_atoms(picks, atoms)
 
 
 @kernel
@@ -82,6 +94,7 @@ def _draw(draws: NDArray[Any], peaks: NDArray[Any], amplitude: float, picks: NDA
     for n in range(len(picks)):
         pick, atom, angle = picks[n], int(draws[1, n] * len(peaks)), math.tau * draws[3, n]
         pick["start"], pick["atom"] = int(draws[0, n] * _FRAME), atom
-        size, like = amplitude * (0.25 + 0.75 * draws[2, n]) / peaks[atom], pick["amplitude"]
+        size = amplitude * (_LEAST_PEAK + (1 - _LEAST_PEAK) * draws[2, n]) / peaks[atom]
+        like = pick["amplitude"]
         real = math.cos(angle) if is_complex(like) else math.copysign(1, math.pi - angle)
         pick["amplitude"] = size * from_parts(like, real, math.sin(angle))

@@ -1,6 +1,6 @@
 """A decomposition in progress, and how threads share it.
 
-An atom bears only on those near it. So a long signal is cut into tiles, and in each round every
+An atom affects only those near it. So a long signal is cut into tiles, and in each round every
 tile takes its atoms down to a common level, in the greedy order. What is left at the seams is taken
 by tiles that lie across them. The tiles are fixed, and so the result is the same for any threads.
 """
@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime import in_parallel
 from corrflow.runtime.block.context import Context
 from corrflow.runtime.simd import LANES
 
-from ..maths.sharing import shared_out
 from .dictionaries import Dictionary
 from .picking import pick_dtype, pursue, synthesise
 from .screening import cell_size
@@ -24,12 +24,18 @@ from .tables import Criterion, Tables, refresh
 
 _NANOSECONDS_AT_A_TIME = 5e7  # between two looks at whether the user has stopped the run
 _LEAST_ROUND = 1e6  # nanoseconds of work that are worth a round
-_MARGINS_IN_TILE = 16
+_MARGINS_IN_TILE = 16  # so that seven eighths of a tile lie clear of its two seams
+_PICKS_IN_TILE = 32  # in a round; guessed high, so that threads get many small ranges to even out
+# Rounding errors have about eps² of the energy. This power leaves room for them to add up: a factor
+# of 600 in single precision.
+_ROUNDING_POWER = 1.6
+# From one round to the next, the level falls by a number of octaves within this range.
+_LEAST_OCTAVES, _MOST_OCTAVES = 0.02, 1
 
 
 def rounding_floor(energy: np.floating[Any]) -> float:
-    """The energy of the rounding errors that taking away `energy` may leave."""
-    return float(energy) * float(np.finfo(energy.dtype).eps ** 1.6)
+    """Return the energy of the rounding errors that subtracting `energy` may leave."""
+    return float(energy) * float(np.finfo(energy.dtype).eps ** _ROUNDING_POWER)
 
 
 class Pursuit:
@@ -63,31 +69,38 @@ class Pursuit:
             choice=np.zeros(starts, real),
             floors=np.zeros(starts, real),
         )
-        per_start = 20 + len(dictionary.atoms) * (0.5 if len(dictionary.poles) else length / 50)
-        self._per_pick = 4 * length * per_start  # in nanoseconds, roughly
+        # Rough costs in nanoseconds. They decide only how the work is cut up.
+        per_atom = 0.5 if len(dictionary.poles) else length / 50
+        per_start = 20 + len(dictionary.atoms) * per_atom
+        self._per_pick = 4 * length * per_start
         self._batch = int(_NANOSECONDS_AT_A_TIME / self._per_pick) + 1
         # Picks that stay this far from a seam touch nothing that those across it do.
         self._margin = 3 * length // 2 + 3 * self.criterion.width + 2 * LANES
         tiles = max(starts // (_MARGINS_IN_TILE * self._margin), 1) if tiled else 1
-        self._tiles = tiles - tiles % 2 or 1
+        self._tiles = max(tiles - tiles % 2, 1)  # an even number, or just one
         self._screen(per_start, tiled)
         self.rounding = rounding_floor(self.tables.score.max())
         self.picks = self._waiting = np.empty(0, pick_dtype(x.dtype))
         self._octaves = 0.5
 
     def _screen(self, per_start: float, tiled: bool) -> None:
-        """Neighbouring pieces touch each other's tables, so every other one goes first."""
+        """Fill the tables for every start.
+
+        Neighbouring pieces write to each other's tables, so every second piece goes first.
+        """
         samples = len(self.tables.residual)
         most = max(int(_NANOSECONDS_AT_A_TIME / per_start), 4 * self._margin)
         pieces = max(self._tiles, samples // most)
         pairs = list(itertools.pairwise(samples * k // pieces for k in range(pieces + 1)))
 
-        def work(piece: tuple[int, int]) -> None:
-            refresh(self.tables, self.dictionary, self.criterion, *piece)
-            self.context.progress(1)
+        def screen(spans: list[tuple[int, int]], first: int, stop: int) -> None:
+            for span in spans[first:stop]:
+                refresh(self.tables, self.dictionary, self.criterion, *span)
+                self.context.progress(1)
 
+        cost = per_start * samples / pieces if tiled else 0
         for half in pairs[::2], pairs[1::2]:
-            shared_out(work, half, tiled * per_start * samples / pieces)
+            in_parallel(functools.partial(screen, half), len(half), cost)
 
     def run(self, most: int, floor: float = 0.0) -> NDArray[Any]:
         """Add up to `most` atoms whose energy is above `floor` to `picks`, and return them."""
@@ -106,7 +119,7 @@ class Pursuit:
             found.append(self._round(wanted, max(level, floor)))
             wanted -= len(found[-1])
             growth = 0.5 * math.log2(1 + max(wanted, 0) / (len(found[-1]) + 1))
-            self._octaves = min(max(math.log2(top / level) * growth, 0.02), 1)
+            self._octaves = min(max(math.log2(top / level) * growth, _LEAST_OCTAVES), _MOST_OCTAVES)
         found.append(self._pursue(wanted, floor, (0, len(score))))
         new = self._joined(found)
         new, self._waiting = new[:most], new[most:]  # a round can find too many
@@ -114,7 +127,7 @@ class Pursuit:
         return new
 
     def _round(self, wanted: int, level: float) -> NDArray[Any]:
-        """All atoms down to a level, in the order in which one greedy loop would take them."""
+        """Return all atoms down to a level, in the order in which one greedy loop takes them."""
         score, found = self.tables.score, []
         edges = [len(score) * k // (2 * self._tiles) for k in range(2 * self._tiles + 1)]
         # The tiles, then those across their seams, then the whole for anything left.
@@ -123,13 +136,21 @@ class Pursuit:
             stops = [*(seam - self._margin for seam in seams), len(score)]
             tiles = zip(firsts, stops, strict=True)
             busy = [(a, b) for a, b in tiles if float(score[a:b].max()) > level]
-            work = functools.partial(self._pursue, wanted, level)
-            found += shared_out(work, busy, 8 * self._per_pick)
+            work = functools.partial(self._pursue_tiles, wanted, level, busy)
+            for picks_of_tiles in in_parallel(work, len(busy), _PICKS_IN_TILE * self._per_pick):
+                found += picks_of_tiles
         picks = self._joined(found)
         return picks[np.argsort(-picks["rank"], kind="stable")]
 
+    def _pursue_tiles(
+        self, most: int, floor: float, tiles: list[tuple[int, int]], first: int, stop: int
+    ) -> list[NDArray[Any]]:
+        return [self._pursue(most, floor, tile) for tile in tiles[first:stop]]
+
     def _pursue(self, most: int, floor: float, tile: tuple[int, int]) -> NDArray[Any]:
-        given, found, done = (self.tables, self.dictionary, self.criterion, floor, tile), [], False
+        """Return up to `most` picks above `floor`, from one range of starts."""
+        given = self.tables, self.dictionary, self.criterion, floor, tile
+        found, done = [], False
         while most > 0 and not done:
             picks = np.empty(min(most, self._batch), self.picks.dtype)
             count, done = pursue(*given, picks, self._batch)
@@ -142,7 +163,7 @@ class Pursuit:
         return np.concatenate([self.picks[:0], *picks], dtype=self.picks.dtype)
 
     def model(self) -> NDArray[Any]:
-        """The sum of the atoms so far."""
+        """Return the sum of the atoms so far."""
         y = np.zeros_like(self.tables.residual)
         synthesise(self.picks, self.dictionary.atoms, y)
         return y

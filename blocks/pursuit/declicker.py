@@ -1,5 +1,7 @@
 """Click removal: a robust pursuit finds the clicks, and linear prediction refills them."""
 
+import itertools
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,46 +17,68 @@ from corrflow.runtime import (
     Out,
     Param,
     Real,
+    in_parallel,
     kernel,
     state,
 )
 
 from ..maths.robust import median
-from ..maths.sharing import shared_out
 from .refilling import refill
 from .suspects import find_suspects
 
-_LONGEST = 256
+_LONGEST = 256  # the most samples in a click
+_USUAL_LENGTH = 16  # the least automatic `max_length`: 1 ms at 16 kHz
+# The predictor's order and window for such clicks. Both grow with longer ones.
+_ORDER, _WINDOW = 24, 1024
+_NANOSECONDS = 50  # roughly, for each sample
+_LEAST_STEPS = 8  # a signal counts as quantised if its smallest step occurs this often
+_FLICKER = 2.1  # in such steps: from one below the true value to one above, and a little more
 _WINDOWS_IN_PIECE = 32  # with half as many, clean speech was altered more
 _RUN = np.dtype([("start", np.int64), ("length", np.int64), ("peak", float)])
 
 
 class Click(Event):
+    """A repaired click: its length in samples, and its largest deviation from the refill."""
+
     length: int
     amplitude: Real
 
 
 class _Declicker(Block):
+    """Cuts the signal into pieces and refills their clicks. A subclass may suggest suspects."""
+
     threshold: Annotated[
         float,
-        Param("Size of a click beside the prediction error around it", ge=3, le=1000, live=True),
+        Param(
+            "Least size of a click, as a multiple of the prediction error around it",
+            ge=3,
+            le=1000,
+            live=True,
+        ),
     ] = 11.0
     max_length: Annotated[
         int | Auto,
-        Param("Of a click; `auto` is 1 ms, and at least 16", unit="samples", ge=1, le=_LONGEST),
+        Param(
+            "Length of the longest click; `auto` is 1 ms, and at least 16 samples",
+            unit="samples",
+            ge=1,
+            le=_LONGEST,
+        ),
     ] = "auto"
 
     longest: int = state()
+    """`max_length`, once `auto` is resolved."""
     order: int = state()
+    """The order of the linear predictor."""
     taper: NDArray[Any] = state()
     count: int = state(0)
     repaired: int = state(0)
 
     def setup(self, x: Inlet) -> None:
-        usual = min(max(round((x.signal.rate or 0) / 1000), 16), _LONGEST)
+        usual = min(max(round((x.signal.rate or 0) / 1000), _USUAL_LENGTH), _LONGEST)
         self.longest = usual if self.max_length == "auto" else self.max_length
-        self.order = max(24, self.longest * 3 // 4)
-        self.taper = np.hanning(1024 * -(-self.order // 24))
+        self.order = max(_ORDER, self.longest * 3 // 4)
+        self.taper = np.hanning(_WINDOW * math.ceil(self.order / _ORDER))
         x.history = x.lookahead = len(self.taper)
         x.frame, x.batch, x.pad = 2 * _WINDOWS_IN_PIECE * len(self.taper), True, "reflect"
 
@@ -65,12 +89,18 @@ class _Declicker(Block):
 
         def repair(first: int) -> NDArray[Any]:
             own, seen = slice(first, first + piece), x[first : first + piece + 2 * margin]
-            runs = self._repair(seen, restored[own], at_start=not self.position + first)
+            runs = self._repair(seen, restored[own], at_start=self.position + first == 0)
             np.subtract(seen[margin:-margin], restored[own], out=clicks[own])
             runs["start"] += first
             return runs
 
-        for runs in shared_out(repair, range(0, len(restored), piece), 50 * piece):
+        firsts = range(0, len(restored), piece)
+        by_range = in_parallel(
+            lambda low, high: [repair(first) for first in firsts[low:high]],
+            len(firsts),
+            _NANOSECONDS * piece,
+        )
+        for runs in itertools.chain(*by_range):
             self.count += len(runs)
             self.repaired += int(runs["length"].sum())
             if found is not None:
@@ -80,17 +110,27 @@ class _Declicker(Block):
         """Restore the middle of `x`, and list the clicks that start there."""
         margin, centre = len(self.taper), float(median(x[::16].astype(float)))
         signal = np.subtract(x, centre, dtype=float)
-        filled, suspects = self.first_opinion(signal)
-        refill(signal, filled, suspects, self.taper, self.order, self.threshold, _flicker(signal))
+        filled, suspects = self.find_suspects(signal)
+        refill(
+            signal,
+            filled,
+            suspects,
+            self.taper,
+            self.order,
+            self.threshold,
+            _quantisation_limit(signal),
+        )
         own = slice(margin, margin + len(restored))
-        restored[:], hit = x[own], np.flatnonzero(suspects[own])
+        restored[:] = x[own]
+        hit = np.flatnonzero(suspects[own])
         restored[hit] = filled[own][hit] + centre
-        suspects[: margin * at_start] = False  # a click on the first sample has a mirror image
+        if at_start:  # a click on the first sample has a mirror image in the padding
+            suspects[:margin] = False
         runs = np.empty(len(hit), _RUN)
         return runs[: _list_runs(signal, filled, suspects, own.start, own.stop, runs)]
 
-    def first_opinion(self, signal: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The signal with a guess in place of any suspects, and where those are."""
+    def find_suspects(self, signal: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the signal with a guess in place of any suspects, and where those are."""
         return signal.copy(), np.zeros(len(signal), bool)
 
     def report(self) -> dict[str, Any]:
@@ -122,7 +162,7 @@ class Declicker(_Declicker, baseline=LinearDeclicker):
     array([1000])
     """
 
-    def first_opinion(self, signal: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def find_suspects(self, signal: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         return find_suspects(signal, self.longest, 2 * self.order, self.context)
 
 
@@ -135,7 +175,7 @@ def _list_runs(
     stop: int,
     runs: NDArray[Any],
 ) -> int:
-    """Fill `runs` with those that start in a range, and tell how many."""
+    """Fill `runs` with the runs of suspects that start in a range, and return how many."""
     count = 0
     for start in range(first, stop):
         if suspects[start] and not suspects[start - 1]:
@@ -150,11 +190,11 @@ def _list_runs(
 
 
 @kernel(inline=False)
-def _flicker(signal: NDArray[Any]) -> float:
-    """Twice the step of a quantised signal, whose last bit flickering in silence is no click."""
+def _quantisation_limit(signal: NDArray[Any]) -> float:
+    """Return the size of a flicker of a quantised signal's last bit, which is no click."""
     smallest, count = np.inf, 0
     for n in range(1, len(signal)):
         step = abs(signal[n] - signal[n - 1])
-        if 0 < step < 1.01 * smallest:
+        if 0 < step < 1.01 * smallest:  # steps within 1% of each other are the same step
             smallest, count = (step, 1) if step < 0.99 * smallest else (smallest, count + 1)
-    return 2.1 * smallest if count >= 8 else 0.0
+    return _FLICKER * smallest if count >= _LEAST_STEPS else 0.0

@@ -28,43 +28,56 @@ from .screening import all_medians, cell_size
 from .tables import Criterion
 
 MAX_RECORD = 2**26
-"""Samples that `max_atoms` can be shared out over."""
-_FRAME = 2**16
-_SETTLED, _AHEAD = 2, 5
-"""In atom lengths past a frame: the starts that are decided with it, and all that it sees."""
-_SPARSE = 4
-"""With no rule given, a frame gets at most one atom for so many samples."""
-_SINUSOID = 0.6
-"""Its median magnitude over its peak, at the least."""
+"""The most samples over which `max_atoms` can be shared out."""
+_FRAME = 2**16  # samples of a stream that are decomposed together
+_ATOMS_IN_FRAME = 16  # the least length of a frame, in atom lengths
+_SETTLED = 2  # atom lengths past a frame's end in which starts are decided with that frame
+_AHEAD = 5  # atom lengths that a frame sees past its end
+_SPARSE = 4  # with no rule given, a frame gets at most one atom for this many samples
+_SINUSOID = 0.6  # a sinusoid's median magnitude is at least this share of its peak
+_MEDIAN_WIDTH = 21  # copes with impulses on a tenth of the samples; a fifth needs 31
+_CANDIDATES = 8  # starts that are fitted for each pick, as the screen's best is not always the best
+_SOUNDING = 0.1  # an atom lasts for as long as it is above this share of its peak
+_LEAST_FLATNESS = 0.1  # the kernel is widened for peaky atoms only as far as this calls for
 
 
 class _Decomposer(AtomBlock):
+    """Runs a `Pursuit` on each frame, or on the whole record, until a stopping rule is met."""
+
     max_atoms: Annotated[
-        int | None, Param("Stop at this many in all; waits for the whole record", ge=0, le=2**26)
+        int | None,
+        Param(
+            "Stop at this many atoms in all; the block then waits for the whole record",
+            ge=0,
+            le=2**26,
+        ),
     ] = None
-    atoms_per_second: Annotated[float | None, Param("Stop at this density", unit="1/s", gt=0)] = (
-        None
-    )
+    atoms_per_second: Annotated[
+        float | None, Param("Stop at this density of atoms", unit="1/s", gt=0)
+    ] = None
     residual_level: Annotated[
         float | None, Param("Stop wherever the residual's rms has fallen to this", gt=0)
     ] = None
     offset: Annotated[
-        float | Auto, Param("A constant beside the atoms; `auto` is the median, if it stands out")
+        float | Auto,
+        Param("Constant to add to the atoms; `auto` is the signal's median, if that stands out"),
     ] = "auto"
 
     length: int = state()
     density: float = state()
+    """The most atoms for each sample."""
     centre: Any = state(0.0)
     ahead: NDArray[Any] = state()
-    """What the atoms so far add up to, from the next frame's first sample on."""
+    """The sum of the atoms so far, from the next frame's first sample on."""
     held: NDArray[Any] = state()
-    """Atoms that start in the next frame."""
+    """The atoms that have been found and start in the next frame."""
     settled: int = state(0)
-    """The samples that have had their share of atoms."""
+    """How many samples have had their share of atoms."""
     count: int = state(0)
     fell_short: bool = state(False)
 
     def criterion(self) -> Criterion:
+        """Return the measure by which the fit of an atom is ranked."""
         raise NotImplementedError
 
     def setup(self, x: Inlet) -> None:
@@ -80,7 +93,7 @@ class _Decomposer(AtomBlock):
                     f"must be at most the sample rate, {x.rate:g}.", parameter="atoms_per_second"
                 )
         if self.max_atoms is None:
-            x.frame = x.preview = max(_FRAME, 16 * self.length)
+            x.frame = x.preview = max(_FRAME, _ATOMS_IN_FRAME * self.length)
             x.lookahead, x.pad = _AHEAD * self.length, "nan"
         else:
             x.whole = True
@@ -128,10 +141,10 @@ class _Decomposer(AtomBlock):
         self.held["start"] -= frame
         self.ahead = model[frame:]
         self.count += len(due)
-        self.announce(due, atoms)
+        self.emit_atoms(due, atoms)
 
     def _decompose(self, x: NDArray[Any], boundary: int) -> NDArray[Any]:
-        """The atoms that start before `boundary`.
+        """Return the atoms that start before `boundary`.
 
         Those after it are found too, so that these are not bent to make up for them, but are
         left for the next frame to find again.
@@ -172,7 +185,7 @@ class _Decomposer(AtomBlock):
 
 
 def _unit_for(x: NDArray[Any]) -> float:
-    """A power of two to divide by, so that squares neither overflow nor vanish."""
+    """Return a power of two to divide by, so that squares neither overflow nor vanish."""
     sizes = abs(x)
     peak = float(sizes.max())
     usual = peak if peak < 1 else max(float(np.median(sizes[::64])), 1.0)
@@ -220,17 +233,23 @@ class GCMP(
     100 20 5.657
     """
 
-    alpha: Annotated[float, Param("Shape of the kernel; 2 is Gaussian", ge=0.1, le=32)] = 2.0
+    alpha: Annotated[float, Param("Shape α of the kernel; 2 is Gaussian", ge=0.1, le=32)] = 2.0
     beta: Annotated[
         float | Auto,
-        Param("Width of the kernel; `auto` follows the signal", ge=1e-30, le=math.inf),
+        Param("Width β of the kernel; `auto` follows the signal", ge=1e-30, le=math.inf),
     ] = "auto"
     median_width: Annotated[
         int | Auto,
-        Param("Of the medians that follow the signal's envelope", unit="samples", ge=3, le=1023),
+        Param(
+            "Width of the medians that follow the signal's envelope; what is shorter than half of "
+            "it is an impulse",
+            unit="samples",
+            ge=3,
+            le=1023,
+        ),
     ] = "auto"
     factor: Annotated[
-        float, Param("An `auto` beta, in local medians of the magnitude", ge=1, le=1000)
+        float, Param("The automatic β, as a multiple of the local median magnitude", ge=1, le=1000)
     ] = 4.0
 
     width: int = state(1)
@@ -241,18 +260,19 @@ class GCMP(
         # Atoms that are short or peaky must not look like impulses themselves.
         sizes = abs(self.table.atoms)
         peaks = sizes.max(axis=1)
-        duration = int(np.median((sizes > 0.1 * peaks[:, None]).sum(axis=1)))
-        width = min(max(duration - 1, 3), 21) if self.median_width == "auto" else self.median_width
-        self.width = width | 1
+        duration = int(np.median((sizes > _SOUNDING * peaks[:, None]).sum(axis=1)))
+        automatic = min(max(duration - 1, 3), _MEDIAN_WIDTH)
+        self.width = (automatic if self.median_width == "auto" else self.median_width) | 1  # odd
         width = min(self.width, (sizes.size - 1) | 1)
         medians = all_medians(sizes.ravel(), width)
         envelopes = medians.repeat(cell_size(width))[: sizes.size].reshape(sizes.shape)
+        # The envelope over the peak, which all but the peakiest tenth of the atoms reach.
         flatness = np.sort(envelopes.max(axis=1) / peaks)[len(peaks) // 10]
-        self.headroom = max(_SINUSOID / max(float(flatness), 0.1), 1.0)
+        self.headroom = max(_SINUSOID / max(float(flatness), _LEAST_FLATNESS), 1.0)
 
     def criterion(self) -> Criterion:
         beta = 0.0 if self.beta == "auto" else self.beta
-        return Criterion(self.alpha, beta, self.factor, self.headroom, self.width, candidates=8)
+        return Criterion(self.alpha, beta, self.factor, self.headroom, self.width, _CANDIDATES)
 
     def report(self) -> dict[str, Any]:
         return super().report() | {"median_width": self.width}

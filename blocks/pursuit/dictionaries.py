@@ -14,7 +14,12 @@ MAX_ATOM_LENGTH = 2**15
 MAX_VALUES = 2**22
 _MAX_PRODUCTS = 2**33
 _WIDTHS = 1, 1 / 2, 1 / 4
-"""The durations of Gabor and damped atoms, beside the longest that fits."""
+"""The durations of Gabor and damped atoms, as shares of the longest that fits."""
+_GABOR_SIGMAS = 6  # in the length of the longest Gabor atom, so that it is cut off at ±3σ
+_GABOR_REACH = 4  # shorter ones are cut off at ±4σ, which makes their products cheaper
+_DAMPED_DECAYS = 4  # time constants in the length of the longest damped atom, which leave 2%
+_GABOR_SPACING, _DAMPED_SPACING = 1.25, 1.0  # between neighbouring frequencies, in bandwidths
+_ROUNDING = 1e-13  # in an atom of unit norm, a smaller value is a rounded zero
 
 
 class Dictionary(NamedTuple):
@@ -22,9 +27,9 @@ class Dictionary(NamedTuple):
 
     atoms: NDArray[Any]
     norms: NDArray[Any]
-    """Of the rows as they were given."""
+    """The norms of the rows as they were given."""
     frequencies: NDArray[Any]
-    """In cycles per sample."""
+    """Each atom's frequency, in cycles per sample."""
     folded: NDArray[Any]
     """The atoms as `fold` lays them out."""
     supports: NDArray[Any]
@@ -37,7 +42,7 @@ class Dictionary(NamedTuple):
 
 
 def make_dictionary(kind: str | NDArray[Any], length: int, dtype: np.dtype[Any]) -> Dictionary:
-    """A named dictionary of atoms of `length` samples, or the user's own rows."""
+    """Return a named family of atoms of `length` samples, or the user's own rows."""
     return _family(kind, length, dtype) if isinstance(kind, str) else _from_rows(kind, dtype)
 
 
@@ -48,20 +53,20 @@ def _family(kind: str, length: int, dtype: np.dtype[Any]) -> Dictionary:
         return _from_poles(np.zeros(length), frequencies, np.pi * frequencies, length, dtype, True)
     is_complex = dtype.kind == "c"
     if kind == "damped":
-        decays, frequencies, phases = _grid(length / 4, 1.0, is_complex)
+        decays, frequencies, phases = _grid(length / _DAMPED_DECAYS, _DAMPED_SPACING, is_complex)
         return _from_poles(1 / decays, frequencies, phases, length, dtype, not is_complex)
-    sigmas, frequencies, phases = _grid(length / 6, 1.25, is_complex)
+    sigmas, frequencies, phases = _grid(length / _GABOR_SIGMAS, _GABOR_SPACING, is_complex)
     _require_room(len(sigmas), length, "atom_length")
     time = np.arange(length) - length // 2
     spread = abs(time / sigmas[:, None])
     angles = math.tau * frequencies[:, None] * time + phases[:, None]
     waves = np.exp(1j * angles) if is_complex else np.cos(angles)
-    inside = (spread <= 4) & (abs(time) < length / 2)  # so that they are symmetric
+    inside = (spread <= _GABOR_REACH) & (abs(time) < length / 2)  # so that they are symmetric
     return _assemble(np.exp(-(spread**2) / 2) * inside * waves, frequencies, dtype)
 
 
 def _grid(longest: float, spacing: float, is_complex: bool) -> NDArray[Any]:
-    """Rows of durations, frequencies and phases. Frequencies lie `spacing` bandwidths apart."""
+    """Return rows of durations, frequencies and phases, `spacing` bandwidths apart."""
     atoms: list[tuple[float, float, float]] = []
     for duration in (longest * width for width in _WIDTHS):
         steps = math.ceil(math.pi * duration / spacing)
@@ -80,7 +85,7 @@ def _from_poles(
     dtype: np.dtype[Any],
     real_atoms: bool,
 ) -> Dictionary:
-    """Atoms exp(j·phase)·zᵐ, or their real parts, with z = exp(−damping + j·2π·frequency)."""
+    """Return the atoms exp(j·phase)·zᵐ, or their real parts, for z = exp(−damping + j·2πf)."""
     _require_room(len(frequencies), length, "atom_length")
     exponents, turns = 1j * math.tau * frequencies - damping, np.exp(1j * phases)
     rows = turns[:, None] * np.exp(exponents[:, None] * np.arange(length))
@@ -113,7 +118,7 @@ def _from_rows(rows: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
     if len(empty):
         which = "is" if len(empty) == len(rows) else f"has an atom, row {empty[0]}, that is"
         raise BlockError(f"{which} all zeros: it cannot explain anything.", parameter="dictionary")
-    size = 4 * rows.shape[1]
+    size = 4 * rows.shape[1]  # padded, to find each spectrum's peak more finely
     if rows.imag.any():
         frequencies = np.fft.fftfreq(size)[abs(np.fft.fft(rows, size)).argmax(axis=1)]
     else:
@@ -122,7 +127,10 @@ def _from_rows(rows: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
 
 
 def fold(atoms: NDArray[Any]) -> NDArray[Any]:
-    """Each row's odd part about its centre, inwards; its even part, outwards; any unpaired sample.
+    """Split each row into its odd and even parts about its centre.
+
+    A folded row holds the odd part inwards, the centre, the even part outwards, and then any
+    unpaired sample.
 
     Products with a window folded likewise are unchanged, and a symmetric atom is half zeros.
     """
@@ -135,7 +143,7 @@ def fold(atoms: NDArray[Any]) -> NDArray[Any]:
 def _assemble(rows: NDArray[Any], frequencies: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
     atoms = np.ascontiguousarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype)
     folded = fold(atoms)
-    used = abs(folded) > 1e-13
+    used = abs(folded) > _ROUNDING
     supports = used.argmax(axis=1), rows.shape[1] - used[:, ::-1].argmax(axis=1)
     return Dictionary(
         atoms,

@@ -24,7 +24,7 @@ _QUIETEST = 1e-4
 
 
 def noise_floors(tables: Tables, atoms: NDArray[Any]) -> NDArray[Any]:
-    """For each start, the energy that the noise there lets an atom reach once in 10⁵ starts.
+    """Return, for each start, the energy that its noise lets an atom reach once in 10⁵ starts.
 
     The residual's local scale gives the course of the floor. That scale includes the signal, but
     most atoms at most starts miss the signal. So their median product tells what share of it is

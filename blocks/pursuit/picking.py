@@ -1,6 +1,6 @@
 """The greedy loop under every pursuit block.
 
-A screen keeps, for each start, the atom that fits best and the energy that it promises. A tree
+A screen keeps, for each start, the atom that fits best and an estimate of its energy. A tree
 over those scores gives the best start; after each pick only the starts that it touched are
 screened again. So the cost is linear in the signal's length and in the number of atoms.
 """
@@ -14,14 +14,20 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, conj, largest, load, total, where, zeros
 
+from ..maths.subsampling import GOLDEN_FRACTION
 from .dictionaries import Dictionary
 from .fitting import fit_amplitude
 from .screening import cell_medians, cell_size, envelope
 from .tables import Criterion, Tables, refresh
 
+# A fit is taken only if it comes near the screen's estimate. Otherwise another start may be better,
+# so this one's score is lowered and the best is looked up again.
+_LEAST_ENERGY, _LEAST_WORTH = 0.25, 0.9  # as shares of that estimate
+_NARROWEST = 1e-6  # of the wide kernel, as a perfect fit would narrow it to 0
+
 
 def pick_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Picks come in the order of their `rank`, the highest first."""
+    """Return the record type of picks. They are in greedy order when their `rank` descends."""
     fields = ("start", np.int64), ("atom", np.int64), ("rank", float), ("amplitude", dtype)
     return np.dtype(list(fields), align=True)
 
@@ -43,28 +49,29 @@ def _add(y: NDArray[Any], atom: NDArray[Any], c: Any) -> None:
 def _projection(
     weighted: NDArray[Any], weights: NDArray[Any], start: int, atom: NDArray[Any]
 ) -> tuple[Any, float]:
-    """Σ w·r·φ* and Σ w·|φ|²: their ratio is the weighted least-squares amplitude."""
-    product, mass = zeros(weighted), zeros(weights)
+    """Return Σ w·r·φ* and Σ w·|φ|², whose ratio is the weighted least-squares amplitude."""
+    product, total_weight = zeros(weighted), zeros(weights)
     for m in range(0, len(atom), LANES):
         product += load(weighted, start + m) * conj(load(atom, m))
-        mass += load(weights, start + m) * abs2(load(atom, m))
-    return total(product), max(total(mass), 1e-12)
+        total_weight += load(weights, start + m) * abs2(load(atom, m))
+    return total(product), max(total(total_weight), 1e-12)
 
 
 @kernel(inline=False)
 def sample_energies(
     weighted: NDArray[Any], weights: NDArray[Any], atoms: NDArray[Any], energies: NDArray[Any]
 ) -> None:
+    """Fill `energies` with the fits of atoms from all over the dictionary, at even starts."""
     starts = len(weighted) - atoms.shape[1] + 1
     for k in range(len(energies)):
-        atom = atoms[int(k * 0.6180339887 % 1 * len(atoms))]
-        product, mass = _projection(weighted, weights, k * starts // len(energies), atom)
-        energies[k] = abs2(product) / mass
+        atom = atoms[int(k * GOLDEN_FRACTION % 1 * len(atoms))]
+        product, total_weight = _projection(weighted, weights, k * starts // len(energies), atom)
+        energies[k] = abs2(product) / total_weight
 
 
 @kernel
 def _shortlist(score: NDArray[Any], best: int, reach: int, starts: NDArray[Any]) -> int:
-    """Fill `starts` with the highest scores within `reach` of the best, and tell how many."""
+    """Fill `starts` with the highest scores within `reach` of the best, and return how many."""
     starts[0], count = best, 1
     for t in range(max(best - reach, 0), min(best + reach + 1, len(score))):
         least = score[starts[-1]] if count == len(starts) else 0
@@ -79,9 +86,10 @@ def _shortlist(score: NDArray[Any], best: int, reach: int, starts: NDArray[Any])
 
 
 @kernel
-def _misfit_envelope(
+def _residual_envelope(
     window: NDArray[Any], atom: NDArray[Any], c: Any, width: int, scratch: NDArray[Any]
 ) -> float:
+    """Return the largest local median of |window − c·atom|²."""
     power, medians = scratch[0], scratch[1]
     for m in range(len(atom)):
         power[m] = abs2(window[m] - c * atom[m])
@@ -92,7 +100,7 @@ def _misfit_envelope(
 
 
 @kernel
-def _contest(
+def _best_fit(
     tables: Tables,
     atoms: NDArray[Any],
     criterion: Criterion,
@@ -100,19 +108,21 @@ def _contest(
     amplitudes: NDArray[Any],
     scratch: NDArray[Any],
 ) -> tuple[int, Any, float]:
-    """Fit the screen's atom at each of `starts`: the winner's start, amplitude and worth.
+    """Fit the screen's atom at each of `starts`, and return the best's start, amplitude and worth.
 
     The worth is 0 without a gain. Under a given kernel it is the energy that would gain as much
     under a wide Gaussian, so that it compares with the screen's. Under `auto` it has no limit.
     """
     residual, choice, length = tables.residual, tables.choice, atoms.shape[1]
     for k, t in enumerate(starts):
-        product, mass = _projection(tables.weighted, tables.weights, t, atoms[int(choice[t])])
-        amplitudes[k] = product * (1 / mass)
+        product, total_weight = _projection(
+            tables.weighted, tables.weights, t, atoms[int(choice[t])]
+        )
+        amplitudes[k] = product * (1 / total_weight)
     if criterion.beta == math.inf:
         return starts[0], amplitudes[0], math.inf
 
-    # A wide, forgiving kernel finds a winner. The user's, or one as narrow as the winner's misfit,
+    # A wide kernel finds a winner. The user's kernel, or one as narrow as the winner's residual,
     # then decides.
     size = cell_size(criterion.width)
     square = envelope(tables.medians, starts[0] // size, (starts[0] + length - 1) // size + 1)
@@ -126,8 +136,8 @@ def _contest(
         if 0 < turn < rounds:
             t = starts[winner]
             atom, c = atoms[int(choice[t])], amplitudes[winner]
-            square = _misfit_envelope(residual[t:], atom, c, criterion.width, scratch)
-            narrow = max(criterion.factor * math.sqrt(square), 1e-6 * beta)
+            square = _residual_envelope(residual[t:], atom, c, criterion.width, scratch)
+            narrow = max(criterion.factor * math.sqrt(square), _NARROWEST * beta)
             alpha, beta = criterion.alpha, criterion.beta or min(narrow, beta)
         most = -math.inf
         for k in range(len(starts)) if turn < rounds else range(winner, winner + 1):
@@ -152,7 +162,7 @@ def _update_tree(
     low: int,
     high: int,
 ) -> None:
-    """Follow a change in a range of scores, of which only those from `low` to `high` count.
+    """Update the tree after scores `first` to `stop` changed. Only `low` to `high` count.
 
     Node k is the larger of 2k and 2k + 1; each leaf is the largest of `LANES` scores that
     are above their floors.
@@ -171,6 +181,7 @@ def _update_tree(
 
 @kernel
 def _best_start(tree: NDArray[Any], score: NDArray[Any], floors: NDArray[Any]) -> int:
+    """Return the start with the highest score, by walking down the tree."""
     node, leaves = 1, len(tree) // 2
     while node < leaves:
         node = 2 * node + (tree[2 * node + 1] > tree[2 * node])
@@ -190,7 +201,7 @@ def pursue(
     picks: NDArray[Any],
     attempts: int,
 ) -> tuple[int, bool]:
-    """Take atoms from the residual into `picks`: how many, and whether that was all in the tile.
+    """Take atoms from the residual into `picks`. Returns how many, and whether the tile is done.
 
     A best start near an inner edge of the tile may have a better rival beyond it. It is left
     alone, and becomes the new edge.
@@ -215,20 +226,21 @@ def pursue(
         if tile[1] < len(score) and best >= high - 2 * length:
             first, stop, high = best, high, best - best % LANES
             continue
-        promise, attempts = own[best], attempts - 1
+        estimate, attempts = own[best], attempts - 1
         count = _shortlist(score, origin + best, length // 2, starts)
-        t, c, worth = _contest(tables, atoms, criterion, starts[:count], amplitudes, scratch)
-        if abs2(c) >= promise / 4 and worth >= 0.9 * promise:
-            pick, rank = picks[found], min(rank, promise)
+        t, c, worth = _best_fit(tables, atoms, criterion, starts[:count], amplitudes, scratch)
+        if abs2(c) >= _LEAST_ENERGY * estimate and worth >= _LEAST_WORTH * estimate:
+            pick, rank = picks[found], min(rank, estimate)
             pick["start"], pick["atom"] = t, int(tables.choice[t])
             pick["amplitude"], pick["rank"] = c, rank
             found += 1
             _add(residual[t:], atoms[pick["atom"]], -c)
             first, stop = refresh(tables, dictionary, criterion, t, t + length)
             first, stop = first - origin, stop - origin
-        else:  # the screen promised too much
+        else:  # the screen's estimate was too high
             own[best] = min(abs2(c), worth)
-            for rival in starts[: count * (0 < worth < math.inf)]:
-                score[rival] = min(score[rival], worth)
+            if 0 < worth < math.inf:
+                for rival in starts[:count]:
+                    score[rival] = min(score[rival], worth)
             first, stop = best - length // 2, best + length // 2 + 1
     return found, not tree[1] > floor

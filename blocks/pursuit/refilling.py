@@ -1,4 +1,4 @@
-"""The second opinion on a suspected click, and its refill: both by linear prediction.
+"""Confirming suspected clicks and refilling them, both by linear prediction.
 
 With a predictor's error filter a, the refill is the one with the least innovation e = a ∗ y
 (Janssen, Veldhuis and Vries, 1986). A click shows as the whole pattern a in the innovation, so
@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, store, total, zeros
 
-_PASSES = 4
+_PASSES = 4  # the most rounds of fitting, refilling and revising the suspects in one window
+_NOISE_FLOOR = 1e-7  # white noise at −70 dB, which keeps the predictor of a pure tone stable
+_ONE_JUMP = 0.8  # a run is a step, not a click, if one jump is this share of all its movement
 
 
 @kernel(inline=False)
 def _dot(a: NDArray[Any], b: NDArray[Any]) -> float:
-    """Over the shorter of the two."""
+    """Return the dot product over the shorter of the two."""
     product = zeros(a)
     for n in range(0, min(len(a), len(b)), LANES):
         product += load(a, n) * load(b, n)
@@ -39,10 +41,10 @@ def _slide(x: NDArray[Any], taps: NDArray[Any], y: NDArray[Any]) -> None:
 
 @kernel
 def _fit_predictor(tapered: NDArray[Any], a: NDArray[Any], lags: NDArray[Any]) -> None:
-    """The error filter, by Levinson's recursion."""
+    """Set `a` to the prediction-error filter, by Levinson's recursion."""
     for k in range(len(a)):
         lags[k], a[k] = _dot(tapered, tapered[k:]), k == 0
-    error = lags[0] * (1 + 1e-7) + 1e-300
+    error = lags[0] * (1 + _NOISE_FLOOR) + 1e-300
     for order in range(1, len(a)):
         reflection = 0.0
         for k in range(order):
@@ -87,16 +89,16 @@ def _interpolate(
 
 
 @kernel
-def _is_edge(run: NDArray[Any]) -> bool:
-    """Whether a run, with its two neighbours, is one jump that stays. A click comes back."""
+def _is_step(run: NDArray[Any]) -> bool:
+    """Return whether a run, with its two neighbours, is one jump that stays. A click returns."""
     jump = travel = 0.0
     for n in range(1, len(run)):
         jump, travel = max(jump, abs(run[n] - run[n - 1])), travel + abs(run[n] - run[n - 1])
-    return len(run) > 3 and jump > 0.8 * travel
+    return len(run) > 3 and jump > _ONE_JUMP * travel
 
 
 @kernel
-def _acquit(
+def _clear_suspects(
     x: NDArray[Any],
     y: NDArray[Any],
     suspect: NDArray[Any],
@@ -105,8 +107,8 @@ def _acquit(
     threshold: float,
     least: float,
 ) -> int:
-    """Restore each run of suspects whose refill gains too little; tell how many."""
-    order, acquitted, start = len(b) // 2, 0, 0
+    """Restore each run of suspects whose refill gains too little, and return how many."""
+    order, cleared, start = len(b) // 2, 0, 0
     for stop in range(2 * order, len(y) - 2 * order):
         if not suspect[stop - 1]:
             start = stop
@@ -119,15 +121,15 @@ def _acquit(
             around = e[start - order // 2 : stop + order]
             usual = _dot(around, around) / len(around)
             slight = size <= least or gain <= threshold**2 * usual * math.sqrt(stop - start)
-            if slight or _is_edge(x[start - 1 : stop + 1]):
-                acquitted += 1
+            if slight or _is_step(x[start - 1 : stop + 1]):
+                cleared += 1
                 for n in range(start, stop):
                     y[n], suspect[n] = x[n], False
-    return acquitted
+    return cleared
 
 
 @kernel
-def _accuse(
+def _add_suspects(
     suspect: NDArray[Any],
     e: NDArray[Any],
     matched: NDArray[Any],
@@ -135,8 +137,8 @@ def _accuse(
     order: int,
     threshold: float,
 ) -> int:
-    """Suspect each further sample whose refill alone would gain enough; tell how many."""
-    accused, span = 0, order + order // 2 + 1
+    """Suspect each further sample whose refill alone would gain enough, and return how many."""
+    added, span = 0, order + order // 2 + 1
     around = e[2 * order - order // 2 - 1 : 3 * order]
     innovation = _dot(around, around)
     for n in range(2 * order, len(e) - 2 * order):
@@ -147,8 +149,8 @@ def _accuse(
             for k in range(n - order // 2, n + order // 2):
                 peak &= abs(matched[k]) <= abs(matched[n])
             suspect[n] = peak
-            accused += peak
-    return accused
+            added += peak
+    return added
 
 
 @kernel(inline=False)
@@ -163,7 +165,7 @@ def refill(
 ) -> None:
     """Settle which `suspects` are clicks above `least`, and improve `restored` there.
 
-    It works on windows as long as `taper`, which overlap by half. Each judges its middle.
+    It works on windows as long as `taper`, which overlap by half. Each decides on its middle.
     """
     length = len(taper)
     a, reverse, b = np.empty(order + 1), np.empty(order + 1), np.empty(2 * order + 1)
@@ -189,11 +191,11 @@ def refill(
             _slide(e[edge : length - edge], a, matched[middle])
             changes = 0
             if turn < _PASSES - 1:
-                changes = _accuse(
+                changes = _add_suspects(
                     suspect[middle], e[middle], matched[middle], b[order], order, threshold
                 )
             if not changes:
-                changes = _acquit(
+                changes = _clear_suspects(
                     x[middle], y[middle], suspect[middle], b, e[middle], threshold, least
                 )
             if not changes:

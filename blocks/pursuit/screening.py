@@ -28,13 +28,13 @@ REACH = 2
 
 @kernel
 def cell_size(width: int) -> int:
-    """Medians of `width` samples are taken once in so many."""
+    """Return the distance between two medians of `width` samples, which overlap by two thirds."""
     return max(width // 3, 1)
 
 
 @kernel(inline=False)
 def cell_medians(power: NDArray[Any], width: int, cells: range, medians: NDArray[Any]) -> None:
-    """The median of the `width` values around each of some cells, by ranking."""
+    """Set the median of the `width` values around each of some cells, by ranking them."""
     size = cell_size(width)
     for cell in cells:
         low = max(min(cell * size + size // 2 - width // 2, len(power) - width), 0)
@@ -52,6 +52,7 @@ def cell_medians(power: NDArray[Any], width: int, cells: range, medians: NDArray
 
 @kernel(inline=False)
 def all_medians(values: NDArray[Any], width: int) -> NDArray[Any]:
+    """Return the median of the `width` values around every cell."""
     medians = np.empty(-(-len(values) // cell_size(width)), values.dtype)
     cell_medians(values, width, range(len(medians)), medians)
     return medians
@@ -59,7 +60,7 @@ def all_medians(values: NDArray[Any], width: int) -> NDArray[Any]:
 
 @kernel
 def envelope(medians: NDArray[Any], first: int, stop: int) -> float:
-    """The largest median of a range of cells, which may pass the ends."""
+    """Return the largest median in a range of cells, which may pass the ends."""
     level = 0.0
     for cell in range(max(first, 0), min(stop, len(medians))):
         level = max(level, medians[cell])
@@ -68,7 +69,7 @@ def envelope(medians: NDArray[Any], first: int, stop: int) -> float:
 
 @kernel
 def _fold(x: NDArray[Any], t: int, length: int, folded: NDArray[Any]) -> None:
-    """`dictionaries.fold` of the windows from t on, one in each lane."""
+    """Fold the windows from t on as `dictionaries.fold` folds atoms, with one in each lane."""
     centre, pairs = t + length // 2, (length - 1) // 2
     for m in range(1, pairs + 1):
         late, early = load(x, centre + m), load(x, centre - m)
@@ -88,7 +89,10 @@ def correlate(
     score: NDArray[Any],
     choice: NDArray[Any],
 ) -> None:
-    """The largest |Σ x[t + m]·atom[m]*|² at each start t, and its atom. The atoms are folded."""
+    """Set `score` to the largest |Σ x[t + m]·atom[m]*|² at each t, and `choice` to its atom.
+
+    The atoms come folded.
+    """
     # Parts that lie apart load faster than interleaved ones.
     count = len(score) + length - 1
     parts = np.empty((2, count), score.dtype)
@@ -97,7 +101,7 @@ def correlate(
     real, imag = np.empty(length * LANES, score.dtype), np.empty(length * LANES, score.dtype)
     paired = x.dtype == np.dtype(np.float32)  # then registers allow two atoms to share a load
     for t in range(0, len(score), LANES):
-        for part in range(1 + is_complex(x)):
+        for part in range(2 if is_complex(x) else 1):
             _fold(parts[part], t, length, imag if part else real)
         best, chosen = zeros(score), zeros(score)
         for q in range(0, len(atoms), 1 + paired):
@@ -119,7 +123,7 @@ def correlate(
 
 
 @kernel(inline=False, reorder=True)
-def resonate(
+def correlate_recursively(
     x: NDArray[Any],
     length: int,
     poles: NDArray[Any],
@@ -127,9 +131,9 @@ def resonate(
     score: NDArray[Any],
     choice: NDArray[Any],
 ) -> None:
-    """`correlate` for sinusoidal atoms, at a cost free of their length M.
+    """Do what `correlate` does for sinusoidal atoms, at a cost independent of their length.
 
-    S[t] = Σ x[t + m]·zᵐ obeys S[t] = x[t] + z·S[t + 1] − zᴹ·x[t + M]. Rounding errors add up
+    For length M, S[t] = Σ x[t + m]·zᵐ obeys S[t] = x[t] + z·S[t + 1] − zᴹ·x[t + M]. Errors add up
     along the way, so keep `score` to a few thousand starts.
     """
     count, nothing = poles.shape[1], x.dtype.type(0)

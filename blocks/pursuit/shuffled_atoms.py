@@ -1,3 +1,5 @@
+"""The test signal of Loza and Principe's experiment A."""
+
 from typing import Annotated
 
 import numpy as np
@@ -47,4 +49,4 @@ class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):
         signal.fill(0)
         synthesise(picks, rows, signal)
         y[:] = signal[: len(y)]
-        self.announce(picks, atoms)
+        self.emit_atoms(picks, atoms)

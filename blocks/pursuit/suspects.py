@@ -1,5 +1,6 @@
-"""The first opinion on where the clicks are: the outliers that a robust pursuit leaves."""
+"""Finding where the clicks may be: among the outliers that a robust pursuit leaves."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,23 +15,24 @@ from .dictionaries import make_dictionary
 from .screening import REACH, all_medians, cell_size, envelope
 from .tables import Criterion
 
-_ATOM_LENGTH = 64
-_ATOMS_PER_ATOM_LENGTH = 1.25
-# All three in local medians of the magnitude:
-_KERNEL = 5.0
-_OUTLIER = 3.5
-_SHARP = 8.0
-_BRIDGED = 3
+_ATOM_LENGTH = 64  # samples, or a multiple of this if the clicks are long
+_ATOMS_PER_ATOM_LENGTH = 1.25  # on speech, 0.5 loses 1 to 2 dB, and 2.5 gains nothing
+# These three are in local medians of the magnitude, of which σ of Gaussian noise is 1.5.
+_KERNEL = 5.0  # the pursuit's β; 3 loses 2 dB on short clicks, and 8 loses 15 dB on long ones
+_OUTLIER = 3.5  # a larger sample or residual is suspect; 2.5 loses up to 4 dB, and 7 up to 3
+_SHARP = 8.0  # a second difference beyond this, 5.4σ, is worth a model
+_BRIDGED = 3  # the longest gap within one click, in samples
 
 
 def find_suspects(
     signal: NDArray[Any], longest: int, refillable: int, context: Context
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The signal with a sparse model in place of the suspects, and where those are.
+    """Return the signal with a sparse model in place of the suspects, and where those are.
 
     Clicks are up to `longest` samples; runs of suspects over `refillable` are dropped.
     """
-    width, length = 2 * longest + 9, _ATOM_LENGTH * -(-longest * 4 // (3 * _ATOM_LENGTH))
+    width = 2 * longest + 9  # the longest click is less than half of a median's samples
+    length = _ATOM_LENGTH * math.ceil(4 * longest / (3 * _ATOM_LENGTH))  # and ¾ of an atom at most
     scaled, bends, unit = _scaled_and_bends(signal)
     sharp = _outliers(bends, width, _SHARP) | _outliers(scaled, width, _OUTLIER)
     filled, suspects = signal.copy(), np.zeros(len(signal), bool)
@@ -51,7 +53,10 @@ def find_suspects(
 
 @kernel(inline=False)
 def _scaled_and_bends(signal: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], float]:
-    """In single precision and in units of the peak: the signal and its second differences."""
+    """Return the signal and its second differences, in units of its peak; and that peak.
+
+    Both arrays are in single precision.
+    """
     peaks = zeros(signal)
     for n in range(0, len(signal), LANES):
         peaks = maximum(peaks, abs(load(signal, n)))
@@ -67,7 +72,7 @@ def _scaled_and_bends(signal: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any],
 
 @kernel(inline=False)
 def _outliers(x: NDArray[Any], width: int, factor: float) -> NDArray[Any]:
-    """Where |x| is over `factor` times the largest of the nearby medians of |x|."""
+    """Return where |x| is over `factor` times the largest of the nearby medians of |x|."""
     size, magnitudes = cell_size(width), np.empty(len(x), x.dtype)
     for n in range(len(x)):
         magnitudes[n] = abs(x[n])
@@ -81,6 +86,7 @@ def _outliers(x: NDArray[Any], width: int, factor: float) -> NDArray[Any]:
 
 @kernel(inline=False)
 def _widen(marks: NDArray[Any], reach: int) -> NDArray[Any]:
+    """Return the samples that lie within `reach` of a marked one."""
     wide, done = np.zeros(len(marks), np.bool_), 0
     for n in range(len(marks)):
         if marks[n]:

@@ -10,51 +10,52 @@ from corrflow.runtime.simd import LANES, abs2, exp2, load, store
 
 from ..maths.kernels import LOG2_E
 from .dictionaries import Dictionary
-from .screening import REACH, cell_medians, cell_size, correlate, envelope, resonate
+from .screening import REACH, cell_medians, cell_size, correlate, correlate_recursively, envelope
 
-_SCREENED_AT_A_TIME = 2048
+_SCREENED_AT_A_TIME = 2048  # starts; the recursive correlation's rounding errors add up over them
 
 
 class Criterion(NamedTuple):
-    """How the fit of an atom is judged. The defaults are least squares."""
+    """The measure by which the fit of an atom is ranked. The defaults are least squares."""
 
     alpha: float = 2.0
     beta: float = math.inf
-    """0 for `factor` times the local envelope."""
+    """The kernel's width. 0 stands for `factor` times the local envelope."""
     factor: float = 4.0
     headroom: float = 1.0
     """A further factor until an atom has been fitted, to let its peaks through."""
     width: int = 1
-    """Of the medians that make the envelope; odd."""
+    """The odd number of samples in each median of the envelope."""
     candidates: int = 1
-    """Starts that are fitted for each pick."""
+    """How many starts are fitted for each pick."""
     level: float = 0.0
     """A window whose rms, outliers aside, is no more than this gets no atom."""
 
 
 class Tables(NamedTuple):
+    """The residual, the weight of each of its samples, and the best atom at each start."""
+
     residual: NDArray[Any]
     power: NDArray[Any]
+    """|residual|²"""
     medians: NDArray[Any]
-    """Of `power`, for each cell."""
+    """The median of `power` around each cell."""
     weights: NDArray[Any]
     weighted: NDArray[Any]
     """weights · residual"""
     score: NDArray[Any]
+    """For each start, an estimate of the energy that its best atom would take."""
     choice: NDArray[Any]
+    """For each start, that atom's row."""
     floors: NDArray[Any]
     """A start whose score is no more than this gets no atom."""
 
 
 @kernel
 def _reweigh(tables: Tables, criterion: Criterion, first: int, stop: int) -> tuple[int, int]:
-    """Follow a change in a range of the residual, and give the range where weights changed."""
-    residual, power, weights, medians = (
-        tables.residual,
-        tables.power,
-        tables.weights,
-        tables.medians,
-    )
+    """Update the weights after a range of the residual changed, and return where they changed."""
+    residual, power = tables.residual, tables.power
+    weights, medians = tables.weights, tables.medians
     for n in range(first, stop, LANES):
         store(power, n, abs2(load(residual, n)))
     if criterion.beta < math.inf:
@@ -82,16 +83,20 @@ def _reweigh(tables: Tables, criterion: Criterion, first: int, stop: int) -> tup
 
 @kernel
 def _rescale(tables: Tables, level: float, length: int, first: int, stop: int) -> None:
-    """Make up for the weight that each window has lost, and close those that are at `level`."""
+    """Make up in the scores for the weight that each window has lost.
+
+    A window whose rms has fallen to `level` gets a score of 0. That rms leaves out the outliers,
+    which are the samples with a weight below 1/e.
+    """
     weights, power, score = tables.weights, tables.power, tables.score
-    mass = excess = 0.0
+    total_weight = excess = 0.0
     for n in range(first, stop + length - 1):
-        mass += weights[n]
+        total_weight += weights[n]
         excess += power[n] - level**2 if level > 0 and weights[n] > 1 / math.e else 0.0
         t = n - length + 1
         if t >= first:
-            score[t] *= length / (mass + 1e-6) if level == 0 or excess > 0 else 0.0
-            mass -= weights[t]
+            score[t] *= length / (total_weight + 1e-6) if level == 0 or excess > 0 else 0.0
+            total_weight -= weights[t]
             excess -= power[t] - level**2 if level > 0 and weights[t] > 1 / math.e else 0.0
 
 
@@ -99,7 +104,7 @@ def _rescale(tables: Tables, level: float, length: int, first: int, stop: int) -
 def refresh(
     tables: Tables, dictionary: Dictionary, criterion: Criterion, first: int, stop: int
 ) -> tuple[int, int]:
-    """Screen every start that a range of the residual bears on, and give their range."""
+    """Screen again every start that a range of the residual affects, and return their range."""
     length = dictionary.atoms.shape[1]
     first, stop = _reweigh(tables, criterion, first, stop)
     first, stop = max(first - length + 1, 0), min(stop, len(tables.score))
@@ -108,7 +113,7 @@ def refresh(
         high = min(low + piece, stop)
         x, score, choice = tables.weighted[low:], tables.score[low:high], tables.choice[low:high]
         if len(dictionary.poles):
-            resonate(x, length, dictionary.poles, dictionary.gains, score, choice)
+            correlate_recursively(x, length, dictionary.poles, dictionary.gains, score, choice)
         else:
             correlate(x, length, dictionary.folded, dictionary.supports, score, choice)
         _rescale(tables, criterion.level, length, low, high)

@@ -67,7 +67,10 @@ class DetectionScore(Block, score="highest f1"):
     """
 
     tolerance: Annotated[
-        float | Auto, Param("How far off a hit may be; `auto` is two samples", unit="s", ge=0)
+        float | Auto,
+        Param(
+            "Greatest distance of a hit from its true event; `auto` is two samples", unit="s", ge=0
+        ),
     ] = "auto"
 
     reach: float = state()

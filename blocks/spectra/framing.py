@@ -19,7 +19,7 @@ from corrflow.runtime import (
     kernel,
 )
 
-from .windows import frames_of
+from ..common.periodograms import frames_of
 
 
 def _time_axis(name: str, x: Inlet, samples: NDArray[Any]) -> Axis:
@@ -35,10 +35,15 @@ class Frames(Block, accepts_nan=True, examples=[{}, {"length": 9, "hop": 4, "pad
            [3., 4., 0.]])
     """
 
-    length: Annotated[int, Param("Of a frame", unit="samples", ge=1, le=2**20)] = 256
+    length: Annotated[int, Param("Length of each frame", unit="samples", ge=1, le=2**20)] = 256
     hop: Annotated[
         int | None,
-        Param("From frame to frame; by default the length", unit="samples", ge=1, le=2**24),
+        Param(
+            "Distance from one frame to the next; by default a frame's length",
+            unit="samples",
+            ge=1,
+            le=2**24,
+        ),
     ] = None
     pad: Annotated[bool, Param("Fill up the last frames with zeros; else drop them")] = True
 
@@ -61,8 +66,10 @@ class DelayEmbedding(Block, accepts_nan=True, examples=[{}, {"order": 2, "delay"
            [2., 1.]])
     """
 
-    order: Annotated[int, Param("Samples in each vector", ge=1, le=2**16)] = 3
-    delay: Annotated[int, Param("Between them", unit="samples", ge=1, le=2**20)] = 1
+    order: Annotated[int, Param("Number of samples in each vector", ge=1, le=2**16)] = 3
+    delay: Annotated[
+        int, Param("Distance between the samples of a vector", unit="samples", ge=1, le=2**20)
+    ] = 1
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         lags = np.arange(self.order) * self.delay

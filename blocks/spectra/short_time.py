@@ -22,7 +22,15 @@ from corrflow.runtime import (
     state,
 )
 
-from .windows import RemoveMean, Taper, densities, frames_of, frequencies, spectra, taper
+from ..common.periodograms import (
+    RemoveMean,
+    Taper,
+    densities,
+    frames_of,
+    frequencies,
+    spectra,
+    taper,
+)
 
 _SIMD_FRAMES = 16  # the FFT treats so many at once, and may round the rest differently
 _PATIENCE = 0.01  # seconds
@@ -30,9 +38,10 @@ _BATCH_SAMPLES = 2**16
 
 
 class _ShortTime(Block, remedy="Scale its input down, or use double precision."):
-    length: Annotated[int, Param("Of a frame", unit="samples", ge=2, le=2**22)] = 1024
+    length: Annotated[int, Param("Length of each frame", unit="samples", ge=2, le=2**22)] = 1024
     hop: Annotated[
-        int | Auto, Param("From frame to frame; `auto` is half the length", unit="samples", ge=1)
+        int | Auto,
+        Param("Distance from one frame to the next; `auto` is half a frame", unit="samples", ge=1),
     ] = "auto"
     window: Taper = "hann"
 

@@ -15,21 +15,23 @@ _PIECE = 2**18
 class Child:
     """A process that runs `serve(pipe)` of a module in this package.
 
-    Unless a message comes, it leaves the processor to others for its first `patience` seconds.
+    Unless a message comes, it leaves the processor to others for `head_start` seconds.
     """
 
-    def __init__(self, module: str, patience: float = 0):
+    def __init__(self, module: str, head_start: float = 0):
         self.module = module
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_enter, args=(module, theirs, patience), daemon=True)
+        self.process = context.Process(
+            target=_enter, args=(module, theirs, head_start), daemon=True
+        )
         self.process.start()
         theirs.close()
 
 
-def _enter(module: str, pipe: Any, patience: float) -> None:
+def _enter(module: str, pipe: Any, head_start: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C in the terminal is for the editor
-    pipe.poll(patience)
+    pipe.poll(head_start)
     importlib.import_module(f"{__package__}.{module}").serve(pipe)
 
 

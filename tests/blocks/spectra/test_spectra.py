@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 from corrflow import blocks
-from corrflow.blocks.spectra.windows import Window
+from corrflow.blocks.common.periodograms import Window
 
 
 @pytest.fixture(params=["real", "complex"])

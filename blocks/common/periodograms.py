@@ -11,7 +11,7 @@ from corrflow.runtime import Param, kernel
 from corrflow.runtime.simd import LANES, abs2, load, store
 
 Window: TypeAlias = Literal["hann", "hamming", "blackman", "blackmanharris", "flattop", "boxcar"]
-Taper = Annotated[Window, Param("Taper of each frame")]
+Taper = Annotated[Window, Param("Window that tapers each frame")]
 RemoveMean = Annotated[bool, Param("Subtract each frame's mean first")]
 
 _COSINES = {
