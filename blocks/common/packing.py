@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 SampleType = Literal[
     "float32", "float64", "int8", "uint8", "int16", "int32",
@@ -74,12 +74,12 @@ def quantize(values: NDArray[Any], bits: int) -> tuple[NDArray[np.int32], int]:
     return np.clip(codes, -full, full - 1).astype(np.int32), int(clipped)
 
 
-def narrow(values: NDArray[Any], dtype: np.dtype[Any]) -> tuple[NDArray[Any], int]:
+def narrow(values: NDArray[Any], dtype: DTypeLike) -> tuple[NDArray[Any], int]:
     """The values in another floating type, and how many were too large for it."""
     with np.errstate(over="ignore"):
         result = np.ascontiguousarray(values, dtype)
-    if values.dtype.itemsize <= dtype.itemsize or np.isfinite(result).all():
+    if values.dtype.itemsize <= result.itemsize or np.isfinite(result).all():
         return result, 0
     over = np.isinf(result) & np.isfinite(values)
-    result[over] = np.copysign(np.finfo(dtype).max, result[over])
+    result[over] = np.copysign(np.finfo(result.dtype).max, result[over])
     return result, int(over.sum())

@@ -1,9 +1,23 @@
+from pathlib import Path
 from typing import Annotated, Literal
 
-from corrflow.runtime import Anything, Block, BlockError, In, Inlet, OutputPath, Param, state
+from corrflow.runtime import (
+    Anything,
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    InputPath,
+    OutputPath,
+    Param,
+    state,
+)
 
-from .formats import WRITABLE, writer_of
+from .formats import WRITABLE, endings_like, original_of, writer_of
 from .recording import SIGMF_PAIR, Target, Write
+
+_ANY_ENDING = ".*"
+_UNTYPED = (".npy", ".csv", ".mat")
 
 
 class FileSink(
@@ -15,19 +29,29 @@ class FileSink(
 
     WAV holds float32 unless told otherwise, so that nothing clips. Integer samples span −1 to 1,
     and a value beyond that stops the run, unless `clip` is set or the signal is live.
+
+    With `like`, a sound file gets the sample type and the tags of that recording, so samples that
+    were not changed come out bit for bit. A `path` such as `restored.*` takes its ending too.
     """
 
     path: Annotated[
         OutputPath,
-        Param("File to write; its ending picks the format", suffixes=WRITABLE, together=SIGMF_PAIR),
+        Param(
+            "File to write; its ending picks the format, and .* leaves that to `like`",
+            suffixes=(*WRITABLE, _ANY_ENDING),
+            together=SIGMF_PAIR,
+        ),
     ]
     sample_type: Annotated[
-        Literal["auto", "int16", "int24", "float32", "float64"],
-        Param("Number type in which WAV, FLAC and SigMF files store the samples"),
+        Literal["auto", "int8", "int16", "int24", "int32", "float32", "float64"],
+        Param("Number type in which sound and SigMF files store the samples"),
     ] = "auto"
     clip: Annotated[bool, Param("Limit values that do not fit the sample type, and count them")] = (
         False
     )
+    like: Annotated[
+        InputPath | None, Param("A recording whose kind of file, sample type and tags to keep")
+    ] = None
 
     target: Target = state()
     write: Write = state()
@@ -35,28 +59,51 @@ class FileSink(
 
     def setup(self, x: Inlet) -> None:
         x.free = True
-        self.target = Target(self.path, x.signal, self.sample_type, self.context)
-        if self.sample_type != "auto" and self.path.suffix.lower() in (".npy", ".csv", ".mat"):
-            raise BlockError(
-                f"{self.path.name} keeps the signal's own type.", parameter="sample_type"
+        if self.path.suffix != _ANY_ENDING:
+            self.target = self._checked_target(self.path, x)
+            return
+        for ending in endings_like(self.like, x.signal):
+            try:
+                self.target = self._checked_target(self.path.with_suffix(ending), x)
+                break
+            except BlockError as error:
+                refusal = error
+        else:
+            raise refusal
+        if self.like and not x.signal.is_events and ending != self.like.suffix.lower():
+            self.context.warn(
+                f"{self.target.path.name} stands in for a file like {self.like.name}, which "
+                "cannot be written without loss."
             )
+
+    def _checked_target(self, path: Path, x: Inlet) -> Target:
+        if self.sample_type != "auto" and path.suffix.lower() in _UNTYPED:
+            raise BlockError(f"{path.name} keeps the signal's own type.", parameter="sample_type")
+        original = original_of(self.like) if self.like else None
+        target = Target(path, x.signal, self.sample_type, self.context, self.like, original)
         try:
-            writer_of(self.path).check(self.target)
+            writer_of(path).check(target)
         except BlockError as error:
             raise BlockError(str(error), parameter=error.parameter or "path") from None
+        return target
 
     def begin(self) -> None:
-        self.write = self.context.enter(writer_of(self.path).writer(self.target))
+        path = self.target.path
+        inputs = [*self.context.services.inputs, *filter(None, [self.like])]
+        if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+            raise BlockError(f"would write over the input {path}. Choose another name.")
+        self.write = self.context.enter(writer_of(path).writer(self.target))
 
     def work(self, x: In[Anything]) -> None:
         self.clipped += self.write(x) or 0
         # A live recording is the only copy, so it is better clipped than lost.
         if self.clipped and not (self.clip or self.target.signal.endless):
             raise BlockError(
-                f"a value of {abs(x).max():.4g} does not fit the samples of {self.path.name}. "
-                "Lower the gain, write floating-point samples, or set `clip`."
+                f"a value of {abs(x).max():.4g} does not fit the samples of "
+                f"{self.target.path.name}. Lower the gain, write floating-point samples, or set "
+                "`clip`."
             )
 
     def finish(self) -> None:
         if self.clipped:
-            self.context.warn(f"{self.clipped:,} values were clipped in {self.path.name}.")
+            self.context.warn(f"{self.clipped:,} values were clipped in {self.target.path.name}.")

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError
+from corrflow.runtime import BlockError, Signal
 from corrflow.runtime.block.array_values import Origin
 from corrflow.runtime.errors import explain
 
@@ -30,8 +30,9 @@ from .selection import select
 
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm")
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
+_LOSSLESS_SOUND = (".wav", ".flac", ".aif", ".aiff", ".rf64", ".w64", ".caf", ".au")
 _ENDINGS = {
-    "audio": (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".rf64"),
+    "sound.reader": (*_LOSSLESS_SOUND, ".ogg", ".opus", ".mp3"),
     "tables.signals": TEXT,
     "npy": (".npy",),
     "variables": (".npz", ".mat", ".h5", ".hdf5"),
@@ -43,7 +44,17 @@ _ENDINGS = {
 }
 _MODULES = {ending: module for module, endings in _ENDINGS.items() for ending in endings}
 READABLE = tuple(_MODULES)
-WRITABLE = (".wav", ".flac", ".npy", ".csv", ".mat", *SIGMF_PAIR)
+_WRITERS = {
+    **dict.fromkeys(_LOSSLESS_SOUND, "sound.writer"),
+    ".npy": "npy",
+    ".csv": "tables.writer",
+    ".mat": "mat_writer",
+    **dict.fromkeys(SIGMF_PAIR, "sigmf_record"),
+}
+WRITABLE = tuple(_WRITERS)
+# What is written for each reader's files where their own kind cannot be.
+_STAND_INS = {"sound.reader": ".wav", "variables": ".mat", "raw": ".sigmf-meta"}
+_STAND_INS |= {"sigmf_record": ".sigmf-meta", "images": ".npy"}
 WITH_EVENTS = (*TEXT, ".npy", *SIGMF_PAIR, ".sigmf", ".edf", ".bdf", ".hea", ".atr")
 MAX_ARRAY_VALUES = 2**26
 
@@ -95,8 +106,21 @@ def files_of(path: Path) -> list[Path]:
 
 
 def writer_of(path: Path) -> Any:
-    ending = path.suffix.lower()
-    return _module({".csv": "tables.writer", ".mat": "mat_writer"}.get(ending) or _MODULES[ending])
+    return _module(_WRITERS[path.suffix.lower()])
+
+
+def endings_like(path: Path | None, signal: Signal) -> list[str]:
+    """The endings to try for a file like `path`, best first. NPY holds anything."""
+    if signal.is_events:
+        return [".csv"]
+    ending = path.suffix.lower() if path else ".wav"
+    stand_in = _STAND_INS.get(_MODULES.get(ending, ""), ".csv")
+    return [each for each in (ending, stand_in, ".npy") if each in _WRITERS]
+
+
+def original_of(path: Path) -> Recording | None:
+    """What a file holds, if it is of a kind whose sample type and tags a new file can keep."""
+    return describe(path) if _MODULES.get(path.suffix.lower()) == "sound.reader" else None
 
 
 @contextlib.contextmanager

@@ -50,6 +50,10 @@ class Recording:
     """The reader has applied `channel` itself."""
     memory: int = 0
     """The bytes that this keeps loaded."""
+    sample_type: str = ""
+    """The type of `FileSink` that holds the stored samples exactly, where that matters."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """The title, artist and so on of a sound file, by libsndfile's names."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ class Target:
     signal: Signal
     sample_type: str
     context: Context
+    like: Path | None = None
+    """The file that this one should resemble."""
+    original: Recording | None = None
+    """What `like` holds, if it has a sample type or tags to keep."""
 
     def draft(self, suffix: str | None = None) -> Path:
         return self.context.draft(self.path.with_suffix(suffix or self.path.suffix))

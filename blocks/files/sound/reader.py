@@ -1,7 +1,6 @@
 """Sound files, through libsndfile."""
 
 import contextlib
-import errno
 import io
 import re
 from collections.abc import Iterator
@@ -14,16 +13,20 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from ..common.packing import narrow, quantize
-from .options import Options
-from .recording import PIECE, Recording, Target, Write, spans, truncated
+from ..options import Options
+from ..recording import PIECE, Recording, spans, truncated
 
-_SUBTYPES = {"int16": "PCM_16", "int24": "PCM_24", "float32": "FLOAT", "float64": "DOUBLE"}
-_SET_ADD_PEAK_CHUNK, _UPDATE_HEADER, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1060, 0x1210  # sndfile.h
+# The sample type that holds each libsndfile subtype exactly. Lossy codecs decode to float32.
+_SAMPLE_TYPES = {
+    "PCM_S8": "int8", "PCM_U8": "int8", "PCM_16": "int16", "PCM_24": "int24", "PCM_32": "int32",
+    "DOUBLE": "float64", "ULAW": "mu-law", "ALAW": "a-law",
+    "ALAC_16": "int16", "ALAC_20": "int24", "ALAC_24": "int24", "ALAC_32": "int32",
+    "IMA_ADPCM": "int16", "MS_ADPCM": "int16", "GSM610": "int16",
+}  # fmt: skip
 _UNKNOWN_SIZE = 2**31 - 2**16  # recorders that write to a pipe declare this much or more
 
 
-class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+class Sequential(soundfile.SoundFile):  # type: ignore[misc]
     """soundfile seeks after every read, which garbles MP3 and fails in a truncated FLAC file."""
 
     def seekable(self) -> bool:
@@ -57,7 +60,7 @@ def describe(path: Path, options: Options) -> Recording:
         warnings = [f"{path.name} was never closed: it declares 0 samples, and holds {length:,}."]
 
     def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-        with source(path) as stored, _Sequential(stored) as file:
+        with source(path) as stored, Sequential(stored) as file:
             # Lossy decoders give the same samples only from the start.
             if info.format in ("MP3", "OGG"):
                 for span in spans(0, first, ()):
@@ -71,6 +74,8 @@ def describe(path: Path, options: Options) -> Recording:
                 else:
                     yield file.read(span.stop - span.start, dtype, always_2d=True)
 
+    with Sequential(path) as file:
+        tags = file.copy_metadata()
     return Recording(
         length,
         np.dtype(dtype),
@@ -79,6 +84,8 @@ def describe(path: Path, options: Options) -> Recording:
         float(info.samplerate),
         warnings=warnings,
         details={"stored as": info.subtype_info},
+        sample_type=_SAMPLE_TYPES.get(info.subtype, "float32"),
+        tags=tags,
     )
 
 
@@ -112,7 +119,7 @@ def _length(path: Path, info: Any) -> tuple[int, list[str]]:
 
 
 def _reaches_end(path: Path) -> bool:
-    with contextlib.suppress(soundfile.LibsndfileError), _Sequential(path) as file:
+    with contextlib.suppress(soundfile.LibsndfileError), Sequential(path) as file:
         file.seek(file.frames - 1)
         return len(file.read(1)) == 1
     return False
@@ -120,77 +127,8 @@ def _reaches_end(path: Path) -> bool:
 
 def _count(path: Path) -> int:
     count = 0
-    with contextlib.suppress(soundfile.LibsndfileError), _Sequential(path) as file:
+    with contextlib.suppress(soundfile.LibsndfileError), Sequential(path) as file:
         # A read that meets the damage gives nothing, so keep within one block of the codec.
         while read := len(file.read(64 if file.format == "FLAC" else PIECE, "float32")):
             count += read
     return count
-
-
-def _is_flac(target: Target) -> bool:
-    return target.path.suffix.lower() == ".flac"
-
-
-def check(target: Target) -> None:
-    signal, kind = target.signal, target.path.suffix[1:].upper()
-    most = 8 if _is_flac(target) else 1024
-    if signal.dtype.kind == "c":
-        raise BlockError(f"a {kind} file cannot hold {signal}. Use .sigmf-meta, .npy or .csv.")
-    if signal.is_events or len(signal.shape) > 1 or len(signal.channel_names) > most:
-        raise BlockError(f"a {kind} file cannot hold {signal}. Use .npy, .mat or .csv.")
-    fastest = 655_350 if _is_flac(target) else 2**31 - 1
-    rate = signal.rate or 0
-    if not 1 <= rate <= fastest or abs(rate - round(rate)) > 1e-9 * rate:
-        raise BlockError(
-            f"a {kind} file needs a rate in whole hertz, up to {fastest:,}, and this is {signal}. "
-            "Give the source a rate, resample, or use .npy."
-        )
-    if _is_flac(target) and target.sample_type.startswith("float"):
-        raise BlockError("FLAC holds int16 or int24 samples.", parameter="sample_type")
-
-
-@contextlib.contextmanager
-def writer(target: Target) -> Iterator[Write]:
-    signal, name = target.signal, target.sample_type
-    if name == "auto":
-        name = "int24" if _is_flac(target) else "float32"
-    bits, channels = int(name[-2:]), len(signal.channel_names)
-    fits = signal.length is not None and bits // 8 * channels * signal.length < 2**32 - 2**16
-    kind = "FLAC" if _is_flac(target) else "WAV" if fits else "RF64"
-
-    def write(items: NDArray[Any]) -> int:
-        if name.startswith("float"):
-            values, clipped = narrow(items, np.dtype(name))
-        else:
-            values, clipped = quantize(items, bits)
-            values <<= 32 - bits
-        with _writing(target.path):
-            file.write(values)
-        return clipped
-
-    def command(code: int, on: bool) -> None:
-        soundfile._snd.sf_command(file._file, code, soundfile._ffi.NULL, on)
-
-    rate = round(signal.rate or 0)
-    with (
-        _writing(target.path),
-        _Sequential(target.draft(), "w", rate, channels, _SUBTYPES[name], format=kind) as file,
-    ):
-        if kind == "WAV":
-            command(_SET_ADD_PEAK_CHUNK, False)  # it holds the time of day
-        command(_RF64_AUTO_DOWNGRADE, True)  # to plain WAV, if it stays under 4 GiB
-        if kind == "FLAC":
-            command(_UPDATE_HEADER, False)  # or a file with no samples would have no header
-        yield write
-        last = file.frames - 1
-        file.close()
-        if kind == "FLAC" and last >= 0:  # libsndfile does not tell if its last frame failed
-            soundfile.read(target.draft(), start=last)
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except soundfile.LibsndfileError as error:
-        raise OSError(errno.EIO, "Cannot write; the disk may be full", str(path)) from error

@@ -1,0 +1,1 @@
+"""Sound files: their samples, their tags, and the chunks of WAV and AIFF."""
