@@ -1,5 +1,6 @@
 from . import simd as simd
 from .block.base import Block as Block
+from .block.calendar import Calendar as Calendar
 from .block.collectors import Events as Events
 from .block.collectors import Items as Items
 from .block.geometry import END as END
@@ -44,5 +45,6 @@ from .plotting.panels import Panel as Panel
 from .plotting.panels import PlotSink as PlotSink
 from .plotting.panels import Points as Points
 from .plotting.panels import Table as Table
+from .plotting.panels import time_axis as time_axis
 from .plugins.discovery import use_plugins as use_plugins
 from .testing.conformance import check_block as check_block

@@ -17,10 +17,6 @@ def with_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def time_label(signal: Signal) -> str:
-    return "Time (s)" if signal.rate else "Sample"
-
-
 def frequency_label(signal: Signal) -> str:
     return with_unit("Frequency", "Hz" if signal.rate else "cycles/sample")
 

@@ -2,7 +2,19 @@ from typing import Annotated
 
 import numpy as np
 
-from corrflow.runtime import Event, In, Inlet, Panel, Param, PlotSink, Points, Span, state
+from corrflow.runtime import (
+    Event,
+    In,
+    Inlet,
+    Panel,
+    Param,
+    PlotSink,
+    Points,
+    Signal,
+    Span,
+    state,
+    time_axis,
+)
 
 from ..common.events import require_field
 from ..maths.summaries import Thinned
@@ -23,8 +35,10 @@ class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "point
 
     kept: dict[str, Thinned] = state({})
     """For each input, rows of a time and a value."""
+    signal: Signal = state()
 
     def setup(self, events: Inlet, second: Inlet | None, third: Inlet | None) -> None:
+        self.signal = events.signal
         for inlet in filter(None, (events, second, third)):
             require_field(inlet, self.field, "field")
             self.kept[inlet.name] = Thinned(self.points)
@@ -45,4 +59,5 @@ class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "point
             layers.append(
                 Points(times, values, labels.get(port, port if len(self.kept) > 1 else ""))
             )
-        return Panel(self.heading, layers, "Time (s)", self.field.replace("_", " ").capitalize())
+        y_label = self.field.replace("_", " ").capitalize()
+        return Panel(self.heading, layers, y_label=y_label, **time_axis(self.signal))

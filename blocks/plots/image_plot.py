@@ -17,10 +17,11 @@ from corrflow.runtime import (
     PlotSink,
     Span,
     state,
+    time_axis,
 )
 
 from ..maths.summaries import Feed, Latest, Means
-from .common import Shown, decibels, time_label, with_unit
+from .common import Shown, decibels, with_unit
 
 _PIXELS, _EVEN_STEPS = 2**20, 1024
 
@@ -67,9 +68,12 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
         kept, signal, heading = self.feed.so_far(), self.feed.signal, self.heading
         unnamed = [Axis("channel")] if len(signal.shape) == 1 else [Axis("row"), Axis("column")]
         axes = signal.axes if len(signal.axes) == len(unnamed) else unnamed
-        y_label, x_label, *_ = *map(_axis_label, axes), time_label(signal)
+        labels: dict[str, Any] = (
+            {"x_label": _axis_label(axes[1])} if len(axes) > 1 else time_axis(signal)
+        )
+        labels["y_label"] = _axis_label(axes[0])
         if not kept.count:
-            return Panel(heading, [], x_label, y_label)
+            return Panel(heading, [], **labels)
         if isinstance(kept, Means):
             values = kept.values
             first = kept.forgotten - 0.5
@@ -84,7 +88,7 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
         else:
             unit = f"dB re {signal.unit}" if signal.unit else "dB"
             image = Image(decibels(rows.T, self.dynamic_range), x_range, y_range, unit)
-        return Panel(heading, [image], x_label, y_label, square=_is_picture(signal.shape, axes))
+        return Panel(heading, [image], square=_is_picture(signal.shape, axes), **labels)
 
 
 def _is_picture(shape: tuple[int, ...], axes: Sequence[Axis]) -> bool:

@@ -3,10 +3,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Auto, In, Inlet, Line, Number, Panel, Param, Vector
+from corrflow.runtime import Auto, In, Inlet, Line, Number, Panel, Param, Vector, time_axis
 
 from ..maths.summaries import Means
-from .common import Overlay, decibels, time_label
+from .common import Overlay, decibels
 
 _BUCKETS = 4096
 
@@ -63,4 +63,6 @@ class LearningCurvePlot(Overlay, examples=[{}, {"smoothing": 7}]):
                 )
                 times = feed.time(sizes.cumsum() - 1)
                 lines.append(Line(times, decibels(sums / counts, depth=320), self.label(port)))
-        return Panel(self.heading, lines, time_label(self.signal), "Mean squared error (dB)")
+        return Panel(
+            self.heading, lines, y_label="Mean squared error (dB)", **time_axis(self.signal)
+        )

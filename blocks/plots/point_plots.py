@@ -21,10 +21,11 @@ from corrflow.runtime import (
     Span,
     Vector,
     state,
+    time_axis,
 )
 
 from ..maths.summaries import Feed, Latest, Thinned
-from .common import Overlay, Shown, drawable, frequency_label, time_label, with_unit
+from .common import Overlay, Shown, drawable, frequency_label, with_unit
 
 Most = Annotated[int, Param("The most points to show", ge=1, le=2**20)]
 Limit = Annotated[float | None, Param("Show only points within ± this", gt=0)]
@@ -143,4 +144,6 @@ class AtomPlot(PlotSink, examples=[{}, {"points": 10}]):
         times, frequencies, magnitudes = self._ranked().T
         sizes = np.sqrt(magnitudes / (magnitudes.max(initial=0) or 1))
         layers = [Points(times, frequencies, sizes=sizes)]
-        return Panel(self.heading, layers, time_label(self.signal), frequency_label(self.signal))
+        return Panel(
+            self.heading, layers, y_label=frequency_label(self.signal), **time_axis(self.signal)
+        )

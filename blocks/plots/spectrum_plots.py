@@ -19,6 +19,7 @@ from corrflow.runtime import (
     Span,
     Vector,
     state,
+    time_axis,
 )
 
 from ..common.periodograms import (
@@ -31,7 +32,7 @@ from ..common.periodograms import (
     taper,
 )
 from ..maths.summaries import Feed, Means
-from .common import Overlay, Shown, decibels, drawable, frequency_label, time_label
+from .common import Overlay, Shown, decibels, drawable, frequency_label
 
 Highest = Annotated[float | None, Param("The highest frequency to show", unit="Hz", gt=0)]
 _BATCH_SAMPLES, _PIXELS = 2**15, 2**20
@@ -213,4 +214,4 @@ class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span"
             times = self.feed.time(gone + first), self.feed.time(gone + last)
             band = bins[0] - half_bin, bins[-1] + half_bin
             layers.append(Image(levels, times, band, _density_label(signal)))
-        return Panel(self.heading, layers, time_label(signal), frequency_label(signal))
+        return Panel(self.heading, layers, y_label=frequency_label(signal), **time_axis(signal))

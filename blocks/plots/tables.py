@@ -13,12 +13,14 @@ from corrflow.runtime import (
     Panel,
     Param,
     PlotSink,
+    Signal,
     Table,
     Vector,
     kernel,
     state,
 )
 from corrflow.runtime.arrays import read_only
+from corrflow.runtime.plotting.panels import event_table
 from corrflow.runtime.simd import (
     LANES,
     lane_numbers,
@@ -44,10 +46,10 @@ class EventTable(PlotSink, examples=[{}, {"rows": 3, "keep": "last"}]):
 
     kept: NDArray[Any] = state()
     count: int = state(0)
-    timed: bool = state()
+    signal: Signal = state()
 
     def setup(self, events: Inlet) -> None:
-        self.kept, self.timed = np.empty(0, events.dtype), bool(events.signal.rate)
+        self.kept, self.signal = np.empty(0, events.dtype), events.signal
 
     def work(self, events: In[Event]) -> None:
         shown = slice(self.rows) if self.keep == "first" else slice(-self.rows, None)
@@ -55,11 +57,9 @@ class EventTable(PlotSink, examples=[{}, {"rows": 3, "keep": "last"}]):
         self.count += len(events)
 
     def panel(self) -> Panel:
-        units = {"time": "s", "duration": "s", "frequency": "Hz"} if self.timed else {}
-        columns = [with_unit(name, units.get(name, "")) for name in self.kept.dtype.names or ()]
         part = f"the {self.keep} {self.rows} of " * (self.count > self.rows)
         heading = f"{self.heading}: {part}{self.count:,} event{'s' * (self.count != 1)}"
-        return Panel(heading, [Table(columns, self.kept.tolist())])
+        return Panel(heading, [event_table(self.signal, self.kept)])
 
 
 @kernel

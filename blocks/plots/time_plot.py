@@ -19,10 +19,11 @@ from corrflow.runtime import (
     Span,
     Vector,
     state,
+    time_axis,
 )
 
 from ..maths.summaries import items_within
-from .common import Shown, drawable, time_label
+from .common import Shown, drawable
 from .trace import ScrollingTrace, Trace
 
 MAX_MARKS = 100_000
@@ -118,7 +119,9 @@ class TimePlot(PlotSink):
                     floor = max(low - (high - low) / 12, -0.92 * limit)
                     layers.append(Points(times, np.full(len(times), floor), "true", "tick"))
         y_range = (-limit, limit) if self.limit else None
-        return Panel(self.heading, layers, time_label(signal), signal.unit, y_range=y_range)
+        return Panel(
+            self.heading, layers, y_label=signal.unit, y_range=y_range, **time_axis(signal)
+        )
 
 
 def _misses(span: Span, signal: Signal) -> bool:

@@ -13,7 +13,7 @@ from corrflow.runtime.errors import InputError
 from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
 from corrflow.runtime.plan.planner import Plan, plan
 from corrflow.runtime.plan.resolve import Options, resolve
-from corrflow.runtime.plotting.panels import Image, Line, Panel, Table
+from corrflow.runtime.plotting.panels import Image, Line, Panel, event_table, time_axis
 
 from ..outline import Outline
 
@@ -57,18 +57,17 @@ class Probe:
         if first and not signal.endless:
             title += f", the last {len(items):,}"
         if signal.is_events:
-            return Panel(title, [Table(items.dtype.names or (), items.tolist())])
+            return Panel(title, [event_table(signal, items)])
         if len(signal.shape) > 1:
             latest = [_real(item).reshape(len(item), -1) for item in items[-1:]]
             images = [Image(m.T, (0, m.shape[1]), (0, len(m)), signal.unit) for m in latest]
             return Panel(f"{title}, the latest", images, "Column", "Row", square=not signal.axes)
         times = signal.start + np.arange(first, first + len(items)) * signal.period
-        x_label = "Time (s)" if signal.rate else "Sample"
         if math.prod(signal.shape) > _MOST_LINES and len(items):
             y_label, y_range = _scale(signal)
             x_range = times[0], times[-1] + signal.period
             image = Image(_real(items), x_range, y_range, signal.unit)
-            return Panel(title, [image], x_label, y_label)
+            return Panel(title, [image], y_label=y_label, **time_axis(signal))
         names = signal.channel_names[:_MOST_LINES] if signal.shape else [""]
         parts: Any = (
             {"real": np.real, "imaginary": np.imag} if signal.dtype.kind == "c" else {"": _real}
@@ -78,7 +77,7 @@ class Probe:
             for name, column in zip(names, np.atleast_2d(items.T), strict=False)
             for suffix, part in parts.items()
         ]
-        return Panel(title, lines, x_label, signal.unit)
+        return Panel(title, lines, y_label=signal.unit, **time_axis(signal))
 
 
 def _real(values: NDArray[Any]) -> Any:

@@ -7,9 +7,13 @@ import pyqtgraph as pg
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QFontMetrics
 
+from corrflow.runtime.block.calendar import Calendar
+from corrflow.runtime.plotting.dates import date_ticks
+
 from .. import theme
 
 _PREFIXES = ("G", 1e9), ("M", 1e6), ("k", 1e3)
+_DATE_PIXELS = 120  # the room for a label such as 2014-07-15 12:00:30
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
@@ -48,6 +52,22 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
 
     def logTickStrings(self, values: list[float], *_: Any) -> list[str]:
         return [_short(10**value) if abs(value) < 300 else "" for value in values]
+
+
+class DateAxis(Axis):
+    """A bottom axis whose values are seconds on a source's clock, and whose ticks are dates."""
+
+    def __init__(self, title: str, calendar: Calendar):
+        self.calendar = calendar
+        self._labels: dict[float, str] = {}
+        super().__init__("bottom", title, log=False)
+
+    def tickValues(self, minVal: float, maxVal: float, size: float) -> Any:
+        self._labels = date_ticks(self.calendar, minVal, maxVal, int(size / _DATE_PIXELS))
+        return [(maxVal - minVal, list(self._labels))]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> Any:
+        return [self._labels[value] for value in values]
 
 
 def _short(value: float) -> str:

@@ -27,7 +27,7 @@ from .chart import Chart, colours, structure
 from .export import FORMATS, export
 from .table import TableView
 
-_TIME_AXES = ("Time (s)", "Sample")
+_TIME_AXES = ("Time (s)", "Sample", "Date", "Date (UTC)")
 _MOST_IN_LEGEND = 8
 _GLYPHS = {"dot": "●", "ring": "○", "tick": "|", "": "━"}
 

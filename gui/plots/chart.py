@@ -8,17 +8,19 @@ import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QPainter
 
+from corrflow.runtime.block.calendar import YEAR, DateUnit, as_text
 from corrflow.runtime.plotting.panels import Image, Panel, Points, Table
 
 from .. import theme
-from .axes import Axis, Box
+from .axes import Axis, Box, DateAxis
 from .layers import Drawn, DrawnImage, Range, colour_map, drawn
 
 
 def structure(panel: Panel) -> object:
     """What must stay the same for a chart to take a panel's data in place."""
     layers = [(type(a), getattr(a, "label", ""), getattr(a, "marker", "")) for a in panel.layers]
-    return layers, panel.x_label, panel.y_label, panel.log_x, panel.log_y, panel.square
+    scales = panel.log_x, panel.log_y, panel.square, panel.calendar
+    return layers, panel.x_label, panel.y_label, scales
 
 
 def colours(panel: Panel) -> list[str]:
@@ -36,7 +38,9 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self.panel, self.box = panel, Box(panel.square)
         self._drawing = False
         axes = {
-            "bottom": Axis("bottom", panel.x_label, panel.log_x),
+            "bottom": DateAxis(panel.x_label, panel.calendar)
+            if panel.calendar
+            else Axis("bottom", panel.x_label, panel.log_x),
             "left": Axis("left", panel.y_label, panel.log_y),
         }
         axes["left"].setWidth(58 if panel.y_label else 44)
@@ -146,7 +150,15 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         values = [v for layer in self.layers if (v := layer.value_at(at.x(), at.y())) is not None]
         values = [at.y(), *values] if self.bar or not values else values[:4]
         heights = ", ".join(f"{self._value(value, panel.log_y):.5g}" for value in values)
-        self.pointed.emit(f"{self._value(at.x(), panel.log_x):.7g}:  {heights}")
+        self.pointed.emit(f"{self._spelt(at.x())}:  {heights}")
+
+    def _spelt(self, x: float) -> str:
+        """A place on the x axis. A date has as much detail as the view can show."""
+        if not (calendar := self.panel.calendar):
+            return f"{self._value(x, self.panel.log_x):.7g}"
+        left, right = self.visible()
+        unit: DateUnit = "D" if right - left > YEAR else "s" if right - left > 1000 else "ms"
+        return str(as_text(calendar.dates([x]), unit)[0])
 
     def _span(self, left: float, right: float, finished: bool) -> None:
         self.region.blockSignals(True)
@@ -154,7 +166,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self.region.blockSignals(False)
         self.region.show()
         start, stop = (self._value(end, self.panel.log_x) for end in (left, right))
-        self.pointed.emit(f"{start:.6g} to {stop:.6g}, Δ {stop - start:.5g}")
+        self.pointed.emit(f"{self._spelt(left)} to {self._spelt(right)}, Δ {stop - start:.5g}")
         if finished and right > left:
             self.span_marked.emit(left, right)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from corrflow.runtime.block import calendar
 from corrflow.runtime.block.context import drafts
 from corrflow.runtime.errors import InputError
 from corrflow.runtime.plotting.files import write_figures
@@ -77,5 +78,7 @@ def _rows(panel: Panel) -> Iterator[Iterable[Any]]:
             named = [(x_name, x), (y_name, y), (layer.label or "value", layer.values)]
         else:
             named = [(x_name, layer.x), (layer.label or y_name, layer.y)]
+        if panel.calendar:
+            named[0] = x_name, calendar.as_text(panel.calendar.dates(named[0][1]))
         columns += [itertools.chain([name], values.flat) for name, values in named]
     return itertools.zip_longest(*columns, fillvalue="")

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import BlockError
+from .calendar import Calendar
 from .signal import Axis, Signal
 
 
@@ -116,6 +117,8 @@ class Outlet:
     """For a source, what `Inlet.frame` is for other blocks."""
     shift: float = 0.0
     """Added to the start time, and to the time of events."""
+    calendar: Calendar | None = None
+    """For a source, the dates that its times stand for."""
     leading: int = 0
     """Zeros ahead of the first item, which push as many off the end. Loops run through these."""
     varying: bool = False

@@ -1,10 +1,13 @@
 """What travels on a wire, apart from the numbers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .calendar import DAY, MONTH, YEAR, Calendar
 
 
 class Axis(NamedTuple):
@@ -35,6 +38,8 @@ class Signal:
     sources: frozenset[str] = frozenset()
     searched: tuple[float, float] | None = None
     """For events: the times between which they were looked for, if that is known."""
+    calendar: Calendar | None = None
+    """The dates that its times stand for, if the source knows."""
 
     @property
     def is_events(self) -> bool:
@@ -58,12 +63,23 @@ class Signal:
             items = f"{self.shape[0]} channel{'s' * (self.shape[0] != 1)} of {items}"
         elif self.shape:
             items = f"{kind_of(self.dtype)} {'×'.join(map(str, self.shape))} matrices"
+        if self.rate and self.calendar and self.rate < 1:
+            return f"{items} every {_time_step(self.period)}"
         return f"{items} at {hertz(self.rate)}" if self.rate else items
 
 
 def kind_of(dtype: np.dtype[Any]) -> str:
     kinds = {"f": "real", "c": "complex", "i": "integer", "u": "integer", "b": "boolean"}
     return "events" if dtype.names else kinds[dtype.kind]
+
+
+def _time_step(seconds: float) -> str:
+    """The time between samples, in the largest unit of which it is a whole number."""
+    units = ("year", YEAR), ("month", MONTH), ("day", DAY), ("hour", 3600), ("minute", 60)
+    for unit, size in units:
+        if math.isclose(count := round(seconds / size), seconds / size):
+            return unit if count == 1 else f"{count} {unit}s"
+    return f"{seconds:.9g} s"
 
 
 def hertz(rate: float) -> str:

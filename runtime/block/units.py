@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from ..errors import BlockError
+from .calendar import DAY, MONTH, YEAR
 
 SAMPLES, SECONDS, HERTZ = "samples", "s", "Hz"
 
@@ -18,16 +19,21 @@ _UNITS = {
     "ms": (SECONDS, "1e-3"),
     "s": (SECONDS, "1"),
     "min": (SECONDS, "60"),
-    "h": (SECONDS, "3600"),
+    **dict.fromkeys(("h", "hour", "hours"), (SECONDS, "3600")),
+    **dict.fromkeys(("d", "day", "days"), (SECONDS, str(DAY))),
+    **dict.fromkeys(("week", "weeks"), (SECONDS, str(7 * DAY))),
+    **dict.fromkeys(("month", "months"), (SECONDS, str(MONTH))),
+    **dict.fromkeys(("year", "years"), (SECONDS, str(YEAR))),
     "mHz": (HERTZ, "1e-3"),
     "Hz": (HERTZ, "1"),
     "kHz": (HERTZ, "1e3"),
     "MHz": (HERTZ, "1e6"),
     "GHz": (HERTZ, "1e9"),
 }
+_TIMES = "ns, us, ms, s, min, h, days, weeks, months or years"
 _ADVICE = {
-    SAMPLES: "a duration: write samples, ns, us, ms, s, min or h",
-    SECONDS: "a duration: write ns, us, ms, s, min, h or samples",
+    SAMPLES: f"a duration: write samples, {_TIMES}",
+    SECONDS: f"a duration: write samples, {_TIMES}",
     HERTZ: "a frequency: write mHz, Hz, kHz, MHz or GHz",
 }
 # A number and a word. The word is not j, which makes an imaginary number.
@@ -100,5 +106,5 @@ def ends_in_seconds(span: str) -> tuple[float, float]:
 def _seconds(text: str) -> float:
     amount = convert(text, SECONDS) if has_unit(text) else float(text)
     if isinstance(amount, Duration):
-        raise BlockError("is a span of time: write its ends in ns, us, ms, s, min or h.")
+        raise BlockError(f"is a span of time: write its ends in {_TIMES}.")
     return amount

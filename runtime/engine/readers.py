@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..block.calendar import Calendar
 from ..block.geometry import NEVER, Inlet
 from ..native.jit import kernel
 from ..native.structs import pointer_to, struct
@@ -130,6 +131,8 @@ class Reader(Cursor):
             items = self._padded(start, stop)
         if self.converts or items.shape[1:] != inlet.shape:
             items = items.astype(inlet.dtype, copy=False).reshape(len(items), *inlet.shape)
+        if wire.signal.is_events and (own := wire.signal.calendar) and inlet.signal.calendar:
+            items = _on_calendar(items, own, inlet.signal.calendar)
         items.setflags(write=False)  # other blocks read the same wire
         return items
 
@@ -147,6 +150,15 @@ class Reader(Cursor):
             inside = outside.clip(0, length - 1) if pad == "edge" else _reflected(outside, length)
             items[outside - start] = wire.buffer[inside - wire.base]
         return items
+
+
+def _on_calendar(events: NDArray[Any], own: Calendar, wanted: Calendar) -> NDArray[Any]:
+    """Events with their times on the clock of the block's other inputs."""
+    if own == wanted:
+        return events
+    moved = events.copy()
+    moved["time"] = wanted.seconds(own.dates(events["time"]))
+    return moved
 
 
 def _reflected(positions: NDArray[Any], length: int) -> NDArray[Any]:

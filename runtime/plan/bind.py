@@ -19,7 +19,7 @@ from ..block.units import Duration
 from ..errors import BlockError
 from ..limits import MAX_GRAPH_BYTES, MAX_ITEM_BYTES
 from .binding import Binding, call_hook, check_lengths
-from .propagation import signal_of
+from .propagation import on_one_calendar, signal_of
 from .values import at_signal_rate, in_own_unit, timing_of
 
 _EVENT_FRAME = 1024  # channels take turns by frames, which fixes the order of their events
@@ -32,7 +32,7 @@ def bind(
     block: Block, signals: Mapping[str, Signal], wanted: Collection[str], context: Context
 ) -> Binding:
     """Run a block's `setup`. Optional outputs exist only if `wanted`. Raises `BlockError`."""
-    spec, with_channels = block.spec, []
+    spec, signals, with_channels = block.spec, on_one_calendar(signals), []
     for name, signal in signals.items():
         if refusal := spec.inputs[name].refusal(signal):
             raise BlockError(f"input '{name}' {refusal}.", parameter=name)

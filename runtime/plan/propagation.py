@@ -1,5 +1,7 @@
 """The signal that an output gives: its rate, start and length follow from the block's inputs."""
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from ..block.geometry import Outlet
@@ -17,6 +19,27 @@ def signal_of(outlet: Outlet, binding: Binding) -> Signal:
     return Signal(outlet.dtype, outlet.shape, unit=outlet.unit, axes=outlet.axes, **timing)
 
 
+def on_one_calendar(signals: Mapping[str, Signal]) -> Mapping[str, Signal]:
+    """A block's inputs, with all that have dates on the clock of the first such signal of samples.
+
+    Two files that begin on different days then line up in a plot or a score.
+    """
+    dated = [signal for signal in signals.values() if signal.calendar]
+    if len(dated) < 2:
+        return signals
+    common = min(dated, key=lambda signal: signal.is_events).calendar
+    assert common
+    moved = dict(signals)
+    for name, signal in signals.items():
+        if signal.calendar and signal.calendar != common:
+            times = [signal.start, *(signal.searched or ())]
+            start, *searched = common.seconds(signal.calendar.dates(times)).tolist()
+            moved[name] = dataclasses.replace(
+                signal, start=start, searched=tuple(searched) or None, calendar=common
+            )
+    return moved
+
+
 def _source_timing(outlet: Outlet, binding: Binding) -> dict[str, Any]:
     """What the source's `setup` has said. Its events are on the clock of its first output."""
     timed = next(iter(binding.outlets.values())) if outlet.dtype.names else outlet
@@ -25,6 +48,7 @@ def _source_timing(outlet: Outlet, binding: Binding) -> dict[str, Any]:
         "start": timed.shift,
         "length": None if outlet.varying else outlet.length,
         "endless": timed.endless,
+        "calendar": timed.calendar,
         "sources": frozenset([binding.block.context.name]),
     }
 
@@ -37,6 +61,7 @@ def _varying_timing(outlet: Outlet, binding: Binding) -> dict[str, Any]:
         "rate": outlet.rate,
         "start": given.start + outlet.shift if outlet.rate and given.rate else 0.0,
         "endless": _is_endless(binding),
+        "calendar": given.calendar if outlet.rate else None,
         "sources": frozenset([binding.block.context.name]),
     }
 
@@ -66,6 +91,7 @@ def _derived_timing(outlet: Outlet, binding: Binding) -> dict[str, Any]:
         "pace": given.pace * ratio,
         "sources": frozenset().union(*[inlet.signal.sources for inlet in inlets]),
         "searched": searched,
+        "calendar": given.calendar,
     }
 
 

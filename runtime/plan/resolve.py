@@ -18,6 +18,7 @@ from ..graph.variables import Variables
 from ..limits import MAX_BLOCKS, MAX_GRAPH_BYTES, MAX_PROBLEMS
 from ..registry import Registry, default_registry
 from .paths import Paths
+from .settings import with_block_names
 from .wiring import Wiring
 
 
@@ -26,7 +27,8 @@ class Options:
     """How to run a graph."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """Values for variables or `block.parameter`; their paths start at the working directory."""
+    """Values for variables, for `block.parameter`, or for a parameter that only one block has.
+    Their paths start at the working directory."""
     out: Path = Path()
     seed: int = 0
     overwrite: bool = False
@@ -66,7 +68,14 @@ class Resolved:
 
 def resolve(graph: Graph, options: Options) -> Resolved:
     options.registry.reload()
-    return _Resolver(graph, options).resolve()
+    problems: list[Problem] = []
+    if bare := [key for key in options.settings if "." not in key and key not in graph.variables]:
+        classes = _Resolver(graph, options).enabled_classes()
+        settings, problems = with_block_names(options.settings, bare, classes)
+        options = dataclasses.replace(options, settings=settings)
+    resolved = _Resolver(graph, options).resolve()
+    resolved.problems += problems
+    return resolved
 
 
 class _TooManyProblems(Exception):
@@ -111,14 +120,25 @@ class _Resolver:
         """Collect the blocks, connect them, and then work out their parameters."""
         result, options = self.result, self.options
         with contextlib.suppress(_TooManyProblems):
-            result.graph = self.take_in("", result.graph, options.settings)
-            self.wire()
-            for name, cls in self.classes.items():
-                if name not in result.dropped and not issubclass(cls, Subgraph):
-                    self.build(name, cls)
+            for name, cls in self.enabled_classes().items():
+                self.build(name, cls)
         result.keep = [result.exits.get(pin, pin) for pin in options.keep]
         result.problems += [result.problem(*note) for note in self.notes]
         return result
+
+    def enabled_classes(self) -> dict[str, type[Block]]:
+        """Collect and connect the blocks, and return the class of each one that will run."""
+        result = self.result
+        try:
+            result.graph = self.take_in("", result.graph, self.options.settings)
+            self.wire()
+        except _TooManyProblems:
+            return {}
+        return {
+            name: cls
+            for name, cls in self.classes.items()
+            if name not in result.dropped and not issubclass(cls, Subgraph)
+        }
 
     def take_in(self, user: str, written: Graph, settings: Mapping[str, Any]) -> Graph:
         """Collect a graph's blocks and wires. `user` is the block that it stands for, if any."""

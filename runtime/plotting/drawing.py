@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Bbox
 
+from .dates import date_ticks
 from .panels import Image, Line, Panel, Points, Table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -22,6 +23,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
     "tick": {"marker": "|", "markersize": 9, "markeredgewidth": 1.5},
 }
 _LINE_CHARACTERS = 140  # about as many as fit across a panel
+_MOST_DATES = 8  # labels such as 2014-07-15 12:00 that fit across a figure
 _DIGITS = {float: ".7g", complex: ".3g"}
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a channel's name stays one
@@ -56,6 +58,9 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
                 drawn.append((panel, axes))
                 for axis in axes.xaxis, axes.yaxis:
                     _label_ticks(axis)
+                if panel.calendar:
+                    ticks = date_ticks(panel.calendar, *axes.get_xlim(), _MOST_DATES // len(row))
+                    axes.set_xticks(list(ticks), list(ticks.values()))
         figure.savefig(path)
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from numpy.typing import NDArray
 
 from ..block.base import Block
+from ..block.calendar import Calendar, as_text
 from ..block.parameters import OutputPath, Param, Span
 from ..block.signal import Signal
 
@@ -71,6 +72,28 @@ class Panel:
     y_range: tuple[float, float] | None = None
     square: bool = False
     """Both axes have the same scale."""
+    calendar: Calendar | None = None
+    """With this, x is seconds on a source's clock, and is shown as dates."""
+
+
+def time_axis(signal: Signal) -> dict[str, Any]:
+    """The fields of a panel whose x is a signal's time: `Panel(title, layers, **time_axis(s))`."""
+    if calendar := signal.calendar:
+        return {"x_label": "Date (UTC)" if calendar.utc else "Date", "calendar": calendar}
+    return {"x_label": "Time (s)" if signal.rate else "Sample"}
+
+
+def event_table(signal: Signal, events: NDArray[Any]) -> Table:
+    """Events with all their fields, and with dates in place of times where the source has them."""
+    names, rows = list(signal.dtype.names or ()), [list(row) for row in events.tolist()]
+    units = {"time": "s", "duration": "s", "frequency": "Hz"} if signal.rate else {}
+    columns = [f"{name} ({units[name]})" if name in units else name for name in names]
+    if signal.calendar:
+        place = names.index("time")
+        columns[place] = time_axis(signal)["x_label"].replace("Date", "date")
+        for row, date in zip(rows, as_text(signal.calendar.dates(events["time"])), strict=True):
+            row[place] = str(date)
+    return Table(columns, [tuple(row) for row in rows])
 
 
 class PlotSink(Block, accepts_nan=True):
