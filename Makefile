@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo gui test lint bench accuracy docs
+.PHONY: demo gui test bounds lint bench accuracy docs
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
@@ -11,6 +11,10 @@ gui: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto
+
+# Every block once more, with each index checked. That compiles all kernels again.
+bounds: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow tests/blocks/test_conformance.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -10,6 +10,7 @@ from reference import detection_trials as trials
 from corrflow.blocks import Blanker, Clipper, CorrentropyMatchedFilter, FileSource, MatchedFilter
 
 TEMPLATES = {"±1, 20": trials.CODE, "±1, 7": trials.BARKER, "Chirp, 41": trials.CHIRP}
+LIMITS = 0.5, 1, 2, 3, 4, 8, 16, 64
 CHANCES = 1e-3, 1e-4, 1e-5
 CFAR_CELLS = 65, 257, 1025
 
@@ -113,16 +114,19 @@ def on_generated_noise():
 def detection(data):
     cases = ("gaussian", 0.8), ("mixture", 0.3), ("stable", 1.5)
     detectors = {
-        "Linear": (MatchedFilter, {}),
-        "Clip at 1σ, then linear": (MatchedFilter, {"front": Clipper(factor=1)}),
-        "Blank at 3σ, then linear": (MatchedFilter, {"front": Blanker(factor=3)}),
-        "Correntropy": (CorrentropyMatchedFilter, {}),
+        "Linear": (MatchedFilter, [{}]),
+        "Clipper, then linear": (MatchedFilter, [{"front": Clipper(factor=f)} for f in LIMITS]),
+        "Blanker, then linear": (MatchedFilter, [{"front": Blanker(factor=f)} for f in LIMITS]),
+        "Correntropy": (CorrentropyMatchedFilter, [{}]),
     }
     rows = []
-    for name, (detector, front) in detectors.items():
-        found = [trials.detection_probability(detector, *case, **front) for case in cases]
-        found += [trials.best_ecg_f1(data, detector, cauchy, **front) for cauchy in (0, 0.2)]
-        rows.append([name, *(f"{value:.3f}" for value in found)])
+    for name, (detector, fronts) in detectors.items():
+        found = [
+            [trials.detection_probability(detector, *case, **front) for case in cases]
+            + [trials.best_ecg_f1(data, detector, cauchy, **front) for cauchy in (0, 0.2)]
+            for front in fronts
+        ]
+        rows.append([name, *(f"{value:.3f}" for value in np.max(found, axis=0))])
     noises = "Gaussian, amplitude 0.8", "Mixture, 0.3", "Stable α 1.1, 1.5"
     table(["Detector", *noises, "ECG", "ECG + 0.2·Cauchy"], rows)
 
@@ -144,6 +148,7 @@ print("\nThe ratio at 10⁻⁴ in three million windows of generated noise:")
 on_generated_noise()
 print(
     "\nThe share of 4,000 pulses found (the code of 20, one-sided, at a false-alarm chance of "
-    "0.01); and the best F1 within 75 ms on ten minutes of MIT-BIH record 100."
+    "0.01); and the best F1 within 75 ms on ten minutes of MIT-BIH record 100. In each column the "
+    "clipper and the blanker have the best of eight levels, from 0.5 to 64 standard deviations."
 )
 detection(recordings())
