@@ -47,6 +47,8 @@ class Services:
     drafts: dict[Path, Path] = field(default_factory=dict)
     inputs: set[Path] = field(default_factory=set)
     """The files that blocks have said they read."""
+    outputs: dict[tuple[str, str], tuple[Path, ...]] = field(default_factory=dict)
+    """The files that blocks have said they write, by block and parameter."""
 
     def commit(self, *, partial: bool = False) -> list[Path]:
         """Close everything, then give the files that were written aside their real names."""
@@ -146,6 +148,13 @@ class Context:
         A run never writes over them, and a sweep does its runs again when one has changed.
         """
         self.services.inputs.update(paths)
+
+    def writes(self, parameter: str, *paths: Path) -> None:
+        """Name, in `setup`, the files that it writes in place of the one in an output parameter.
+
+        They are checked as it is: none may be an input, or another block's output.
+        """
+        self.services.outputs[self.name, parameter] = paths
 
     def warn(self, message: str) -> None:
         self.services.warn(f"{self.name}: {message}")

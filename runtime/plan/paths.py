@@ -3,7 +3,7 @@
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,6 +64,17 @@ class Paths:
         for each in map(path.with_suffix, together) if path.suffix in together else [path]:
             self._claim(_Writer(each, block, parameter.name, by_user, shares))
         return path
+
+    def replace_output(self, block: str, parameter: str, paths: Iterable[Path]) -> None:
+        """Note the files that a block writes in place of the one that its parameter names."""
+        own = {
+            k: w for k, w in self.outputs.items() if (w.block, w.parameter) == (block, parameter)
+        }
+        for key in own:
+            del self.outputs[key]
+        by_user = any(writer.named_by_user for writer in own.values())
+        for path in paths:
+            self._claim(_Writer(path.resolve(), block, parameter, by_user, shares=False))
 
     def _claim(self, writer: _Writer) -> None:
         """Note an output file, and refuse it if another block writes it too."""

@@ -63,6 +63,11 @@ def plan(graph: Graph, options: Options | None = None) -> Plan:
             planner.add(group)
     # Only now are all inputs known: a header may name the files that hold its samples.
     resolved.paths.inputs |= {path.resolve() for path in result.services.inputs}
+    for (block, parameter), paths in result.services.outputs.items():
+        try:
+            resolved.paths.replace_output(block, parameter, paths)
+        except BlockError as error:
+            result.problems.append(resolved.problem(str(error), block, parameter))
     hazards = itertools.islice(resolved.paths.hazards(graph.path), MAX_PROBLEMS)
     if len(result.problems) < MAX_PROBLEMS:
         result.problems += [resolved.problem(*hazard) for hazard in hazards]

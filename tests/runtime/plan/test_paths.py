@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import pytest
 
-from corrflow.runtime import END, Block, InputError, InputPath, Out, Param, Real
+from corrflow.runtime import END, Block, In, InputError, InputPath, Out, OutputPath, Param, Real
 
 COPY = """
     blocks:
@@ -91,4 +91,28 @@ def test_outputs_that_are_one_file_on_windows_or_macos(load, tmp_path, names):
         connections: [x -> first, x -> second]
     """)
     with pytest.raises(InputError, match="the same file"):
+        graph.run(out=tmp_path)
+
+
+class PairSink(Block):
+    """Writes two files for the one name that it is given."""
+
+    path: Annotated[OutputPath, Param("The files' common name")]
+
+    def setup(self) -> None:
+        self.context.writes("path", self.path.with_suffix(".csv"), self.path.with_suffix(".npy"))
+
+    def work(self, x: In[Real]) -> None:
+        pass
+
+
+@pytest.mark.parametrize(
+    ("pair", "message"),
+    [("in.x", "would write over the input .*in.npy"), ("out.x", "'save' writes out.csv too")],
+)
+def test_the_files_that_a_block_says_it_writes(load, tmp_path, pair, message):
+    np.save(tmp_path / "in.npy", np.arange(4.0))
+    graph = load(COPY % ("file_source", "in.npy", "out.csv"))
+    graph.connect("read", graph.add(PairSink(path=pair)))
+    with pytest.raises(InputError, match=message):
         graph.run(out=tmp_path)
