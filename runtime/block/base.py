@@ -49,7 +49,7 @@ class Block(_Declared):
         for base in reversed(cls.__mro__):
             inherited |= vars(base).get("_declared_traits", {})
         merged = Traits(**{**inherited, "examples": ({},), **traits})
-        reserved = [*HOOKS, "spec", "stream", "replace", "parameters"]
+        reserved = [*HOOKS, "spec", "stream", "replace", "parameters", "joins_channels"]
         cls.spec = Spec(cls, name or snake_case(cls.__name__), merged, reserved)
 
     def __init__(self, **parameters: Any):
@@ -89,6 +89,13 @@ class Block(_Declared):
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed."""
         return type(self)(**self.parameters | changes)
+
+    def joins_channels(self, port: str) -> bool:
+        """Whether an input for single samples takes all channels together, as samples × channels.
+
+        Otherwise a copy of the block runs on each. It may depend on the parameters.
+        """
+        return False
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "context" not in vars(self):

@@ -56,14 +56,18 @@ def save_learned(copies: Block | list[Block], path: Path) -> None:
 
 def load_learned(copies: Block | list[Block], path: Path) -> None:
     try:
-        stored = _read(path, _type_of(copies), fields := _fields(copies))
-        for key, (block, name) in fields.items():
-            setattr(block, name, _fitted(name, stored[key], getattr(block, name)))
+        fields = _fields(copies)
+        optional = {key for key, (block, name) in fields.items() if block.spec.state[name].optional}
+        for key, stored in _read(path, _type_of(copies), list(fields), optional).items():
+            block, name = fields[key]
+            setattr(block, name, _fitted(name, stored, getattr(block, name)))
     except BlockError as error:
         raise BlockError(f"{path.name} {error}", parameter="load_from") from None
 
 
-def _read(path: Path, block_type: str, keys: Collection[str]) -> dict[str, NDArray[Any]]:
+def _read(
+    path: Path, block_type: str, keys: Collection[str], optional: set[str]
+) -> dict[str, NDArray[Any]]:
     """The arrays of a model file, which must be from this type of block and have these keys."""
     with path.open("rb") as file:
         try:
@@ -77,9 +81,9 @@ def _read(path: Path, block_type: str, keys: Collection[str]) -> dict[str, NDArr
                 if (saved_by := str(_member(archive, "block"))) != block_type:
                     raise BlockError(f"was saved by a {saved_by!r:.60} block.")
                 names = {name.removesuffix(".npy") for name in archive.namelist()}
-                if names != {"corrflow_model", "block", *keys}:
+                if names | optional != {"corrflow_model", "block", *keys}:
                     raise BlockError("was saved with other settings or another number of channels.")
-                return {key: _member(archive, key) for key in keys}
+                return {key: _member(archive, key) for key in keys if key in names}
         except BlockError:
             raise
         except Exception:  # zipfile, its decompressors and NumPy each have errors of their own

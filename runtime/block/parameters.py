@@ -64,14 +64,24 @@ class State:
     learned: bool
     is_mutable: bool
     """Each run needs its own copy of the initial value."""
+    optional: bool = False
+    """A model file may lack it."""
 
 
-def state(initial: Any = None, *, learned: bool = False, init: Literal[False] = False) -> Any:
+def state(
+    initial: Any = None,
+    *,
+    learned: bool = False,
+    optional: bool = False,
+    init: Literal[False] = False,
+) -> Any:
     """Declare a field that a run changes. Each run starts from `initial`, or from `setup`.
 
-    A `Learner` saves and loads the fields that are `learned`.
+    A `Learner` saves and loads the fields that are `learned`. One that is `optional` keeps its
+    value if the file lacks it, as those do that were saved before the field was added.
     """
-    return State(initial, learned, not isinstance(initial, int | float | complex | str | None))
+    is_mutable = not isinstance(initial, int | float | complex | str | None)
+    return State(initial, learned, is_mutable, optional)
 
 
 REQUIRED: Any = object()

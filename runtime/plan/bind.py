@@ -36,7 +36,7 @@ def bind(
     for name, signal in signals.items():
         if refusal := spec.inputs[name].refusal(signal):
             raise BlockError(f"input '{name}' {refusal}.", parameter=name)
-        if signal.shape and spec.inputs[name].rank == 0:
+        if signal.shape and spec.inputs[name].rank == 0 and not block.joins_channels(name):
             with_channels.append(name)
     if with_channels:
         shapes_agree = len({signal.shape for signal in signals.values()}) == 1

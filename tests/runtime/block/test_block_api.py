@@ -3,7 +3,7 @@ import pytest
 import sample_blocks as s
 
 from corrflow.blocks import Add, FIRFilter, Gain, GaussianNoise
-from corrflow.runtime import Block, In, InputError, Out, Real, RunError, check_block
+from corrflow.runtime import Block, In, InputError, Learner, Out, Real, RunError, check_block, state
 from corrflow.runtime.block.spec import snake_case
 from corrflow.runtime.testing.conformance import ConformanceError
 
@@ -225,3 +225,34 @@ def test_long_channels_equal_single_ones_and_a_fault_names_its_sample(rng):
     with pytest.raises(RunError) as failure:
         s.Explode(at=33_333)(x)
     assert failure.value.sample == 33_333
+
+
+def test_a_block_may_take_channels_together():
+    class Total(Block):
+        joint: bool = False
+
+        def joins_channels(self, port):
+            return self.joint
+
+        def work(self, x: In[Real], y: Out[Real]):
+            y[:] = x.reshape(len(y), -1).sum(axis=1)
+
+    assert Total()([[1, 2], [3, 4]]).tolist() == [[1, 2], [3, 4]]
+    assert Total(joint=True)([[1, 2], [3, 4]]).tolist() == [3, 7]
+
+
+def test_a_model_file_may_lack_an_optional_field(tmp_path):
+    class Level(Learner):
+        level: float = state(0.0, learned=True)
+        gain: float = state(2.0, learned=True, optional=True)
+
+        def work(self, x: In[Real], y: Out[Real]):
+            y[:] = self.gain * x + self.level
+
+    path = tmp_path / "model.npz"
+    for stored, expected in ({"0/level": 5.0}, 7), ({"0/level": 5.0, "0/gain": 3.0}, 8):
+        np.savez(path, corrflow_model=1, block="level", **stored)
+        assert Level(load_from=path)([1.0]).tolist() == [expected]
+    np.savez(path, corrflow_model=1, block="level", **{"0/gain": 3.0})
+    with pytest.raises(RunError, match="other settings"):
+        Level(load_from=path)([1.0])
