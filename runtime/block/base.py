@@ -68,9 +68,10 @@ class Block(_Declared):
     ) -> Any:
         """Run on whole arrays, time first. One output gives an array; several, a named tuple.
 
-        `outputs` picks the ports to return, and is the way to get optional ones.
+        `outputs` picks the ports to return, and is the way to get optional ones. For a pandas or
+        xarray object, its time index gives the rate, and the results are of the same kind.
         """
-        return self.stream(rate=rate, seed=seed, outputs=outputs).finish(*inputs, **named_inputs)
+        return self.stream(rate=rate, seed=seed, outputs=outputs).call(inputs, named_inputs)
 
     def stream(
         self,

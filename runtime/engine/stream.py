@@ -19,6 +19,7 @@ from ..plotting.files import write_figures
 from ..plotting.panels import PlotSink
 from . import arguments, sharing
 from .cloning import clone
+from .labelled import adapter_for
 from .node import POLL_SECONDS, Node
 from .pace import kernel_pace, python_pace
 from .readers import Reader
@@ -44,7 +45,7 @@ class Stream:
         self._name = type(block).__name__
         self._inputs = block.spec.inputs
         try:
-            self._rate = None if rate is None else arguments.sample_rate(rate)
+            self.rate = None if rate is None else arguments.sample_rate(rate)
             self.services = Services(arguments.whole_number("seed", seed))
         except BlockError as error:
             raise self._refusal(error) from None
@@ -57,6 +58,8 @@ class Stream:
             if name not in ports:
                 raise self._refusal(f"has no output '{name}'. {suggestion(name, ports)}")
         self.outputs = tuple(outputs)
+        self.descriptions: dict[str, dict[str, Any]] = {}
+        """By input, further fields of its `Signal`, such as `start` and `unit`. Set them first."""
         self._node: Node | None = None
         self._ended = False
 
@@ -74,6 +77,15 @@ class Stream:
         """End the inputs, after a last chunk if one is given, and return the tail."""
         return self._feed(self._by_port(chunks, named_chunks), last=True)
 
+    def call(self, chunks: Sequence[Any], named: dict[str, Any]) -> Any:
+        """Take whole inputs, as a block's call does. Labelled ones give labelled results."""
+        if not (adapter := adapter_for((*chunks, *named.values()))):
+            return self._feed(self._by_port(chunks, named), last=True)
+        try:
+            return adapter(self._block, self, self._named(chunks, named))
+        except BlockError as error:
+            raise self._refusal(error) from None
+
     def set(self, **changes: Any) -> None:
         """Change live parameters from the next chunk on."""
         if self._node is None:
@@ -89,6 +101,11 @@ class Stream:
     def report(self) -> dict[str, Any]:
         """The block's results so far, and the values that `auto` chose."""
         return self._node.worker.report() if self._node and self._node.begun else {}
+
+    @property
+    def signals(self) -> dict[str, Signal]:
+        """What each output gives. That is known from the first chunk on."""
+        return self._node.binding.signals if self._node else {}
 
     @property
     def state(self) -> Any:
@@ -118,21 +135,25 @@ class Stream:
                 f"A running stream of {self._name} cannot be pickled or shallowly copied. Use "
                 "copy.deepcopy, or send the block and start its stream in the other process."
             )
-        return Stream, (self._block, self._rate, self.services.seed, self.outputs)
+        return Stream, (self._block, self.rate, self.services.seed, self.outputs)
 
     def _refusal(self, cause: str | BlockError) -> InputError:
         return InputError(Problem(str(cause), self._name, getattr(cause, "parameter", None)))
 
-    def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> Arrays:
-        """The arguments of a call as checked arrays, by the name of their input."""
+    def _named(self, chunks: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of a call by the name of their input, without those that are None."""
         inputs = self._inputs
         if len(chunks) > len(inputs) or (named and not named.keys() <= inputs.keys()):
             raise self._refusal(f"its inputs are: {', '.join(inputs) or 'none'}.")
-        accepts_nan, arrays = self._block.spec.traits.accepts_nan, {}
+        given = (*zip(inputs, chunks, strict=False), *named.items())
+        return {name: chunk for name, chunk in given if chunk is not None}
+
+    def _by_port(self, chunks: Sequence[Any], named: dict[str, Any]) -> Arrays:
+        """The arguments of a call as checked arrays."""
+        accepts_nan, arrays = self._block.spec.traits.accepts_nan, self._named(chunks, named)
         try:
-            for name, chunk in (*zip(inputs, chunks, strict=False), *named.items()):
-                if chunk is not None:
-                    arrays[name] = arguments.samples(name, chunk, accepts_nan)
+            for name, chunk in arrays.items():
+                arrays[name] = arguments.samples(name, chunk, accepts_nan)
         except BlockError as error:
             raise self._refusal(error) from None
         return arrays
@@ -142,8 +163,9 @@ class Stream:
         spec, signals = self._block.spec, {}
         for name, port in spec.inputs.items():
             if (chunk := chunks.get(name)) is not None:
-                length = len(chunk) if last else None
-                signals[name] = Signal(chunk.dtype, chunk.shape[1:], self._rate, length=length)
+                fields: dict[str, Any] = {"rate": self.rate, "length": len(chunk) if last else None}
+                fields |= self.descriptions.get(name, {})
+                signals[name] = Signal(chunk.dtype, chunk.shape[1:], **fields)
             elif not port.optional:
                 raise self._refusal(f"needs an array for its input '{name}'.")
         try:
