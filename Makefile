@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Where a library's newest release has no wheel, as PyQt6 on older Linux, take an earlier one.
+INSTALL := $(BIN)/pip install --quiet --prefer-binary
 
 .PHONY: demo gui test bounds lint bench accuracy docs
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
 
-gui: .venv/installed
+gui: .venv/installed-gui
 	$(BIN)/corrflow gui --out out
 
 test: .venv/installed-dev
@@ -23,11 +25,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/pip install --quiet -e ".[bench]"
+	$(INSTALL) -e ".[bench]"
 	$(BIN)/python benchmarks/run_all.py
 
 accuracy: .venv/installed
-	$(BIN)/pip install --quiet -e ".[accuracy]"
+	$(INSTALL) -e ".[accuracy]"
 	$(BIN)/python benchmarks/run_accuracy.py
 
 docs: .venv/installed
@@ -37,9 +39,13 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet -e ".[wfdb]"
+	$(INSTALL) -e ".[wfdb]"
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet -e ".[dev]"
+.venv/installed-gui: pyproject.toml | $(BIN)/pip
+	$(INSTALL) -e ".[gui,sound,wfdb]"
 	touch $@ .venv/installed
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(INSTALL) -e ".[dev]"
+	touch $@ .venv/installed .venv/installed-gui

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from corrflow.runtime.errors import InputError, explain
+from corrflow.runtime.errors import InputError, explain, is_closed_pipe
 
 from . import commands
 from .arguments import with_shared_options
@@ -39,5 +39,7 @@ def main() -> None:
     except Exception as error:
         if "--debug" in sys.argv:
             raise
+        if isinstance(error, OSError) and is_closed_pipe(error):  # typer sees only POSIX's kind
+            sys.exit(1)
         warn(*(error.problems if isinstance(error, InputError) else [explain(error)]), kind="error")
         sys.exit(2 if isinstance(error, InputError) else 1)

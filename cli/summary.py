@@ -41,12 +41,6 @@ def print_json(data: Any) -> None:
     print(json.dumps(_portable(data), indent=2))
 
 
-def cell(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(cell, value[:8]))}{', …' * (len(value) > 8)}]"
-    return f"{value:.4g}" if isinstance(value, float | complex) else str(value)
-
-
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     rows = [[printable(text) for text in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -55,14 +49,12 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:
+    from corrflow.runtime.engine.result import report_tables  # which imports NumPy
+
     if summary["title"]:
         print(printable(summary["title"]), end="\n\n")
-    # Blocks that report the same things are rivals, and share a table.
-    tables: dict[tuple[str, ...], list[list[str]]] = {}
-    for block, values in summary["results"].items():
-        tables.setdefault(tuple(values), []).append([block, *map(cell, values.values())])
-    for names, rows in tables.items():
-        print_table([["", *(name.replace("_", " ") for name in names)], *rows])
+    for table in report_tables(summary["results"]):
+        print_table(table)
         print()
     if shares := summary.get("profile"):
         print_table(

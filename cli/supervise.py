@@ -11,7 +11,8 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from corrflow.runtime.engine.run import Result, Run
+from corrflow.runtime.engine.result import Result
+from corrflow.runtime.engine.run import Run
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.plotting.panels import PlotSink
 

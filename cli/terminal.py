@@ -6,6 +6,8 @@ import signal
 import sys
 from collections.abc import Callable
 
+from corrflow.runtime.errors import is_closed_pipe
+
 INTERRUPTED = 130
 
 
@@ -21,7 +23,7 @@ def flush_output() -> None:
         print(end="", flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # as when `head` has had enough
+        if not is_closed_pipe(error):  # as when `head` has had enough
             raise
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from corrflow.runtime.block.ports import Port
 from corrflow.runtime.block.signal import Signal
+from corrflow.runtime.editing.arrange import snapped
 from corrflow.runtime.graph.model import Connection, Graph, Pin
 
-from .arrange import snapped
 from .engine.messages import BlockInfo, PortInfo
 
 Infos = Mapping[str, BlockInfo]

@@ -88,7 +88,7 @@ class _Xarray(Container):
 
     def __init__(self, given: Any):
         timed = [d for d in given.dims if d == "time" or given[d].dtype.kind in "mM"]
-        self.time = [*timed, *given.dims, None][0]
+        self.time: Any = [*timed, *given.dims, None][0]
         self.order = given.dims
         super().__init__(given.transpose(self.time, ...) if given.dims else given)
         self.values = np.asarray(self.given)

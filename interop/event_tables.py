@@ -34,7 +34,8 @@ def as_events(table: Any, port: str, timeline: Timeline) -> Any:
         is_number = column.dtype.kind in "biufc"
         columns[str(name)] = np.asarray(column, None if is_number else str)
     columns["time"] = times
-    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+    fields = [(name, column.dtype) for name, column in columns.items()]
+    return np.asarray(np.rec.fromarrays(list(columns.values()), fields))
 
 
 def timeline_of_events(tables: Mapping[str, Any], rate: float | None) -> Timeline:

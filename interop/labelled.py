@@ -30,7 +30,7 @@ def call(block: Block, stream: Stream, inputs: Mapping[str, Any]) -> Any:
         warnings.warn(
             f"{block.spec.name}: the times of its input are not evenly spaced, so they give no "
             "sample rate, and the samples are taken one after the other. Resample them first.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
     arrays = dict(inputs) | {name: as_events(t, name, timeline) for name, t in tables.items()}

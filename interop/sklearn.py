@@ -67,13 +67,13 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             setattr(self, f"{name}_", np.array(value) if isinstance(value, list) else value)
         return self
 
-    def _apply(self, samples: Any, output: str | None = None) -> Any:
-        """An output of the fitted block; by default its first."""
+    def _apply(self, samples: Any) -> Any:
+        """The first output of the fitted block."""
         check_is_fitted(self)
         x = validate_data(self, samples, reset=False, dtype=_PRECISIONS)
         with tempfile.TemporaryDirectory() as folder:
             self.save(path := Path(folder, "model.npz"))
-            return self._block(load_from=path)(x, outputs=[output or next(iter(self.block.spec.outputs))])
+            return self._block(load_from=path)(x, outputs=[*self.block.spec.outputs][:1])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a .npz file, which the block takes as its `load_from`."""
@@ -105,10 +105,11 @@ def _constructor(block: type[Block]) -> Any:
 
 
 def _parameters_section(block: type[Block]) -> str:
-    parameters = block.spec.parameters
+    defaults = _defaults(block)
     entries = [
-        f"{name} : {parameters[name].expectation}, default={default!r}\n    {parameters[name].meaning}."
-        for name, default in _defaults(block).items()
+        f"{name} : {each.expectation}, default={defaults[name]!r}\n    {each.meaning}."
+        for name, each in block.spec.parameters.items()
+        if name in defaults
     ]
     entries.append("random_state : int, RandomState or None, default=0\n    The block's seed.")
     about = f"It runs `{block.__name__}`, whose documentation gives the method."

@@ -94,7 +94,7 @@ class Timeline:
         if isinstance(given, pd.TimedeltaIndex):
             return np.asarray(given.total_seconds())
         if given.dtype.kind in "iuf" or not len(given):
-            return np.asarray(given, float) * (_seconds_per_label(self.index) or 1)
+            return np.asarray(given * (_seconds_per_label(self.index) or 1), float)
         if not (self.calendar and isinstance(given, pd.DatetimeIndex | pd.PeriodIndex)):
             wanted = "dates or seconds" if self.calendar else "seconds, as its signal has no dates"
             raise BlockError(f"the times of its events must be {wanted}, not {given.dtype}.")
@@ -150,7 +150,9 @@ def _clock_of(index: Any) -> tuple[float, float, Calendar | None] | None:
     if monthly := _monthly(local):
         return monthly
     # Hours are even in UTC, and days on the local clock, also when that changes for the summer.
-    in_utc = getattr(index, "tz", None) is not None and local[1] - local[0] < np.timedelta64(23, "h")
+    in_utc = getattr(index, "tz", None) is not None and local[1] - local[0] < np.timedelta64(
+        23, "h"
+    )
     dates = _dates(index, in_utc=True) if in_utc else local
     rate = _rate_of((dates - dates[0]) / np.timedelta64(1, "s"))
     return (rate, 0.0, Calendar(dates[0].astype("M8[us]"), utc=in_utc)) if rate else None

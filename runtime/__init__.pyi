@@ -28,7 +28,7 @@ from .block.ports import Real as Real
 from .block.ports import Vector as Vector
 from .block.signal import Axis as Axis
 from .block.signal import Signal as Signal
-from .engine.run import Result as Result
+from .engine.result import Result as Result
 from .engine.threads import in_parallel as in_parallel
 from .errors import BlockError as BlockError
 from .errors import CorrflowError as CorrflowError

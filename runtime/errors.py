@@ -2,6 +2,8 @@
 
 import bisect
 import difflib
+import errno
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -76,6 +78,12 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     if 0 < len(names) <= 16:
         return f"Choose from: {', '.join(names)}."
     return ""
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether the reader of a pipe has gone. Windows reports that as an invalid argument."""
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL
+    return isinstance(error, BrokenPipeError) or on_windows
 
 
 def explain(error: BaseException) -> str:

@@ -12,12 +12,15 @@ from .block.base import Block, changed_parameters
 from .block.parameters import Span
 from .block.units import Duration
 from .editing.moving import moved_to
-from .engine.run import Result, Run
+from .editing.sketch import sketch
+from .engine.result import Result
+from .engine.run import Run
 from .errors import InputError, Problem, suggestion
 from .graph.file import read_graph, write_graph
 from .graph.model import Entry, Graph, Pin, parse_connections
+from .notebook import showing_progress
 from .plan.planner import plan
-from .plan.resolve import Options
+from .plan.resolve import Options, resolve
 from .registry import Registry, default_registry
 
 Location = str | os.PathLike[str]
@@ -131,7 +134,12 @@ class Flowgraph:
 
         The result holds the outputs named in `keep`: by default, those left unconnected.
         """
-        return self.prepare(settings, **options).execute()
+        run = self.prepare(settings, **options)
+        with showing_progress(self.graph.title, lambda: run.progress):
+            return run.execute()
+
+    def _repr_svg_(self) -> str:
+        return sketch(self.graph, resolve(self.graph, Options(registry=self.registry)).dropped)
 
 
 def _output(pin: Pin, outputs: Iterable[Pin]) -> Pin:

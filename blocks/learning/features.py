@@ -30,6 +30,7 @@ _SCOUTING = 600
 """Samples on which the starts are compared."""
 _STEPS = 30
 _SAMPLES_PER_COMPONENT = 10
+_SAMPLES_PER_FEATURE = 5  # with fewer, some projection parts any two classes
 
 
 def labelled_example(length: int) -> dict[str, Values]:
@@ -91,7 +92,9 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
             channels = math.prod(x.shape[1:])
             self.require_model(centre=(channels,), projection=(channels, self.dimensions))
             return
-        samples = flat(training_record(x, train, 5 * (self.dimensions + 1), labels))
+        samples = flat(training_record(x, train, self.dimensions + 2, labels))
+        if len(samples) < _SAMPLES_PER_FEATURE * (self.dimensions + 1):
+            self.context.warn(f"its features may be chance, from only {len(samples)} samples.")
         self.size = self.size if self.kernel_size == "auto" else self.kernel_size
         members, random = classes_of(labels)[1], self.context.random()
         affordable = min(max(len(samples) // _SAMPLES_PER_COMPONENT, 16), 128)

@@ -6,6 +6,7 @@ import sys
 from typing import ClassVar
 
 from corrflow.runtime import AnyShape, BlockError, In, Number
+from corrflow.runtime.errors import is_closed_pipe
 
 from .streams import RawSink, RawSource
 
@@ -45,5 +46,7 @@ class StdoutSink(RawSink):
         try:
             while data:
                 data = data[os.write(sys.stdout.fileno(), data) :]
-        except BrokenPipeError:
+        except OSError as error:
+            if not is_closed_pipe(error):
+                raise
             self.context.services.stopping = True

@@ -1,5 +1,6 @@
 """`corrflow gui`."""
 
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -23,6 +24,11 @@ def gui(
     plugins: Plugins = None,
 ) -> None:
     """Open the editor."""
+    if not all(map(importlib.util.find_spec, ("PyQt6", "pyqtgraph"))):
+        raise InputError(
+            "the editor needs the extra 'gui'. In corrflow's folder, run: "
+            'pip install --prefer-binary ".[gui]"'
+        )
     from corrflow.gui.app import main
 
     path = graph_path(name) if name else None

@@ -11,7 +11,7 @@ import typer
 from corrflow.runtime.errors import BlockError, InputError, Problem
 
 from ..arguments import AsJson, parse_settings
-from ..summary import cell, print_json, print_table
+from ..summary import print_json, print_table
 from ..terminal import printable, warn
 
 if TYPE_CHECKING:
@@ -148,6 +148,8 @@ def _print(facts: dict[str, Any]) -> None:
             print(f"The levels are those of the first {facts['measured']:,} samples.")
     if "noise" in facts:
         print()
+        from corrflow.runtime.engine.result import cell
+
         print_table([[key.replace("_", " "), cell(value)] for key, value in facts["noise"].items()])
     if (labels := facts.get("annotations", {})) or "signal" not in facts:
         print(end="\n" * ("signal" in facts))

@@ -1,6 +1,5 @@
 """The edits that act on a scene: at a place in it, or on its selection."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,11 +8,12 @@ from typing import Any
 
 from PyQt6.QtCore import QPointF
 
+from corrflow.runtime.editing.arrange import COLUMN, arrange, snapped
 from corrflow.runtime.graph.file import graph_text, parse_graph
+from corrflow.runtime.graph.locations import relative_name
 from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
 
 from .. import edits
-from ..arrange import COLUMN, arrange, snapped
 from ..engine.messages import BlockInfo
 from .block_item import FIRST_PORT, WIDTH, Socket
 from .items import WireItem
@@ -89,7 +89,7 @@ def add_file(scene: Scene, path: Path, centre: QPointF) -> bool:
 def add_subgraph(scene: Scene, path: Path, centre: QPointF) -> None:
     graph = scene.placed()
     name = graph.free_name(re.sub(r"\W|^(?=\d)", "_", path.stem))
-    kind = Path(os.path.relpath(path, graph.folder)).as_posix()
+    kind = relative_name(path, graph.folder)
     _commit(scene, name, _with_block(graph, name, Entry(kind), centre))
 
 

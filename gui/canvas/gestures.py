@@ -5,10 +5,10 @@ from collections.abc import Callable
 from PyQt6.QtCore import QPointF
 from PyQt6.QtGui import QColor
 
+from corrflow.runtime.editing.arrange import snapped
 from corrflow.runtime.graph.model import Connection
 
 from .. import edits, theme
-from ..arrange import snapped
 from . import editing
 from .block_item import Socket
 from .items import WireItem

@@ -9,10 +9,10 @@ from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QGraphicsScene
 
 from corrflow.runtime.block.signal import kind_of
+from corrflow.runtime.editing.arrange import COLUMN, arrange, snapped
 from corrflow.runtime.graph.model import Connection, Graph
 
 from .. import edits, theme
-from ..arrange import COLUMN, arrange, snapped
 from ..document import Document
 from ..engine.messages import BlockInfo, PortInfo
 from ..widgets import tip

@@ -18,10 +18,10 @@ from PyQt6.QtGui import (
 )
 from PyQt6.QtWidgets import QGraphicsView, QToolTip
 
+from corrflow.runtime.editing.arrange import GRID
 from corrflow.runtime.graph.model import Connection
 
 from .. import theme
-from ..arrange import GRID
 from ..document import Document
 from ..palette import BLOCK_MIME, Picker
 from ..widgets import label, say, sure, tip

@@ -18,11 +18,11 @@ from PyQt6.QtWidgets import (
 )
 
 from corrflow.flowgraphs import examples
+from corrflow.runtime.editing.arrange import arrange
 from corrflow.runtime.graph.file import read_graph
 from corrflow.runtime.graph.model import Graph
 
 from .. import theme
-from ..arrange import arrange
 from ..canvas.routing import wire_path
 from ..widgets import label, packed, scrolling, sure, tip
 from ..wording import words

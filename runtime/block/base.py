@@ -3,10 +3,12 @@
 import copy
 import dataclasses
 import functools
+import reprlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 from ..errors import InputError
+from ..notebook import html_table
 from .context import Context
 from .parameters import state
 from .spec import Spec, Traits, snake_case
@@ -108,6 +110,13 @@ class Block(_Declared):
     def __repr__(self) -> str:
         given = [f"{name}={value!r}" for name, value in changed_parameters(self).items()]
         return f"{type(self).__name__}({', '.join(given)})"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, reprlib.repr(getattr(self, name)), parameter.meaning)
+            for name, parameter in self.spec.parameters.items()
+        ]
+        return html_table((type(self).__name__, "", self.spec.summary), rows)
 
 
 @functools.cache

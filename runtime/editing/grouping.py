@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from ..block.ports import Port
 from ..block.spec import FILE_KEYS
 from ..errors import BlockError, InputError, suggestion
+from ..graph.locations import relative_name
 from ..graph.model import Connection, Entry, Graph, Pin
 from ..graph.subgraphs import is_subgraph_type
 from ..graph.variables import variables_in
@@ -54,7 +54,7 @@ def group(
     )
     inner = dataclasses.replace(moved_to(inner, path.parent, registry), path=path.absolute())
 
-    kind = Path(os.path.relpath(path.resolve(), graph.folder.resolve())).as_posix()
+    kind = relative_name(path.resolve(), graph.folder.resolve())
     outer = rest.with_block(name, Entry(kind, {key: f"${key}" for key in passed}))
     if places := list(inner.layout.values()):
         x, y = (round(sum(axis) / len(places)) for axis in zip(*places, strict=True))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import BlockError
-from ..graph.locations import names_a_file
+from ..graph.locations import names_a_file, relative_name
 from ..graph.model import Graph
 from ..graph.subgraphs import is_subgraph_type
 from ..graph.variables import Variables
@@ -16,7 +16,7 @@ def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:
     """The graph with its relative input paths changed to lead to the same files from `folder`."""
     if graph.folder.resolve() == folder.resolve():
         return graph
-    way_back = _way(folder.resolve(), graph.folder.resolve())
+    way_back = relative_name(graph.folder.resolve(), folder.resolve())
     variables, registry, moved = Variables(graph.variables), registry.at(graph.folder), graph
     for name, entry in graph.blocks.items():
         if is_subgraph_type(entry.type) and not entry.type.startswith("~"):
@@ -35,11 +35,6 @@ def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:
             else:
                 moved = moved.with_parameter(name, key, _joined(start, written))
     return moved
-
-
-def _way(start: Path, goal: Path) -> str:
-    """On Windows, no relative path leads to another drive."""
-    return os.path.relpath(goal, start) if start.drive == goal.drive else str(goal)
 
 
 def _joined(folder: str, name: object) -> str:

@@ -14,7 +14,8 @@ def adapter_for(inputs: Iterable[Any]) -> Any:
     It is the entry point in the group `corrflow.labelled` that is named as the array's package.
     """
     for given in inputs:
-        if type(given) is not np.ndarray and (adapter := _adapter_of(type(given))):
+        kind: type = type(given)
+        if kind is not np.ndarray and (adapter := _adapter_of(kind)):
             return adapter
     return None
 

@@ -5,7 +5,6 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,33 +21,9 @@ from ..plotting.files import write_figures
 from ..plotting.panels import Panel, PlotSink
 from .network import Network, finish
 from .node import Node
+from .result import Result
 
 _DRAIN_SECONDS = 0.2  # for what is under way after Stop, of the half second that it may take
-
-
-@dataclass
-class Result:
-    """`result["block.port"]` is a kept output, and `result["block.name"]` a reported value."""
-
-    results: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """What each block reported: scores, counts and the values that `auto` chose."""
-    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
-    files: list[Path] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    seconds: float = 0.0
-    stopped: bool = False
-    partial: bool = False
-    """Finite input was cut short."""
-
-    def __getitem__(self, name: str) -> Any:
-        reported = {
-            f"{b}.{key}": v for b, values in self.results.items() for key, v in values.items()
-        }
-        known = reported | self.arrays
-        by_block = [key for key in self.arrays if Pin.parse(key).block == name]
-        if name in known or by_block:
-            return known[name if name in known else by_block[0]]
-        raise KeyError(f"There is no result '{name}'. {suggestion(name, known)}")
 
 
 class Run:
@@ -132,10 +107,10 @@ class Run:
             with self.closing:
                 result = Result(self.reports(), warnings=list(dict.fromkeys(self.plan.warnings)))
                 result.seconds = time.perf_counter() - started
-                panels = self.panels() if figures and not partial else {}
+                result.panels = self.panels() if figures and not partial else {}
                 if services.stopping:
                     self.saved = services.commit(partial=partial)
-            self._draw(panels)
+            self._draw(result.panels)
             with self.closing:
                 result.files = [*(self.saved or ()), *services.commit(), *self._figures.commit()]
         except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """A block fed with arrays. A call on whole arrays is a stream of one chunk."""
 
 import copy
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from ..block.geometry import NEVER, Inlet
 from ..block.signal import Signal
 from ..block.spec import outputs_tuple
 from ..errors import BlockError, InputError, Problem, suggestion
+from ..notebook import showing_progress
 from ..plan.bind import bind
 from ..plotting.files import write_figures
 from ..plotting.panels import PlotSink
@@ -79,6 +81,21 @@ class Stream:
 
     def call(self, chunks: Sequence[Any], named: dict[str, Any]) -> Any:
         """Take whole inputs, as a block's call does. Labelled ones give labelled results."""
+        if "ipykernel" not in sys.modules:  # spares other programs a few microseconds
+            return self._call(chunks, named)
+        with showing_progress(self._name, self._progress):
+            return self._call(chunks, named)
+
+    def _progress(self) -> float | None:
+        """The share of the call that is done; None while it compiles, or if that is unknown."""
+        if activity := self.services.activity:
+            return activity[1]
+        node = self._node
+        return (
+            node.position / node.limit if node and 0 < node.position <= node.limit < NEVER else None
+        )
+
+    def _call(self, chunks: Sequence[Any], named: dict[str, Any]) -> Any:
         if not (adapter := adapter_for((*chunks, *named.values()))):
             return self._feed(self._by_port(chunks, named), last=True)
         try:

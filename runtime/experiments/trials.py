@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..block.base import Block
 from ..errors import InputError, explain
 from ..flowgraph import Flowgraph
+from ..graph.locations import relative_name
 from ..graph.model import Graph
 from ..plan.planner import Plan
 from ..plotting.panels import PlotSink
@@ -76,7 +77,7 @@ def _run(flowgraph: Flowgraph, trial: Trial) -> Outcome:
         for name, value in values.items()
         if isinstance(value, int | float | complex | str)
     }
-    files = [os.path.relpath(path, trial.folder.resolve()) for path in result.files]
+    files = [relative_name(path, trial.folder.resolve()) for path in result.files]
     return Outcome("ok", " ".join(result.warnings), results, files, run.plan.services.seed_used)
 
 

@@ -16,6 +16,14 @@ def names_a_file(parameter: Parameter, value: Any) -> bool:
     return bool(parameter.kinds.keys() & {"input", "array"}) and not is_span
 
 
+def relative_name(path: Path, folder: Path) -> str:
+    """How a file in `folder` names a path. On Windows, no relative name leads to another drive."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.as_posix()
+
+
 def within(folder: Path, name: str | Path) -> Path:
     """Where a name leads from a folder. Raises `BlockError` if no file can have that name."""
     try:

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from corrflow.runtime import InputError, RunError, kernel, sweep
+from corrflow.runtime import InputError, RunError, errors, kernel, sweep
 from corrflow.runtime.native.jit import on_compile
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -245,3 +245,11 @@ def test_a_console_that_knows_only_ascii(graph, corrflow):
     plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = corrflow("run", "graph.yaml", env=os.environ | plain | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0 and done.stdout.startswith("\\u03c3  [2J")
+
+
+@pytest.mark.parametrize("platform", ["win32", "linux"])
+def test_only_windows_calls_a_closed_pipe_an_invalid_argument(platform, monkeypatch):
+    monkeypatch.setattr(errors.sys, "platform", platform)
+    assert errors.is_closed_pipe(OSError(errno.EINVAL, "")) == (platform == "win32")
+    assert errors.is_closed_pipe(OSError(errno.EPIPE, ""))
+    assert not errors.is_closed_pipe(OSError(errno.ENOSPC, ""))

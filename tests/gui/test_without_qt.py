@@ -6,10 +6,10 @@ import os
 import numpy as np
 import pytest
 
-from corrflow.gui.arrange import arrange
 from corrflow.gui.outline import Outline
 from corrflow.gui.plots.export import export
 from corrflow.gui.wording import typed, written
+from corrflow.runtime.editing.arrange import arrange
 from corrflow.runtime.graph.model import Graph, parse_connections
 from corrflow.runtime.plotting.panels import Image, Panel, Table
 

@@ -1,13 +1,15 @@
 """A run never writes over a file that it reads, nor two results into one file."""
 
 import json
-from pathlib import Path
+import ntpath
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 import numpy as np
 import pytest
 
 from corrflow.runtime import END, Block, In, InputError, InputPath, Out, OutputPath, Param, Real
+from corrflow.runtime.graph import locations
 
 COPY = """
     blocks:
@@ -116,3 +118,9 @@ def test_the_files_that_a_block_says_it_writes(load, tmp_path, pair, message):
     graph.connect("read", graph.add(PairSink(path=pair)))
     with pytest.raises(InputError, match=message):
         graph.run(out=tmp_path)
+
+
+def test_a_path_on_another_drive_is_named_in_full(monkeypatch):
+    monkeypatch.setattr(locations.os.path, "relpath", ntpath.relpath)
+    folder = PureWindowsPath("C:/graphs")
+    assert locations.relative_name(PureWindowsPath("D:/parts/a.yaml"), folder) == "D:/parts/a.yaml"

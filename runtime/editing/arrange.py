@@ -4,8 +4,8 @@ import collections
 import statistics
 from collections.abc import Mapping
 
-from corrflow.runtime.graph.model import Graph
-from corrflow.runtime.plan.loops import in_order
+from ..graph.model import Graph
+from ..plan.loops import in_order
 
 COLUMN, GAP, GRID = 260, 30, 10
 _SWEEPS, _ASPECT = 6, 2.2
