@@ -26,7 +26,11 @@ class Gain(Block, elementwise=True, accepts_nan=True, examples=[{"gain": -2.5}, 
 
 
 class Offset(Block, elementwise=True, accepts_nan=True, examples=[{"offset": 3}]):
-    """Add a constant: y = x + offset."""
+    """Add a constant: y = x + offset.
+
+    >>> Offset(offset=10)([1, 2])
+    array([11., 12.])
+    """
 
     offset: Annotated[float | complex, Param("Value to add to each sample", live=True)] = 0.0
 
@@ -37,7 +41,11 @@ class Offset(Block, elementwise=True, accepts_nan=True, examples=[{"offset": 3}]
 
 
 class Add(Block, elementwise=True, accepts_nan=True):
-    """Add two signals: y = a + b."""
+    """Add two signals: y = a + b.
+
+    >>> Add()([1, 2], [10, 20])
+    array([11., 22.])
+    """
 
     @kernel
     def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
@@ -46,7 +54,11 @@ class Add(Block, elementwise=True, accepts_nan=True):
 
 
 class Subtract(Block, elementwise=True, accepts_nan=True):
-    """Subtract one signal from another: y = a − b."""
+    """Subtract one signal from another: y = a − b.
+
+    >>> Subtract()([10, 20], [1, 2])
+    array([ 9., 18.])
+    """
 
     @kernel
     def work(self, a: In[Number], b: In[Number], y: Out[Number]) -> None:
@@ -60,7 +72,11 @@ class Divide(
     example_inputs=lambda n: {"a": np.arange(n) * 1j, "b": np.arange(n) - 0.5},
     remedy="Its divisor was 0; add an offset to 'b'.",
 ):
-    """Divide one signal by another: y = a / b."""
+    """Divide one signal by another: y = a / b.
+
+    >>> Divide()([10, 20], [2, 5])
+    array([5., 4.])
+    """
 
     def setup(self, a: Inlet, b: Inlet, y: Outlet) -> None:
         over, under = a.signal.unit, b.signal.unit
@@ -77,7 +93,11 @@ class Divide(
 
 
 class Multiply(Block, elementwise=True, accepts_nan=True):
-    """Multiply two signals: y = a · b."""
+    """Multiply two signals: y = a · b.
+
+    >>> Multiply()([1, 2], [10, 20])
+    array([10., 40.])
+    """
 
     def setup(self, a: Inlet, b: Inlet, y: Outlet) -> None:
         y.unit = "·".join(filter(None, (a.signal.unit, b.signal.unit)))

@@ -93,7 +93,12 @@ def _four_channels(length: int) -> dict[str, Any]:
 
 
 class SplitChannels(Block, accepts_nan=True, example_inputs=_four_channels):
-    """The first channels, each on a wire of its own. For others, select them."""
+    """The first channels, each on a wire of its own. For others, select them.
+
+    >>> left, right = SplitChannels()([[1, 10], [2, 20], [3, 30]])
+    >>> right
+    array([10., 20., 30.])
+    """
 
     def setup(self, x: Inlet, third: Outlet | None, fourth: Outlet | None) -> None:
         if x.shape[0] < (needed := 4 if fourth else 3 if third else 2):

@@ -14,7 +14,11 @@ class _Part(Block, elementwise=True, accepts_nan=True):
 
 
 class RealPart(_Part):
-    """y = Re x."""
+    """y = Re x.
+
+    >>> RealPart()([3 + 4j])
+    array([3.])
+    """
 
     @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
@@ -23,7 +27,11 @@ class RealPart(_Part):
 
 
 class ImaginaryPart(_Part):
-    """y = Im x."""
+    """y = Im x.
+
+    >>> ImaginaryPart()([3 + 4j])
+    array([4.])
+    """
 
     @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
@@ -32,7 +40,11 @@ class ImaginaryPart(_Part):
 
 
 class Magnitude(_Part):
-    """y = |x|."""
+    """y = |x|.
+
+    >>> Magnitude()([3 + 4j, -2])
+    array([5., 2.])
+    """
 
     @kernel
     def work(self, x: In[Number], y: Out[Real]) -> None:
@@ -41,7 +53,11 @@ class Magnitude(_Part):
 
 
 class Power(_Part):
-    """The power of each sample: y = |x|²."""
+    """The power of each sample: y = |x|².
+
+    >>> Power()([3 + 4j, -2])
+    array([25.,  4.])
+    """
 
     def setup(self, y: Outlet) -> None:
         y.unit = y.unit and (f"{y.unit}²" if y.unit.isalpha() else f"({y.unit})²")
@@ -53,7 +69,11 @@ class Power(_Part):
 
 
 class Phase(_Part):
-    """The angle of each sample, from −π to π."""
+    """The angle of each sample, from −π to π.
+
+    >>> np.degrees(Phase()([1 + 1j, -1j])).round()
+    array([ 45., -90.])
+    """
 
     def setup(self, y: Outlet) -> None:
         y.unit = "rad"
@@ -66,7 +86,11 @@ class Phase(_Part):
 
 
 class Conjugate(_Part):
-    """y = Re x − j · Im x, which mirrors the spectrum."""
+    """y = Re x − j · Im x, which mirrors the spectrum.
+
+    >>> Conjugate()([3 + 4j])
+    array([3.-4.j])
+    """
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
@@ -75,7 +99,11 @@ class Conjugate(_Part):
 
 
 class ToComplex(_Part):
-    """Join I and Q: y = real + j · imaginary."""
+    """Join I and Q: y = real + j · imaginary.
+
+    >>> ToComplex()([3], [4])
+    array([3.+4.j])
+    """
 
     @kernel
     def work(self, real: In[Real], imaginary: In[Real] | None, y: Out[Complex]) -> None:

@@ -160,6 +160,9 @@ class CorrentropyInducedMetric(_Paired, examples=[{"window": 50, "hop": 30}]):
     """The distance √(1 − V): like L2 for small errors, and like a count of them for large ones.
 
     With the generalized kernel it is the GCIM of Loza and Principe, a metric for α ≤ 2.
+
+    >>> CorrentropyInducedMetric(kernel_size=1)([0, 0, 0, 0], [0, 0, 0, 1000])  # √(1/4)
+    array([0.5])
     """
 
     def setup(self, x: Inlet, y: Inlet, distance: Outlet) -> None:
@@ -178,6 +181,10 @@ class CorrentropyCoefficient(_Paired, examples=[{"window": 300}]):
     Correntropy compares values, so with `auto` each input is first brought to median 0 and robust
     scale 1. With a given kernel_size the inputs are compared as they are. Where one of them is
     constant, as in silence, the coefficient is 0.
+
+    >>> x = np.random.default_rng(0).normal(size=1000)
+    >>> CorrentropyCoefficient()(x, np.r_[1e6, x[1:]]).round(1)  # one wild sample hardly counts
+    array([1.])
     """
 
     def setup(self, x: Inlet, y: Inlet, coefficient: Outlet) -> None:

@@ -73,6 +73,10 @@ class CorrelationDelayEstimator(_DelayEstimator, examples=[{"max_lag": 20}]):
     """How much later `y` is than `x`, at the peak of their cross-correlation.
 
     Two large impulses, one in each input, make a higher peak than the signal does.
+
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> CorrelationDelayEstimator()(x, np.roll(x, 7), rate=1000).round(3)
+    array([0.007])
     """
 
     def similarity(self, x: NDArray[Any], y: NDArray[Any], lags: range) -> NDArray[Any]:
@@ -93,6 +97,10 @@ class DelayEstimator(
     samples without a rate, and a parabola through the peak gives a fraction of a sample. Silence
     gives 0. In Gaussian noise the correlation is a little more precise, and it is the better
     choice for a signal with only a few cycles in a window, which is taken for drift here.
+
+    >>> x, clicks = np.random.default_rng(0).standard_t([[30], [1]], (2, 2000))
+    >>> DelayEstimator()(x, np.roll(x, 7) + clicks, rate=1000).round(3)
+    array([0.007])
     """
 
     kernel_size: Annotated[

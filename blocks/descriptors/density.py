@@ -74,6 +74,10 @@ class KernelSize(
     kernel filters. `likelihood` gives each sample the highest density under all the others; it
     suits densities with several peaks, and ignores the 2% least likely, or outliers would rule it.
     The last two look at 2,000 samples.
+
+    >>> x = np.random.default_rng(0).normal(size=1000)
+    >>> (KernelSize()(np.r_[1e6, x[1:]]) / KernelSize()(x)).round(1)
+    array([1.])
     """
 
     rule: Annotated[

@@ -42,6 +42,10 @@ class NoiseDiagnosis(Block):
 
     Each stretch of 8,192 samples is measured against its own median and scale. Wanted pulses, such
     as heartbeats, count as impulses too.
+
+    >>> report = NoiseDiagnosis()(np.random.default_rng(0).standard_cauchy(100_000))
+    >>> print(report["verdict"], report["tail_index"].round(1))
+    impulsive 1.0
     """
 
     sums: NDArray[Any] = state(np.zeros(7))

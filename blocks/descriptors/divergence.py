@@ -57,6 +57,12 @@ class Divergence(
 
     Without `y` it compares the two halves of each window, which shows where a signal changes. One
     sample of x far from all of y rules the last two when α ≥ 1, so prefer the first.
+
+    >>> Divergence(kernel_size=1)([0, 1], [0, 1]).round(6) + 0
+    array([0.])
+    >>> x = np.random.default_rng(0).normal(size=1000)
+    >>> print(Divergence()(x, x + 1) < Divergence()(x, x + 2))
+    [ True]
     """
 
     kind: Annotated[
@@ -125,6 +131,11 @@ class QuadraticMutualInformation(Descriptor, examples=[{"window": 400}]):
     It is 0 for independent signals. With `auto`, each input gets a window of its own by
     Silverman's rule, and the Euclidean kind is in units of the inputs' robust scales. For
     inputs that are vectors, the time grows with the square of the number of samples.
+
+    >>> x, other = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> information = QuadraticMutualInformation()
+    >>> print(information(x, x**2) > 10 * information(x, other**2))  # neither pair is correlated
+    [ True]
     """
 
     kind: Annotated[

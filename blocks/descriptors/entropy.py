@@ -84,14 +84,22 @@ class RenyiEntropy(_Entropy, examples=[{}, {"alpha": 0.7, "window": 1000, "hop":
 
 
 class ShannonEntropy(_Entropy):
-    """Shannon's entropy of the Parzen density, in nats: H = −∫ p·log p. See `RenyiEntropy`."""
+    """Shannon's entropy of the Parzen density, in nats: H = −∫ p·log p. See `RenyiEntropy`.
+
+    >>> ShannonEntropy()(np.random.default_rng(0).normal(size=10_000)).round(1)  # ½·log 2πe
+    array([1.4])
+    """
 
     def measure(self, *samples: Any) -> Any:
         return self.of_order(samples[0], 1)
 
 
 class InformationPotential(Descriptor, examples=[{"window": 1000}]):
-    """V = ∫ p² = the mean of G(x − x′) over all pairs; with `y`, the cross potential ∫ p·q."""
+    """V = ∫ p² = the mean of G(x − x′) over all pairs; with `y`, the cross potential ∫ p·q.
+
+    >>> InformationPotential(kernel_size=1)([5, 5]).round(3)  # 1 / √(4π)
+    array([0.282])
+    """
 
     def setup(self, x: Inlet, y: Inlet | None, potential: Outlet) -> None:
         require_alike(x, y)
@@ -120,6 +128,9 @@ class InformationForces(
 
     Samples attract each other, and moving along the forces lowers the entropy. Each sample is in
     two terms of V, so this is twice the formula on Principe's slide.
+
+    >>> np.sign(InformationForces(kernel_size=1)([-1, 1]))  # the samples attract each other
+    array([ 1., -1.])
     """
 
     kernel_size: Annotated[float | Auto, Param("Width σ of the Parzen window", gt=0)] = "auto"

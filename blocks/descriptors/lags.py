@@ -58,6 +58,9 @@ class Autocorrentropy(
 
     It peaks where a signal repeats, more sharply than the autocorrelation, and impulses barely
     move it. White noise gives a constant, not 0, unless it is `centred`.
+
+    >>> Autocorrentropy(lags=3, kernel_size=1)([0, 1] * 50).round(2)  # 1, exp(−½), 1
+    array([[1.  , 0.61, 1.  ]])
     """
 
     def setup(self, x: Inlet, correntropy: Outlet) -> None:
@@ -72,7 +75,12 @@ class Autocorrentropy(
 
 
 class CrossCorrentropy(_OverLags, examples=[{"lags": 9}]):
-    """V[m] = the mean of k(x[n] − y[n + m]), for m from 1 − lags to lags − 1."""
+    """V[m] = the mean of k(x[n] − y[n + m]), for m from 1 − lags to lags − 1.
+
+    >>> x = np.random.default_rng(0).standard_cauchy(1000)
+    >>> print(CrossCorrentropy(lags=5)(x, np.roll(x, 3)).argmax() - 4)
+    3
+    """
 
     def setup(self, x: Inlet, y: Inlet, correntropy: Outlet) -> None:
         require_alike(x, y)
@@ -92,6 +100,10 @@ class CorrentropyMatrix(_OverLags, examples=[{"lags": 5, "window": 500}]):
     """The Toeplitz matrix of the autocorrentropy, V[i, j] = V[|i − j|].
 
     It is `centred` by default, and then has no negative eigenvalues.
+
+    >>> CorrentropyMatrix(lags=2, centred=False, kernel_size=1)([0, 1] * 50)[0].round(2)
+    array([[1.  , 0.61],
+           [0.61, 1.  ]])
     """
 
     lags: Annotated[

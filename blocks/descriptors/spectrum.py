@@ -18,6 +18,10 @@ class CorrentropySpectrum(Similarity, examples=[{"length": 32}, {"length": 17, "
     Impulses do not raise its floor as they do the power spectrum's, which σ² times it approaches
     as σ grows. A pure tone shows harmonics. With a `window` it is a spectrogram. The density is
     one-sided, and the time taken grows with `length`.
+
+    >>> x = np.sin(np.pi * np.arange(4096) / 4) + np.random.default_rng(0).standard_cauchy(4096)
+    >>> print(CorrentropySpectrum(length=256)(x).argmax() / 256)  # cycles per sample
+    0.125
     """
 
     length: Annotated[

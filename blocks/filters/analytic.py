@@ -72,6 +72,10 @@ class AnalyticSignal(_Hilbert, examples=[{"lowest": 100}]):
     """A real signal without its negative frequencies: y = x + j · Hilbert(x).
 
     It is right to 1e-4 from `lowest` to as far below half the rate.
+
+    >>> analytic = AnalyticSignal()(np.cos(2 * np.pi * np.arange(4000) / 8))
+    >>> print(analytic[2001].round(2))
+    (0.71+0.71j)
     """
 
     def setup(self, x: Inlet, y: Outlet) -> None:
@@ -85,7 +89,11 @@ class AnalyticSignal(_Hilbert, examples=[{"lowest": 100}]):
 
 
 class Envelope(_Hilbert, examples=[{"lowest": 100}]):
-    """The magnitude of the analytic signal; of a complex signal, its own."""
+    """The magnitude of the analytic signal; of a complex signal, its own.
+
+    >>> print(Envelope()(3 * np.sin(np.arange(4000.0)))[2000].round(1))
+    3.0
+    """
 
     def setup(self, x: Inlet, y: Outlet) -> None:
         self.pair = read_only(np.empty(0, x.dtype))

@@ -138,7 +138,12 @@ class _Band(_Designed):
 
 
 class LowPass(_Band, examples=[{"cutoff": 900}, {"cutoff": 900, "design": "fir"}]):
-    """Keep what lies below a frequency."""
+    """Keep what lies below a frequency.
+
+    >>> tones = np.cos(2 * np.pi * np.outer(np.arange(2000) / 1000, [5, 200]))
+    >>> abs(LowPass(cutoff=40)(tones, rate=1000)[500:1500]).max(axis=0).round(2)
+    array([1., 0.])
+    """
 
     cutoff: Cutoff
 
@@ -147,7 +152,12 @@ class LowPass(_Band, examples=[{"cutoff": 900}, {"cutoff": 900, "design": "fir"}
 
 
 class HighPass(_Band, examples=[{"cutoff": 90, "settled": True}]):
-    """Keep what lies above a frequency."""
+    """Keep what lies above a frequency.
+
+    >>> tones = np.cos(2 * np.pi * np.outer(np.arange(2000) / 1000, [5, 211]))
+    >>> abs(HighPass(cutoff=40)(tones, rate=1000)[500:1500]).max(axis=0).round(2)
+    array([0., 1.])
+    """
 
     cutoff: Cutoff
 
@@ -156,7 +166,12 @@ class HighPass(_Band, examples=[{"cutoff": 90, "settled": True}]):
 
 
 class BandPass(_Band, examples=[{"low": 300, "high": 900, "zero_phase": True}]):
-    """Keep what lies between two frequencies; of a complex signal, on both sides of 0."""
+    """Keep what lies between two frequencies; of a complex signal, on both sides of 0.
+
+    >>> tones = np.cos(2 * np.pi * np.outer(np.arange(2000) / 1000, [5, 51, 300]))
+    >>> abs(BandPass(low=30, high=80)(tones, rate=1000)[500:1500]).max(axis=0).round(2)
+    array([0., 1., 0.])
+    """
 
     low: LowEdge
     high: HighEdge
@@ -166,7 +181,12 @@ class BandPass(_Band, examples=[{"low": 300, "high": 900, "zero_phase": True}]):
 
 
 class BandStop(_Band, examples=[{"low": 300, "high": 900}]):
-    """Remove what lies between two frequencies; of a complex signal, on both sides of 0."""
+    """Remove what lies between two frequencies; of a complex signal, on both sides of 0.
+
+    >>> tones = np.cos(2 * np.pi * np.outer(np.arange(2000) / 1000, [5, 51, 301]))
+    >>> abs(BandStop(low=30, high=80)(tones, rate=1000)[500:1500]).max(axis=0).round(2)
+    array([1., 0., 1.])
+    """
 
     low: LowEdge
     high: HighEdge
@@ -176,7 +196,13 @@ class BandStop(_Band, examples=[{"low": 300, "high": 900}]):
 
 
 class Notch(_Designed, examples=[{"frequency": 50, "harmonics": 3}]):
-    """Remove a tone, such as mains hum, and its harmonics. For a FIR notch, use a band stop."""
+    """Remove a tone, such as mains hum, and its harmonics. For a FIR notch, use a band stop.
+
+    >>> tones = np.cos(2 * np.pi * np.outer(np.arange(8000) / 1000, [11, 50, 100]))
+    >>> cleaned = Notch(frequency=50, harmonics=2)(tones, rate=1000)
+    >>> abs(cleaned[3000:5000]).max(axis=0).round(2)
+    array([1., 0., 0.])
+    """
 
     frequency: Annotated[float, Param("Frequency of the tone to remove", unit="Hz", gt=0)]
     quality: Annotated[

@@ -94,7 +94,11 @@ class Resample(_Polyphase, examples=[{"up": 3, "down": 2}, {"new_rate": 4410}]):
 
 
 class Decimate(_Polyphase, examples=[{"factor": 5}]):
-    """Remove what would alias, without delay, and keep one sample in `factor`."""
+    """Remove what would alias, without delay, and keep one sample in `factor`.
+
+    >>> Decimate(factor=4)(np.arange(400.0))[50:53].round()
+    array([200., 204., 208.])
+    """
 
     factor: Down = 2
 

@@ -48,6 +48,10 @@ class MACE(Trained, example_inputs=_example, examples=[{}, {"regularization": 0}
     `score` is the correlation without a shift, and 1 for each training image. `peak` is the
     highest at any circular `shift` (rows, columns). `sidelobe_ratio` is its height in standard
     deviations of the 21×21 values around it, less the inner 5×5. `plane` is centred on no shift.
+
+    >>> views = np.random.default_rng(0).normal(size=(3, 16, 16))
+    >>> MACE()(np.roll(views[:1], (2, 5), axis=(1, 2)), train=views).shift
+    array([[2., 5.]])
     """
 
     regularization: Annotated[
@@ -193,6 +197,11 @@ class CorrentropyMACE(MACE, baseline=MACE, examples=[{}, {"kernel_size": 0.12}])
     They share one power spectrum, and FFTs replace the published sum over all pairs of pixels.
     Pixels are clipped at 3 standard deviations. The ports are those of `MACE`, which with the
     same regularization does as well in Gaussian noise, and behind a clipper in impulses too.
+
+    >>> views, others = np.random.default_rng(0).normal(size=(2, 3, 16, 16))
+    >>> spoilt = np.where(others[0] > 1.5, 100, views[0])
+    >>> print(CorrentropyMACE()([others[1], spoilt], train=views).score.argmax())
+    1
     """
 
     kernel_size: Annotated[

@@ -23,6 +23,9 @@ class TargetSource(
     An object is 64 bright and dark spots, of which all objects share 48. In each view the spots
     move and fade a little, and the light comes from another side. `genuine` marks the views of
     `subject`. Brightness is 0.5 ± 0.1.
+
+    >>> TargetSource(length=5, size=32)().shape
+    (5, 32, 32)
     """
 
     length: Annotated[int, Param("Number of images", ge=0, le=10**9)] = 100

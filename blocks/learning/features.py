@@ -48,6 +48,11 @@ class QMIFeatures(Trained, examples=[{"starts": 1}], example_inputs=labelled_exa
 
     Unlike linear discriminants, it finds classes that share a mean, such as rings. For Gaussian
     classes of one covariance, those do as well and cost less.
+
+    >>> x = np.random.default_rng(0).normal(size=(600, 4))
+    >>> feature = QMIFeatures(dimensions=1)(x, labels=abs(x[:, 2]) > 0.7)[:, 0]
+    >>> print(abs(np.corrcoef(feature, x[:, 2])[0, 1]).round(1))  # the classes share their mean
+    1.0
     """
 
     dimensions: Annotated[int, Param("Number of features to extract", ge=1, le=64)] = 2

@@ -29,6 +29,10 @@ class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
     Xu and Príncipe (1999). Mutual information ignores gain and offset, so those are fitted last,
     by least squares. Each layer's outputs are brought to the spread of `desired`, so that one
     kernel serves both. The ports are those of `MEENetwork`, which is usually more exact.
+
+    >>> x = np.linspace(-2, 2, 400)
+    >>> print(np.corrcoef(QMINetwork()(x, np.tanh(2 * x)), np.tanh(2 * x))[0, 1] > 0.99)
+    True
     """
 
     hidden: Hidden = 2

@@ -152,6 +152,10 @@ class MSENetwork(_Backpropagated, examples=[{"stages": 1, "hidden": [], "length"
     """A multilayer or time-delay network, trained for the least mean squared error.
 
     The baseline of `MEENetwork`, with the same ports. A few wild targets ruin it.
+
+    >>> x = np.linspace(-2, 2, 400)
+    >>> MSENetwork()([-1, 1.5], desired=x**2, train=x).round()
+    array([1., 2.])
     """
 
     def error_cost(self, errors: Values, size: float) -> tuple[float, Values]:
@@ -193,6 +197,11 @@ class MCCNetwork(_Robust, examples=[{"stages": 1, "hidden": [], "length": 2}]):
 
     The ports are those of `MEENetwork`. A region that it fits badly at first can be taken for
     outliers, and stay so.
+
+    >>> x = np.linspace(-2, 2, 400)
+    >>> desired = x**2 + 0.05 * np.random.default_rng(0).standard_cauchy(400)
+    >>> MCCNetwork()([-1, 1.4], desired=desired, train=x).round(1)
+    array([1., 2.])
     """
 
     def automatic_size(self, errors: Values) -> float:
@@ -219,6 +228,11 @@ class MEENetwork(_Robust, examples=[{"stages": 1, "hidden": [2], "length": 2}]):
 
     It resists wild targets, not wild inputs. In Gaussian noise `MSENetwork` is as good, and it is
     better where rare large errors are the signal.
+
+    >>> x = np.linspace(-2, 2, 400)
+    >>> desired = x**2 + 0.05 * np.random.default_rng(0).standard_cauchy(400)
+    >>> MEENetwork()([-1, 1.4], desired=desired, train=x).round(1)
+    array([1., 2.])
     """
 
     def automatic_size(self, errors: Values) -> float:

@@ -187,6 +187,10 @@ class OnlineMSENetwork(_OnlineNetwork):
         w += step_size · e·J / ‖J‖²
 
     J is the output's gradient by the weights. It is the baseline of `OnlineMEENetwork`.
+
+    >>> x = np.random.default_rng(0).uniform(-2, 2, 5000)
+    >>> print(np.median(abs(OnlineMSENetwork()(x, x**2) - x**2)[-500:]) < 0.1)
+    True
     """
 
     criterion = _MSE
@@ -197,6 +201,11 @@ class OnlineMCCNetwork(_OnlineRobust, baseline=OnlineMSENetwork):
 
     J is the output's gradient by the weights, and the automatic σ is five times the recent errors'
     robust scale.
+
+    >>> random = np.random.default_rng(0)
+    >>> x, noise = random.uniform(-2, 2, 5000), 0.02 * random.standard_cauchy(5000)
+    >>> print(np.median(abs(OnlineMCCNetwork()(x, x**2 + noise) - x**2)[-500:]) < 0.1)
+    True
     """
 
     criterion = _MCC
@@ -211,6 +220,11 @@ class OnlineMEENetwork(_OnlineRobust, baseline=OnlineMSENetwork, examples=[{"len
     difference from each of the 10 samples before. The bias follows the median error. The first
     200 samples set the signals' scales; if the input grows far louder, it starts again. Each output
     comes before its sample of `desired` is used.
+
+    >>> random = np.random.default_rng(0)
+    >>> x, noise = random.uniform(-2, 2, 5000), 0.02 * random.standard_cauchy(5000)
+    >>> print(np.median(abs(OnlineMEENetwork()(x, x**2 + noise) - x**2)[-500:]) < 0.1)
+    True
     """
 
     step_size: StepSize = 1.0

@@ -21,6 +21,10 @@ class SeparationScore(Block, score="highest sir_db"):
 
     Each estimate is fitted as a sum of the true sources. Its ratio is the power of the source that
     it is paired with over that of the others; noise that is none of them does not count.
+
+    >>> truth = np.random.default_rng(0).normal(size=(10_000, 2))
+    >>> round(SeparationScore()(truth @ [[0.1, -5], [1, 0.5]], truth)["sir_db"])
+    20
     """
 
     skip: Annotated[

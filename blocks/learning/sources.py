@@ -23,6 +23,10 @@ class MixedSources(Block):
     """Independent sources of unit variance, and their mixtures by a random Gaussian matrix.
 
     `mixed` takes Laplace, uniform, exponential, noisy binary and Student's t sources in turn.
+
+    >>> mixtures, sources = MixedSources(channels=3, length=2000)()
+    >>> mixtures.shape, sources.std(axis=0).round()
+    ((2000, 3), array([1., 1., 1.]))
     """
 
     channels: Annotated[int, Param("Number of sources, and of their mixtures", ge=2, le=256)] = 3
@@ -62,6 +66,10 @@ class PatternSource(Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", 
 
     A vehicle is five point scatterers in 16 × 16 pixels, turned at random and with speckle: a
     stand-in for radar images. An outlier keeps its label.
+
+    >>> points, labels = PatternSource(pattern="rings", length=300)()
+    >>> points.shape, np.unique(labels)
+    ((300, 2), array([0, 1]))
     """
 
     pattern: Annotated[

@@ -20,7 +20,10 @@ def _curves(length: int) -> dict[str, Any]:
 class CurvePlot(
     Overlay, Stretch, examples=[{}, {"low": 1, "normalize": True}], example_inputs=_curves
 ):
-    """The latest vector of each input against its own axis, such as lag, frequency or value."""
+    """The latest vector of each input against its own axis, such as lag, frequency or value.
+
+    >>> _ = CurvePlot(path="taper.png")([np.hanning(64)])
+    """
 
     normalize: Annotated[bool, Param("Divide each curve by its greatest magnitude")] = False
     log_y: Annotated[bool, Param("Use a logarithmic axis for the values")] = False
@@ -61,6 +64,9 @@ class ContourPlot(PlotSink, examples=[{"levels": [0]}]):
     """Lines along which `height` is constant, over the points (x, y), which need not be a grid.
 
     Of more than 65,536 points, an even share is used.
+
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 500))
+    >>> _ = ContourPlot(levels=[1, 2], path="circles.png")(np.hypot(x, y), x, y)
     """
 
     levels: Annotated[

@@ -26,6 +26,9 @@ class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "point
     """One field of events against their time, such as the heart rate from beat to beat.
 
     Of more events than `points`, an even share is shown.
+
+    >>> beats = np.rec.fromarrays([[0, 1], [0.8, 1.7], [75, 67]], names="start,time,per_minute")
+    >>> _ = EventPlot(field="per_minute", path="heart-rate.png")(beats)
     """
 
     field: Annotated[str, Param("The field to show, such as per_minute or amplitude")]

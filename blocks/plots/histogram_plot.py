@@ -16,6 +16,9 @@ class HistogramPlot(Overlay, examples=[{}, {"limit": 3, "log_density": True}]):
 
     Far outliers would squeeze all else into one bin, so the heading gives their share instead.
     Past half a million samples, an even share of them is counted.
+
+    >>> noise = np.random.default_rng(0).standard_t(3, 10_000)
+    >>> _ = HistogramPlot(log_density=True, path="tails.png")(noise)
     """
 
     bins: Annotated[

@@ -35,6 +35,8 @@ class ImagePlot(PlotSink, examples=[{}, {"scale": "power_db"}], example_inputs=_
 
     Complex values show their magnitude. Where vectors outnumber the columns, they are averaged.
     A picture keeps its proportions.
+
+    >>> _ = ImagePlot(path="channels.png")(np.sin(np.outer(np.arange(200), np.arange(20)) / 200))
     """
 
     scale: Annotated[

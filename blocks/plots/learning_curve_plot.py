@@ -18,7 +18,11 @@ class _SquaredErrors(Means):
 
 
 class LearningCurvePlot(Overlay, examples=[{}, {"smoothing": 7}]):
-    """Squared errors in decibels, each averaged over its channels and its recent samples."""
+    """Squared errors in decibels, each averaged over its channels and its recent samples.
+
+    >>> error = np.random.default_rng(0).normal(size=2000) * (0.01 + 0.99 ** np.arange(2000))
+    >>> _ = LearningCurvePlot(path="learning.png")(error)
+    """
 
     smoothing: Annotated[
         int | Auto,

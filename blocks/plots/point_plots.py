@@ -38,7 +38,10 @@ def _within(x: NDArray[Any], y: NDArray[Any], limit: float | None, label: str) -
 
 
 class ConstellationPlot(Overlay, examples=[{}, {"points": 10, "limit": 2}]):
-    """The latest symbols in the complex plane."""
+    """The latest symbols in the complex plane.
+
+    >>> _ = ConstellationPlot(path="symbols.png")(np.exp(0.5j * np.pi * np.arange(100)))
+    """
 
     points: Most = 2000
     limit: Limit = None
@@ -71,6 +74,8 @@ class ScatterPlot(PlotSink, examples=[{}, {"points": 100, "limit": 2}]):
     """The first two channels of `x` against each other, or `y` against `x`, coloured by `labels`.
 
     Of more samples than `points`, an even share is shown.
+
+    >>> _ = ScatterPlot(path="points.png")(np.random.default_rng(0).normal(size=(500, 2)))
     """
 
     points: Most = 5000

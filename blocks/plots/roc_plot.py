@@ -13,6 +13,10 @@ class ROCPlot(Ranking, PlotSink, accepts_nan=False, examples=[{}, {"log_false_al
     """Detection against false alarms as the threshold on each score falls, with the area below.
 
     `truth` is events, or a signal that is above 0 at the true samples.
+
+    >>> score = np.random.default_rng(0).normal(size=2000)
+    >>> score[(starts := np.arange(50, 2000, 100))] += 2
+    >>> _ = ROCPlot(path="roc.png")(score, np.rec.fromarrays([starts, starts], names="start,time"))
     """
 
     labels: Annotated[tuple[str, ...], Param("Names of the scores, for the legend")] = ()

@@ -103,6 +103,8 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
     """Power spectral density by Welch's method, over frames that overlap by half.
 
     Frames that hold NaN are left out.
+
+    >>> _ = SpectrumPlot(path="tone.png")(np.sin(np.arange(8000.0)), rate=8000)
     """
 
     length: Annotated[
@@ -162,7 +164,10 @@ class SpectrumPlot(Overlay, examples=[{}, {"length": 64, "fmax": 900, "span": "0
 
 
 class SpectrogramPlot(PlotSink, examples=[{}, {"length": 64, "fmax": 900, "span": "0.1..0.3"}]):
-    """Power spectral density against time and frequency. Channels are averaged."""
+    """Power spectral density against time and frequency. Channels are averaged.
+
+    >>> _ = SpectrogramPlot(path="chirp.png")(np.sin(np.arange(16_000) ** 2 / 12_000), rate=8000)
+    """
 
     length: Annotated[
         int,

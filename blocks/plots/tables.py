@@ -37,7 +37,11 @@ from .common import Overlay, drawable, with_unit
 
 
 class EventTable(PlotSink, examples=[{}, {"rows": 3, "keep": "last"}]):
-    """Some events, with all their fields. A file sink saves every one."""
+    """Some events, with all their fields. A file sink saves every one.
+
+    >>> events = np.rec.fromarrays([[80, 170], [0.8, 1.7]], names="start,time")
+    >>> _ = EventTable(path="events.png")(events, rate=100)
+    """
 
     rows: Annotated[int, Param("Number of events to show", ge=1, le=200)] = 10
     keep: Annotated[
@@ -109,7 +113,10 @@ class _Statistics:
 
 
 class NumberDisplay(Overlay):
-    """Each channel's latest value, with its mean, rms and extremes (if complex, of magnitude)."""
+    """Each channel's latest value, with its mean, rms and extremes (if complex, of magnitude).
+
+    >>> _ = NumberDisplay(path="levels.png")([1, 2, 6])
+    """
 
     def setup(self, x: Inlet, second: Inlet | None, third: Inlet | None) -> None:
         for inlet in drawable(x, second, third):

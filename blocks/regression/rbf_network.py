@@ -21,6 +21,10 @@ class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "h
     The centres are training windows, and the weights minimise the squared error with a ridge
     chosen by cross-validation. The ports are those of `WienerFilter`. It learns products of taps,
     which `CorrentropyWienerFilter` cannot, but needs more units the more taps matter.
+
+    >>> x = np.random.default_rng(0).uniform(-2, 2, 2000)
+    >>> RBFNetwork(length=2)([-1, 1.5], desired=x * np.roll(x, 1), train=x)[1:].round(1)
+    array([-1.5])
     """
 
     hidden: Annotated[int, Param("Most Gaussian units in the hidden layer", ge=1, le=1024)] = 50

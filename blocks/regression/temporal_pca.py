@@ -35,6 +35,11 @@ class TemporalPCA(Trained, examples=[{"lags": 9}, {"lags": 20, "components": 2}]
 
     It learns from `train`, or else from `x`. A tone gives two components, in quadrature. The
     report has the eigenvalues, and the frequency at which the first eigenvector peaks.
+
+    >>> noise = np.random.default_rng(0).normal(size=4000)
+    >>> report = TemporalPCA()(np.sin(np.pi * np.arange(4000) / 4) + noise, rate=800, outputs=[])
+    >>> round(report["frequency"])
+    100
     """
 
     lags: Annotated[
@@ -155,6 +160,10 @@ class CorrentropyTemporalPCA(
     Principe's slides (2007) take the second eigenvector of the matrix that is not `centred`; its
     first is a constant. u·k(u) is the kernel's first-order feature, and keeps impulses out of y.
     A clipper ahead of `TemporalPCA` finds the tone about as often.
+
+    >>> x = np.sin(np.pi * np.arange(4000) / 4) + np.random.default_rng(0).standard_cauchy(4000)
+    >>> round(CorrentropyTemporalPCA()(x, rate=800, outputs=[])["frequency"])
+    100
     """
 
     kernel_size: Annotated[

@@ -128,6 +128,11 @@ class CorrentropyWienerFilter(
         output[n] = mean over m of desired[m] · Σ V⁻¹[i, j] · k(x[n − i] − x[m − j])
 
     scaled to the mean and variance of `desired`. It does about as well as the linear filter.
+
+    >>> x = np.random.default_rng(0).uniform(-2, 2, 2000)
+    >>> wiener = CorrentropyWienerFilter(length=2)
+    >>> wiener([1, 1.5], desired=x**2 + np.roll(x, 1), train=x)[1:].round(1)  # 1.5² + 1
+    array([3.2])
     """
 
     method: Annotated[

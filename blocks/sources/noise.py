@@ -53,7 +53,11 @@ class _Noise(Generated, remedy="Use dtype float64, a smaller scale, or lighter t
 
 
 class GaussianNoise(_Noise, examples=_EXAMPLES):
-    """Gaussian noise of power sigma²."""
+    """Gaussian noise of power sigma².
+
+    >>> print(GaussianNoise(sigma=2, length=100_000)(seed=1).std().round(1))
+    2.0
+    """
 
     sigma: Annotated[float, Param("Root mean square of the noise", ge=0, live=True)] = 1.0
 
@@ -62,7 +66,12 @@ class GaussianNoise(_Noise, examples=_EXAMPLES):
 
 
 class BernoulliGaussianNoise(_Noise, examples=_EXAMPLES):
-    """Gaussian background, to which some samples add a stronger Gaussian impulse."""
+    """Gaussian background, to which some samples add a stronger Gaussian impulse.
+
+    >>> noise = BernoulliGaussianNoise(probability=0.03, impulse_sigma=10, length=10**6)()
+    >>> print(noise.std().round(1))  # √(1 + 0.03·10²)
+    2.0
+    """
 
     sigma: Annotated[float, Param("Root mean square of the background", ge=0, live=True)] = 1.0
     probability: Annotated[
@@ -82,6 +91,10 @@ class MixtureNoise(_Noise, examples=_EXAMPLES):
     """Gaussian background, and impulses of one size with a random sign or phase.
 
     The defaults give 0.8·N(0, 0.1) + 0.1·N(4, 0.1) + 0.1·N(−4, 0.1), as in Principe's slides.
+
+    >>> noise = MixtureNoise(probability=0.2, impulse=4, length=100_000)()
+    >>> print(np.mean(abs(noise) > 2).round(2))
+    0.2
     """
 
     sigma: Annotated[float, Param("Root mean square of the background", ge=0, live=True)] = (
@@ -104,6 +117,10 @@ class MiddletonNoise(_Noise, examples=_EXAMPLES):
     """Middleton's class A interference: a Poisson number m of emitters is on at each sample.
 
     The variance is sigma² · (m / index + gaussian_ratio) / (1 + gaussian_ratio).
+
+    >>> noise = MiddletonNoise(index=0.1, length=10**6)()
+    >>> print(noise.std().round(1), np.median(abs(noise)).round(1))  # rare impulses hold the power
+    1.0 0.1
     """
 
     sigma: Annotated[
@@ -158,6 +175,10 @@ class AlphaStableNoise(_Noise, examples=_EXAMPLES):
     """Symmetric α-stable noise: E[exp(jωx)] = exp(−|scale · ω|^α). α = 1 is Cauchy, 2 Gaussian.
 
     Each part of complex noise has the scale divided by √2.
+
+    >>> cauchy = AlphaStableNoise(alpha=1, scale=2, length=100_000)(seed=1)
+    >>> np.quantile(cauchy, [0.25, 0.75]).round(1)
+    array([-2.,  2.])
     """
 
     alpha: Annotated[

@@ -85,7 +85,13 @@ def _add_pulses(
 
 
 class PulseSource(_Train, examples=[{"template": [1, -1, 2], "interval": 40}]):
-    """A template repeated at irregular intervals. `pulses` tells where each one starts."""
+    """A template repeated at irregular intervals. `pulses` tells where each one starts.
+
+    >>> y, pulses = PulseSource(template=[1, -1], interval=100, length=1000)()
+    >>> first = pulses["start"][0]
+    >>> y[first : first + 3]
+    array([ 1., -1.,  0.])
+    """
 
     template: Annotated[Array, Param("The samples of one pulse", waveform=True)]
     interval: Annotated[
@@ -110,7 +116,12 @@ _WAVES = (
 
 
 class ECGSource(_Train):
-    """A synthetic electrocardiogram in millivolts. `pulses` tells where the R peaks are."""
+    """A synthetic electrocardiogram in millivolts. `pulses` tells where the R peaks are.
+
+    >>> ecg, beats = ECGSource(heart_rate=60, rate=360, length="10 s")()
+    >>> len(ecg), round(np.diff(beats["time"]).mean(), 1).item()
+    (3600, 1.0)
+    """
 
     heart_rate: Annotated[float, Param("Mean heart rate", unit="1/min", ge=20, le=250)] = 72.0
     rate: Annotated[float, Param("Sample rate", unit="Hz", ge=50, le=1e6)] = 360.0

@@ -24,7 +24,11 @@ from ..maths.oscillator import Oscillator
 
 
 class ConstantSource(Generated, accepts_nan=True):
-    """The same value again and again."""
+    """The same value again and again.
+
+    >>> ConstantSource(value=2, length=3)()
+    array([2., 2., 2.])
+    """
 
     value: Annotated[float | complex, Param("Value of every sample", live=True)] = 1.0
 
@@ -37,7 +41,11 @@ class ConstantSource(Generated, accepts_nan=True):
 class SineSource(
     Generated, Oscillator, examples=[{}, {"dtype": "complex64", "rate": 8000, "frequency": 440}]
 ):
-    """A tone: y = amplitude · sin(2π · frequency · t + phase), or exp(j···) if complex."""
+    """A tone: y = amplitude · sin(2π · frequency · t + phase), or exp(j···) if complex.
+
+    >>> SineSource(frequency=1000, rate=8000, length=4)().round(2)
+    array([0.  , 0.71, 1.  , 0.71])
+    """
 
     frequency: Annotated[
         float,
@@ -74,7 +82,11 @@ class SineSource(
 
 
 class ArraySource(Block, elementwise=True, examples=[{"values": [[1, 2], [3, 4], [5, 6]]}]):
-    """Play given values once, time first."""
+    """Play given values once, time first.
+
+    >>> ArraySource(values=[1, 2, 3])()
+    array([1., 2., 3.])
+    """
 
     values: Annotated[Array, Param("The samples to give out")]
     rate: Annotated[float | None, Param("Sample rate", unit="Hz", gt=0)] = None

@@ -64,6 +64,10 @@ class STFT(_ShortTime, examples=[{}, {"length": 25, "hop": 20}]):
 
     It is not scaled. A real signal gives the bins from 0 up; a complex one all, from the most
     negative. Beyond the ends lie zeros.
+
+    >>> spectra = STFT(length=8, hop=4)(np.cos(np.pi * np.arange(32) / 2))
+    >>> print(spectra.shape, abs(spectra[4]).argmax())
+    (8, 5) 2
     """
 
     def setup(self, x: Inlet, y: Outlet) -> None:
@@ -82,6 +86,10 @@ class WelchSpectrum(_ShortTime, examples=[{}, {"length": 25, "hop": 20, "remove_
 
     The one vector comes when the signal ends. A complex signal's starts at the most negative bin.
     A signal shorter than a frame is tapered at its own length, and filled up with zeros.
+
+    >>> density = WelchSpectrum(length=64)(np.random.default_rng(0).normal(size=10**5), rate=100)
+    >>> print(np.median(density).round(3))  # a power of 1 over 50 Hz
+    0.02
     """
 
     remove_mean: RemoveMean = True

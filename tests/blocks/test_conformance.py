@@ -23,7 +23,8 @@ def test_block_stays_in_bounds(name):
 
 
 @pytest.mark.parametrize("name", BLOCKS)
-def test_block_is_documented(name):
+def test_block_is_documented(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # for the examples that write files
     spec = BLOCKS[name].spec
     assert spec.summary.endswith(".")
     assert [p.name for p in spec.parameters.values() if not p.param.help] == []

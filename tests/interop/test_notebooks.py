@@ -39,7 +39,7 @@ def test_the_tour_and_a_slow_call(tmp_path):
     client.execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     block, _, events, graph, result = (o.data for o in outputs if o.output_type == "execute_result")
-    assert "31 min" in block["text/html"]
+    assert "1860 s" in block["text/html"]
     assert re.findall(r"2024-\S+ \S+", events["text/plain"]) == ["2024-03-04 09:00:00"]
     assert "detect" in ElementTree.fromstring(graph["image/svg+xml"]).itertext()
     assert ">sensitivity<" in result["text/html"]
