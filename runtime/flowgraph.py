@@ -1,7 +1,7 @@
 """Flowgraphs from Python."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from .block.parameters import Span
 from .block.units import Duration
 from .editing.moving import moved_to
 from .editing.sketch import sketch
+from .engine.graph_stream import GraphStream
 from .engine.result import Result
 from .engine.run import Run
 from .errors import InputError, Problem, suggestion
@@ -115,10 +116,7 @@ class Flowgraph:
     ) -> Run:
         """A run that has not started, to `execute` while something else steers it."""
         wanted = tuple(map(Pin.parse, keep or ()))
-        given = {
-            key: _as_written(value) if isinstance(value, np.ndarray | np.generic | Span) else value
-            for key, value in (settings or {}).items()
-        }
+        given = _as_settings(settings)
         planned = plan(
             self.graph, Options(given, Path(out), seed, overwrite, wanted, self.registry)
         )
@@ -140,6 +138,26 @@ class Flowgraph:
 
     def _repr_svg_(self) -> str:
         return sketch(self.graph, resolve(self.graph, Options(registry=self.registry)).dropped)
+
+    def stream(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        rate: float | str | None = None,
+        seed: int = 0,
+        outputs: Sequence[str] | None = None,
+        out: Location = ".",
+    ) -> GraphStream:
+        """Start a run of a flowgraph with `ports` that is fed chunk by chunk, as a block's is."""
+        options = Options(_as_settings(settings), Path(out), seed, registry=self.registry)
+        return GraphStream(self.graph, options, rate, outputs)
+
+
+def _as_settings(settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {
+        key: _as_written(value) if isinstance(value, np.ndarray | np.generic | Span) else value
+        for key, value in (settings or {}).items()
+    }
 
 
 def _output(pin: Pin, outputs: Iterable[Pin]) -> Pin:

@@ -141,7 +141,18 @@ class Network:
         return self.current or next((node for node in self._kernels if node.stage.busy), None)
 
     def turn(self) -> None:
-        """Let every node work for a moment."""
+        """Let every node work for a moment or, if none can, wait a moment for a live source."""
+        if self.advance():
+            return
+        if not any(node.is_waiting for node in self.active):
+            names = ", ".join(node.name for node in self.active)
+            raise RunError(
+                f"The run has stalled: {names} wait for each other. Give the loop more delay."
+            )
+        time.sleep(POLL_SECONDS)
+
+    def advance(self) -> bool:
+        """Let every node work for a moment. False if none could."""
         before = [_progress(part) for part in self._parts]
         lives = [(node.begun, node.finished) for node in self.active]
         moved, python_gave_items = self._run_kernels(), False
@@ -158,14 +169,7 @@ class Network:
         for part, progress in zip(self._parts, before, strict=True):
             if _progress(part) == progress:
                 moved |= self._grow_a_wire(part)
-        if moved:
-            return
-        if not any(node.is_waiting for node in self.active):
-            names = ", ".join(node.name for node in self.active)
-            raise RunError(
-                f"The run has stalled: {names} wait for each other. Give the loop more delay."
-            )
-        time.sleep(POLL_SECONDS)
+        return moved
 
     def _run_kernels(self) -> bool:
         """Run all kernels for some rounds in native code. False if none could work."""
