@@ -1,0 +1,1 @@
+from .host import wrap as wrap

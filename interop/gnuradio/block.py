@@ -1,0 +1,237 @@
+"""The GNU Radio block around a `Pump`.
+
+GNU Radio does not tell a Python block that its input has ended: it stops calling it, and the tail
+would be lost. So the block is hierarchical, with one of GNU Radio's own copy blocks ahead of each
+input, which can be asked whether it is done. The copy's buffer is also ours to size.
+"""
+
+import atexit
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio import blocks, gr
+from numpy.typing import NDArray
+
+from corrflow.runtime import BlockError, CorrflowError, InputError
+from corrflow.runtime.engine.arguments import whole_number
+from corrflow.runtime.errors import explain
+
+from .layout import REPORT, TAGGED, Layout, item_type
+from .pump import Message, Pump, Tags
+
+# Each call costs some tens of microseconds in Python, which long chunks hide. But full buffers
+# delay what a slider does, so they hold only a short time, and no more than fits in the cache.
+_BUFFER_SECONDS = 0.25
+_MOST_BUFFER_BYTES = 2**21
+_SOURCE_ID = pmt.intern("corrflow")
+
+
+class RadioBlock(gr.hier_block2):  # type: ignore[misc]
+    """A corrflow block or flowgraph in a GNU Radio flowgraph. `wrap` makes one."""
+
+    def __init__(self, layout: Layout, tag_delay: int, buffer_size: int):
+        try:
+            tag_delay = whole_number("tag_delay", tag_delay)
+            buffer_size = whole_number("buffer_size", buffer_size)
+        except BlockError as error:
+            raise InputError(f"{layout.spec.name}: {error}") from None
+        worker = self._worker = _Worker(layout, tag_delay, buffer_size)
+        inputs, outputs = _item_types(layout, layout.inputs), _item_types(layout, layout.outputs)
+        super().__init__(f"corrflow {layout.spec.name}", _signature(inputs), _signature(outputs))
+        for port, copy in enumerate(worker.copies):
+            self.connect((self, port), copy, (worker, port))
+        for port, item in enumerate(worker.output_types):
+            # With a sink of its own, any output may be left unconnected.
+            self.connect((worker, port), blocks.null_sink(item.itemsize))
+            if outputs:
+                self.connect((worker, port), (self, port))
+        for name in worker.message_ports:
+            self.message_port_register_hier_out(name)
+            self.msg_connect(worker, name, self, name)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The block's results so far, and the values that `auto` chose."""
+        with self._worker.lock:
+            return self._worker.pump.stream.report
+
+    @property
+    def error(self) -> Exception | None:
+        """What ended the block's run, if it failed. GNU Radio's `run` and `wait` never raise."""
+        return self._worker.error
+
+    def set(self, **changes: Any) -> None:
+        """Change live parameters from the next chunk on. Raises `InputError` for a bad value."""
+        with self._worker.lock:
+            self._worker.pump.set(changes)
+
+    def set_or_warn(self, name: str, value: Any) -> None:
+        """`set` for a slider, where an exception would end the program."""
+        try:
+            self.set(**{name: value})
+        except CorrflowError as error:
+            self._worker.log.warn(f"{error} It keeps its value.")
+
+    def close(self) -> None:
+        """After `stop` and `wait`: save models and close files now, and not at the program's exit.
+
+        GNU Radio also stops blocks to rewire a flowgraph, so stopping alone does not end the run.
+        """
+        self._worker.close()
+
+
+class _Worker(gr.basic_block):  # type: ignore[misc]
+    """Answers the scheduler's calls."""
+
+    def __init__(self, layout: Layout, tag_delay: int, buffer_size: int):
+        inputs = _item_types(layout, layout.inputs)
+        # A block without outputs gets no call at its input's end, so it has an unused one.
+        outputs = _item_types(layout, layout.outputs) or [np.dtype(np.uint8)]
+        super().__init__(layout.spec.name, inputs, outputs)
+        self.output_types = outputs
+        self.layout, self.tag_delay = layout, tag_delay
+        self.log = gr.logger(f"corrflow {layout.spec.name}")
+        self.lock = threading.Lock()
+        self.copies = [blocks.copy(item.itemsize) for item in inputs]
+        for name, copy in zip(layout.inputs, self.copies, strict=True):
+            copy.set_min_output_buffer(0, _buffer_items(layout, name, buffer_size))
+        for port, name in enumerate(layout.outputs):
+            # A block that joins this output with `tagged` has to wait for that.
+            lead = 2 * tag_delay if layout.tags_events and name != TAGGED else 0
+            self.set_min_output_buffer(port, _buffer_items(layout, name, buffer_size, lead))
+        self.set_tag_propagation_policy(gr.TPP_DONT)  # the pump knows where each tag belongs
+        names = layout.events if layout.spec.outputs else [REPORT]
+        self.message_ports = {name: pmt.intern(name) for name in names}
+        for symbol in self.message_ports.values():
+            self.message_port_register_out(symbol)
+        self._begin()
+        # This also keeps the block alive: GNU Radio holds no reference to it, and would crash.
+        atexit.register(self.close)
+
+    def _begin(self) -> None:
+        self.pump = Pump(self.layout, self.tag_delay)
+        self.error: Exception | None = None
+        self._inputs_done = [False] * len(self.copies)
+        self._told_delay = 0
+        self._is_over = False
+
+    def start(self) -> bool:
+        """A flowgraph that is started again after its end gets a new run."""
+        with self.lock:
+            if self._is_over:
+                try:
+                    self._begin()
+                except Exception as error:
+                    self._fail(error)
+        return True
+
+    def stop(self) -> bool:
+        if self.detail().done():  # as opposed to paused, by `stop` or `lock`
+            self.close()
+        return True
+
+    def close(self) -> None:
+        with self.lock:
+            self._is_over = True
+            try:
+                self.pump.finish()
+            except Exception as error:
+                self._fail(error)
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        """Ask for nothing from an input that is done, or the scheduler would end this block."""
+        if self.pump.finished or self.pump.has_ready:
+            return [0] * ninputs
+        return [0 if copy.detail().done() else 1 for copy in self.copies]
+
+    def general_work(self, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> int:
+        pump = self.pump
+        with self.lock:
+            try:
+                if not (pump.finished or pump.has_ready):
+                    self._take(inputs, len(outputs[0]))
+                self._give(outputs)
+            except Exception as error:
+                self._fail(error)
+        is_done = self.error or (pump.finished and not pump.has_ready)
+        return int(gr.WORK_DONE if is_done else gr.WORK_CALLED_PRODUCE)
+
+    def _take(self, inputs: list[NDArray[Any]], room: int) -> None:
+        """Feed the pump what all inputs have. The run ends with the shortest of them."""
+        count = min(min(map(len, inputs), default=room), self.pump.chunk)
+        if count:
+            self.pump.feed(inputs, count, self._input_tags(count))
+            self.consume_each(count)
+        elif any(done and not len(x) for done, x in zip(self._inputs_done, inputs, strict=True)):
+            self.pump.finish()
+        else:
+            # Their last items may have come since this call began, so only the next can tell.
+            self._inputs_done = [copy.detail().done() for copy in self.copies]
+
+    def _input_tags(self, count: int) -> Tags:
+        for port in range(len(self.copies)):
+            first = self.nitems_read(port)
+            for tag in self.get_tags_in_range(port, first, first + count):
+                yield tag.offset - first, tag
+
+    def _give(self, outputs: list[NDArray[Any]]) -> None:
+        pump = self.pump
+        for port, queue in enumerate(pump.queues.values()):
+            count, tags = queue.send(outputs[port])
+            for place, tag in tags:
+                self.add_item_tag(port, self.nitems_written(port) + place, *self._parts(tag))
+            self.produce(port, count)
+        for name, fields in pump.messages:
+            self.message_port_pub(self.message_ports[name], _as_pmt(fields))
+        pump.messages.clear()
+        if pump.needed_tag_delay > 2 * self._told_delay:
+            self._told_delay = pump.needed_tag_delay
+            self.log.warn(
+                "An event was found after its sample had left, so its tag is on a later one. "
+                f"Raise the tag delay to {self._told_delay} or more."
+            )
+
+    def _parts(self, tag: Any) -> tuple[Any, Any, Any]:
+        if isinstance(tag, Message):
+            return self.message_ports[tag.port], _as_pmt(tag.fields), _SOURCE_ID
+        return tag.key, tag.value, tag.srcid
+
+    def _fail(self, error: Exception) -> None:
+        """An exception would end only this block's thread, and leave the others waiting for it."""
+        self.error, self.pump.finished = error, True
+        self.log.error(explain(error))
+
+
+def _item_types(layout: Layout, names: Sequence[str]) -> list[np.dtype[Any]]:
+    return [item_type(layout.signals[name]) for name in names]
+
+
+def _signature(items: list[np.dtype[Any]]) -> Any:
+    return gr.io_signature.makev(len(items), len(items), [item.itemsize for item in items] or [0])
+
+
+def _buffer_items(layout: Layout, port: str, buffer_size: int, lead: int = 0) -> int:
+    """The least size of a port's buffer. `buffer_size` and `lead` count input items."""
+    signal, leader = layout.signals[port], layout.signals[layout.leader]
+    ratio = leader.period / signal.period
+    most = _MOST_BUFFER_BYTES / item_type(signal).itemsize
+    usual = min(signal.rate * _BUFFER_SECONDS, most) if signal.rate else most
+    return max(int((buffer_size * ratio or usual) + lead * ratio), 1)
+
+
+def _as_pmt(value: Any) -> Any:
+    return pmt.to_pmt(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """A value in Python's own types, which are all that `pmt.to_pmt` takes."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, int | float | complex | None) else str(value)

@@ -1,0 +1,219 @@
+"""The buffering between GNU Radio's calls and a corrflow stream, with the tags and the events.
+
+GNU Radio says how many items fit in each output. A stream gives what is ready, which may be
+nothing for a while, and then a whole frame or its tail. So each output has a queue.
+"""
+
+import collections
+import heapq
+import itertools
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import Block, InputError
+from corrflow.runtime.engine.pace import Pace
+from corrflow.runtime.engine.stream import Stream
+
+from .layout import REPORT, TAGGED, Layout, item_type
+
+TAG_DELAY = 16384
+"""How long `tagged` waits for events by default, in items."""
+_MOST_QUEUED_BYTES = 2**22  # from one call, also where the outputs are far larger than the input
+_FIRST_CALL = 1024  # items; the time that a call takes sizes the next
+_REPORT_SECONDS = 1.0
+
+
+class Message(NamedTuple):
+    """An event, or a block's report, with the port that it came from."""
+
+    port: str
+    fields: dict[str, Any]
+
+
+Tags = Iterable[tuple[int, Any]]
+"""Pairs of an item's place in a chunk and its tag: a `Message`, or one of GNU Radio's own."""
+
+
+class OutputQueue:
+    """The items and tags that wait for room in one output. Positions count from its start."""
+
+    def __init__(self, held_back: int = 0):
+        self.held_back = held_back
+        """So many of the newest items stay, as tags for them may still come."""
+        self.written = self.sent = 0
+        self._chunks: collections.deque[NDArray[Any]] = collections.deque()
+        self._tags: list[tuple[int, int, Any]] = []
+        self._order = itertools.count()
+
+    @property
+    def ready(self) -> int:
+        return max(self.written - self.held_back - self.sent, 0)
+
+    def put(self, items: NDArray[Any]) -> None:
+        if len(items):
+            self._chunks.append(items)
+            self.written += len(items)
+
+    def tag(self, position: int, tag: Any) -> None:
+        """Tag an item or, if that has been sent, the next one."""
+        heapq.heappush(self._tags, (max(position, self.sent), next(self._order), tag))
+
+    def send(self, room: NDArray[Any]) -> tuple[int, Tags]:
+        """Move ready items into `room`, in its number type. Returns how many, and their tags."""
+        count, filled = min(self.ready, len(room)), 0
+        while filled < count:
+            chunk = self._chunks.popleft()
+            part, rest = chunk[: count - filled], chunk[count - filled :]
+            room[filled : filled + len(part)] = part.reshape(len(part), *room.shape[1:])
+            filled += len(part)
+            if len(rest):
+                self._chunks.appendleft(rest)
+        tags = []
+        while self._tags and self._tags[0][0] < self.sent + count:
+            position, _, tag = heapq.heappop(self._tags)
+            tags.append((position - self.sent, tag))
+        self.sent += count
+        return count, tags
+
+
+class Pump:
+    """One run of a layout. Call `feed` while no output has items ready, and `finish` at the end."""
+
+    def __init__(self, layout: Layout, tag_delay: int = TAG_DELAY):
+        self.layout = layout
+        self.stream = layout.stream()
+        self.queues = {name: OutputQueue() for name in layout.outputs}
+        if layout.tags_events:
+            self.queues[TAGGED].held_back = tag_delay
+        self.messages: list[Message] = []
+        """For the caller to publish and clear."""
+        self.needed_tag_delay = 0
+        """The delay that would have put every tag on its item, if one came too late."""
+        self.finished = False
+        self._taken = 0
+        self._reported = time.monotonic()
+        self._pace = Pace(1, self._most_items())
+        self._pace.size = min(_FIRST_CALL, self._pace.most)
+        inputs = [layout.signals[name] for name in layout.inputs]
+        sources = frozenset().union(*(signal.sources for signal in inputs))
+        self._out_of_step = {n for n in self.queues if not layout.signals[n].sources & sources}
+        """The outputs whose number of items depends on the data."""
+        # An empty chunk starts the stream, so its kernels load before the first samples come.
+        self._run([np.empty((0, *signal.shape), signal.dtype) for signal in inputs], 0)
+
+    @property
+    def has_ready(self) -> bool:
+        return any(queue.ready for queue in self.queues.values())
+
+    @property
+    def chunk(self) -> int:
+        """The most items for the next `feed`: few enough for Stop and sliders to act at once."""
+        return self._pace.size
+
+    def feed(self, chunks: Sequence[NDArray[Any]], count: int, tags: Tags = ()) -> None:
+        """Process `count` items of each input, which carry `tags`. A source makes that many."""
+        started, first, done = time.perf_counter(), self._taken, 0
+        for place, tag in sorted(tags, key=lambda pair: pair[0]):
+            if self._out_of_step and place > done:  # to see how far those outputs are by then
+                done += self._run([chunk[done:place] for chunk in chunks], place - done)
+            self._pass_on(first + place, tag)
+        done += self._run([chunk[done:count] for chunk in chunks], count - done)
+        self._pace.record(started, count)
+        if done < count or self._has_all_items():
+            self.finish()
+        elif time.monotonic() - self._reported > _REPORT_SECONDS:
+            self._report()
+
+    def finish(self) -> None:
+        """End the stream, and queue its tail."""
+        if self.finished:
+            return
+        self.finished = True
+        self._queue(self.stream.finish())
+        for queue in self.queues.values():
+            queue.held_back = 0
+        self._report()
+
+    def set(self, changes: Mapping[str, Any]) -> None:
+        """Change live parameters, also for any later run of the layout."""
+        subject = self.layout.subject
+        if not (isinstance(subject, Block) and isinstance(self.stream, Stream)):
+            raise InputError("A flowgraph's parameters cannot change during a run.")
+        self.stream.set(**changes)
+        self.layout.subject = subject.replace(**changes)
+
+    def _run(self, chunks: Sequence[NDArray[Any]], count: int) -> int:
+        """Call the stream. Returns `count`, or less for a source that has run out."""
+        layout = self.layout
+        if not layout.inputs:
+            return len(self._queue(self.stream(count))[layout.leader])
+        named = {
+            name: chunk.astype(layout.signals[name].dtype, copy=False)
+            for name, chunk in zip(layout.inputs, chunks, strict=True)
+        }
+        if layout.tags_events:
+            self.queues[TAGGED].put(chunks[0].copy())
+        self._taken += count
+        self._queue(self.stream(**named))
+        return count
+
+    def _queue(self, returned: Any) -> dict[str, NDArray[Any]]:
+        """Queue what the stream has returned, and give it by port."""
+        layout = self.layout
+        names = layout.computed
+        arrays = dict(zip(names, returned if len(names) > 1 else [returned], strict=False))
+        if layout.tags_events and not layout.inputs:
+            self.queues[TAGGED].put(arrays[layout.leader])
+        for name, items in arrays.items():
+            if name in layout.events:
+                for record in items.tolist():
+                    self._announce(Message(name, dict(zip(items.dtype.names, record, strict=True))))
+            elif name in self.queues:
+                self.queues[name].put(items)
+        return arrays
+
+    def _announce(self, event: Message) -> None:
+        self.messages.append(event)
+        if self.layout.tags_events:
+            queue = self.queues[TAGGED]
+            position = self._position(TAGGED, event.fields["time"])
+            if position < queue.sent:
+                self.needed_tag_delay = max(self.needed_tag_delay, queue.written - position)
+            queue.tag(position, event)
+
+    def _pass_on(self, position: int, tag: Any) -> None:
+        """Put an input's tag on the item of each output that stands for the same time."""
+        signals = self.layout.signals
+        seconds = position * signals[self.layout.leader].period
+        for name, queue in self.queues.items():
+            place = queue.written if name in self._out_of_step else self._position(name, seconds)
+            if (length := signals[name].length) is None or place < length:
+                queue.tag(place, tag)
+
+    def _position(self, port: str, seconds: float) -> int:
+        signal = self.layout.signals[port]
+        return max(round((seconds - signal.start) / signal.period), 0)
+
+    def _has_all_items(self) -> bool:
+        """Whether every output has reached a length of its own, as that of a `head` does."""
+        signals, queues = self.layout.signals, self.queues
+        return bool(queues) and all(q.written == signals[n].length for n, q in queues.items())
+
+    def _report(self) -> None:
+        self._reported = time.monotonic()
+        if not self.layout.spec.outputs:
+            self.messages.append(Message(REPORT, self.stream.report))
+
+    def _most_items(self) -> int:
+        signals = self.layout.signals
+        period = signals[self.layout.leader].period
+        bytes_per_item = max(
+            item_type(signal).itemsize * period / signal.period
+            for signal in signals.values()
+            if not signal.is_events
+        )
+        return int(_MOST_QUEUED_BYTES / bytes_per_item)
