@@ -18,6 +18,7 @@ from corrflow.runtime.simd import LANES, abs2, exp2, load, log2, minimum, store,
 from .background import in_units
 from .scorer import Scorer
 from .statistics import shifted
+from .swells import is_swell
 
 MARGIN = 12
 """Samples to either side of a window, whose own may be too few to tell a loudness."""
@@ -52,17 +53,20 @@ def scores_beside_bursts(
     found: NDArray[Any],
     scales: NDArray[Any],
     usual: NDArray[Any],
+    *,
+    drifts: bool = False,
 ) -> NDArray[Any]:
     """The scores of one template's candidates, lowered where it is louder than usual around them.
 
     `x` has no centre, and starts a margin before place 0. Each candidate has a scale of the noise
-    in `scales`, and a row in `usual`.
+    in `scales`, and a row in `usual`. Where the baseline `drifts`, a swell of it scores 0; a
+    linear fit is not taken in by one.
     """
     template, peak = scorer.template, scorer.peak
     sizes, excess = abs(template) / peak, np.empty(len(found))
     weights = 1 + np.pad(_UNDER_PULSE * sizes / sizes.mean(), MARGIN)
     heights = abs(found["amplitude"]) * (peak / scales.astype(float))
-    fits = found, scales, _LOUD * (1 + heights), usual, scorer.statistic.is_linear
+    fits = found, scales, _LOUD * (1 + heights), usual, scorer.statistic.is_linear, drifts
     _measure(read_only(x), np.pad(template, MARGIN), weights, fits, excess)
     strength = np.maximum(found["score"], _STRONG * heights * np.sqrt(abs2(sizes).sum()))
     return np.asarray(np.minimum(found["score"], strength / excess))
@@ -73,7 +77,7 @@ def _measure(
     x: NDArray[Any], template: NDArray[Any], weights: NDArray[Any], fits: Any, excess: NDArray[Any]
 ) -> None:
     """How many times louder than usual the residual of each fit is."""
-    found, scales, limits, usual, is_linear = fits
+    found, scales, limits, usual, is_linear, drifts = fits
     window, residual = np.empty_like(template), np.empty_like(template)
     pulse, frequency = template, 0.0
     for index in range(len(found)):
@@ -92,6 +96,8 @@ def _measure(
         # A fit to a plateau matches the taps of one sign, and makes the window rougher than it was.
         roughening = max(innovations / before[1], 1.0)
         excess[index] = roughening * max(samples / usual[index, 1], innovations / usual[index, 2])
+        if drifts and not is_linear and is_swell(window, residual):
+            excess[index] = np.inf
 
 
 @kernel(inline=False)

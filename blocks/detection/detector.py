@@ -84,7 +84,9 @@ class Detector:
             if self.threshold is None and self.statistic.centred:
                 x, scorer = background.with_margins[background.cell - MARGIN :], bank.scorer(row)
                 scales = background.scale[found["place"][own] // background.cell]
-                lowered = scores_beside_bursts(x, scorer, found[own], scales, usual[frames[own]])
+                lowered = scores_beside_bursts(
+                    x, scorer, found[own], scales, usual[frames[own]], drifts=True
+                )
                 passes[own] = lowered > levels[own]
             if min_similarity:
                 similarity = similarities(background.deviation, bank.units[row], found[own])

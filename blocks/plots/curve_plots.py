@@ -85,7 +85,7 @@ class ContourPlot(PlotSink, examples=[{"levels": [0]}]):
         points = self.feed.so_far().items.reshape(-1, 3).astype(float)
         points = points[np.isfinite(points).all(axis=1)]
         lines = []
-        if np.linalg.matrix_rank(points[:, :2] - points[:1, :2]) == 2:
+        if len(points) and np.linalg.matrix_rank(points[:, :2] - points[:1, :2]) == 2:
             from matplotlib.figure import Figure  # it takes half a second to import
 
             (x, y, height), levels = points.T, sorted(set(self.levels)) or 6

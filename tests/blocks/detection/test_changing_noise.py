@@ -58,6 +58,14 @@ def test_a_drift_hides_no_pulses(detector, template, drift):
     assert (abs(found - starts[:, None]).min(axis=1) <= 4).all() and len(found) <= 102
 
 
+@pytest.mark.parametrize("height", [10, 30])
+def test_the_crests_and_ends_of_a_steep_drift_are_no_pulses(height):
+    """Among impulses, a fit may take the samples on one side of a plateau for outliers."""
+    drift, detector = height * np.sin(TIME[:10_000] / 230), CorrentropyMatchedFilter(template=CHIRP)
+    records = drift + np.random.default_rng(0).standard_cauchy((40, len(drift)))
+    assert sum(len(detector(x.astype("f4")).detections) for x in records) <= 3  # 0.4 are expected
+
+
 @DETECTORS
 @pytest.mark.parametrize("template", [CODE, CHIRP], ids=["code", "chirp"])
 def test_pulses_that_fill_a_third_of_the_time_are_all_found(detector, template):
