@@ -19,10 +19,10 @@ from .recording import (
     OnlyEvents,
     Recording,
     check_size,
-    index_of,
     spans,
     truncated,
 )
+from .selection import chosen_channels
 
 
 class _Records:
@@ -72,10 +72,8 @@ def describe(path: Path, options: Options) -> Recording:
         raise OnlyEvents(path)
     if file.reserved.endswith("+D") and not _whole(path).is_continuous:
         raise BlockError(f"{path.name} was recorded with interruptions, so it has no one clock.")
-    chosen = slice(None)
-    if options.channel is not None:
-        chosen = slice(index := index_of(options.channel, file.labels), index + 1)
-    signals = signals[chosen]
+    chosen = chosen_channels(options, file.labels)
+    signals = [signals[index] for index in chosen]
     if len({signal.sampling_frequency for signal in signals}) > 1:
         listed = ", ".join(f"{s.label} ({hertz(s.sampling_frequency)})" for s in signals)
         raise BlockError(
@@ -89,7 +87,7 @@ def describe(path: Path, options: Options) -> Recording:
             first // per_record, -(-stop // per_record), (records.values,), 16 * PIECE
         ):
             part, start = records.read(span.start, span.stop), span.start * per_record
-            values = np.column_stack([signal.data for signal in part.signals[chosen]])
+            values = np.column_stack([part.signals[index].data for index in chosen])
             yield values[max(first - start, 0) : stop - start]
 
     length = records.count * per_record

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -6,7 +7,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import END, BlockError, Event, Events, InputPath, Outlet, Param, Span, state
 
 from .formats import files_of, read_events
-from .options import TextOptions
+from .options import EventOptions
 
 _BEAT_LABELS = tuple("NLRBAaJSVrFejnE/fQ?")
 _LONGEST_LABEL = 1024
@@ -17,10 +18,11 @@ class Annotation(Event):
     duration: float
 
 
-class EventSource(TextOptions, examples=[{"path": "example.csv"}]):
+class EventSource(EventOptions, examples=[{"path": "example.csv"}]):
     """Read annotations as events: WFDB (.atr), EDF, BDF, SigMF, NPY, or a table with times.
 
-    Each has its `time`, `label` and `duration` (in seconds; 0 where the file gives none).
+    Each has its `time`, `label` and `duration` (in seconds; 0 where the file gives none). A
+    file with notes beside its labels, such as WFDB's rhythms, also gives `note`.
     """
 
     path: Annotated[InputPath, Param("File of annotations to read")]
@@ -44,30 +46,38 @@ class EventSource(TextOptions, examples=[{"path": "example.csv"}]):
             self.context.warn(warning)
         if not np.isfinite(found.times).all():
             raise BlockError(f"{self.path.name} has a time that is not finite.", parameter="path")
-        if (width := max(map(len, found.labels), default=0)) > _LONGEST_LABEL:
-            self.context.warn(f"labels are cut to {_LONGEST_LABEL} characters.")
-        label = f"U{min(max(width, 1), _LONGEST_LABEL)}"
-        events.dtype = np.dtype(
-            [(n, label if n == "label" else t) for n, t, *_ in events.dtype.descr]
-        )
-        events.rate = found.rate or self.rate
+        texts = {"label": found.labels} | ({"note": found.notes} if any(found.notes) else {})
+        fields = {name: kind for name, kind, *_ in events.dtype.descr}
+        fields |= {name: self._text_type(values) for name, values in texts.items()}
+        events.dtype = np.dtype(list(fields.items()))
+        events.rate, events.calendar = found.rate or self.rate, found.calendar
         if found.in_samples and not self.rate:
             raise BlockError(f"is needed, as {self.path.name} counts samples.", parameter="rate")
         unit = (self.rate or 1) if found.in_samples else 1
         times = found.times / unit
         records = np.zeros(len(times), events.dtype)
         records["time"], records["duration"] = times, found.durations / unit
-        records["start"], records["label"] = np.rint(times * (events.rate or 1)), found.labels
+        records["start"] = np.rint(times * (events.rate or 1))
+        for name, values in texts.items():
+            records[name] = values
         if self.span:
             records = records[(self.span.start <= times) & (times < self.span.stop)]
         self.records = self._labelled(records[np.argsort(records["time"], kind="stable")])
+
+    def _text_type(self, texts: Sequence[str]) -> str:
+        if (width := max(map(len, texts), default=0)) > _LONGEST_LABEL:
+            self.context.warn(f"labels are cut to {_LONGEST_LABEL} characters.")
+        return f"U{min(max(width, 1), _LONGEST_LABEL)}"
 
     def _labelled(self, records: NDArray[Any]) -> NDArray[Any]:
         if not self.labels:
             return records
         # A bare list of times is a list of beats, if beats are what is asked for.
         wanted = self.labels + (*_BEAT_LABELS, "") * ("beats" in self.labels)
-        kept = records[np.isin(records["label"], wanted)]
+        is_kept = np.isin(records["label"], wanted)
+        if "note" in (records.dtype.names or ()):
+            is_kept |= np.isin(records["note"], self.labels)
+        kept = records[is_kept]
         if len(records) and not len(kept):
             present = ", ".join(map(repr, np.unique(records["label"])[:20].tolist()))
             self.context.warn(f"none of `labels` is in {self.path.name}, which has {present}.")

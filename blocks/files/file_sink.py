@@ -13,8 +13,9 @@ from corrflow.runtime import (
     state,
 )
 
-from .formats import WRITABLE, endings_like, original_of, writer_of
-from .recording import SIGMF_PAIR, Target, Write
+from .endings import SIGMF_PAIR
+from .formats import WRITABLE, endings_like, files_of, files_written, original_of, writer_of
+from .recording import Target, Write
 
 _ANY_ENDING = ".*"
 _UNTYPED = (".npy", ".csv", ".mat")
@@ -61,10 +62,17 @@ class FileSink(
         x.free = True
         if self.path.suffix != _ANY_ENDING:
             self.target = self._checked_target(self.path, x)
-            return
+        else:
+            self.target = self._target_like(x)
+        if self.like:
+            self.context.reads(*files_of(self.like))
+        self.context.writes("path", *files_written(self.target.path))
+
+    def _target_like(self, x: Inlet) -> Target:
+        """The first kind of file like the original that can hold the signal."""
         for ending in endings_like(self.like, x.signal):
             try:
-                self.target = self._checked_target(self.path.with_suffix(ending), x)
+                target = self._checked_target(self.path.with_suffix(ending), x)
                 break
             except BlockError as error:
                 refusal = error
@@ -72,9 +80,10 @@ class FileSink(
             raise refusal
         if self.like and not x.signal.is_events and ending != self.like.suffix.lower():
             self.context.warn(
-                f"{self.target.path.name} stands in for a file like {self.like.name}, which "
+                f"{target.path.name} stands in for a file like {self.like.name}, which "
                 "cannot be written without loss."
             )
+        return target
 
     def _checked_target(self, path: Path, x: Inlet) -> Target:
         if self.sample_type != "auto" and path.suffix.lower() in _UNTYPED:
@@ -89,9 +98,6 @@ class FileSink(
 
     def begin(self) -> None:
         path = self.target.path
-        inputs = [*self.context.services.inputs, *filter(None, [self.like])]
-        if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-            raise BlockError(f"would write over the input {path}. Choose another name.")
         self.write = self.context.enter(writer_of(path).writer(self.target))
 
     def work(self, x: In[Anything]) -> None:

@@ -54,7 +54,7 @@ class FileSource(
         recording = self.recording = describe(self.path, self)
         for warning in recording.warnings:
             self.context.warn(warning)
-        y.shape, y.rate = recording.shape, recording.rate
+        y.shape, y.rate, y.calendar = recording.shape, recording.rate, recording.calendar
         y.unit = recording.units[0] if len(set(recording.units)) == 1 else ""
         if len(y.shape) == 1 and recording.channels:
             y.axes = (Axis("channel", tuple(recording.channels)),)

@@ -24,20 +24,29 @@ from corrflow.runtime.block.array_values import Origin
 from corrflow.runtime.errors import explain
 
 from . import raw
-from .options import Options, TextOptions
-from .recording import SIGMF_PAIR, Annotations, Recording, version_of
+from .endings import (
+    COMPRESSED,
+    IMAGES,
+    LOSSLESS_SOUND,
+    PARQUET,
+    SIGMF_PAIR,
+    SOUND,
+    TEXT,
+    WORKBOOKS,
+    ending_of,
+)
+from .options import EventOptions, Options
+from .recording import Annotations, Recording, version_of
 from .selection import select
 
-TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm")
-IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
-_LOSSLESS_SOUND = (".wav", ".flac", ".aif", ".aiff", ".rf64", ".w64", ".caf", ".au")
+_TABLES = (*TEXT, *COMPRESSED, *WORKBOOKS)
 _ENDINGS = {
-    "sound.reader": (*_LOSSLESS_SOUND, ".ogg", ".opus", ".mp3"),
-    "tables.signals": TEXT,
+    "sound.reader": SOUND,
+    "tables.signals": (*_TABLES, *PARQUET),
     "npy": (".npy",),
     "variables": (".npz", ".mat", ".h5", ".hdf5"),
     "sigmf_record": (*SIGMF_PAIR, ".sigmf"),
-    "raw": (*raw.SAMPLE_TYPES, ".raw", ".bin", ".iq"),
+    "raw": (*raw.SAMPLE_TYPES, ".raw", ".bin", ".iq", ".pcm"),
     "edf": (".edf", ".bdf"),
     "wfdb_record": (".hea",),
     "images": IMAGES,
@@ -45,7 +54,7 @@ _ENDINGS = {
 _MODULES = {ending: module for module, endings in _ENDINGS.items() for ending in endings}
 READABLE = tuple(_MODULES)
 _WRITERS = {
-    **dict.fromkeys(_LOSSLESS_SOUND, "sound.writer"),
+    **dict.fromkeys(LOSSLESS_SOUND, "sound.writer"),
     ".npy": "npy",
     ".csv": "tables.writer",
     ".mat": "mat_writer",
@@ -55,7 +64,7 @@ WRITABLE = tuple(_WRITERS)
 # What is written for each reader's files where their own kind cannot be.
 _STAND_INS = {"sound.reader": ".wav", "variables": ".mat", "raw": ".sigmf-meta"}
 _STAND_INS |= {"sigmf_record": ".sigmf-meta", "images": ".npy"}
-WITH_EVENTS = (*TEXT, ".npy", *SIGMF_PAIR, ".sigmf", ".edf", ".bdf", ".hea", ".atr")
+WITH_EVENTS = (*_TABLES, ".npy", *SIGMF_PAIR, ".sigmf", ".edf", ".bdf", ".hea", ".atr")
 MAX_ARRAY_VALUES = 2**26
 
 _described: dict[Any, Recording] = {}
@@ -73,13 +82,13 @@ def _is_wfdb(path: Path) -> bool:
 
 
 def _reader_of(path: Path, options: Options) -> Any:
-    ending = path.suffix.lower()
+    ending = ending_of(path)
     if path.is_dir():
         return _module("images")
     if not path.stat().st_size:
         raise BlockError(f"{path.name} is empty.")
     if options.sample_type != "auto":
-        if _MODULES.get(ending, "raw") not in ("raw", "tables.signals") and ending != ".sigmf-data":
+        if _MODULES.get(ending, "raw") != "raw" and ending not in (*TEXT, ".sigmf-data"):
             raise BlockError(
                 f"is for raw samples, and {path.name} states its own type.", parameter="sample_type"
             )
@@ -88,9 +97,11 @@ def _reader_of(path: Path, options: Options) -> Any:
         return _module("wfdb_record")
     if ending in _MODULES or options.delimiter != "auto":
         return _module(_MODULES.get(ending, "tables.signals"))
+    if not ending:  # as GNU Radio's File Sink leaves them
+        return raw
     raise BlockError(
-        f"cannot tell what '{path.name}' holds. For raw samples set `sample_type`, and for a table "
-        f"`delimiter`. The known endings are {', '.join(READABLE)}."
+        f"the format of '{path.name}' is unknown. If it is a text table, set `delimiter`. The "
+        f"known endings are {', '.join(READABLE)}."
     )
 
 
@@ -107,6 +118,12 @@ def files_of(path: Path) -> list[Path]:
 
 def writer_of(path: Path) -> Any:
     return _module(_WRITERS[path.suffix.lower()])
+
+
+def files_written(path: Path) -> list[Path]:
+    """Some formats keep a recording in two files."""
+    ending = path.suffix.lower()
+    return [path.with_suffix(each) for each in SIGMF_PAIR] if ending in SIGMF_PAIR else [path]
 
 
 def endings_like(path: Path | None, signal: Signal) -> list[str]:
@@ -152,22 +169,27 @@ def describe(path: Path, options: Options | None = None) -> Recording:
     return recording
 
 
-def read_events(path: Path, options: TextOptions | None = None) -> Annotations:
+def has_both(path: Path) -> bool:
+    """Whether a file is of a kind that can hold annotations beside its samples."""
+    return _is_wfdb(path) or _MODULES.get(ending_of(path)) in ("edf", "wfdb_record", "sigmf_record")
+
+
+def read_events(path: Path, options: EventOptions | None = None) -> Annotations:
     ending = path.suffix.lower()
     with reading(path):
         if ending == ".atr" or _is_wfdb(path):
             name = "wfdb_record"
         elif ending in WITH_EVENTS:
-            name = "tables.events" if ending in TEXT else _MODULES[ending]
+            name = "tables.events" if ending in _TABLES else _MODULES[ending]
         else:
             raise BlockError(f"'{path.name}' must end in one of: {', '.join(WITH_EVENTS)}.")
-        settings = (getattr(options or TextOptions(), key) for key in TextOptions.spec.parameters)
+        settings = (getattr(options or EventOptions(), key) for key in EventOptions.spec.parameters)
         return _read_events(name, path, version_of(path, *files_of(path)), *settings)
 
 
 @functools.lru_cache(maxsize=16)
 def _read_events(module: str, path: Path, version: object, *settings: Any) -> Annotations:
-    options = TextOptions(**dict(zip(TextOptions.spec.parameters, settings, strict=True)))
+    options = EventOptions(**dict(zip(EventOptions.spec.parameters, settings, strict=True)))
     annotations: Annotations = _module(module).read_events(path, options)
     return annotations
 

@@ -11,9 +11,10 @@ from PIL import Image, ImageOps
 
 from corrflow.runtime import BlockError
 
-from .formats import IMAGES
+from .endings import IMAGES
 from .options import Options
-from .recording import Recording, index_of
+from .recording import Recording
+from .selection import choices_of, chosen_channels
 
 _COLOURS = ("red", "green", "blue")
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
@@ -47,7 +48,9 @@ def describe(path: Path, options: Options) -> Recording:
         files = sorted(found, key=_in_counting_order)
     if not files:
         raise BlockError(f"the folder {path.name} holds no images ({', '.join(IMAGES)}).")
-    colour = None if options.channel is None else index_of(options.channel, _COLOURS)
+    colour, *others = chosen_channels(options, _COLOURS) if choices_of(options) else [None]
+    if others:
+        raise BlockError("can name only one colour of an image.", parameter="channel")
     shape = _brightness(files[0], colour).shape
 
     def read(first: int, stop: int) -> Iterator[NDArray[Any]]:

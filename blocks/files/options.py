@@ -9,7 +9,7 @@ from ..common.packing import SampleType
 
 class TextOptions(Block):
     time_column: Annotated[
-        int | str, Param("A table's time column: a name, an index from 0, `none` or `auto`", ge=0)
+        str | int, Param("A table's time column: a name, an index from 0, `none` or `auto`", ge=0)
     ] = "auto"
     time_unit: Annotated[
         Literal["auto", "d", "h", "min", "s", "ms", "us", "ns", "ps"],
@@ -25,20 +25,38 @@ class TextOptions(Block):
     header_lines: Annotated[
         int | Auto, Param("Number of lines above a table's data", ge=0, le=10_000)
     ] = "auto"
-    encoding: Annotated[str, Param("Text encoding of a table, such as cp1252 or utf-16")] = (
-        "utf-8-sig"
-    )
+    encoding: Annotated[
+        str, Param("Text encoding of a table; `auto` tells UTF-8, UTF-16 and cp1252 apart")
+    ] = "auto"
+    date_order: Annotated[
+        Literal["auto", "day_first", "month_first"],
+        Param("How to read a date such as 01/02/2024"),
+    ] = "auto"
+    sheet: Annotated[
+        str | int | None, Param("Sheet of a workbook, by name or by index from 0", ge=0)
+    ] = None
+
+
+class EventOptions(TextOptions):
+    label_column: Annotated[
+        str | int, Param("A table's column of labels: a name, an index, `none` or `auto`", ge=0)
+    ] = "auto"
+    duration_column: Annotated[
+        str | int, Param("A table's column of durations: a name, an index, `none` or `auto`", ge=0)
+    ] = "auto"
 
 
 class Options(TextOptions):
     channel: Annotated[
-        int | str | None, Param("Channel to read, by name or by index from 0; empty for all", ge=0)
+        str | int | tuple[str | int, ...] | None,
+        Param("Channel to read, by name or by index from 0, or a list; empty for all", ge=0),
     ] = None
     rate: Annotated[float | None, Param("Sample rate, in place of the file's", unit="Hz", gt=0)] = (
         None
     )
     variable: Annotated[
-        str | None, Param("Name of the array to read from a MAT, HDF5 or NPZ file")
+        str | None,
+        Param("Array of a MAT, HDF5 or NPZ file, or group of a TDMS file; * matches any text"),
     ] = None
     time_axis: Annotated[
         Literal["auto", "rows", "columns"],
@@ -54,5 +72,9 @@ class Options(TextOptions):
     iq: Annotated[bool, Param("Join two channels, I and Q, into one complex signal")] = False
     gaps: Annotated[
         Literal["refuse", "nan", "interpolate"],
-        Param("What to do about a table's empty cells, missing rows and uneven time steps"),
+        Param("What to do about empty cells, missing samples and uneven time steps"),
     ] = "refuse"
+    dates: Annotated[
+        bool | Auto,
+        Param("Show dates in plots and files, in place of seconds; `auto` does for dated rows"),
+    ] = "auto"

@@ -1,6 +1,8 @@
 """What every file format is read into, and written from."""
 
+import fnmatch
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError, Signal
+from corrflow.runtime import BlockError, Calendar, Signal
 from corrflow.runtime.block.context import Context
 from corrflow.runtime.errors import suggestion
 
@@ -18,7 +20,6 @@ PIECE = 2**16
 """Values that a reader gives at a time."""
 MAX_LOADED_VALUES = 2**28
 """For the formats that can only be read whole."""
-SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 
 Read = Callable[[int, int], Iterator[NDArray[Any]]]
 Write = Callable[[NDArray[Any]], int | None]
@@ -50,10 +51,24 @@ class Recording:
     """The reader has applied `channel` itself."""
     memory: int = 0
     """The bytes that this keeps loaded."""
+    calendar: Calendar | None = None
+    """The dates of a table whose rows have them."""
+    started: Calendar | None = None
+    """The date at time 0, where only a header states it. It is used if `dates` is true."""
     sample_type: str = ""
     """The type of `FileSink` that holds the stored samples exactly, where that matters."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """The title, artist and so on of a sound file, by libsndfile's names."""
+
+    def described(self) -> dict[str, str]:
+        """The details, and the dates if it has any."""
+        dates = {}
+        if self.calendar and self.rate:
+            ends = self.start + np.array([0, self.length - 1]) / self.rate
+            dates["dates"] = " to ".join(self.calendar.text(ends, 1 / self.rate))
+        elif self.started:
+            dates["started"] = str(self.started.text([self.start], 1)[0])
+        return dates | dict(self.details)
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,10 @@ class Annotations:
     warnings: Sequence[str] = ()
     in_samples: bool = False
     """The times count samples, at a rate that the file does not give."""
+    notes: Sequence[str] = ()
+    """A text beside each label, such as the rhythm that a WFDB annotation starts."""
+    calendar: Calendar | None = None
+    details: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -93,18 +112,45 @@ def pieces_of(array: NDArray[Any]) -> Read:
     return lambda first, stop: (array[span] for span in spans(first, stop, array.shape[1:]))
 
 
-def index_of(choice: int | str, names: Sequence[str], parameter: str = "channel") -> int:
-    """The place of a channel or column that the user has named or numbered."""
-    if isinstance(choice, int) and choice < len(names):
+def index_of(
+    choice: int | str, names: Sequence[str], parameter: str = "channel", aliases: Sequence[str] = ()
+) -> int:
+    """The place of a channel or column that the user has named or numbered.
+
+    A number is an index. Text is a name or an alias first, so that "1" is the column called 1.
+    """
+    if isinstance(choice, int) and 0 <= choice < len(names):
         return choice
-    for spell in str, lambda name: str(name).casefold().replace(" ", ""):
-        found = [index for index, name in enumerate(names) if spell(name) == spell(choice)]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise BlockError(f"{choice!r} could be any of {found}.", parameter=parameter)
+    text = str(choice)
+    for spell, wanted in (str, text), (_loosely, _loosely(text)), (_stem, _loosely(text)):
+        for known in names, aliases:
+            found = [index for index, name in enumerate(known) if name and spell(name) == wanted]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                listed = ", ".join(f"{index} ({names[index]})" for index in found[:20])
+                raise BlockError(f"{choice!r} could be any of {listed}.", parameter=parameter)
+    has_own_numbers = any(name.isdecimal() and name != str(n) for n, name in enumerate(names))
+    if text.isdecimal() and int(text) < len(names) and not has_own_numbers:
+        return int(text)
     message = f"there is no {choice!r} among the file's {len(names)}. {suggestion(choice, names)}"
     raise BlockError(message.strip(), parameter=parameter)
+
+
+def _loosely(name: str) -> str:
+    return name.casefold().replace(" ", "")
+
+
+def _stem(name: str) -> str:
+    return _loosely(re.sub(r"[(\[].*", "", name))
+
+
+def matching(pattern: str, names: Sequence[str]) -> list[int]:
+    """The places of the names that fit a pattern, in which * is any text and ? any character."""
+    if pattern in names or not re.search(r"[*?]", pattern):
+        return []
+    escaped = pattern.replace("[", "[[]").casefold()
+    return [n for n, name in enumerate(names) if fnmatch.fnmatchcase(name.casefold(), escaped)]
 
 
 def truncated(path: Path, found: int, declared: int, what: str = "samples") -> list[str]:

@@ -1,38 +1,88 @@
 """The part of a recording that the user asks for, whatever its format."""
 
 import dataclasses
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
+from corrflow.runtime.block.signal import hertz
 
 from .options import Options
-from .recording import Recording, index_of
+from .recording import Recording, index_of, matching
+
+
+def choices_of(options: Options) -> list[int | str]:
+    """The channels that are asked for. There are none if all are to be read."""
+    choice = options.channel
+    if isinstance(choice, str) and choice[:1] + choice[-1:] == "[]":  # as typed after --set
+        return [name.strip(" '\"") for name in choice[1:-1].split(",")]
+    if isinstance(choice, tuple):
+        return list(choice)
+    return [] if choice is None or options.iq else [choice]
+
+
+def chosen_channels(
+    options: Options, names: Sequence[str], aliases: Sequence[str] = ()
+) -> list[int]:
+    """The places of the channels to read, in the order in which they are asked for."""
+    places = [
+        place
+        for choice in choices_of(options)
+        for place in matching(str(choice), names) or [index_of(choice, names, "channel", aliases)]
+    ]
+    if len(set(places)) < len(places):
+        raise BlockError("names a channel twice.", parameter="channel")
+    return places or list(range(len(names)))
+
+
+def check_one_rate(path: Path, names: Sequence[str], rates: Sequence[float | None]) -> None:
+    if len(set(rates)) > 1:
+        listed = (f"{n} ({hertz(r)})" if r else n for n, r in zip(names, rates, strict=True))
+        raise BlockError(
+            f"the channels of {path.name} differ in rate. Choose from: {', '.join(listed)}.",
+            parameter="channel",
+        )
 
 
 def select(recording: Recording, options: Options) -> Recording:
-    """Apply `rate`, `iq` and `channel`. A lone channel gives plain samples."""
-    if options.rate:
+    """Apply `rate`, `dates`, `channel` and `iq`. A lone channel gives plain samples."""
+    calendar = recording.calendar if options.dates else None
+    if options.dates is True:
+        calendar = calendar or recording.started
+    if options.rate and not math.isclose(options.rate, recording.rate or 0):
         # Without a rate, the start counts samples.
         start = recording.start / (1 if recording.rate else options.rate)
         recording = dataclasses.replace(recording, rate=options.rate, start=start)
+        calendar = calendar if options.dates is True else None  # the rows' dates no longer hold
+    recording = dataclasses.replace(
+        recording, rate=options.rate or recording.rate, calendar=calendar
+    )
+    if choices_of(options) and not recording.picked:
+        count = recording.shape[0] if recording.shape else 1
+        places = chosen_channels(options, recording.channels or [*map(str, range(count))])
+        recording = _picked(recording, places) if recording.shape else recording
+    for choice, name in zip(choices_of(options), recording.channels, strict=False):
+        if isinstance(choice, int) and choice and name.isdecimal() and name != str(choice):
+            warning = f"channel {choice}, counting from 0, is named {name}. Put a name in quotes."
+            recording = dataclasses.replace(recording, warnings=[*recording.warnings, warning])
     if options.iq:
         recording = _joined(recording)
-    count = recording.shape[0] if recording.shape else 1
-    column = 0 if recording.shape == (1,) else None
-    if options.channel is not None and not recording.picked:
-        column = index_of(options.channel, recording.channels or [*map(str, range(count))])
-    if column is None or not recording.shape:
-        return recording
+    return _picked(recording, [0]) if recording.shape == (1,) else recording
+
+
+def _picked(recording: Recording, places: list[int]) -> Recording:
+    index, kept = (places, (len(places),)) if len(places) > 1 else (places[0], ())
     return _mapped(
         recording,
-        lambda piece: piece[:, column],
-        shape=recording.shape[1:],
-        channels=recording.channels[column : column + 1],
-        units=recording.units[column : column + 1],
+        lambda piece: piece[:, index],
+        shape=(*kept, *recording.shape[1:]),
+        channels=[recording.channels[place] for place in places] if recording.channels else (),
+        units=[recording.units[place] for place in places] if recording.units else (),
     )
 
 

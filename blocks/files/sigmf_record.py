@@ -20,9 +20,10 @@ from corrflow.runtime.block.signal import hertz
 
 from ..common.extras import require
 from ..common.packing import Packing
+from .endings import SIGMF_PAIR
 from .options import Options, TextOptions
 from .raw import stretch
-from .recording import SIGMF_PAIR, Annotations, Recording, Target, Write
+from .recording import Annotations, Recording, Target, Write
 
 _META, _DATA = SIGMF_PAIR
 _EXTENSION = {"name": "corrflow", "version": "1.0.0", "optional": True}

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime.block.calendar import DAY, MONTH, YEAR
+
 from .recording import spans
 
 _JITTER = 0.02  # of a step: more than rounding explains, yet too little to matter
@@ -18,7 +20,11 @@ def even_rate(times: NDArray[Any]) -> float | None:
     step = (float(times[-1]) - origin) / (count - 1)
     if not 0 < step < math.inf:
         return None
-    allowed = _JITTER * step + (rounding if (rounding := _resolution(times)) <= step / 2 else 0)
+    rounding = _resolution(times)
+    # Coarser times could hide a lost row, unless all their steps are one of two neighbours.
+    is_coarse = count >= 100 and step / 2 < rounding <= step / 1.5
+    is_fine = rounding <= step / 2 or (is_coarse and np.ptp(np.diff(times)) < 1.5 * rounding)
+    allowed = _JITTER * step + (rounding if is_fine else 0)
     worst = float(np.spacing(max(abs(times[0]), abs(times[-1])))) / 2
     for span in spans(0, count, ()):
         line = np.arange(span.start, span.stop, dtype=float) * step + origin
@@ -59,4 +65,24 @@ def usual_rate(times: NDArray[Any]) -> float:
     edges = np.concatenate([[0], breaks + 1, [len(times)]])
     longest = int(np.argmax(np.diff(edges)))
     stretch = times[edges[longest] : edges[longest + 1]]
-    return even_rate(stretch) or float(f"{1 / steps[steps <= 1.6 * typical].mean():.6g}")
+    if rate := even_rate(stretch):
+        return rate
+    mean = float(steps[steps <= 1.6 * typical].mean())
+    # A logger that was set to a step keeps to it exactly, but for some odd rows.
+    is_set = np.mean(steps == typical) >= 0.5 and abs(mean / typical - 1) < 0.05
+    return 1 / typical if is_set else float(f"{1 / mean:.6g}")
+
+
+def period_text(seconds: float) -> str:
+    """A step of time in the largest unit of which it is a whole number."""
+    for name, size in (
+        ("year", YEAR),
+        ("month", MONTH),
+        ("day", DAY),
+        ("hour", 3600),
+        ("minute", 60),
+    ):
+        count = round(seconds / size)
+        if count and math.isclose(count * size, seconds):
+            return f"{count} {name}{'s' * (count > 1)}"
+    return f"{seconds:.6g} s"

@@ -12,7 +12,8 @@ from corrflow.runtime import BlockError
 
 from ..common.extras import require
 from .options import Options, TextOptions
-from .recording import PIECE, Annotations, OnlyEvents, Recording, index_of, spans, truncated
+from .recording import PIECE, Annotations, OnlyEvents, Recording, spans, truncated
+from .selection import chosen_channels
 
 
 def _record_name(path: Path) -> str:
@@ -46,9 +47,7 @@ def describe(path: Path, options: Options) -> Recording:
     declared = wfdb.rdheader(name).sig_len
     sample = wfdb.rdrecord(name, sampto=1 if declared else None)
     names = [str(label or index) for index, label in enumerate(sample.sig_name)]
-    chosen = list(range(len(names)))
-    if options.channel is not None:
-        chosen = [index_of(options.channel, names)]
+    chosen = chosen_channels(options, names)
     # A channel may have several samples in each frame.
     per_frame, *others = {(sample.samps_per_frame or [1] * len(names))[index] for index in chosen}
     if others:

@@ -15,7 +15,6 @@ from ..summary import print_json, print_table
 from ..terminal import printable, warn
 
 if TYPE_CHECKING:
-    from corrflow.blocks.files.options import Options
     from corrflow.blocks.files.recording import Recording
 
 _MEASURED_VALUES = 2**22
@@ -35,15 +34,13 @@ def info(
     as_json: AsJson = False,
 ) -> None:
     """Show what is understood of a file: its channels, rate, length and annotations."""
-    from corrflow.blocks.files.options import Options
+    from corrflow.blocks.files.options import EventOptions, Options
 
-    values, problems = Options.spec.validate(
-        {k: int(v) if v.isdecimal() else v for k, v in parse_settings(settings).items()}
-    )
+    values, problems = (EventOptions if events else Options).spec.validate(parse_settings(settings))
     if problems:
         raise InputError(*problems)
     try:
-        facts = _facts(file, Options(**values), events)
+        facts = _annotation_facts(file, values) if events else _facts(file, values)
     except BlockError as error:
         setting = None if error.parameter == "path" else error.parameter
         raise InputError(Problem(str(error), parameter=setting)) from error
@@ -53,26 +50,33 @@ def info(
     (print_json if as_json else _print)(facts)
 
 
-def _facts(path: Path, options: "Options", as_events: bool) -> dict[str, Any]:
+def _facts(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
     from corrflow.blocks.files import formats
+    from corrflow.blocks.files.options import Options
     from corrflow.blocks.files.recording import OnlyEvents
 
-    def annotations() -> dict[str, Any]:
-        found = formats.read_events(path, options)
-        counts = dict(Counter(found.labels).most_common())
-        return {"annotations": counts, "warnings": list(found.warnings)}
-
-    if as_events:
-        return annotations()
     try:
         with formats.reading(path):
-            facts = _signal_facts(formats.describe(path, options))
+            facts = _signal_facts(formats.describe(path, Options(**settings)))
     except OnlyEvents:
-        return annotations()
-    if path.suffix.lower() not in (*formats.TEXT, ".npy"):
+        return _annotation_facts(path, settings)
+    if formats.has_both(path):
         with contextlib.suppress(BlockError):  # most recordings have none
-            facts = annotations() | facts
+            facts = _annotation_facts(path, settings) | facts
     return facts
+
+
+def _annotation_facts(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    from corrflow.blocks.files import formats
+    from corrflow.blocks.files.options import EventOptions
+
+    options = {key: value for key, value in settings.items() if key in EventOptions.spec.parameters}
+    found = formats.read_events(path, EventOptions(**options))
+    return {
+        "annotations": dict(Counter(found.labels).most_common()),
+        "details": found.details,
+        "warnings": list(found.warnings),
+    }
 
 
 def _diagnose(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
@@ -109,7 +113,7 @@ def _signal_facts(recording: "Recording") -> dict[str, Any]:
         )
     kind = np.result_type(recording.dtype, float)
     return {
-        "signal": str(Signal(kind, recording.shape, recording.rate)),
+        "signal": str(Signal(kind, recording.shape, recording.rate, calendar=recording.calendar)),
         "rate": recording.rate,
         "length": recording.length,
         "start": recording.start,
@@ -117,7 +121,7 @@ def _signal_facts(recording: "Recording") -> dict[str, Any]:
         "complex": kind.kind == "c",
         "channels": channels,
         "measured": measured,
-        "details": recording.details,
+        "details": recording.described(),
         "warnings": list(recording.warnings),
     }
 
@@ -125,15 +129,13 @@ def _signal_facts(recording: "Recording") -> dict[str, Any]:
 def _print(facts: dict[str, Any]) -> None:
     if "signal" in facts:
         lines = {"signal": facts["signal"], "length": f"{facts['length']:,} samples"}
-        if facts["rate"]:
-            lines["length"] += f", {facts['duration']:.6g} s"
-        else:
+        if not facts["rate"]:
             lines["rate"] = "not in the file; `rate` gives one"
+        elif "dates" not in facts["details"]:
+            lines["length"] += f", {facts['duration']:.6g} s"
         if facts["start"]:
             lines["start"] = f"{facts['start']:.12g}{' s' * bool(facts['rate'])}"
-        lines |= facts["details"]
-        for name, text in lines.items():
-            print(name.ljust(max(map(len, lines))), printable(text), sep="  ")
+        _print_lines(lines | facts["details"])
         keys = ["min", "max", "mean"]
         keys += ["not_finite"] * any(channel["not_finite"] for channel in facts["channels"])
         rows = [
@@ -146,6 +148,9 @@ def _print(facts: dict[str, Any]) -> None:
             print("The levels are magnitudes.")
         if facts["measured"] < facts["length"]:
             print(f"The levels are those of the first {facts['measured']:,} samples.")
+    elif facts["details"]:
+        _print_lines(facts["details"])
+        print()
     if "noise" in facts:
         print()
         from corrflow.runtime.engine.result import cell
@@ -155,6 +160,11 @@ def _print(facts: dict[str, Any]) -> None:
         print(end="\n" * ("signal" in facts))
         rows = [[label or "(no label)", f"{count:,}"] for label, count in labels.items()]
         _print_some(["annotation", "count"], rows)
+
+
+def _print_lines(lines: dict[str, str]) -> None:
+    for name, text in lines.items():
+        print(name.ljust(max(map(len, lines))), printable(text), sep="  ")
 
 
 def _print_some(heading: list[str], rows: list[list[str]]) -> None:

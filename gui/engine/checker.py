@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from corrflow.blocks.files import formats
+from corrflow.blocks.files import FileSource, formats
 from corrflow.runtime.block.base import Block
 from corrflow.runtime.block.parameters import Parameter
 from corrflow.runtime.block.ports import Port, event_fields
@@ -137,7 +137,12 @@ def preview(graph: Graph, block: str) -> FilePreview:
     probe = Probe(pin, signal, most_values=_PREVIEW_VALUES)
     run.network.listen(pin, probe)
     run.execute(lambda run: run.stop() if probe.is_full else None, figures=False)
-    text = "\n".join([describe_signal(signal), *dict.fromkeys(planned.warnings)])
+    source = planned.resolved.blocks[block]
+    details = (
+        formats.describe(source.path, source).described() if isinstance(source, FileSource) else {}
+    )
+    decided = (f"{name.capitalize()}: {text}" for name, text in details.items())
+    text = "\n".join([describe_signal(signal), *decided, *dict.fromkeys(planned.warnings)])
     return FilePreview(text, thinned(probe.panel()))
 
 

@@ -215,8 +215,11 @@ class Variables:
         if isinstance(written, Numbers) and "array" in kinds:
             return written.array
         if isinstance(written, list):
-            if str in get_args(parameter.kinds.get("list")):  # a label such as e or 100 is text
+            items = get_args(parameter.kinds.get("list"))
+            if str in items:  # a label such as e or 100 is text
                 return [self.expand(str(item)) for item in written]
+            if str | int in items:  # names and indices, as of channels
+                return [self.expand(item) if isinstance(item, str) else item for item in written]
             return self._items(written)
         if not isinstance(written, str):
             return (
@@ -224,7 +227,9 @@ class Variables:
                 if textual and not numeric and isinstance(written, int | float)
                 else written
             )
-        if written in parameter.choices:
+        # To a parameter that takes `str | int`, a number in quotes is a name.
+        is_name = written.isdecimal() and next(iter(kinds), "") == "text"
+        if is_name or written in parameter.choices:
             return written
         if written == "" and "none" in kinds:
             return None

@@ -49,6 +49,8 @@ def describe(path: Path, options: Options) -> Recording:
     except soundfile.LibsndfileError as error:
         hint = " Integer samples may have up to 32 bits." * ("unimplemented" in error.error_string)
         raise BlockError(f"cannot read {path.name}: {error.error_string}{hint}") from error
+    if info.format == "RAW":  # libsndfile takes any .au file without a header for µ-law samples
+        raise BlockError(f"{path.name} does not start with the header of a sound file.")
     dtype = "float64" if info.subtype in ("DOUBLE", "PCM_32") else "float32"
     length, warnings = _length(path, info)
     riff = re.search(r"^RIFF : (\d+)", info.extra_info, re.MULTILINE)

@@ -1,14 +1,12 @@
-"""The numbers of a table. Arrow reads them; only lines that it refuses go through Python."""
+"""The values of a table. Arrow reads them; only lines that it refuses go through Python."""
 
 import collections
-import csv
 import functools
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -20,43 +18,27 @@ from corrflow.runtime import BlockError
 from corrflow.runtime.engine.threads import thread_count
 
 from ..recording import check_size
-from . import words
-from .layout import Column, Layout, is_comment, open_text, split
+from . import cells
+from .arrow import copy_column
+from .layout import Layout
+from .preamble import Preamble
+from .table import EMPTY, WORD, Column, Table
 
 _BLOCK, _SMALL_BLOCK, _LONGEST_LINE = 2**19, 2**14, 2**26  # characters
 _MOST_THREADS = 8
-_NOT_READ = ("text", "aside")
-EMPTY, WORD = 1, 2
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(Z|[+-][\d:]+)?)?")
 Part = tuple[NDArray[Any], NDArray[Any]]
-"""The values and the flaws of some lines."""
+"""The values and the flaws of some lines, with a row for each column."""
 
 
-@dataclass(frozen=True)
-class Body:
-    """An item for each line below the heading. Do not change the arrays: they are cached."""
-
-    columns: list[Column]
-    values: NDArray[Any]
-    """Columns by lines; NaN where there is a flaw."""
-    flaws: NDArray[Any]
-    """0, `EMPTY` or `WORD` for each value."""
-    is_cut: bool
-    """The last line has no line end."""
-
-
-def cell_at(path: Path, layout: Layout, line: int, column: Column) -> str:
-    with open_text(path, layout.encoding) as file:
-        row = split(next(itertools.islice(file, line - 1, None), ""), layout.delimiter)
-    return "".join(row[column.index :][:1])
-
-
-@functools.lru_cache(maxsize=1)  # so that trying settings on a large file does not read it again
-def read_body(path: Path, version: object, layout: Layout) -> Body:
-    columns = [column for column in layout.columns if column.kind not in _NOT_READ]
-    reader, count, size = _Reader(path, layout, columns), 0, path.stat().st_size
+@functools.lru_cache(maxsize=2)  # so that trying settings on a large file does not read it again
+def read_body(layout: Layout, version: object) -> Table:
+    """A row for each line of the table, from its first number to its last."""
+    path, reader = layout.text.path, _Reader(layout)
+    columns, count, size = reader.columns, 0, path.stat().st_size
     values, flaws = np.empty((len(columns), 0)), np.empty((len(columns), 0), np.uint8)
     is_cut, done = False, 0
-    with open_text(path, layout.encoding) as file:
+    with layout.text.open() as file:
         for _ in range(layout.header_lines):
             file.readline()
         for text, quick in _attempts(file, reader):
@@ -72,7 +54,64 @@ def read_body(path: Path, version: object, layout: Layout) -> Body:
                 values[:, count:stop], flaws[:, count:stop], count = some, their_flaws, stop
     if not count:
         raise BlockError(f"{path.name} has no rows below its heading.")
-    return Body(columns, values[:, :count], flaws[:, :count], is_cut)
+    if flaws[:, :count].all():
+        raise BlockError(f"{path.name} has no numbers with that mark.", parameter="decimal")
+    filled = [n for n, c in enumerate(columns) if c.kind != "empty" or not flaws[n, :count].all()]
+    table = table_of(
+        layout,
+        {columns[n]: values[n, :count] for n in filled},
+        {columns[n]: flaws[n, :count] for n in filled},
+        range(layout.header_lines + 1, layout.header_lines + 1 + count),
+    )
+    table = _trimmed(table, is_cut)
+    return table.rows(~np.isin(table.lines, reader.remarks)) if reader.remarks else table
+
+
+def table_of(
+    layout: Layout,
+    values: dict[Column, NDArray[Any]],
+    flaws: dict[Column, NDArray[Any]],
+    lines: range | NDArray[Any],
+) -> Table:
+    def cell(line: int, column: Column) -> str:
+        with layout.text.open() as file:
+            row = layout.dialect.split(next(itertools.islice(file, line - 1, None), ""))
+        return "".join(row[column.index :][:1])
+
+    return Table(
+        layout.text.path,
+        layout.columns,
+        values,
+        flaws,
+        lines,
+        cell,
+        layout.start,
+        layout.exporter.has_counter,
+        details=layout.details(),
+        warnings=layout.warnings,
+    )
+
+
+def _trimmed(table: Table, is_cut: bool) -> Table:
+    """Without the text below the table, a last line that `is_cut`, and empty rows at its ends."""
+    flaws = list(table.flaws.values())
+    if not any(column.any() for column in flaws):
+        return table
+    worst, least = np.max(flaws, axis=0), np.min(flaws, axis=0)
+    stop = len(least) - int(np.argmin(least[::-1] > 0))
+    if (footer := stop + np.flatnonzero(worst[stop:] == WORD)).size:
+        line = int(table.lines[footer[0]])
+        if cells.is_value(table.cell(line, next(iter(table.flaws)))):
+            stop = int(footer[-1]) + 1  # numbers after all, with the other decimal mark
+        else:
+            table = table.noting(f"the text from line {line} on is left out.")
+    if is_cut and stop == len(least) > 1 and flaws[-1][-1] and not flaws[-1][-2]:
+        stop -= 1
+        table = table.noting(
+            f"the last line is truncated: {stop:,} of {stop + 1:,} rows are whole."
+        )
+    is_blank = (least == EMPTY) & (worst == EMPTY)
+    return table.rows(slice(int(np.argmin(is_blank)), stop))
 
 
 def _attempts(file: TextIO, reader: "_Reader") -> Iterator[tuple[str, Part | None]]:
@@ -94,21 +133,25 @@ def _widened(array: NDArray[Any], used: int, room: int) -> NDArray[Any]:
     return wider
 
 
-def _squeezed(text: str, layout: Layout) -> str:
-    """Aligned columns, with one space between them."""
-    if layout.delimiter != " ":
-        return text
-    text = text.replace("\t", " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ") or "\n"
+def _arrow_type(column: Column) -> Any:
+    """Arrow parses numbers and ISO 8601 dates. Other dates come as text, for Python to parse."""
+    if column.kind in ("number", "empty"):
+        return pyarrow.float64()
+    if iso := _ISO_DATE.fullmatch(column.example):
+        return pyarrow.timestamp("us", "UTC" if iso[1] else None)
+    return pyarrow.string()
 
 
-@dataclass
 class _Reader:
-    path: Path
-    layout: Layout
-    columns: list[Column]
+    """Turns blocks of lines into values."""
+
+    def __init__(self, layout: Layout):
+        self.layout = layout
+        self.columns = [column for column in layout.columns if column.kind != "text"]
+        self.types = {str(column.index): _arrow_type(column) for column in self.columns}
+        self.remarks: list[int] = []
+        """The numbers of the lines that were comments, or headings of later segments."""
+        self.find_remark = re.compile(f"^(?:{layout.exporter.remarks})", re.MULTILINE).search
 
     def mend(self, text: str, line: int, quick: Part | None) -> Iterator[Part]:
         """Halve a text that Arrow has refused, to leave as little as possible to Python."""
@@ -123,15 +166,14 @@ class _Reader:
                 line += half.count("\n")
 
     def quickly(self, text: str) -> Part | None:
-        text = _squeezed(text, self.layout)
-        layout, wanted = self.layout, [str(column.index) for column in self.columns]
-        types = [
-            pyarrow.timestamp("ns") if column.kind == "date" else pyarrow.float64()
-            for column in self.columns
-        ]
-        width = text.count(layout.delimiter, 0, text.find("\n") + 1 or None) + 1
-        names = [str(index) for index in range(max(width, int(wanted[0]) + 1))]
-        if width > len(layout.columns) or layout.delimiter == layout.mark:
+        dialect = self.layout.dialect
+        text = dialect.squeezed(text)
+        width = text.count(dialect.delimiter, 0, text.find("\n") + 1 or None) + 1
+        names = [str(index) for index in range(max(width, self.columns[0].index + 1))]
+        if width > len(self.layout.columns) or dialect.delimiter == dialect.mark:
+            return None
+        # Where the first cell must be a number, Arrow itself refuses a comment.
+        if self.types.get("0") in (None, pyarrow.string()) and self.find_remark(text):
             return None
         try:
             table = pyarrow.csv.read_csv(
@@ -139,12 +181,12 @@ class _Reader:
                 pyarrow.csv.ReadOptions(
                     use_threads=False, block_size=len(text) + 1024, column_names=names
                 ),
-                pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict(zip(wanted, types, strict=True)),
+                    column_types=self.types,
                     null_values=[""],
-                    decimal_point=layout.mark,
-                    include_columns=wanted,
+                    decimal_point=dialect.mark,
+                    include_columns=list(self.types),
                     include_missing_columns=True,
                 ),
             )
@@ -152,53 +194,77 @@ class _Reader:
             return None
         if '"' in text and len(table) != text.count("\n") + (not text.endswith("\n")):
             return None  # a quotation mark has joined lines
-        values = np.empty((len(wanted), len(table)))
+        values = np.empty((len(self.columns), len(table)))
         flaws = np.zeros(values.shape, np.uint8)
-        for index, column in enumerate(table.columns):
-            _copy(column, values[index], flaws[index])
+        for index, (column, parsed) in enumerate(zip(self.columns, table.columns, strict=True)):
+            if parsed.type == pyarrow.string():
+                texts = [cells.tidy(cell or "") for cell in parsed.to_pylist()]
+                values[index], flaws[index] = parse_cells(self.layout, column, texts)
+            else:
+                copy_column(parsed, values[index], flaws[index])
         return values, flaws
 
     def slowly(self, text: str, line: int) -> Part:
         layout, lines = self.layout, text.count("\n") + (not text.endswith("\n"))
         values = np.full((len(self.columns), lines), np.nan)
         flaws = np.full(values.shape, EMPTY, np.uint8)
-        for row, cells in rows_of(self.path, layout, text, line):
-            for index, column in enumerate(self.columns):
-                if cell := cells[column.index]:
-                    value = layout.value(cell, column)
-                    values[index, row - line] = np.nan if value is None else value
-                    flaws[index, row - line] = WORD * (value is None)
+        rows = dict(rows_of(layout, text, line))
+        for number, row in rows.items():
+            check_width(layout, number, row)
+        places = np.array(list(rows), int) - line
+        for index, column in enumerate(self.columns):
+            texts = [row[column.index] for row in rows.values()]
+            values[index, places], flaws[index, places] = parse_cells(layout, column, texts)
+        for number, content in enumerate(text.split("\n"), line):
+            if self.find_remark(content):
+                self.remarks.append(number)
+                self._check_same_rate(content, number)
         return values, flaws
 
-
-def rows_of(path: Path, layout: Layout, text: str, line: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, at full width, with its line. `text` starts at `line`."""
-    source = ("\n" if is_comment(s) else s for s in io.StringIO(_squeezed(text, layout)))
-    reader = csv.reader(source, delimiter=layout.delimiter, skipinitialspace=True)
-    width, done = len(layout.columns), 0
-    for row in reader:
-        at, done, cells = line + done, reader.line_num, [words.tidy(cell) for cell in row]
-        # A note may have several lines, but not ones that are rows of the table.
-        inner = (s for cell in cells for s in cell.split("\n")[1:])
-        if any(words.is_value(s.split(layout.delimiter)[0]) for s in inner):
-            raise BlockError(f"line {at} of {path.name} opens a quotation that swallows rows.")
-        if any(cells[width:]):
+    def _check_same_rate(self, remark: str, line: int) -> None:
+        layout = self.layout
+        stated = {column.rate for column in layout.columns} - {None}
+        preamble = Preamble(remark, layout.exporter, layout.dialect, len(layout.columns))
+        if stated and not set(preamble.rates()) - {None} <= stated:
             raise BlockError(
-                f"line {at} of {path.name} has {len(cells)} cells, where the table has {width}. "
-                "Correct it, or check `delimiter` and `decimal`."
+                f"line {line} of {layout.text.path.name} starts a segment with another rate. Save "
+                "each segment in a file of its own."
             )
-        if any(cells):
-            yield at, cells + [""] * (width - len(cells))
 
 
-def _copy(column: Any, values: NDArray[Any], flaws: NDArray[Any]) -> None:
-    """Through Arrow's buffers, as its own `to_numpy` imports pandas."""
-    is_date, first = pyarrow.types.is_timestamp(column.type), 0
-    for chunk in column.chunks:
-        span, (valid, data) = slice(first, first + len(chunk)), chunk.buffers()
-        stored = np.frombuffer(data, np.int64 if is_date else float, len(chunk), 8 * chunk.offset)
-        values[span], first = stored / 1e9 if is_date else stored, span.stop
-        if chunk.null_count:
-            bits = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")
-            flaws[span] = EMPTY * (1 - bits[chunk.offset :][: len(chunk)])
-            values[span][flaws[span] > 0] = np.nan
+def parse_cells(layout: Layout, column: Column, texts: list[str]) -> Part:
+    """The values and the flaws of some cells of one column."""
+    found = [layout.value(text, column) if text else None for text in texts]
+    flaws = [
+        0 if value is not None else WORD if text else EMPTY
+        for value, text in zip(found, texts, strict=True)
+    ]
+    return np.array(found, float), np.array(flaws, np.uint8)
+
+
+def rows_of(layout: Layout, text: str, line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, at full width, with its line. `text` starts at `line`."""
+    dialect, is_remark = layout.dialect, re.compile(layout.exporter.remarks).match
+    reader: Any = dialect.rows(
+        "\n" if is_remark(content) else content for content in io.StringIO(dialect.squeezed(text))
+    )
+    done = 0
+    for raw in reader:
+        at, done, row = line + done, reader.line_num, [cells.tidy(cell) for cell in raw]
+        # A note may have several lines, but not ones that are rows of the table.
+        inner = (content for cell in row for content in cell.split("\n")[1:])
+        if any(cells.is_value(content.split(dialect.delimiter)[0]) for content in inner):
+            name = layout.text.path.name
+            raise BlockError(f"line {at} of {name} opens a quotation that swallows rows.")
+        if any(row):
+            yield at, row + [""] * (len(layout.columns) - len(row))
+
+
+def check_width(layout: Layout, line: int, row: list[str]) -> None:
+    """Only a comment may follow the last column."""
+    width = len(layout.columns)
+    if any(row[width:]) and not row[width].startswith("#"):
+        raise BlockError(
+            f"line {line} of {layout.text.path.name} has {len(row)} cells, where the table has "
+            f"{width}. Correct it, or check `delimiter` and `decimal`."
+        )

@@ -1,308 +1,101 @@
-"""CSV and other text tables as recordings: which column is time, and what to do about gaps."""
+"""Tables as recordings: runs the stages, and picks the channels."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError
-from corrflow.runtime.block.signal import hertz
+from corrflow.runtime import BlockError, Calendar
 
 from ..arrays import along_time
+from ..endings import PARQUET
 from ..options import Options
-from ..recording import Recording, check_size, index_of, spans, version_of
-from ..timing import even_rate, usual_rate
-from . import words
-from .body import EMPTY, WORD, cell_at, read_body
-from .layout import Column, layout_of
-from .time_column import chosen_time, seconds_per_unit, without_unit
+from ..recording import Recording, spans, version_of
+from ..selection import check_one_rate, choices_of, chosen_channels
+from .body import read_body
+from .clock import Stamp, Times, best_times, counted, in_likely_order, rate_of
+from .grid import Sampled, filled, on_grid
+from .layout import find_layout
+from .roles import Roles, assign_roles, describe_roles
+from .table import EMPTY, Column, Table
+from .text import decode
 
-_UNEVEN = (
-    "Set `gaps` to interpolate{nan}, or give `rate` to take the rows as evenly spaced. If it is a "
-    "channel, set `time_column` to none."
-)
+Channels = dict[str, list[Column]]
+"""Each channel's column by its name. A complex channel has two."""
 
 
 def describe(path: Path, options: Options) -> Recording:
-    return _Table(path, options).recording()
+    table = _read_table(path, options)
+    roles = assign_roles(table, options)
+    if not roles.channels:
+        raise BlockError(
+            f"{path.name} has no column of numbers but its times. To take those for the signal, "
+            "choose none.",
+            parameter="time_column",
+        )
+    has_names = any(column.name for column in roles.channels)
+    # Bare numbers are an array, whose rows may be the channels.
+    is_array = len(roles.channels) > 1 and not (has_names or roles.stamps or roles.counter)
+    channels = _named(roles.channels) if is_array else _picked(roles, options)
+    columns = [column for parts in channels.values() for column in parts]
+    warnings = [*table.warnings, *roles.warnings, *_left_out(table)]
 
+    table, stamps = _rows_of(table, roles, columns)
+    table = _without_blank_rows(table, bool(stamps or roles.counter), options, warnings)
+    sampled, calendar, details = _sampled(table, roles, stamps, channels, options, warnings)
+    signals = sampled.signals
 
-class _Table:
-    def __init__(self, path: Path, options: Options):
-        self.path, self.options = path, options
-        self.layout = layout_of(path, options)
-        self.warnings = list(self.layout.warnings)
-        self.body = body = read_body(path, version_of(path), self.layout)
-        self.places = {
-            column: place
-            for place, column in enumerate(body.columns)
-            if column.kind != "empty" or not body.flaws[place].all()
-        }
-        """The columns that hold numbers, and where each is in the body."""
-        if body.flaws.all():
-            raise BlockError(f"{path.name} has no numbers with that mark.", parameter="decimal")
-        for column in self.layout.columns:
-            stated = self.layout.start is not None and column.name.lower() in ("start", "increment")
-            if column not in self.places and (column.name or column.kind == "text") and not stated:
-                self.warn(f"{column} holds no numbers, and is left out.")
-        self.rows: slice | NDArray[Any] = slice(None)
-        """The lines of the body that are samples."""
-        self.blank = self.find_rows()
+    def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
+        for span in spans(first, stop, (len(signals),)):
+            yield np.array([signal[span] for signal in signals]).T
 
-    def warn(self, message: str) -> None:
-        self.warnings.append(f"in {self.path.name}, {message}")
-
-    def line(self, sample: int) -> int:
-        row = sample + self.rows.start if isinstance(self.rows, slice) else self.rows[sample]
-        return self.layout.header_lines + 1 + int(row)
-
-    def values(self, column: Column) -> NDArray[Any]:
-        return self.body.values[self.places[column]][self.rows]  # type: ignore[no-any-return]
-
-    def find_rows(self) -> NDArray[Any]:
-        """Trim the ends of the table, and return the empty rows inside it."""
-        flaws = [self.body.flaws[place] for place in self.places.values()]
-        self.rows = slice(0, len(flaws[0]))
-        if not any(column.any() for column in flaws):
-            return np.empty(0, int)
-        worst, least = np.max(flaws, axis=0), np.min(flaws, axis=0)
-        stop = len(least) - int(np.argmin(least[::-1] > 0))
-        if (footer := stop + np.flatnonzero(worst[stop:] == WORD)).size:
-            line = self.line(footer[0])
-            if words.is_value(cell_at(self.path, self.layout, line, next(iter(self.places)))):
-                stop = int(footer[-1]) + 1  # numbers after all, with the other decimal mark
-            else:
-                self.warn(f"the text from line {line} on is left out.")
-        is_short = flaws[-1][-1] and stop > 1 and not flaws[-1][-2]
-        if self.body.is_cut and stop == len(least) and is_short:
-            stop -= 1
-            self.warn(f"the last line is truncated: {stop:,} of {stop + 1:,} rows are whole.")
-        is_blank = (least[:stop] == EMPTY) & (worst[:stop] == EMPTY)
-        first = int(np.argmin(is_blank))
-        self.rows = slice(first, stop)
-        return np.flatnonzero(is_blank[first:])
-
-    def skip_blank_rows(self, timed: bool) -> None:
-        """Without times to tell, an empty row may be a lost sample."""
-        assert isinstance(self.rows, slice)
-        if len(self.blank) and (timed or self.options.gaps == "refuse"):
-            if not timed:
-                self.warn(
-                    f"empty rows are passed over: {len(self.blank):,}, from line "
-                    f"{self.line(self.blank[0])} on. If they are lost samples, set `gaps`."
-                )
-            self.rows = np.delete(np.arange(self.rows.start, self.rows.stop), self.blank)
-
-    def find_time(self) -> Column | None:
-        """The column of times or of row numbers."""
-        if self.options.time_column != "auto":
-            column = chosen_time(self.layout, self.options)
-            if column and column not in self.places:
-                raise BlockError(f"{column} holds no numbers.", parameter="time_column")
-            return column
-        is_alone = len(self.places) == 1 and all(c.kind != "text" for c in self.layout.columns)
-        if is_alone or self.options.time_axis == "columns":
-            return None
-        named = [c for c in self.places if c.kind in ("clock", "date") or words.is_time(c.name)]
-        named = [column for column in named if column.kind != "date"] or named
-        if len(named) > 1:
-            listed = " and ".join(map(str, named))
-            raise BlockError(f"{listed} both look like time. Choose one.", parameter="time_column")
-        if named:
-            return named[0]
-        if len(self.layout.columns) > 64:
-            return None
-        for column in self.places:
-            name, is_first = column.name, column is next(iter(self.places))
-            likely = words.MAYBE_TIME.fullmatch(name) or words.COUNTER.fullmatch(name)
-            if not (likely or is_first):
-                continue
-            values = self.values(column)[:10_000]
-            values = values[np.isfinite(values)]
-            if len(values) < (2 if likely else 3) or not (np.diff(values) > 0).all():
-                continue
-            is_even = even_rate(values) is not None
-            if (is_first and words.seconds_in(column.unit)) or (
-                likely and (is_even or len(values) >= 4)
-            ):
-                return column
-            if not name and (is_even or len(values) >= 8):
-                self.warn(f"{column} rises, and is not taken for a channel. `time_column` decides.")
-                return column
-            if is_even:
-                self.warn(f"{column} rises evenly. If it is time, name it in `time_column`.")
-        return None
-
-    def counts_rows(self, column: Column) -> bool:
-        if self.options.time_unit != "auto" or self.options.time_column != "auto":
-            return False
-        if words.is_time(column.name) or words.seconds_in(column.unit) or column.kind != "number":
-            return False
-        start = self.values(column)[:100]
-        steps_by_one = len(start) > 1 and start[0].is_integer() and np.median(np.diff(start)) == 1
-        return bool(words.COUNTER.fullmatch(column.name) or steps_by_one)
-
-    def numbers_rows(self, column: Column) -> bool:
-        """As spreadsheets and pandas do, ahead of the times."""
-        could = column.index == 0 and (not column.name or words.COUNTER.fullmatch(column.name))
-        return bool(could and (np.diff(self.values(column)) == 1).all())
-
-    def checked(self, column: Column, remedy: str) -> NDArray[Any]:
-        """A column's values, unless it has a cell without a number and a `remedy` is given."""
-        flaws = self.body.flaws[self.places[column]][self.rows]
-        if count := int(np.count_nonzero(flaws)):
-            line = self.line(int(np.argmax(flaws > 0)))
-            cell = cell_at(self.path, self.layout, line, column)
-            found = f"{cell!r:.60} in {column}" if cell else f"an empty cell in {column}"
-            found += f", one of {count:,} without a number" * (count > 1)
-            if remedy:
-                hint = " If that is a number, set `decimal`." * words.is_value(cell)
-                hint += " If it is a heading, set `header_lines`." * (line < 200 and cell.isalpha())
-                raise BlockError(f"line {line} of {self.path.name} has {found}. {remedy}{hint}")
-            self.warn(f"line {line} has {found}; `gaps` is {self.options.gaps}.")
-        return self.values(column)
-
-    def recording(self) -> Recording:
-        options, layout = self.options, self.layout
-        time = self.find_time()
-        self.skip_blank_rows(timed=time is not None)
-        columns = [c for c in self.places if c is not time and c.kind != "date"]
-        if time and len(columns) > 1 and self.numbers_rows(columns[0]):
-            del columns[0]
-        if not (channels := _channels(columns)):
-            raise BlockError(
-                f"{self.path.name} has no column of numbers but its times. To take those for the "
-                "signal, choose none.",
-                parameter="time_column",
-            )
-        has_names = any(columns[0].name for columns in channels.values())
-        # Bare numbers are an array, whose rows may be the channels.
-        is_array = not (has_names or time) and len(channels) > 1
-        if picks := options.channel is not None and not (options.iq or is_array):
-            assert options.channel is not None
-            names = list(channels)
-            name = names[index_of(without_unit(options.channel, names), names)]
-            channels = {name: channels[name]}
-        remedy = "Correct it, or set `gaps` to nan or interpolate." * (options.gaps == "refuse")
-        signals = []
-        for real, *imaginary in channels.values():
-            signals.append(self.checked(real, remedy))
-            for column in imaginary:
-                signals[-1] = signals[-1].astype(complex)
-                signals[-1].imag = self.checked(column, remedy)
-
-        rate, start, details = layout.rate, layout.start or 0.0, {"layout": str(layout)}
-        if time:
-            rate, start, signals = self.on_clock(time, signals)
-            details["row numbers" if self.counts_rows(time) else "time"] = str(time)
-        elif options.gaps == "interpolate":
-            index = np.arange(len(signals[0]))
-            signals = [_interpolated(index, index, signal) for signal in signals]
-
-        def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
-            for span in spans(first, stop, (len(signals),)):
-                yield np.array([signal[span] for signal in signals]).T
-
-        if is_array:
-            array = np.array(signals).T
-            turned = along_time(self.path, array.shape, array.dtype, array.__getitem__, options)
-            return dataclasses.replace(
-                turned, rate=rate, warnings=self.warnings, details=details, memory=array.nbytes
-            )
-        return Recording(
+    if is_array:
+        array = np.array(signals).T
+        recording = along_time(path, array.shape, array.dtype, array.__getitem__, options)
+    else:
+        recording = Recording(
             len(signals[0]),
             np.result_type(*{signal.dtype for signal in signals}),
             (len(signals),),
             read,
-            rate,
-            start,
-            list(channels) * has_names,
-            [columns[0].unit for columns in channels.values()],
-            self.warnings,
-            details,
-            picked=picks,
-            memory=self.body.values.nbytes,
+            channels=list(channels) if has_names else (),
+            units=[parts[0].unit for parts in channels.values()],
+            picked=True,
         )
-
-    def on_clock(
-        self, column: Column, signals: list[NDArray[Any]]
-    ) -> tuple[float | None, float, list[NDArray[Any]]]:
-        """The rate, the start, and the signals at even steps."""
-        options, layout, counts = self.options, self.layout, self.counts_rows(column)
-        remedy = "Correct it, or give `rate` to take the rows as evenly spaced."
-        ignore = options.rate and options.gaps == "refuse"
-        times = self.checked(column, "" if ignore else remedy)
-        if counts:
-            unit = 1 / layout.rate if layout.rate else 1.0
-        else:
-            unit = seconds_per_unit(self.path, column, times, options, self.warnings)
-        start = float(times[0]) * unit if np.isfinite(times[0]) and column.kind != "date" else 0.0
-        start += (layout.start or 0.0) * counts
-        if len(times) < 2:
-            return layout.rate, start, signals
-        if (pace := even_rate(times)) is None and ignore:
-            self.warn(f"{column} is uneven; the rows are taken as {hertz(options.rate or 1)}.")
-            return options.rate, start, signals
-        if pace is None:
-            pace, signals = self.regrid(column, times, signals, None if counts else unit)
-        elif options.gaps == "interpolate":
-            signals = [_interpolated(times, times, signal) for signal in signals]
-        if counts:
-            return layout.rate and layout.rate * pace, start, signals
-        return pace if unit == 1 else float(f"{pace / unit:.15g}"), start, signals
-
-    def regrid(
-        self, column: Column, times: NDArray[Any], signals: list[NDArray[Any]], unit: float | None
-    ) -> tuple[float, list[NDArray[Any]]]:
-        """Put unevenly spaced rows at even steps, as `gaps` says."""
-        gaps, rate, steps = self.options.gaps, self.options.rate, np.diff(times)
-
-        def refusal(index: int, fault: str, remedy: str) -> BlockError:
-            return BlockError(
-                f"the time steps of {self.path.name} are uneven: at line {self.line(index + 1)}, "
-                f"{column} goes from "
-                f"{times[index]:.12g} to {times[index + 1]:.12g}{fault}. {remedy}"
-            )
-
-        if not (rising := (steps > 0) & (steps < np.inf)).all():
-            remedy = (
-                "Correct it, or give `rate` and leave `gaps` to take the rows as evenly spaced."
-            )
-            raise refusal(int(np.argmin(rising)), "", remedy)
-        pace = rate * unit if rate and unit else usual_rate(times)
-        places = (times - times[0]) * pace
-        slots = np.rint(places)
-        on_grid = np.abs(places - slots).max() < 0.4 and np.diff(slots).min() > 0
-        if gaps == "refuse" or (gaps == "nan" and not on_grid):
-            worst = int(np.argmax(np.abs(steps * pace - 1)))
-            remedy = _UNEVEN.format(nan=" or nan" * bool(on_grid))
-            raise refusal(worst, f", where the usual step is {1 / pace:.6g}", remedy)
-        length = int(slots[-1] if on_grid else places[-1]) + 1
-        check_size(self.path, length * len(signals))
-        self.warn(f"{len(times):,} unevenly spaced rows give {length:,} samples; `gaps` is {gaps}.")
-        if gaps == "interpolate":
-            # Times that are off the grid only by rounding should leave their values as they are.
-            places = slots if np.abs(places - slots).max() < 0.02 else places
-            return pace, [_interpolated(np.arange(length), places, signal) for signal in signals]
-        filled = np.full((len(signals), length), np.nan, np.result_type(*signals))
-        filled[:, slots.astype(int)] = signals
-        return pace, list(filled)
+    return dataclasses.replace(
+        recording,
+        rate=sampled.rate,
+        start=sampled.start,
+        calendar=calendar,
+        warnings=[f"in {path.name}, {warning}" for warning in warnings if warning],
+        details={**table.details, **details},
+        memory=sum(values.nbytes for values in [*table.values.values(), *signals]),
+    )
 
 
-def _interpolated(wanted: NDArray[Any], times: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-    known = ~np.isnan(values)
-    if not known.any():
-        return np.full(len(wanted), np.nan)
-    return np.asarray(np.interp(wanted, times[known], values[known]))
+def _read_table(path: Path, options: Options) -> Table:
+    if path.suffix.lower() in PARQUET:
+        from .parquet import read_parquet  # its library is slow to import
+
+        return read_parquet(path, version_of(path))
+    layout = find_layout(decode(path, options), options)
+    return in_likely_order(layout, options, lambda layout: read_body(layout, version_of(path)))
 
 
-def _channels(columns: list[Column]) -> dict[str, list[Column]]:
-    """Each channel's name, made unique, and its column; `y_real` and `y_imag` make one."""
+def _left_out(table: Table) -> Iterator[str]:
+    for column in table.columns:
+        is_expected = column.is_aside or (column.kind == "empty" and column.name in ("", "X_Value"))
+        if column not in table.values and not is_expected:
+            yield f"{column} holds no numbers, and is left out."
+
+
+def _named(columns: Sequence[Column]) -> Channels:
+    """Names are made unique, and `y_real` and `y_imag` make one channel."""
     by_name = {column.name: column for column in columns}
-    channels: dict[str, list[Column]] = {}
+    channels: Channels = {}
     for column in columns:
         stem, _, part = column.name.rpartition("_")
         pair = [by_name.get(f"{stem}_real"), by_name.get(f"{stem}_imag")]
@@ -316,3 +109,120 @@ def _channels(columns: list[Column]) -> dict[str, list[Column]]:
             name = f"{wanted} {copy}"
         channels[name] = list(filter(None, pair)) if is_part else [column]
     return channels
+
+
+def _picked(roles: Roles, options: Options) -> Channels:
+    """The channels that the user asks for. A counter or a clock can be had by its name."""
+    channels, choices = _named(roles.channels), choices_of(options)
+    for column in roles.spare:
+        if column.name not in channels and {column.name, column.heading} & {*choices} - {""}:
+            channels[column.name] = [column]
+    names, titles = list(channels), [parts[0].heading for parts in channels.values()]
+    return {names[n]: channels[names[n]] for n in chosen_channels(options, names, titles)}
+
+
+def _rows_of(table: Table, roles: Roles, columns: Sequence[Column]) -> tuple[Table, list[Stamp]]:
+    """The rows that belong to some channels, and the stamps that tell their times."""
+    if len(roles.stamps) < 2 or (stamps := roles.stamps_of(columns[0])) == roles.stamps:
+        return table, roles.stamps
+    own = table.values[stamps[0].first]
+    tolerance = abs(own[1] - own[0]) / 10 if len(own) > 1 else 0
+    for column in columns[1:]:
+        times = table.values[roles.stamps_of(column)[0].first]
+        if not np.allclose(times, own, rtol=0, atol=tolerance, equal_nan=True):
+            raise BlockError(
+                f"{columns[0]} and {column} of {table.path.name} have different times. Choose "
+                f"from: {', '.join(_named(roles.channels))}.",
+                parameter="channel",
+            )
+    # A channel with fewer samples ends above the others.
+    table = table.only([*stamps[0].parts.values(), *columns])
+    is_blank = np.min(list(table.flaws.values()), axis=0) > 0
+    return table.rows(slice(len(table) - int(np.argmin(is_blank[::-1])))), stamps
+
+
+def _without_blank_rows(
+    table: Table, is_timed: bool, options: Options, warnings: list[str]
+) -> Table:
+    """Without times to tell, an empty row may be a lost sample."""
+    if not all(flaws.any() for flaws in table.flaws.values()):
+        return table
+    is_blank = np.all([flaws == EMPTY for flaws in table.flaws.values()], axis=0)
+    if not is_blank.any() or not (is_timed or options.gaps == "refuse"):
+        return table
+    if not is_timed:
+        warnings.append(
+            f"empty rows are passed over: {is_blank.sum():,}, from line "
+            f"{table.lines[int(np.argmax(is_blank))]} on. If they are lost samples, set `gaps`."
+        )
+    return table.rows(~is_blank)
+
+
+def _signals(
+    table: Table, channels: Channels, options: Options, warnings: list[str]
+) -> list[NDArray[Any]]:
+    for column in (column for parts in channels.values() for column in parts):
+        if options.gaps == "refuse":
+            table.require_numbers(column, "Correct it, or set `gaps` to nan or interpolate.")
+        elif flaw := table.first_flaw(column):
+            warnings.append(f"line {flaw[0]} has {flaw[2]}; `gaps` is {options.gaps}.")
+    parts = ([table.values[column] for column in parts] for parts in channels.values())
+    return [p[0] if len(p) == 1 else np.column_stack(p).view(complex)[:, 0] for p in parts]
+
+
+def _sampled(
+    table: Table,
+    roles: Roles,
+    stamps: Sequence[Stamp],
+    channels: Channels,
+    options: Options,
+    warnings: list[str],
+) -> tuple[Sampled, Calendar | None, dict[str, str]]:
+    """The channels at even steps, their calendar, and what was decided, for people."""
+    columns = [parts[0] for parts in channels.values()]
+    check_one_rate(table.path, list(channels), [column.rate for column in columns])
+    stated, details = columns[0].rate, {}
+    times, used = _times(table, roles, stamps, stated, options)
+    if times and times.calendar and len(table) > 1 and (np.diff(times.values) < 0).all():
+        details["order"] = "the newest row is first"
+        table = table.rows(slice(None, None, -1))
+        times = dataclasses.replace(times, values=times.values[::-1])
+    signals = _signals(table, channels, options, warnings)
+    if times:
+        sampled = on_grid(table, times, signals, stated, options)
+        warnings += [times.doubt, sampled.warning]
+        role = "time" if times.unit else "row numbers"
+        details[role] = ", ".join(filter(None, [times.source, times.meaning]))
+    else:
+        sampled = Sampled(filled(signals, options), stated, table.start or 0.0)
+    if stated and stated == sampled.rate:
+        details["rate"] = "stated in the heading"
+    details |= describe_roles(roles, [*used, *columns])
+    return sampled, times.calendar if times else None, details
+
+
+def _times(
+    table: Table, roles: Roles, stamps: Sequence[Stamp], stated: float | None, options: Options
+) -> tuple[Times | None, list[Column]]:
+    """The times of the rows, and the columns that they come from."""
+    counts = counted(table, roles.counter) if roles.counter else None
+    if counts and np.count_nonzero(np.diff(counts.values) == 0) > len(table) / 4:
+        counts = None  # it counts packets, and not rows
+    times, used = counts, [roles.counter] if counts and roles.counter else []
+    if stamps:
+        stamp, stamped = best_times(table, stamps, options)
+        # A counter shows lost samples exactly, where ragged stamps only hint at them.
+        if counts and stated and not rate_of(stamped) and _agree(counts, stamped, stated):
+            return counts, used
+        times, used = stamped, list(stamp.parts.values())
+    if not (options.rate and options.gaps == "refuse"):
+        for column in used:
+            remedy = "Correct it, or give `rate` to take the rows as evenly spaced."
+            table.require_numbers(column, remedy)
+    return times, used
+
+
+def _agree(counts: Times, stamped: Times, rate: float) -> bool:
+    """A counter that wraps round can hide a long pause, which the stamps then show."""
+    lag = stamped.seconds - counts.seconds / rate
+    return bool(np.abs(np.diff(lag)).max(initial=0) < 1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import dataclasses
 import io
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from corrflow.runtime import BlockError, Signal
 from corrflow.runtime.spreadsheet import as_text
 
 from ..recording import Target, Write
+from .arrow import to_arrow
 
 
 def check(target: Target) -> None:
@@ -25,10 +27,14 @@ def check(target: Target) -> None:
 
 def _columns(items: NDArray[Any], signal: Signal, first: int) -> Iterator[tuple[str, NDArray[Any]]]:
     columns, unit = [(name, items[name]) for name in signal.dtype.names or ()], ""
+    if signal.is_events and signal.calendar:
+        period = signal.period if signal.rate else 0.0
+        columns.append(("date", signal.calendar.text(items["time"], period)))
     if not signal.is_events:
         if signal.rate:
-            yield "time", signal.start + np.arange(first, first + len(items)) / signal.rate
-        elif signal.start:  # such as years, or the place of a forecast
+            times = signal.start + np.arange(first, first + len(items)) / signal.rate
+            yield ("date", _dates(signal, times)) if signal.calendar else ("time", times)
+        elif signal.start:  # such as the place of a forecast
             yield "sample", signal.start + np.arange(first, first + len(items)) * signal.period
         names = signal.channel_names if signal.axes else [f"y{n}" for n in signal.channel_names]
         names, unit = names if signal.shape else ["y"], signal.unit and f" ({signal.unit})"
@@ -49,6 +55,18 @@ def _columns(items: NDArray[Any], signal: Signal, first: int) -> Iterator[tuple[
             yield name + unit, column.astype(np.uint8) if column.dtype.kind == "b" else column
 
 
+def _dates(signal: Signal, times: NDArray[Any]) -> NDArray[Any]:
+    """The detail of the dates must suit the first sample as well as the step."""
+    assert signal.calendar
+    epoch: Any = signal.calendar.dates(signal.start)[()]
+    steps = signal.start / signal.period
+    if abs(steps - round(steps)) < 1e-6 or signal.calendar.day_of_month:
+        return signal.calendar.text(times, signal.period)
+    return dataclasses.replace(signal.calendar, epoch=epoch).text(
+        times - signal.start, signal.period
+    )
+
+
 def _lines(rows: Iterable[Iterable[str]]) -> bytes:
     text = io.StringIO()
     for row in map(list, rows):
@@ -57,12 +75,6 @@ def _lines(rows: Iterable[Iterable[str]]) -> bytes:
         quoting: Any = csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
         csv.writer(text, lineterminator="\n", quoting=quoting).writerow(row)
     return text.getvalue().encode()
-
-
-def _arrow(column: NDArray[Any]) -> Any:
-    """Through a buffer, as Arrow's own `array` imports pandas."""
-    buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(column))]
-    return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), buffers)
 
 
 @contextlib.contextmanager
@@ -78,8 +90,9 @@ def writer(target: Target) -> Iterator[Write]:
             cells = [map(as_text, c) if c.dtype.kind == "U" else c.astype(str) for c in columns]
             file.write(_lines(zip(*cells, strict=True)))
         else:
-            batch = pyarrow.RecordBatch.from_arrays([*map(_arrow, columns)], names)
-            pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(include_header=False))
+            batch = pyarrow.RecordBatch.from_arrays([*map(to_arrow, columns)], names)
+            options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+            pyarrow.csv.write_csv(batch, file, options)
 
     with target.draft().open("wb") as file:
         file.write(_lines([map(as_text, names)]))

@@ -8,7 +8,6 @@ import pytest
 
 from corrflow.blocks import FileSink, FileSource
 from corrflow.blocks.files import formats
-from corrflow.blocks.files.options import Options
 from corrflow.blocks.files.tables import body
 from corrflow.runtime import BlockError, InputError
 
@@ -16,17 +15,6 @@ VALUES = [[1.5, -2.25], [1234.5, 3], [0.125, 4.5], [-7.75, 1e6], [2.5, 0.001]]
 BODY = "".join(f"{n / 1000},{a},{b}\n" for n, (a, b) in enumerate(VALUES))
 CLEAN = "time,left,right\n" + BODY
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        recording = formats.describe(path, Options(**options))
-        return recording, np.concatenate(list(recording.read(0, recording.length)))
-
-    return read
 
 
 SAME = {
@@ -183,8 +171,7 @@ HOLE = "time,a,b\n0,0,7\n0.1,,8\n0.2,2,9\n"
         ("time (ticks),a\n0,1\n5,2\n", "time_unit", {"time_unit": "ms"}, [1, 2]),
         ("time,zeit\n0,1\n1,3\n", "time_column", {"time_column": "time"}, [1, 3]),
         ("5,1\nname,b\n1.5,2\n0,1\n", "header_lines", {"header_lines": 2}, [[1.5, 2], [0, 1]]),
-        (CLEAN.encode("utf-16"), "encoding", {"encoding": "utf-16"}, VALUES),
-        ("t (µs),a\n0,1\n5,2\n".encode("cp1252"), "time_unit", {"encoding": "cp1252"}, [1, 2]),
+        (CLEAN.encode("utf-16-le"), "encoding", {"encoding": "utf-16-le"}, VALUES),
     ],
 )
 def test_a_doubt_names_the_setting_that_decides(tmp_path, read, text, said, options, expected):
@@ -205,7 +192,7 @@ def test_a_doubt_names_the_setting_that_decides(tmp_path, read, text, said, opti
         ("time,a,b\n" + "".join(f"{n},1,{'3' * (n > 1500)}\n" for n in range(2000)), "'b'"),
         ("".join(f"{n % 3}.5,{'' if n % 10 else 3}\n" for n in range(100)), "empty cell"),
         ("time,a\n0,1.5 V\n0.5,2 V\n", "no column of numbers"),
-        ("time,a\n1700000000000,1\n1700000000010,2\n", "too large for seconds"),
+        ("time,a\n5700000000000,1\n5700000000010,2\n", "too large for seconds"),
         ("a,b\n" + "1.5,2\n" * 2000 + "1,234.5,2\n", "line 2002 .* 3 cells"),
         ("a,b\n" + "1.5,2\n" * 2000 + "a,b\n1,2\n", "line 2002 .*'a'"),
         ('a,note\n1.5,"open\n2,x\n3,x\n', "swallows rows"),
