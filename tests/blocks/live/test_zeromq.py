@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 import stand_ins
+import zmq
 from stand_ins import SAMPLES, free_address
 
 from corrflow.blocks import ConstantSource, ZeroMQSink, ZeroMQSource
@@ -87,6 +88,48 @@ def test_gnu_radio_s_tags_are_not_taken_for_samples(radio):
         execute(ZeroMQSource(address=address, pattern="pull", length=9))
 
 
+def test_gnu_radio_s_key(radio, tmp_path):
+    address, path = free_address(), tmp_path / "iq"
+    chain = f"zeromq.sub_source(8, 1, '{address}', key='iq'), blocks.file_sink(8, '{path}')"
+    then = f"top.start()\nwhile chain[1].nitems_read(0) < {len(IQ)}: time.sleep(0.01)\n"
+    with radio(chain, then + "top.stop(); top.wait(); chain[1].close()") as process:
+        with pytest.raises(RunError, match="key: a receiver takes only the key 'iq'"):
+            execute(player(IQ, "iq"), ZeroMQSink(address=address))
+        execute(player(IQ, "iq"), ZeroMQSink(address=address, key="iq"))
+        assert process.wait(20) == 0
+    np.testing.assert_array_equal(np.fromfile(path, "<c8"), IQ)
+
+
+def test_a_peer_of_the_wrong_pattern_is_named():
+    with stand_ins.publisher([]) as address:
+        with pytest.raises(RunError, match=r"pattern: .* not a PUSH socket"):
+            execute(ZeroMQSource(address=address, pattern="pull", length=9))
+        with pytest.raises(RunError, match=r"pattern: .* not a PULL socket"):
+            execute(player(IQ, "iq"), ZeroMQSink(address=address, pattern="push", bind=False))
+
+
+def test_a_blocked_subscriber_keeps_to_its_limit(monkeypatch):
+    monkeypatch.setattr(streams, "BACKLOG_BYTES", 2**20)
+    with zmq.Context() as context, context.socket(zmq.XPUB) as sender:
+        sender.linger, sender.xpub_nodrop, sender.sndhwm = 0, 1, 4
+        sender.sndtimeo = sender.rcvtimeo = 20_000
+        port = sender.bind_to_random_port("tcp://127.0.0.1")
+
+        def flood():
+            sender.recv()
+            for _ in range(300):
+                sender.send(bytes(2**20))
+
+        (thread := threading.Thread(target=flood)).start()
+        stream = ZeroMQSource(address=f"tcp://127.0.0.1:{port}").stream()
+        stream(1)
+        thread.join()
+        time.sleep(0.2)
+        # All but what the backlog and the queues of both sockets can hold is counted as lost.
+        with pytest.warns(UserWarning, match=r"fell behind: 2[5-9]\d overruns"):
+            stream.finish()
+
+
 def test_the_defaults_stay_on_this_computer():
     for block in ZeroMQSource(), ZeroMQSink():
         assert block.address.startswith("tcp://127.0.0.1:")
@@ -105,17 +148,6 @@ def test_a_port_in_use_is_named():
 def test_a_message_of_another_type_is_refused():
     with stand_ins.publisher([bytes(12)]) as address, pytest.raises(RunError, match="sample_type"):
         execute(ZeroMQSource(address=address, sample_type="complex64", length=9))
-
-
-def test_a_subscriber_that_falls_behind_counts_overruns(monkeypatch):
-    monkeypatch.setattr(streams, "BACKLOG_BYTES", 4000)
-    with stand_ins.publisher(np.split(SAMPLES, 100)) as address:
-        stream = ZeroMQSource(address=address).stream()
-        stream(600)
-        time.sleep(0.3)
-        stream(600)
-        with pytest.warns(UserWarning, match="fell behind"):
-            stream.finish()
 
 
 @pytest.mark.parametrize("pattern", ["pub", "push"])
