@@ -91,7 +91,10 @@ def _(block, x):
         f"filter.rational_resampler_{t}({up}, {down}, {taps.tolist()})" for t in ("fff", "ccf")
     )
     return {
-        "SciPy resample_poly": Same(lambda: signal.resample_poly(x, up, down, window=taps)),
+        # The gains of its phases differ from 1 by up to a thousandth.
+        "SciPy resample_poly": Same(
+            lambda: signal.resample_poly(x, up, down, window=taps, padtype="edge"), tolerance=5e-3
+        ),
         **gnuradio("rational_resampler", x, *chains),
     }
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,21 +13,48 @@ from corrflow.runtime.arrays import read_only, shared_copy
 from corrflow.runtime.simd import LANES, load, total
 
 _MAX_FACTOR = 2**14
+_MAX_TERM = 2**20  # of the ratio that stands for a measured rate, such as 130.000333 Hz
+_SAME_RATE = 1e-9  # a thousandth of a sample in a million
 Up = Annotated[int, Param("Whole factor by which the rate is raised", ge=1, le=_MAX_FACTOR)]
 Down = Annotated[int, Param("Whole factor by which the rate is lowered", ge=1, le=_MAX_FACTOR)]
 
 
+class _Phases(NamedTuple):
+    """A polyphase filter, for the outputs of one step."""
+
+    taps: NDArray[np.float64]
+    """A row for each phase."""
+    rows: NDArray[np.int64]
+    """Where each output's row starts in the flattened taps."""
+    firsts: NDArray[np.int64]
+    """Each output's first input, counting from the start of the history."""
+    history: int
+
+
 @functools.lru_cache(8)
-def _phases(up: int, down: int, lobes: int, beta: float) -> tuple[NDArray[Any], NDArray[Any], int]:
-    """For each output of a step, its taps and its first input; and the history that they need."""
-    half = lobes * max(up, down) if up != down else 0
-    taps = np.sinc(np.arange(-half, half + 1) / max(up, down)) * np.kaiser(2 * half + 1, beta)
-    taps = np.append(taps * up / taps.sum(), 0)
-    centres = np.arange(up) * down
-    firsts = -((half - centres) // up)
-    width = math.ceil((2 * half // up + 1) / LANES) * LANES
-    places = (firsts[:, None] + np.arange(width)) * up - centres[:, None] + half
-    return taps[places.clip(max=len(taps) - 1)].ravel(), firsts - firsts[0], int(-firsts[0])
+def _phases(up: int, down: int, lobes: int, beta: float) -> _Phases:
+    """Beyond `_MAX_FACTOR`, each output takes the nearest of that many phases in a lobe."""
+    count = min(up, math.ceil(_MAX_FACTOR * up / max(up, down)))
+    lobe = count * max(up, down) / up  # this and `half` count phases
+    half = lobes * lobe if up != down else 0.5
+    width = math.ceil((2 * half // count + 1) / LANES) * LANES
+    leads = np.ceil((np.arange(count) - half) / count).astype(int)
+    distances = (leads[:, None] + np.arange(width)) * count - np.arange(count)[:, None]
+    window = np.i0(beta * np.sqrt(np.maximum(1 - (distances / half) ** 2, 0)))
+    taps = np.where(np.abs(distances) <= half, np.sinc(distances / lobe) * window, 0)
+    taps /= taps.sum(axis=1, keepdims=True)  # or an offset would come out with a ripple
+    inputs, phases = np.divmod(np.rint(np.arange(up) * (down * count / up)).astype(int), count)
+    firsts = inputs + leads[phases]
+    return _Phases(taps, read_only(phases * width), read_only(firsts - leads[0]), int(-leads[0]))
+
+
+def _simplest_ratio(wanted: float, is_live: bool) -> Fraction:
+    """A step waits for as many samples as the denominator, so a live signal gets a small one."""
+    for largest in (_MAX_FACTOR,) if is_live else (_MAX_FACTOR, 2**16, 2**18, _MAX_TERM):
+        ratio = Fraction(wanted).limit_denominator(max(int(largest / max(wanted, 1)), 1))
+        if math.isclose(ratio, wanted, rel_tol=_SAME_RATE):
+            break
+    return ratio
 
 
 class _Polyphase(Block, smears=True):
@@ -41,22 +68,26 @@ class _Polyphase(Block, smears=True):
 
     hop: int = state()
     taps: NDArray[Any] = state()
+    width: int = state()
+    rows: NDArray[np.int64] = state()
     firsts: NDArray[np.int64] = state()
 
     def convert(self, x: Inlet, y: Outlet, ratio: Fraction) -> None:
         y.per_step, self.hop = ratio.as_integer_ratio()
-        taps, firsts, x.history = _phases(y.per_step, self.hop, self.lobes, self.beta)
-        self.firsts = read_only(firsts)
-        self.taps, x.hop = shared_copy(taps, x.real_dtype), self.hop
-        x.lookahead = max(int(self.firsts[-1]) + len(taps) // y.per_step - x.history - x.hop, 0)
+        taps, self.rows, self.firsts, x.history = _phases(
+            y.per_step, self.hop, self.lobes, self.beta
+        )
+        self.taps, self.width = shared_copy(taps.ravel(), x.real_dtype), taps.shape[1]
+        x.hop, x.pad = self.hop, "edge"
+        x.lookahead = max(int(self.firsts[-1]) + self.width - x.history - x.hop, 0)
 
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
-        taps, firsts, hop = self.taps, self.firsts, self.hop
-        up, width = len(firsts), len(taps) // len(firsts)
+        taps, rows, firsts, hop, width = self.taps, self.rows, self.firsts, self.hop, self.width
+        up = len(firsts)
         for step in range(len(y) // up):
             for phase in range(up):
-                first, row = step * hop + firsts[phase], phase * width
+                first, row = step * hop + firsts[phase], rows[phase]
                 sums = load(x, first) * load(taps, row)
                 for k in range(LANES, width, LANES):
                     sums += load(x, first + k) * load(taps, row + k)
@@ -64,7 +95,10 @@ class _Polyphase(Block, smears=True):
 
 
 class Resample(_Polyphase, examples=[{"up": 3, "down": 2}, {"new_rate": 4410}]):
-    """Change the sample rate, without delay or aliasing, as scipy.signal.resample_poly does.
+    """Change the sample rate without delay or aliasing, with the filter of SciPy's resample_poly.
+
+    The signal is taken to stay at its first and last value beyond its ends, so an offset passes
+    unchanged. The two rates need not have a simple ratio.
 
     >>> len(Resample(new_rate=16000)(np.zeros(441), rate=44100))
     160
@@ -81,15 +115,17 @@ class Resample(_Polyphase, examples=[{"up": 3, "down": 2}, {"new_rate": 4410}]):
         ratio = Fraction(self.up, self.down)
         if self.new_rate:
             wanted = self.new_rate / x.rate
-            ratio = Fraction(wanted).limit_denominator(max(int(_MAX_FACTOR / max(wanted, 1)), 1))
-            if ratio > _MAX_FACTOR or not math.isclose(ratio, wanted, rel_tol=1e-6):
+            if not 1 / _MAX_FACTOR <= wanted <= _MAX_FACTOR:
                 raise BlockError(
-                    f"is no ratio of whole numbers up to {_MAX_FACTOR:,} to {x.rate:.9g} Hz. "
-                    "Resample in two steps, or give up and down.",
+                    f"differs from {x.rate:.9g} Hz by a factor of over {_MAX_FACTOR:,}. Resample "
+                    "in two steps.",
                     parameter="new_rate",
                 )
-            if math.isclose(ratio, wanted, rel_tol=1e-12):
+            ratio = _simplest_ratio(wanted, x.signal.endless)
+            if math.isclose(ratio, wanted, rel_tol=_SAME_RATE):
                 y.rate = self.new_rate
+            else:
+                self.context.warn(f"the nearest rate that it can give is {x.rate * ratio:.12g} Hz.")
         self.convert(x, y, ratio)
 
 

@@ -114,11 +114,34 @@ def test_a_tone_passes_undelayed_and_another_is_stopped(block, passed, stopped):
 def test_resampling(x, up, down, dtype):
     x = as_type(x, dtype)
     y = blocks.Resample(new_rate=RATE * up / down)(x, rate=RATE)
-    assert_allclose(y, signal.resample_poly(x, up, down), atol=1e-5 if dtype == "F" else 1e-12)
+    # Each phase of SciPy's filter has a slightly different gain, which ours divides out.
+    gains = signal.resample_poly(np.ones(len(x)), up, down, padtype="edge")
+    expected = signal.resample_poly(x, up, down, padtype="edge") / gains
+    assert_allclose(y, expected, atol=1e-5 if dtype == "F" else 1e-12)
 
 
 def test_decimation(x):
-    assert_allclose(blocks.Decimate(factor=9)(x), signal.resample_poly(x, 1, 9), atol=1e-12)
+    expected = signal.resample_poly(x, 1, 9, padtype="edge")
+    assert_allclose(blocks.Decimate(factor=9)(x), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("new_rate", [50, 150, 44.1, 130.000333])
+@pytest.mark.parametrize("length", [1, 200])
+def test_an_offset_is_resampled_to_itself(new_rate, length):
+    assert_allclose(
+        blocks.Resample(new_rate=new_rate)(np.full(length, 100.0), rate=100), 100, 1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("rate", "new_rate"), [(130.000333, 250), (130.000333, 130), (999.9871, 50)]
+)
+def test_a_measured_rate_is_resampled_without_drift(rate, new_rate):
+    x = np.sin(2 * np.pi * 9 * np.arange(300_000) / rate)
+    y = blocks.Resample(new_rate=new_rate, beta=10)(x, rate=rate)
+    assert abs(len(y) - len(x) * new_rate / rate) <= 1
+    expected = np.sin(2 * np.pi * 9 * np.arange(len(y)) / new_rate)
+    assert_allclose(y[50:-50], expected[50:-50], atol=2e-4)
 
 
 def test_frequency_shift_stays_continuous_through_a_change(x):
