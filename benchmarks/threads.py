@@ -1,6 +1,8 @@
 """Heavy blocks on two threads against one, whose output they must equal."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from executor import chain
@@ -8,6 +10,9 @@ from harness import heading, race, row
 from signals import Signals
 
 from corrflow import blocks
+from corrflow.runtime import Flowgraph
+
+FOLDER = tempfile.TemporaryDirectory()
 
 
 def on_threads(count, work):
@@ -37,6 +42,31 @@ def clicked_tones(length):
     return tones + 0.02 * random.standard_normal(length) + clicks
 
 
+def running(graph):
+    return lambda: graph.run().results
+
+
+def filters(kind, length=20_000_003):
+    graph = Flowgraph()
+    source = blocks.GaussianNoise(length=length, rate=48_000, dtype="float32")
+    if kind == "file":
+        np.save(path := Path(FOLDER.name, f"{length}.npy"), source())
+        source = blocks.FileSource(path=path, rate=48_000)
+    stages = [blocks.LowPass(cutoff=20_000 - 1000 * n, zero_phase=False) for n in range(6)]
+    graph.connect(*map(graph.add, (source, *stages, blocks.NullSink())))
+    return running(graph)
+
+
+def adaptive_filters(length=3_000_017):
+    graph = Flowgraph()
+    x, desired = (graph.add(blocks.GaussianNoise(length=length)) for _ in range(2))
+    for _ in range(2):
+        adaptive = graph.add(blocks.MCCFilter(length=64))
+        graph.connect(x, adaptive, graph.add(blocks.NullSink()))
+        graph.connect(desired, f"{adaptive}.desired")
+    return running(graph)
+
+
 if __name__ == "__main__":
     heading("Two threads")
     pulse, tones = np.sin(np.arange(101) ** 2 / 70), clicked_tones(1_000_003)
@@ -55,5 +85,7 @@ if __name__ == "__main__":
     compare("Correlogram, 32,003 samples", calling(blocks.CorrentropyCorrelogram(), 32_003))
     compare("Entropy of 10,007 vectors of 5", calling(blocks.RenyiEntropy(), 10_007, 5))
     compare("Autocorrentropy, 200,003 samples", calling(blocks.Autocorrentropy(lags=999), 200_003))
-    light = chain(50_000_003)
-    compare("A light graph: ten gains and offsets", lambda: light.run().results, goal=0.95)
+    for kind in "generated", "file":
+        compare(f"Six recursive filters in a chain, {kind} noise", filters(kind), goal=1.7)
+    compare("Two adaptive filters side by side", adaptive_filters(), goal=1.7)
+    compare("A light graph: ten gains and offsets", running(chain(50_000_003)), goal=0.95)

@@ -94,7 +94,7 @@ class Timeline:
         if isinstance(given, pd.TimedeltaIndex):
             return np.asarray(given.total_seconds())
         if given.dtype.kind in "iuf" or not len(given):
-            return np.multiply(np.asarray(given, float), _seconds_per_label(self.index) or 1)
+            return np.asarray(np.asarray(given, float) * (_seconds_per_label(self.index) or 1))
         if not (self.calendar and isinstance(given, pd.DatetimeIndex | pd.PeriodIndex)):
             wanted = "dates or seconds" if self.calendar else "seconds, as its signal has no dates"
             raise BlockError(f"the times of its events must be {wanted}, not {given.dtype}.")

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import zmq
 
+from corrflow.runtime.engine import pipeline, sections, threads
+
 SAMPLES = np.random.default_rng(5).uniform(-1, 1, 60_000).astype("<f4")
 
 
@@ -106,3 +108,12 @@ def publisher(messages):
             server.send(message)
 
     return peer(zmq.XPUB, serve)
+
+
+def cut_at_once(monkeypatch, batch_bytes):
+    """Make even a short and light graph run as a pipeline, and really on several threads."""
+    monkeypatch.setattr(pipeline, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(pipeline, "FIRST_REVIEW_SECONDS", 1e-9)
+    monkeypatch.setattr(pipeline, "LEAST_SECONDS_LEFT", 0)
+    monkeypatch.setattr(sections, "LEAST_GAIN", 0)
+    monkeypatch.setattr(threads, "_LEAST_NANOSECONDS", 1)

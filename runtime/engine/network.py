@@ -1,5 +1,6 @@
 """A plan's nodes and wires, and the turns that move items through them."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,9 +12,11 @@ from ..errors import BlockError, RunError
 from ..graph.model import Pin
 from ..plan.planner import Plan
 from .node import POLL_SECONDS, Node
-from .pace import PYTHON_CHUNK, Pace, python_pace
+from .pace import PYTHON_CHUNK, TURN_SECONDS, python_pace
+from .pipeline import Pipeline
 from .readers import EARLIER, LATER, Reader
-from .scheduler import FAULT, chain, run_kernels
+from .scheduler import chain
+from .sections import Unit
 from .wires import Wire
 
 Listener = Callable[[NDArray[Any]], None]
@@ -27,7 +30,7 @@ _BURSTS_QUEUED = 4  # ahead of a block that keeps real time; a live change is to
 class Network:
     """The nodes of a flowgraph, joined by wires.
 
-    In each `turn` the native scheduler runs all kernels for as long as any can work, and Python
+    In each `turn` the pipeline runs all kernels for as long as any can work, and Python
     then advances every node once. A wire starts one chunk long, and grows only if the graph would
     otherwise stall.
     """
@@ -48,10 +51,9 @@ class Network:
         self._listeners: dict[Listener, Reader] = {}
         self._former_listeners: list[Reader] = []  # their wires still hold their addresses
         self._kernels = [node for node in self.active if node.is_native]
-        self._first_stage = chain((node.stage for node in self._kernels), "next_stage")
         for loop in plan.loops:
             self._run_in_step([self.nodes[name] for name in loop.order])
-        self._rounds = Pace(1, NEVER)
+        self._pipeline = Pipeline(self._units(plan), self.active, self._writer_of)
         self._paces = {
             node: python_pace(node.worker.stride, chunk or NATIVE_CHUNK) for node in self.active
         }
@@ -73,6 +75,12 @@ class Network:
         node = Node(name, binding, readers, outputs, self.chunk or NATIVE_CHUNK)
         node.limit = plan.cuts.get(name, node.limit)
         return node
+
+    def _units(self, plan: Plan) -> list[Unit]:
+        """The kernels in order, with those of each loop together."""
+        first_of_loop = {name: loop.order[0] for loop in plan.loops for name in loop.order}
+        units = itertools.groupby(self._kernels, lambda n: first_of_loop.get(n.name, n.name))
+        return [list(unit) for _, unit in units]
 
     def _run_in_step(self, loop: list[Node]) -> None:
         """Let the scheduler advance a loop as a whole, if each block takes and gives one item.
@@ -128,6 +136,7 @@ class Network:
         """Pass a wire's items, from now on, to a function. They are valid only during the call."""
         wire = self.wires[pin]
         self._listeners[listener] = Reader(wire, Inlet.tap(wire.signal, wire.written))
+        self._pipeline.tapped.add(wire.address)
         wire.resize(0, max(wire.capacity, self._chunk_for(wire, needs_python=True)))
 
     def ignore(self, listener: Listener) -> None:
@@ -155,14 +164,8 @@ class Network:
         """Let every node work for a moment. False if none could."""
         before = [_progress(part) for part in self._parts]
         lives = [(node.begun, node.finished) for node in self.active]
-        moved, python_gave_items = self._run_kernels(), False
-        for node in self.active:
-            if python_gave_items and node.is_native:  # all kernels at once, and not one by one
-                self._run_kernels()
-                python_gave_items = False
-            if self._advance(node):
-                moved = True
-                python_gave_items |= not node.is_native
+        moved = self._pipeline.review()
+        moved |= self._advance_in_sections() if self._pipeline.is_cut else self._advance_in_order()
         moved |= self.deliver()
         if lives != [(node.begun, node.finished) for node in self.active]:
             self._retire()
@@ -171,28 +174,43 @@ class Network:
                 moved |= self._grow_a_wire(part)
         return moved
 
-    def _run_kernels(self) -> bool:
-        """Run all kernels for some rounds in native code. False if none could work."""
-        if not self._first_stage:
-            return False
-        started = time.perf_counter()
-        try:
-            rounds = run_kernels(self._first_stage, self._rounds.size, False)
-        except Exception as error:
-            if node := self.busy:
-                node.fail(error)
-            raise
-        if rounds == FAULT:
-            raise next(wire for wire in self.wires.values() if wire.faulty).fault()
-        self._rounds.record(started, rounds)
-        return rounds > 0
+    def _advance_in_order(self) -> bool:
+        """Advance each node once. What Python has given, the kernels work on at once."""
+        moved, python_gave_items = self._pipeline.run(self._produce), False
+        for node in self.active:
+            if python_gave_items and node.is_native:  # all kernels together, and not one by one
+                self._pipeline.review()
+                self._pipeline.run(self._produce)
+                python_gave_items = False
+            if self._advance(node):
+                moved = True
+                python_gave_items |= not node.is_native
+        return moved
 
-    def _advance(self, node: Node) -> bool:
+    def _advance_in_sections(self) -> bool:
+        """Begin, prepare and end the kernels, run a round of them, and then the rest in Python."""
+        kernels = [node for node in self.active if node.is_native]
+        others = [n for n in self.active if not (n.is_native or n in self._pipeline.sources)]
+        moved = sum(self._advance(node, work=False) for node in kernels) > 0
+        return moved | self._pipeline.run(self._produce) | self._drain(others)
+
+    def _produce(self) -> bool:
+        return self._drain(self._pipeline.sources)
+
+    def _drain(self, nodes: list[Node]) -> bool:
+        """Advance nodes until none can work, or for part of a turn. False if none could at all."""
+        until = time.perf_counter() + TURN_SECONDS / 2
+        going = moved = sum(map(self._advance, nodes))
+        while going and time.perf_counter() < until:
+            going = sum(map(self._advance, nodes))
+        return moved > 0
+
+    def _advance(self, node: Node, *, work: bool = True) -> bool:
         pace, was_running = self._paces[node], node.begun
         self.current, started = node, time.perf_counter()
-        moved = node.advance(pace.size)
+        moved = node.advance(pace.size if work else 0)
         # The turn in which a node begins may have compiled it, which says nothing of its pace.
-        if moved and was_running and not self.chunk:
+        if moved and work and was_running and not self.chunk:
             pace.record(started, pace.size)
         self.current = None
         return moved

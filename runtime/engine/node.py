@@ -60,6 +60,8 @@ class Node:
         """The run was stopped, so the inputs may end unevenly."""
         self.is_waiting = False
         """It is a source, and had nothing to give when it was last asked."""
+        self.python_seconds = 0.0
+        """The time that a plain-Python `work` has taken, without its slow first call."""
         self._empty_polls = 0
         self.writers = {port: self._writer(port) for port in wires}
         self.stage = self._stage()
@@ -268,7 +270,9 @@ class Node:
         elif not scheduler.end_steps(self._address, steps if done is None else done):
             raise self.fault()
         self.is_waiting = done == 0 and not appended
-        self._count_empty_polls(time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        self.python_seconds += seconds if stage.position > steps else 0
+        self._count_empty_polls(seconds)
         return not self.is_waiting
 
     def _append_varying(self) -> bool:
@@ -362,10 +366,14 @@ class Node:
         """Change a live parameter."""
         self.worker.set(name, self.binding.live_value(name, value))
 
-    def fault(self) -> RunError:
-        """The error for the wire on which the scheduler has found NaN or infinity."""
+    @property
+    def faulty_wires(self) -> list[Wire]:
+        """Those of its wires on which the scheduler has found NaN or infinity."""
         wires = *(reader.wire for reader in self.readers.values()), *self.wires.values()
-        return next(wire for wire in wires if wire.faulty).fault()
+        return [wire for wire in wires if wire.faulty]
+
+    def fault(self) -> RunError:
+        return self.faulty_wires[0].fault()
 
     def fail(self, error: Exception) -> NoReturn:
         """Raise an error of the block's own as one that says where it happened."""

@@ -37,6 +37,8 @@ class Reader(Cursor):
     early: int
     """How many of the wire's leading items it sees ahead of time, as it closes a loop."""
     fed_by: int
+    crosses: int
+    """The wire's writer is not in its section of a pipeline."""
     converts: int
     ended: int
     """Its node knows the signal's length, and so that padding will stand for all further items."""
@@ -173,7 +175,9 @@ reader_at = pointer_to(Reader)
 @kernel
 def arrived(reader: Reader) -> int:
     """How many items the wire has from the reader's position on."""
-    return wire_at(reader.wire_address).written + reader.early - reader.position
+    wire = wire_at(reader.wire_address)
+    written = wire.published if reader.crosses and wire.pinned else wire.written
+    return written + reader.early - reader.position
 
 
 @kernel

@@ -31,7 +31,7 @@ def in_parallel(work: Callable[[int, int], Result], tiles: int, nanoseconds: flo
     """Call `work(first, stop)` on ranges that cover the tiles, and return its results in order.
 
     `nanoseconds` is roughly what one tile takes. The ranges depend on that and on the number of
-    threads, so a tile's result must not depend on its range.
+    threads, so a tile's result must not depend on its range. The first range is the caller's.
     """
     total = tiles * nanoseconds
     worthwhile = min(tiles, int(total / _LEAST_NANOSECONDS))
@@ -39,20 +39,21 @@ def in_parallel(work: Callable[[int, int], Result], tiles: int, nanoseconds: flo
         return [work(0, tiles)]
     ranges_each = min(max(int(total / threads / _LONG_NANOSECONDS), 1), _MOST_RANGES_EACH)
     count = min(threads * ranges_each, tiles)
-    waiting = collections.deque(range(count))
+    waiting = collections.deque(range(1, count))
     results: dict[int, Result] = {}
 
-    def serve() -> None:
+    def serve(index: int | None) -> None:
         try:
-            while (index := _take(waiting)) is not None:
+            while index is not None:
                 results[index] = work(tiles * index // count, tiles * (index + 1) // count)
+                index = _take(waiting)
         finally:
             waiting.clear()
 
     pool = _pool(thread_count(), os.getpid())
-    others = [pool.submit(serve) for _ in range(threads - 1)]
+    others = [pool.submit(lambda: serve(_take(waiting))) for _ in range(threads - 1)]
     try:
-        serve()
+        serve(0)
     finally:
         # Waiting for one that has not started would hang where `work` itself calls this.
         started = [other for other in others if not other.cancel()]

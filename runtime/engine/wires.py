@@ -16,6 +16,7 @@ from ..native.jit import kernel
 from ..native.structs import Struct, memory_at, move_bytes, pointer_to, struct
 
 _FLOAT_BYTES = {"f": 4, "F": 4, "d": 8, "D": 8}
+_MOST_BATCHES_MOVED = 3
 
 
 class Blame(NamedTuple):
@@ -55,6 +56,10 @@ class Wire(Struct):
     first_cursor: int
     pinned: int
     """Its items must stay where they are, as other threads use the same buffer."""
+    published: int
+    """While it is pinned, the items that readers in other sections of a pipeline may see."""
+    batch: int
+    """While it is pinned, its writer pauses so many items after those; 0 for no such limit."""
     float_bytes: int
     """The size of the floats that must be finite; 0 if they need not be."""
     verified: int
@@ -105,6 +110,14 @@ class Wire(Struct):
         """A view of the items between two positions."""
         base = self.base
         return self.buffer[start - base : stop - base]
+
+    def publish(self) -> None:
+        """Check and compact the items so far, and pin them for readers on other threads."""
+        self.verify()
+        # Full room keeps the rounds even, but a long window would be moved again and again.
+        is_short = self.written - _oldest_at(self.address) <= _MOST_BATCHES_MOVED * self.batch
+        (_drop_spent_at if is_short else _compact_at)(self.address)
+        self.published, self.pinned = self.written, True
 
     def make_room(self, count: int) -> None:
         """Drop spent items or grow, if need be, so that `count` more fit."""
@@ -186,16 +199,26 @@ def _oldest(wire: Wire) -> int:
 
 
 @kernel
+def _drop_before(wire: Wire, oldest: int) -> None:
+    """Move the items from a position on to the front of the buffer."""
+    spent, kept = oldest - wire.base, wire.written + wire.leading - oldest
+    if spent > 0:
+        move_bytes(wire.data, wire.data + spent * wire.item_bytes, kept * wire.item_bytes)
+        wire.base = oldest
+
+
+@kernel
 def compact(wire: Wire) -> int:
     """Drop the items that no reader needs, and return how many fit after the wire's end.
 
     That moves the others to the front, so it waits until it frees at least as many as it moves.
     """
-    oldest = _oldest(wire)
-    spent, kept = oldest - wire.base, wire.written + wire.leading - oldest
-    if spent > 0 and spent >= kept and not wire.pinned:
-        move_bytes(wire.data, wire.data + spent * wire.item_bytes, kept * wire.item_bytes)
-        wire.base = oldest
+    if not wire.pinned:
+        oldest = _oldest(wire)
+        if 2 * oldest >= wire.base + wire.written + wire.leading:
+            _drop_before(wire, oldest)
+    elif 0 < wire.batch <= wire.written - wire.published:
+        return 0
     return wire.capacity - (wire.written + wire.leading - wire.base)
 
 
@@ -240,6 +263,11 @@ def _oldest_at(address: int) -> int:
 @kernel
 def _compact_at(address: int) -> int:
     return compact(wire_at(address))
+
+
+@kernel
+def _drop_spent_at(address: int) -> None:
+    _drop_before(wire_at(address), _oldest(wire_at(address)))
 
 
 @kernel

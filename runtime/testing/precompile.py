@@ -52,7 +52,8 @@ def compile_runtime() -> None:
     for _ in range(2):
         wire.append(np.zeros(1))
     wire.resize(0)
-    wire.verify()
+    wire.batch = 1
+    wire.publish()
 
 
 def compile_example(path: Path) -> None:

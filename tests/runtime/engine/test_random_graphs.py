@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sample_blocks as s
 import scipy.signal
+from stand_ins import cut_at_once
 
 from corrflow.blocks import Add, ArraySource, ConstantSource, Delay, FIRFilter, Gain, PeakPicker
 from corrflow.runtime import Block, Event, Flowgraph, In, Out, Real, in_parallel, state
@@ -123,6 +124,7 @@ class RandomGraph:
 
 def check(seed, monkeypatch):
     made, results = RandomGraph(seed), []
+    cut_at_once(monkeypatch, batch_bytes=made.pick(8, 800, 80_000))
     for chunk, threads in (None, "1"), (made.pick(3, 64, 1000), made.pick("2", "5")):
         monkeypatch.setenv("CORRFLOW_THREADS", threads)
         results.append(made.graph.run(chunk=chunk, keep=made.expected))
