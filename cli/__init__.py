@@ -14,6 +14,9 @@ from . import commands
 from .arguments import with_shared_options
 from .terminal import flush_output, tolerate_any_encoding, warn
 
+# At Python's 700, collecting takes a fifth of a run that imports and compiles so much.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 app = typer.Typer(
     help="Signal processing for noise that is not Gaussian.",
     epilog="Exit status: 0 success, 1 a failed run, 2 bad input. --debug shows tracebacks.",
@@ -30,6 +33,7 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 def main() -> None:
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     tolerate_any_encoding()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or Python spends 0.3 s collecting numba's objects on its way out
     try:
         try:
