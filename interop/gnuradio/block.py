@@ -6,6 +6,8 @@ input, which can be asked whether it is done. The copy's buffer is also ours to 
 """
 
 import atexit
+import ctypes
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -22,10 +24,15 @@ from corrflow.runtime.errors import explain
 from .layout import REPORT, TAGGED, Layout, item_type
 from .pump import Message, Pump, Tags
 
-# Each call costs some tens of microseconds in Python, which long chunks hide. But full buffers
-# delay what a slider does, so they hold only a short time, and no more than fits in the cache.
+# Each call costs about 0.2 ms in Python and in waking threads, which long chunks hide. But full
+# buffers delay what a slider does, so they hold only a short time. Larger ones gain little speed.
 _BUFFER_SECONDS = 0.25
-_MOST_BUFFER_BYTES = 2**21
+_MOST_BUFFER_BYTES = 2**22
+_UNUSED_ROOM = 2**16
+_address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_Memory = ctypes.c_char * (2**31 - 1)  # more than any buffer: only the address is used
 _SOURCE_ID = pmt.intern("corrflow")
 
 
@@ -91,17 +98,15 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         # A block without outputs gets no call at its input's end, so it has an unused one.
         outputs = _item_types(layout, layout.outputs) or [np.dtype(np.uint8)]
         super().__init__(layout.spec.name, inputs, outputs)
-        self.output_types = outputs
+        self.input_types, self.output_types = inputs, outputs
         self.layout, self.tag_delay = layout, tag_delay
         self.log = gr.logger(f"corrflow {layout.spec.name}")
         self.lock = threading.Lock()
         self.copies = [blocks.copy(item.itemsize) for item in inputs]
         for name, copy in zip(layout.inputs, self.copies, strict=True):
             copy.set_min_output_buffer(0, _buffer_items(layout, name, buffer_size))
-        for port, name in enumerate(layout.outputs):
-            # A block that joins this output with `tagged` has to wait for that.
-            lead = 2 * tag_delay if layout.tags_events and name != TAGGED else 0
-            self.set_min_output_buffer(port, _buffer_items(layout, name, buffer_size, lead))
+        self._most_items = _buffer_items(layout, layout.leader, buffer_size)
+        self._size_outputs(buffer_size)
         self.set_tag_propagation_policy(gr.TPP_DONT)  # the pump knows where each tag belongs
         names = layout.events if layout.spec.outputs else [REPORT]
         self.message_ports = {name: pmt.intern(name) for name in names}
@@ -110,6 +115,19 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         self._begin()
         # This also keeps the block alive: GNU Radio holds no reference to it, and would crash.
         atexit.register(self.close)
+
+    def _size_outputs(self, buffer_size: int) -> None:
+        layout = self.layout
+        sizes = {name: _buffer_items(layout, name, buffer_size) for name in layout.outputs}
+        for port, (name, size) in enumerate(sizes.items()):
+            # GNU Radio fills half a buffer at a time. A block that joins this output with
+            # `tagged` has to wait for that one, and leaves so many items unread.
+            lags = layout.tags_events and name != TAGGED
+            unread = int(self.tag_delay * layout.items_per_sample(name)) if lags else 0
+            self.set_min_output_buffer(port, 2 * (size + unread))
+        # While the input is empty, the scheduler asks for a forecast again and again, with half
+        # the room each time. This is where it stops. A call may still give any number of items.
+        self.set_output_multiple(max(min(sizes.values(), default=_UNUSED_ROOM) // 2, 1))
 
     def _begin(self) -> None:
         self.pump = Pump(self.layout, self.tag_delay)
@@ -147,12 +165,17 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
             return [0] * ninputs
         return [0 if copy.detail().done() else 1 for copy in self.copies]
 
-    def general_work(self, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> int:
+    def handle_general_work(
+        self, room: int, counts: list[int], sources: list[Any], targets: list[Any]
+    ) -> int:
+        """Replaces GNU Radio's step ahead of `general_work`, which makes a class for each array."""
+        inputs = [*map(_array_at, sources, counts, self.input_types)]
+        outputs = [*map(_array_at, targets, itertools.repeat(room), self.output_types)]
         pump = self.pump
         with self.lock:
             try:
                 if not (pump.finished or pump.has_ready):
-                    self._take(inputs, len(outputs[0]))
+                    self._take(inputs, room)
                 self._give(outputs)
             except Exception as error:
                 self._fail(error)
@@ -161,7 +184,7 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
 
     def _take(self, inputs: list[NDArray[Any]], room: int) -> None:
         """Feed the pump what all inputs have. The run ends with the shortest of them."""
-        count = min(min(map(len, inputs), default=room), self.pump.chunk)
+        count = min(min(map(len, inputs), default=room), self.pump.chunk, self._most_items)
         if count:
             self.pump.feed(inputs, count, self._input_tags(count))
             self.consume_each(count)
@@ -205,6 +228,11 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         self.log.error(explain(error))
 
 
+def _array_at(capsule: Any, count: int, item: np.dtype[Any]) -> NDArray[Any]:
+    """A view of the items in one of GNU Radio's buffers."""
+    return np.ndarray(count, item, _Memory.from_address(_address_of(capsule, None)))
+
+
 def _item_types(layout: Layout, names: Sequence[str]) -> list[np.dtype[Any]]:
     return [item_type(layout.signals[name]) for name in names]
 
@@ -213,13 +241,12 @@ def _signature(items: list[np.dtype[Any]]) -> Any:
     return gr.io_signature.makev(len(items), len(items), [item.itemsize for item in items] or [0])
 
 
-def _buffer_items(layout: Layout, port: str, buffer_size: int, lead: int = 0) -> int:
-    """The least size of a port's buffer. `buffer_size` and `lead` count input items."""
-    signal, leader = layout.signals[port], layout.signals[layout.leader]
-    ratio = leader.period / signal.period
+def _buffer_items(layout: Layout, port: str, buffer_size: int) -> int:
+    """How many items of a port one call should be able to take or give."""
+    signal = layout.signals[port]
     most = _MOST_BUFFER_BYTES / item_type(signal).itemsize
     usual = min(signal.rate * _BUFFER_SECONDS, most) if signal.rate else most
-    return max(int((buffer_size * ratio or usual) + lead * ratio), 1)
+    return max(int(buffer_size * layout.items_per_sample(port) or usual), 1)
 
 
 def _as_pmt(value: Any) -> Any:

@@ -102,6 +102,10 @@ class Layout:
             return self.subject.stream(**options)
         return self.subject.stream(self.settings, **options)
 
+    def items_per_sample(self, port: str) -> float:
+        """A port's rate as a multiple of the leader's."""
+        return self.signals[self.leader].period / self.signals[port].period
+
     def _check_names(self, outputs: list[str]) -> None:
         spec = self.spec
         for name, port in spec.inputs.items():

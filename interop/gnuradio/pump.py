@@ -22,7 +22,7 @@ from .layout import REPORT, TAGGED, Layout, item_type
 
 TAG_DELAY = 16384
 """How long `tagged` waits for events by default, in items."""
-_MOST_QUEUED_BYTES = 2**22  # from one call, also where the outputs are far larger than the input
+_MOST_QUEUED_BYTES = 2**23  # from one call, also where the outputs are far larger than the input
 _FIRST_CALL = 1024  # items; the time that a call takes sizes the next
 _REPORT_SECONDS = 1.0
 
@@ -209,11 +209,9 @@ class Pump:
             self.messages.append(Message(REPORT, self.stream.report))
 
     def _most_items(self) -> int:
-        signals = self.layout.signals
-        period = signals[self.layout.leader].period
-        bytes_per_item = max(
-            item_type(signal).itemsize * period / signal.period
-            for signal in signals.values()
+        bytes_per_sample = max(
+            item_type(signal).itemsize * self.layout.items_per_sample(port)
+            for port, signal in self.layout.signals.items()
             if not signal.is_events
         )
-        return int(_MOST_QUEUED_BYTES / bytes_per_item)
+        return int(_MOST_QUEUED_BYTES / bytes_per_sample)
