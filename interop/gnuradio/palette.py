@@ -272,6 +272,7 @@ def _documentation(spec: Spec) -> str:
             "as a tag on its sample. It is held back by the tag delay, until the events are known."
         )
     about = re.sub(r"(?ms)^>>> .*?(\n\n|\Z)", "", spec.doc)  # its examples are for Python
+    about = re.sub(r"(?<=\S)\n(?=[^\s-])", " ", about)  # Companion wraps the lines itself
     return "\n\n".join([about.strip(), *lines])
 
 
