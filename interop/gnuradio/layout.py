@@ -150,5 +150,5 @@ class Layout:
                 raise
         raise BlockError(
             "with these settings it needs the whole record, and GNU Radio's streams may be "
-            "endless. Give it a window or a saved model, if it takes one."
+            "endless. See its help: a window, a template or a saved model may let it stream."
         )

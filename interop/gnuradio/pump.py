@@ -4,9 +4,6 @@ GNU Radio says how many items fit in each output. A stream gives what is ready, 
 nothing for a while, and then a whole frame or its tail. So each output has a queue.
 """
 
-import collections
-import heapq
-import itertools
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.blocks.common.tag_queue import TagQueue, item_at
 from corrflow.runtime import Block, InputError
 from corrflow.runtime.engine.pace import Pace
 from corrflow.runtime.engine.stream import Stream
@@ -21,7 +19,7 @@ from corrflow.runtime.engine.stream import Stream
 from .layout import REPORT, TAGGED, Layout, item_type
 
 TAG_DELAY = 16384
-"""How long `tagged` waits for events by default, in items."""
+"""How many items `tagged` waits by default, for a block to decide on an event at one of them."""
 _MOST_QUEUED_BYTES = 2**23  # from one call, also where the outputs are far larger than the input
 _FIRST_CALL = 1024  # items; the time that a call takes sizes the next
 _REPORT_SECONDS = 1.0
@@ -38,61 +36,16 @@ Tags = Iterable[tuple[int, Any]]
 """Pairs of an item's place in a chunk and its tag: a `Message`, or one of GNU Radio's own."""
 
 
-class OutputQueue:
-    """The items and tags that wait for room in one output. Positions count from its start."""
-
-    def __init__(self, held_back: int = 0):
-        self.held_back = held_back
-        """So many of the newest items stay, as tags for them may still come."""
-        self.written = self.sent = 0
-        self._chunks: collections.deque[NDArray[Any]] = collections.deque()
-        self._tags: list[tuple[int, int, Any]] = []
-        self._order = itertools.count()
-
-    @property
-    def ready(self) -> int:
-        return max(self.written - self.held_back - self.sent, 0)
-
-    def put(self, items: NDArray[Any]) -> None:
-        if len(items):
-            self._chunks.append(items)
-            self.written += len(items)
-
-    def tag(self, position: int, tag: Any) -> None:
-        """Tag an item or, if that has been sent, the next one."""
-        heapq.heappush(self._tags, (max(position, self.sent), next(self._order), tag))
-
-    def send(self, room: NDArray[Any]) -> tuple[int, Tags]:
-        """Move ready items into `room`, in its number type. Returns how many, and their tags."""
-        count, filled = min(self.ready, len(room)), 0
-        while filled < count:
-            chunk = self._chunks.popleft()
-            part, rest = chunk[: count - filled], chunk[count - filled :]
-            room[filled : filled + len(part)] = part.reshape(len(part), *room.shape[1:])
-            filled += len(part)
-            if len(rest):
-                self._chunks.appendleft(rest)
-        tags = []
-        while self._tags and self._tags[0][0] < self.sent + count:
-            position, _, tag = heapq.heappop(self._tags)
-            tags.append((position - self.sent, tag))
-        self.sent += count
-        return count, tags
-
-
 class Pump:
     """One run of a layout. Call `feed` while no output has items ready, and `finish` at the end."""
 
     def __init__(self, layout: Layout, tag_delay: int = TAG_DELAY):
         self.layout = layout
         self.stream = layout.stream()
-        self.queues = {name: OutputQueue() for name in layout.outputs}
-        if layout.tags_events:
-            self.queues[TAGGED].held_back = tag_delay
+        self.queues = {name: TagQueue() for name in layout.outputs}
+        self.tag_delay = tag_delay
         self.messages: list[Message] = []
         """For the caller to publish and clear."""
-        self.needed_tag_delay = 0
-        """The delay that would have put every tag on its item, if one came too late."""
         self.finished = False
         self._taken = 0
         self._reported = time.monotonic()
@@ -108,6 +61,12 @@ class Pump:
     @property
     def has_ready(self) -> bool:
         return any(queue.ready for queue in self.queues.values())
+
+    @property
+    def needed_tag_delay(self) -> int:
+        """The delay that would have put every event on its item; 0 if none came too late."""
+        shortfall = self.queues[TAGGED].shortfall if self.layout.tags_events else 0
+        return self.tag_delay + shortfall if shortfall else 0
 
     @property
     def chunk(self) -> int:
@@ -166,8 +125,13 @@ class Pump:
         layout = self.layout
         names = layout.computed
         arrays = dict(zip(names, returned if len(names) > 1 else [returned], strict=False))
-        if layout.tags_events and not layout.inputs:
-            self.queues[TAGGED].put(arrays[layout.leader])
+        if layout.tags_events:
+            tagged = self.queues[TAGGED]
+            if not layout.inputs:
+                tagged.put(arrays[layout.leader])
+            # The samples that still wait in the stream, for a frame or a preview, wait here too.
+            searched = self.stream.searched / layout.signals[TAGGED].period
+            tagged.held_back = self.tag_delay + int(max(tagged.written - searched, 0))
         for name, items in arrays.items():
             if name in layout.events:
                 for record in items.tolist():
@@ -179,24 +143,17 @@ class Pump:
     def _announce(self, event: Message) -> None:
         self.messages.append(event)
         if self.layout.tags_events:
-            queue = self.queues[TAGGED]
-            position = self._position(TAGGED, event.fields["time"])
-            if position < queue.sent:
-                self.needed_tag_delay = max(self.needed_tag_delay, queue.written - position)
-            queue.tag(position, event)
+            position = item_at(self.layout.signals[TAGGED], event.fields["time"])
+            self.queues[TAGGED].tag(position, event)
 
     def _pass_on(self, position: int, tag: Any) -> None:
         """Put an input's tag on the item of each output that stands for the same time."""
         signals = self.layout.signals
         seconds = position * signals[self.layout.leader].period
         for name, queue in self.queues.items():
-            place = queue.written if name in self._out_of_step else self._position(name, seconds)
+            place = queue.written if name in self._out_of_step else item_at(signals[name], seconds)
             if (length := signals[name].length) is None or place < length:
                 queue.tag(place, tag)
-
-    def _position(self, port: str, seconds: float) -> int:
-        signal = self.layout.signals[port]
-        return max(round((seconds - signal.start) / signal.period), 0)
 
     def _has_all_items(self) -> bool:
         """Whether every output has reached a length of its own, as that of a `head` does."""

@@ -1,6 +1,7 @@
 """A flowgraph with ports, fed chunk by chunk. It runs as a subgraph between sources and sinks."""
 
 import dataclasses
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -98,6 +99,19 @@ class GraphStream:
         """What each block has reported so far."""
         reports = self._run.reports() if self._run else {}
         return {name.partition(SEPARATOR)[2]: values for name, values in reports.items()}
+
+    @property
+    def searched(self) -> float:
+        """The time up to which all blocks that find events have worked through the inputs."""
+        if not self._run:
+            return 0.0
+        inputs = {f"in-{port}" for port in self._waiting}
+        times = [
+            node.time
+            for node in self._run.network.active
+            if any(w.signal.is_events and w.signal.sources & inputs for w in node.wires.values())
+        ]
+        return min(times, default=math.inf)
 
     def signals(self, inputs: Mapping[str, Signal]) -> dict[str, Signal]:
         """The signal at each port, for inputs of these types. Nothing is run or compiled."""

@@ -1,5 +1,6 @@
 """One block at work between its wires: array calls, streams and flowgraphs all run on this."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -107,6 +108,14 @@ class Node:
     def position(self) -> int:
         """The steps that are done."""
         return self.stage.position
+
+    @property
+    def time(self) -> float:
+        """How far its steps have come, on the clock of its input; infinity if it takes no steps."""
+        clock = self.binding.clock
+        if not (clock and clock.stepping):
+            return math.inf
+        return clock.signal.start + self.position * clock.hop * clock.signal.period
 
     def steps_ready(self) -> int:
         """How many steps the inputs allow now, whether or not the outputs have room for them."""

@@ -125,6 +125,11 @@ class Stream:
         return self._node.binding.signals if self._node else {}
 
     @property
+    def searched(self) -> float:
+        """The time up to which it has worked through its input. Later samples still wait in it."""
+        return self._node.time if self._node else 0.0
+
+    @property
     def state(self) -> Any:
         """The running copy of the block, to read its state from; a list if there are channels."""
         return self._node and self._node.worker.snapshot()

@@ -73,6 +73,20 @@ def test_events_are_messages_and_tags_on_their_samples():
     assert not pump.needed_tag_delay
 
 
+@pytest.mark.parametrize("as_flowgraph", [False, True])
+def test_tags_wait_for_a_block_that_starts_with_a_preview(as_flowgraph, load, rng):
+    x = rng.normal(size=100_000).astype(np.float32)
+    x[5::9000] = 100
+    subject = blocks.PeakPicker()
+    starts = subject(x)["start"].tolist()
+    if as_flowgraph:
+        subject = load(
+            "ports: {inputs: {x: a}, outputs: {peaks: a}}\nblocks: {a: {type: peak_picker}}"
+        )
+    _, tags = drive(Pump(Layout(subject, outputs=["tagged"]), tag_delay=100), x)
+    assert [position for position, _ in tags["tagged"]] == starts and 5 in starts
+
+
 def test_a_late_event_gives_the_delay_that_it_needed():
     x = np.zeros(5003, np.float32)
     x[100:3000] = 1
