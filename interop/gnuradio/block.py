@@ -113,8 +113,6 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         for symbol in self.message_ports.values():
             self.message_port_register_out(symbol)
         self._begin()
-        # This also keeps the block alive: GNU Radio holds no reference to it, and would crash.
-        atexit.register(self.close)
 
     def _size_outputs(self, buffer_size: int) -> None:
         layout = self.layout
@@ -134,12 +132,12 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         self.error: Exception | None = None
         self._inputs_done = [False] * len(self.copies)
         self._told_delay = 0
-        self._is_over = False
+        _open_runs.add(self)
 
     def start(self) -> bool:
         """A flowgraph that is started again after its end gets a new run."""
         with self.lock:
-            if self._is_over:
+            if self not in _open_runs:
                 try:
                     self._begin()
                 except Exception as error:
@@ -153,7 +151,7 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
 
     def close(self) -> None:
         with self.lock:
-            self._is_over = True
+            _open_runs.discard(self)
             try:
                 self.pump.finish()
             except Exception as error:
@@ -226,6 +224,16 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         """An exception would end only this block's thread, and leave the others waiting for it."""
         self.error, self.pump.finished = error, True
         self.log.error(explain(error))
+
+
+_open_runs: set[_Worker] = set()
+"""It also keeps them alive: GNU Radio holds no reference to a Python block, and would crash."""
+
+
+@atexit.register
+def _close_all() -> None:
+    for worker in [*_open_runs]:
+        worker.close()
 
 
 def _array_at(capsule: Any, count: int, item: np.dtype[Any]) -> NDArray[Any]:

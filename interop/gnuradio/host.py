@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def require_gnuradio(module: str = "gr") -> Any:
     """A module of GNU Radio, or an error that says how to get one that works with corrflow."""
     try:
+        importlib.import_module("gnuradio.gr")  # the compiled part, which is the one that may fail
         return importlib.import_module(f"gnuradio.{module}")
     except ImportError as error:
         raise InputError(

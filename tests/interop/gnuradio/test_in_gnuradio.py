@@ -1,5 +1,6 @@
 """Blocks under GNU Radio's own scheduler, and in programs that its `grcc` has written."""
 
+import gc
 import itertools
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -140,12 +142,31 @@ def test_a_live_change_and_a_pause_keep_the_run():
 
 def test_a_second_run_starts_afresh(x):
     top, source, sink = gr.top_block(), radio.vector_source_f(x.tolist()), radio.vector_sink_f()
-    top.connect(source, wrap(blocks.Decimate(factor=7)), sink)
+    top.connect(source, _block := wrap(blocks.Decimate(factor=7)), sink)
     for _ in range(2):
         source.rewind()
         top.start()
         wait(top)
     np.testing.assert_array_equal(sink.data(), np.tile(blocks.Decimate(factor=7)(x), 2))
+
+
+def test_a_finished_block_is_freed(x):
+    block = wrap(blocks.Gain())
+    worker = weakref.ref(block._worker)
+    run(block, x)
+    del block
+    gc.collect()
+    assert worker() is None
+
+
+def test_an_output_can_be_joined_with_the_tagged_one(x):
+    top, add, sink = gr.top_block(), radio.add_ff(), radio.vector_sink_f()
+    block = wrap(blocks.Threshold(), rate=100, outputs=["above", "tagged"], tag_delay=90_000)
+    top.connect(radio.vector_source_f(x.tolist()), block, radio.uchar_to_float(), add, sink)
+    top.connect((block, 1), (add, 1))
+    top.start()
+    wait(top)
+    np.testing.assert_array_equal(sink.data(), x + blocks.Threshold()(x).above)
 
 
 def grc_block(name, kind, **parameters):

@@ -125,6 +125,6 @@ def test_a_flowgraph_without_ports_writes_nothing(graph_file, tmp_path):
 
 
 def test_a_missing_gnu_radio_is_explained(monkeypatch):
-    monkeypatch.setitem(sys.modules, "gnuradio.grc.core.Config", None)
+    monkeypatch.setitem(sys.modules, "gnuradio.gr", None)
     with pytest.raises(InputError, match="conda install -c conda-forge gnuradio"):
         app(["gnuradio"], standalone_mode=False)
