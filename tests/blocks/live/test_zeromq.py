@@ -43,12 +43,15 @@ def radio():
 
 
 def execute(*blocks):
-    """With a time limit, as a peer that has failed would leave the run waiting."""
     graph = Flowgraph()
     names = [graph.add(block) for block in blocks]
     if len(names) > 1:
         graph.connect(*names)
-    run = graph.prepare()
+    return within_a_minute(graph.prepare())
+
+
+def within_a_minute(run):
+    """A peer that has failed would leave the run waiting."""
     (limit := threading.Timer(60, run.stop)).start()
     try:
         return run.execute()
@@ -83,9 +86,40 @@ def test_to_gnu_radio(radio, tmp_path, ours, theirs):
 
 def test_gnu_radio_s_tags_are_not_taken_for_samples(radio):
     address = free_address()
-    chain = f"blocks.null_source(4), zeromq.push_sink(4, 1, '{address}', 100, True)"
-    with radio(chain), pytest.raises(RunError, match="Pass Tags"):
-        execute(ZeroMQSource(address=address, pattern="pull", length=9))
+    chain = f"blocks.vector_source_f([1, 2], True), zeromq.push_sink(4, 1, '{address}', 100, True)"
+    with radio(chain):
+        result = execute(ZeroMQSource(address=address, pattern="pull", length=50_000))
+    np.testing.assert_array_equal(result["zeromq_source"], np.resize([1, 2], 50_000))
+
+
+def test_gnu_radio_s_tags_come_as_events_and_go_back(radio, tmp_path):
+    there, back, path = free_address(), free_address(), tmp_path / "tags"
+    values = {0: (17, 0.25), 7: 1024, 30_000: "idle", 49_999: {"gain": [1j, None, True]}}
+    tags = ", ".join(
+        f"gr.python_to_tag(dict(offset={n}, key=gr.pmt.intern('k{n}'), value=gr.pmt.to_pmt({v!r})))"
+        for n, v in values.items()
+    )
+    chain = f"blocks.vector_source_f(range(50_000), True, 1, [{tags}]), "
+    chain += f"zeromq.push_sink(4, 1, '{there}', 100, True)"
+    then = f"""
+top.connect(zeromq.pull_source(4, 1, '{back}', 100, True), sink := blocks.vector_sink_f())
+top.start()
+while len(sink.data()) < 50_000: time.sleep(0.01)
+assert sink.data() == list(range(50_000))
+found = [(t.offset, str(t.key), gr.pmt.to_python(t.value)) for t in sink.tags()]
+print(found, file=open('{path}', 'w'), flush=True)
+import os; os._exit(0)"""
+    graph = Flowgraph()
+    graph.add(ZeroMQSource(address=there, pattern="pull", length=50_000, rate=1e3), "source")
+    graph.add(ZeroMQSink(address=back, pattern="push"), "sink")
+    graph.connect("source", "sink")
+    graph.connect("source.tags", "sink.tags")
+    with radio(chain, then) as process:
+        events = within_a_minute(graph.prepare(keep=["source.tags"]))["source.tags"]
+        assert process.wait(20) == 0
+    assert events[["start", "value"]].tolist() == [(n, repr(v)) for n, v in values.items()]
+    assert events[1].tolist() == (7, 0.007, "k7", "1024", 1024)
+    assert path.read_text().strip() == str([(n, f"k{n}", v) for n, v in values.items()])
 
 
 def test_gnu_radio_s_key(radio, tmp_path):
@@ -128,6 +162,18 @@ def test_a_blocked_subscriber_keeps_to_its_limit(monkeypatch):
         # All but what the backlog and the queues of both sockets can hold is counted as lost.
         with pytest.warns(UserWarning, match=r"fell behind: 2[5-9]\d overruns"):
             stream.finish()
+
+
+def test_a_sender_that_is_far_ahead_does_not_stall_the_source():
+    with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
+        sender.linger = 0
+        address = f"tcp://127.0.0.1:{sender.bind_to_random_port('tcp://127.0.0.1')}"
+        source = ZeroMQSource(address=address, pattern="pull", length=900)
+        messages = np.arange(900, dtype=np.float32).reshape(-1, 1)
+        (sending := threading.Thread(target=lambda: [*map(sender.send, messages)])).start()
+        found = execute(source)["zeromq_source"]
+        sending.join()
+    np.testing.assert_array_equal(found, np.arange(900))
 
 
 def test_the_defaults_stay_on_this_computer():
