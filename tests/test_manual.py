@@ -173,9 +173,10 @@ def test_command(words, whole, monkeypatch, capsys):
     if name == "check-block":
         app(["new-block", Path(arguments[0]).stem], standalone_mode=False)
     is_plain_example = name == "run" and len(arguments) == 1  # test_examples.py runs these
-    if not whole or is_plain_example or name == "gui" or "microphone" in settings:
+    needs_a_desktop = name == "gui" or words == ("gnuradio",)
+    if not whole or is_plain_example or needs_a_desktop or "microphone" in settings:
         COMMANDS[name].make_context(name, list(arguments))
-        if name in ("gui", "check-block"):
+        if needs_a_desktop or name == "check-block":
             return
         given = [f"--set={b}" for a, b in itertools.pairwise(arguments) if a == "--set"]
         name, arguments = "check", [arguments[0], *given]

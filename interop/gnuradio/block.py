@@ -32,7 +32,7 @@ _UNUSED_ROOM = 2**16
 _address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_Memory = ctypes.c_char * (2**31 - 1)  # more than any buffer: only the address is used
+_Memory: Any = ctypes.c_char * (2**31 - 1)  # more than any buffer: only the address is used
 _SOURCE_ID = pmt.intern("corrflow")
 
 
@@ -153,7 +153,7 @@ class _Worker(gr.basic_block):  # type: ignore[misc]
         with self.lock:
             _open_runs.discard(self)
             try:
-                self.pump.finish()
+                self.pump.abandon()
             except Exception as error:
                 self._fail(error)
 

@@ -138,7 +138,7 @@ class Layout:
     def _signals(self, inputs: dict[str, Signal]) -> dict[str, Signal]:
         stream = self.stream()
         if isinstance(stream, GraphStream):
-            return stream.signals(inputs)
+            return stream.signals_for(inputs)
         assert isinstance(self.subject, Block)
         quiet = Context(self.spec.name, Services(warn=lambda _: None))  # the run itself will warn
         try:

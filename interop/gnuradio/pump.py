@@ -97,6 +97,12 @@ class Pump:
             queue.held_back = 0
         self._report()
 
+    def abandon(self) -> None:
+        """End a run whose outputs nobody reads any more. It still saves its models and files."""
+        if isinstance(self.stream, Stream) and not self.layout.inputs:
+            self.finished = True  # its `finish` would make all the rest of a finite signal
+        self.finish()
+
     def set(self, changes: Mapping[str, Any]) -> None:
         """Change live parameters, also for any later run of the layout."""
         subject = self.layout.subject

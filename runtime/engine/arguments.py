@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..block.spec import Spec
 from ..block.units import hertz_in
-from ..errors import BlockError
+from ..errors import BlockError, suggestion
 
 _NATIVE = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
 _NEAREST = {"e": "f", "g": "d", "G": "D"}
@@ -45,6 +45,16 @@ def whole_number(name: str, value: Any = None) -> int:
     if not isinstance(number, numbers.Real) or number < 0 or not float(number).is_integer():
         raise BlockError(f"{name} must be a whole number, at least 0, not {value}.")
     return int(number)  # type: ignore[call-overload, no-any-return]
+
+
+def chosen_outputs(spec: Spec, names: Sequence[str] | None) -> tuple[str, ...]:
+    """The outputs to return: by default, all that are not optional."""
+    if names is None:
+        return tuple(name for name, port in spec.outputs.items() if not port.optional)
+    for name in names:
+        if name not in spec.outputs:
+            raise BlockError(f"has no output '{name}'. {suggestion(name, spec.outputs)}")
+    return tuple(names)
 
 
 def samples(port: str, chunk: Any, accepts_nan: bool) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from ..block.geometry import END, Outlet
 from ..block.ports import Anything, In, Out
 from ..block.signal import Signal
 from ..block.spec import outputs_tuple
-from ..errors import BlockError, InputError, suggestion
+from ..errors import BlockError, InputError
 from ..graph.model import Connection, Entry, Graph, Pin
 from ..graph.subgraphs import SEPARATOR, load_subgraph
 from ..plan.planner import Plan, plan
@@ -49,22 +49,19 @@ class GraphStream:
             raise InputError("To be a stream, a flowgraph needs a file with 'ports'.")
         try:
             self._class = load_subgraph(graph.path.name, graph.folder, options.registry.get)
-            self._rate = None if rate is None else arguments.sample_rate(rate)
         except BlockError as error:
             raise InputError(str(error)) from None
         self._class.graph = graph  # with the changes made since it was loaded
         self._options = options
         self.spec = self._class.spec
         """Its ports and parameters."""
-        ports = self.spec.outputs
-        if outputs is None:
-            outputs = [name for name, port in ports.items() if not port.optional]
-        for name in outputs:
-            if name not in ports:
-                raise self._refusal(f"has no output '{name}'. {suggestion(name, ports)}")
-        self.outputs = tuple(outputs)
+        try:
+            self._rate = None if rate is None else arguments.sample_rate(rate)
+            self.outputs = arguments.chosen_outputs(self.spec, outputs)
+        except BlockError as error:
+            raise self._refusal(error) from None
         self._waiting: dict[str, _Queue] = {}
-        self._ready = {name: _Queue() for name in outputs}
+        self._ready = {name: _Queue() for name in self.outputs}
         self._signals: dict[str, Signal] = {}
         self._run: Run | None = None
         self._ended = False
@@ -84,7 +81,10 @@ class GraphStream:
         return self._take(count)
 
     def finish(self, *chunks: Any, **named_chunks: Any) -> Any:
-        """End the inputs, after a last chunk if one is given, and return the tail."""
+        """End the inputs, after a last chunk if one is given, and return the tail.
+
+        A flowgraph without inputs is stopped where it is.
+        """
         run = self._put(chunks, named_chunks)
         self._ended = True
         for queue in self._waiting.values():
@@ -113,7 +113,12 @@ class GraphStream:
         ]
         return min(times, default=math.inf)
 
-    def signals(self, inputs: Mapping[str, Signal]) -> dict[str, Signal]:
+    @property
+    def signals(self) -> dict[str, Signal]:
+        """What each output gives. That is known from the first chunk on."""
+        return {port: signal for port, signal in self._signals.items() if port in self.outputs}
+
+    def signals_for(self, inputs: Mapping[str, Signal]) -> dict[str, Signal]:
         """The signal at each port, for inputs of these types. Nothing is run or compiled."""
         return self._at_ports(self._plan(inputs), inputs)
 

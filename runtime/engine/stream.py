@@ -14,7 +14,7 @@ from ..block.context import Context, Services
 from ..block.geometry import NEVER, Inlet
 from ..block.signal import Signal
 from ..block.spec import outputs_tuple
-from ..errors import BlockError, InputError, Problem, suggestion
+from ..errors import BlockError, InputError, Problem
 from ..notebook import showing_progress
 from ..plan.bind import bind
 from ..plotting.files import write_figures
@@ -49,17 +49,11 @@ class Stream:
         try:
             self.rate = None if rate is None else arguments.sample_rate(rate)
             self.services = Services(arguments.whole_number("seed", seed))
+            self.outputs = arguments.chosen_outputs(block.spec, outputs)
         except BlockError as error:
             raise self._refusal(error) from None
         self.draws = True
         """Whether a plot sink writes its figure at the end."""
-        ports = block.spec.outputs
-        if outputs is None:
-            outputs = [name for name, port in ports.items() if not port.optional]
-        for name in outputs:
-            if name not in ports:
-                raise self._refusal(f"has no output '{name}'. {suggestion(name, ports)}")
-        self.outputs = tuple(outputs)
         self.descriptions: dict[str, dict[str, Any]] = {}
         """By input, further fields of its `Signal`, such as `start` and `unit`. Set them first."""
         self._node: Node | None = None

@@ -169,6 +169,17 @@ def test_an_output_can_be_joined_with_the_tagged_one(x):
     np.testing.assert_array_equal(sink.data(), x + blocks.Threshold()(x).above)
 
 
+def test_the_manuals_example_finds_a_preamble(rng, tmp_path, monkeypatch, capfd):
+    page = (Path(__file__).parents[3] / "docs/gnuradio.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    np.save("preamble.npy", preamble := np.exp(2j * np.pi * rng.random(64)))
+    capture = rng.normal(0, 0.2, (20_000, 2)) @ [1, 1j]
+    capture[-64:] += preamble
+    capture.astype(np.complex64).tofile("capture.cf32")
+    exec(page.split("```py\n")[1].split("```")[0], {})
+    assert "(start . 19936)" in capfd.readouterr().out
+
+
 def grc_block(name, kind, **parameters):
     states = {"coordinate": [0, 0], "rotation": 0, "state": "enabled"}
     return {"name": name, "id": kind, "parameters": parameters, "states": states}

@@ -58,6 +58,13 @@ def test_a_source_and_a_head_end_by_themselves(x):
     assert pump.finished and pump.queues["y"].ready == 10
 
 
+def test_a_source_that_is_cut_short_makes_no_more():
+    pump = Pump(Layout(blocks.ConstantSource(length=10**15)))
+    pump.feed([], 5)
+    pump.abandon()
+    assert pump.finished and pump.queues["y"].written == 5
+
+
 def test_events_are_messages_and_tags_on_their_samples():
     x = np.zeros(5003, np.float32)
     x[100:1500] = x[5000:] = 1  # one burst is long, and one ends with the signal

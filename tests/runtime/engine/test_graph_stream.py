@@ -42,8 +42,9 @@ def test_each_chunk_gives_its_samples_at_once(load, rng, length, size):
 def test_settings_and_edits_reach_the_blocks(load, rng):
     x, graph = rng.normal(size=50), load(ECHO)
     graph.set("level", 2)
-    y = graph.stream({"lag": 7}, outputs=["y"]).finish(x)
-    np.testing.assert_array_equal(y, echo(x, 7, 2))
+    stream = graph.stream({"lag": 7}, rate="8 kHz", outputs=["y"])
+    np.testing.assert_array_equal(stream.finish(x), echo(x, 7, 2))
+    assert {port: signal.rate for port, signal in stream.signals.items()} == {"y": 8000}
 
 
 def test_finish_gives_the_tail_and_closes_files(load, rng, tmp_path):
