@@ -28,7 +28,7 @@ from .pump import Message, Pump, Tags
 # buffers delay what a slider does, so they hold only a short time. Larger ones gain little speed.
 _BUFFER_SECONDS = 0.25
 _MOST_BUFFER_BYTES = 2**22
-_UNUSED_ROOM = 2**16
+_UNUSED_ROOM = 2**16  # GNU Radio's default buffer, for the output of a block that has none
 _address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
