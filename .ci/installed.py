@@ -20,7 +20,9 @@ def corrflow(*arguments, status=0, **variables):
 def without_extras(checkout):
     assert '".[gui]"' in corrflow("gui", status=2)
     examples = json.loads(corrflow("examples", "--json"))
-    assert len(examples) == len([*checkout.glob("flowgraphs/**/*.yaml")])
+    assert len(examples) == len(
+        [*checkout.glob("flowgraphs/*.yaml"), *checkout.glob("flowgraphs/papers/*")]
+    )
     assert all(Path(example["path"]).is_relative_to(sys.prefix) for example in examples)
     assert "correntropy_matched_filter" in corrflow("schema")
     corrflow("run", "pulses-in-noise")

@@ -1,9 +1,14 @@
-"""The example flowgraphs."""
+"""The example flowgraphs.
+
+`stand_ins/` has the subgraphs that make their signals when there is no recording. Users' copies of
+the examples name those, so they keep their names, ports and parameters.
+"""
 
 from pathlib import Path
 
 
 def examples() -> dict[str, Path]:
     """Each example's file, by its name. The papers' experiments come last."""
-    paths = sorted(Path(__file__).parent.rglob("*.yaml"), key=lambda path: (len(path.parts), path))
+    folder = Path(__file__).parent
+    paths = [*sorted(folder.glob("*.yaml")), *sorted(folder.glob("papers/*.yaml"))]
     return {path.stem: path for path in paths}

@@ -12,32 +12,7 @@ variables:
 blocks:
   file: {type: file_source, path: $recording, rate: 2e6, enabled: recording}
   known: {type: event_source, path: $messages, enabled: messages}
-
-  aircraft:
-    type: pulse_source
-    template: [1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 1,
-               0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 0, 1, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 0, 1,
-               0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 1,
-               0, 0, 1, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1,
-               1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0]
-    amplitude: 15
-    interval: 700
-    length: 200000
-    rate: 2e6
-    dtype: complex64
-    enabled: not recording
-  replies:
-    type: pulse_source
-    template: [1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0,
-               0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1]
-    amplitude: 20
-    interval: 900
-    jitter: 0.8
-    dtype: complex64
-    enabled: not recording
-  noise: {type: gaussian_noise, dtype: complex64, enabled: not recording}
-  traffic: {type: add}
-  generated: {type: add}
+  generated: {type: corrflow:stand_ins/transponders.yaml, enabled: not recording}
 
   # The carrier may be a megahertz off, so only the magnitude has a known shape.
   magnitude: {type: magnitude}
@@ -60,25 +35,15 @@ blocks:
 
   save: {type: file_sink, path: preambles.csv}
   close_up: {type: time_plot, path: preambles.png, span: $shown, title: Magnitude and candidates}
-  strengths:
-    type: event_plot
-    path: preambles.png
-    field: amplitude
-    title: Amplitude of each candidate
 connections:
-  - aircraft -> traffic.a
-  - replies -> traffic.b
-  - traffic -> generated.a
-  - noise -> generated.b
-  - generated -> magnitude
   - file -> magnitude
+  - generated -> magnitude
   - magnitude -> detect
   - detect.detections -> upright -> save
-  - upright -> score
-  - aircraft.pulses -> score.truth
-  - known -> score.truth
   - magnitude -> close_up
   - upright -> close_up.events
-  - aircraft.pulses -> close_up.truth
+  - upright -> score
+  - known -> score.truth
   - known -> close_up.truth
-  - upright -> strengths
+  - generated.messages -> score.truth
+  - generated.messages -> close_up.truth

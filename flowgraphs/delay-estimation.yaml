@@ -19,21 +19,8 @@ blocks:
     channel: $second
     rate: $rate
     enabled: recording
+  generated: {type: corrflow:stand_ins/two-sensors.yaml, enabled: not recording}
 
-  sound: {type: gaussian_noise, length: 160000, rate: 8000, enabled: not recording}
-  travel: {type: delay, samples: 40}
-  clicks_first: {type: alpha_stable_noise, alpha: 0.9, scale: 0.7, enabled: not recording}
-  clicks_second: {type: alpha_stable_noise, alpha: 0.9, scale: 0.7, enabled: not recording}
-  heard_first: {type: add}
-  heard_second: {type: add}
-
-  # These two only give each sensor one name, whichever source it comes from.
-  x: {type: gain}
-  y: {type: gain}
-  correlation: {type: correlation_delay_estimator, max_lag: longest, window: window}
-  clip_x: {type: clipper, factor: 1}
-  clip_y: {type: clipper, factor: 1}
-  clipped: {type: correlation_delay_estimator, max_lag: longest, window: window}
   correntropy: {type: delay_estimator, max_lag: longest, window: window}
 
   save: {type: file_sink, path: delay.csv}
@@ -43,23 +30,13 @@ blocks:
     title: The first sensor
     span: $shown
     limit: null if recording else 40
-  estimates:
-    type: time_plot
-    path: delay.png
-    title: The delay in each window
-    labels: [correlation, clipped correlation, correntropy]
+  estimates: {type: time_plot, path: delay.png, title: The delay in each window}
 connections:
-  - file_first -> x
-  - file_second -> y
-  - sound -> heard_first -> x
-  - sound -> travel -> heard_second -> y
-  - clicks_first -> heard_first.b
-  - clicks_second -> heard_second.b
-  - x -> correlation -> estimates
-  - y -> correlation.y
-  - x -> clip_x -> clipped -> estimates.second
-  - y -> clip_y -> clipped.y
-  - x -> correntropy -> estimates.third
-  - y -> correntropy.y
+  - file_first -> correntropy
+  - file_second -> correntropy.y
+  - file_first -> sensor
+  - generated.first -> correntropy
+  - generated.second -> correntropy.y
+  - generated.first -> sensor
+  - correntropy -> estimates
   - correntropy -> save
-  - x -> sensor

@@ -13,12 +13,7 @@ variables:
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, rate: $rate, enabled: recording}
   annotated: {type: event_source, path: $annotations, labels: [beats], enabled: annotations}
-
-  heart: {type: ecg_source, length: 120 * 360, enabled: not recording}
-  breathing: {type: sine_source, frequency: 0.25, amplitude: 0.5, rate: 360, enabled: not recording}
-  artefacts: {type: alpha_stable_noise, alpha: 1.2, scale: 0.03, enabled: not recording}
-  wandering: {type: add}
-  generated: {type: add}
+  generated: {type: corrflow:stand_ins/ecg.yaml, enabled: not recording}
 
   ecg: {type: fill_gaps}  # recorders mark lost samples as NaN
   detect:
@@ -37,26 +32,15 @@ blocks:
     span: $shown
     limit: null if recording else 2.5
   heart_rate: {type: event_plot, path: beats.png, title: Heart rate, field: per_minute}
-  overview:
-    type: time_plot
-    path: beats.png
-    title: The whole recording
-    limit: null if recording else 10
 connections:
-  - heart -> wandering.a
-  - breathing -> wandering.b
-  - wandering -> generated.a
-  - artefacts -> generated.b
-  - generated -> ecg
   - file -> ecg
+  - generated -> ecg
   - ecg -> detect -> save
   - ecg -> close_up
-  - ecg -> overview
-  - detect -> score
-  - detect -> rhythm -> heart_rate
   - detect -> close_up.events
-  - detect -> overview.events
-  - heart.pulses -> score.truth
-  - heart.pulses -> close_up.truth
+  - detect -> rhythm -> heart_rate
+  - detect -> score
   - annotated -> score.truth
   - annotated -> close_up.truth
+  - generated.beats -> score.truth
+  - generated.beats -> close_up.truth

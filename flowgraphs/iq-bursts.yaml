@@ -14,24 +14,7 @@ variables:
 blocks:
   file: {type: file_source, path: $recording, rate: $rate, enabled: recording}
   annotated: {type: event_source, path: $annotations, enabled: annotations}
-
-  keying:
-    type: pulse_source
-    template: [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]
-    amplitude: 7
-    interval: 150
-    jitter: 0.6
-    length: 2500
-    rate: 2500
-    dtype: float32
-    enabled: not recording
-  gate: {type: resample, up: 100, lobes: 2}
-  data: {type: gaussian_noise, rate: 250000, dtype: complex64, enabled: not recording}
-  channel: {type: low_pass, cutoff: 15000, order: 8}
-  carrier: {type: frequency_shift, frequency: 40000}
-  keyed: {type: multiply}
-  noise: {type: alpha_stable_noise, alpha: 1.5, scale: 0.5, dtype: complex64, enabled: not recording}
-  generated: {type: add}
+  generated: {type: corrflow:stand_ins/radio-bursts.yaml, enabled: not recording}
 
   # A median ignores impulses and keeps edges. A mean would turn each impulse into a burst.
   level: {type: decibels}
@@ -42,21 +25,15 @@ blocks:
   save: {type: file_sink, path: bursts.csv}
   waterfall: {type: spectrogram_plot, path: bursts.png, length: 256, title: The recording}
   levels: {type: time_plot, path: bursts.png, title: Median level and the start of each burst}
-  table: {type: event_table, path: bursts.png, title: Bursts}
 connections:
-  - keying -> gate -> keyed.a
-  - data -> channel -> carrier -> keyed.b
-  - keyed -> generated.a
-  - noise -> generated.b
-  - generated -> level
-  - generated -> waterfall
   - file -> level
   - file -> waterfall
+  - generated -> level
+  - generated -> waterfall
   - level -> smooth -> detect -> save
   - smooth -> levels
   - detect -> levels.events
-  - detect -> table
   - detect -> score
-  - keying.pulses -> score.truth
-  - keying.pulses -> levels.truth
   - annotated -> levels.truth
+  - generated.bursts -> score.truth
+  - generated.bursts -> levels.truth

@@ -25,21 +25,7 @@ blocks:
     channel: $channel
     rate: $rate
     enabled: recording
-
-  fault:
-    type: pulse_source
-    template: [1]
-    amplitude: 4
-    interval: 24000 / 107
-    jitter: 0.02
-    length: 24000
-    rate: 24000
-    enabled: not recording
-  housing: {type: band_pass, low: 3500, high: 4500, order: 1}
-  shaft: {type: sine_source, frequency: 29.5, amplitude: 2, rate: 24000, enabled: not recording}
-  noise: {type: gaussian_noise, sigma: 0.1, enabled: not recording}
-  running: {type: add}
-  generated: {type: add}
+  generated: {type: corrflow:stand_ins/bearing.yaml, enabled: not recording}
 
   # A median follows steps and slow swings, so its residual holds only what is brief.
   background: {type: running_median, length: window}
@@ -63,22 +49,17 @@ blocks:
     dynamic_range: 45
     title: Envelope spectrum of the whitened signal
 connections:
-  - fault -> housing -> running.a
-  - shaft -> running.b
-  - running -> generated.a
-  - noise -> generated.b
-  - generated -> background
-  - generated -> repetition
-  - generated -> capture
   - file -> background
   - file -> repetition
   - file -> capture
-  - background.residual -> band -> envelope -> detect -> transients.a
+  - generated -> background
+  - generated -> repetition
+  - generated -> capture
+  - background.residual -> band -> envelope -> detect -> transients -> save
   - repetition.strikes -> transients.b
   - repetition.envelope -> spectrum
   - envelope -> peaks
-  - transients -> save
   - transients -> peaks.events
   - transients -> score
-  - fault.pulses -> score.truth
-  - fault.pulses -> peaks.truth
+  - generated.strikes -> score.truth
+  - generated.strikes -> peaks.truth

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import BlockError
-from ..graph.locations import names_a_file, relative_name
+from ..graph.locations import is_relative, names_a_file, relative_name
 from ..graph.model import Graph
 from ..graph.subgraphs import is_subgraph_type
 from ..graph.variables import Variables
@@ -19,7 +19,7 @@ def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:
     way_back = relative_name(graph.folder.resolve(), folder.resolve())
     variables, registry, moved = Variables(graph.variables), registry.at(graph.folder), graph
     for name, entry in graph.blocks.items():
-        if is_subgraph_type(entry.type) and not entry.type.startswith("~"):
+        if is_subgraph_type(entry.type) and is_relative(entry.type):
             moved = moved.with_block(name, replace(entry, type=_joined(way_back, entry.type)))
         for key, written in entry.parameters.items():
             try:
@@ -27,7 +27,7 @@ def moved_to(graph: Graph, folder: Path, registry: Registry) -> Graph:
                 value = variables.for_parameter(parameter, written)
             except (BlockError, KeyError):
                 continue
-            if not names_a_file(parameter, value) or str(value)[0] == "~" or Path(value).anchor:
+            if not (names_a_file(parameter, value) and is_relative(value)):
                 continue
             start = way_back.replace("$", "$$")
             if variable := variables.leading(written):

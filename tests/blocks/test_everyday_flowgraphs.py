@@ -24,7 +24,7 @@ def test_generated_bursts_and_transients_are_found(tmp_path, seed):
 
 
 def test_the_band_or_the_rhythm_finds_transients_that_the_noise_hides(tmp_path):
-    noisy = {"noise.sigma": 0.2}
+    noisy = {"generated/noise.sigma": 0.2}
     result = run("transients", tmp_path, **noisy)
     assert result["detect.found"] < 107 / 3
     assert result["score.f1"] > 0.7

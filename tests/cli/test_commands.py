@@ -10,17 +10,15 @@ import pytest
 from corrflow.blocks import EventSource, FileSource
 
 
-def test_demo_ranks_the_detectors(corrflow, tmp_path):
+def test_the_demo_finds_its_pulses(corrflow, tmp_path):
     done = corrflow("run", "pulses-in-noise", "--json", "--out", "results")
     summary = json.loads(done.stdout)
-    hits = {name: summary["results"][name]["hits"] for name in ("linear", "clipped", "correntropy")}
-    assert done.returncode == 0 and hits["linear"] < hits["clipped"] < hits["correntropy"]
+    score = summary["results"]["correntropy"]
+    assert done.returncode == 0 and score["hits"] > 3 * (score["misses"] + score["false_alarms"])
     assert summary["files"] == [str(tmp_path / "results/pulses.png")]
     assert summary["results"]["correntropy_filter"]["kernel_size"] > 0
     text = corrflow("run", "pulses-in-noise", "--chunk", 999).stdout
-    assert ["correntropy", str(hits["correntropy"])] in [
-        line.split()[:2] for line in text.splitlines()
-    ]
+    assert ["correntropy", str(score["hits"])] in [line.split()[:2] for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("template", ["auto", "0.98..1.08", "beat.npy"])

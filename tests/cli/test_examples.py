@@ -13,3 +13,9 @@ def test_example_runs_and_draws(name, tmp_path):
     result = graph.run(out=tmp_path, keep=())
     assert result.results and not result.warnings
     assert any(path.suffix == ".png" and path.stat().st_size > 10_000 for path in result.files)
+
+
+def test_a_copy_of_an_example_names_no_path_of_the_installation(tmp_path):
+    Flowgraph.load(examples()["ecg-beats"]).save(copy := tmp_path / "mine.yaml")
+    assert copy.read_text("utf-8") == examples()["ecg-beats"].read_text("utf-8")
+    assert not Flowgraph.load(copy).check()
