@@ -34,11 +34,13 @@ _FRAME_CELLS, _ENDLESS_FRAME_CELLS = 1024, 32
 _LONGEST = 2**18
 _RECORD, _ENDLESS = 2**20, 2**13
 """The first samples, of a finite and of an endless signal, that show what its noise is like."""
-_PIECES, _PIECE_CELLS = 8, 128
+_PIECES, _PIECE_CELLS = 16, 128
 _APART = 12
 """Cells. The local centre follows whatever is slower than this."""
 _SMOOTH_MARGIN = 1.5
 """The local centre of smooth noise may lie three standard deviations low, or half a margin."""
+_EDGE = 6.0
+"""Times the median difference: four standard deviations of the noise."""
 _SMOOTH = 1.2
 """Noise is smooth if the local scale falls short by more than this factor."""
 
@@ -84,6 +86,9 @@ def _make_up_for_smoothness(x: NDArray[Any], cell: int) -> tuple[float, float]:
     weights = np.array([-0.5, 1, -0.5])
     expected = np.hypot.reduce(weights[:, None] * local_noise(x, cell)[1][places])
     differences, expected = abs(weights @ x[places])[expected > 0], expected[expected > 0]
+    if len(differences):  # those across the edge of a burst are no noise
+        is_noise = differences <= _EDGE * np.median(differences)
+        differences, expected = differences[is_noise], expected[is_noise]
     widening = np.median(differences / expected) / GAUSSIAN_MAD if len(expected) else 1
     if widening < _SMOOTH:
         return 1.0, 0.0

@@ -15,7 +15,7 @@ def run(name, folder, seed=0, **settings):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_bursts_and_transients_are_found(tmp_path, seed):
     assert run("iq-bursts", tmp_path, seed)["score.f1"] > 0.95
     result = run("transients", tmp_path, seed)
