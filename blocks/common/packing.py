@@ -20,11 +20,16 @@ class Packing:
     """The type of one stored number. A complex sample is two of them, I first."""
     is_complex: bool
     channels: int = 1
+    is_rtl: bool = False
+    """The zero of unsigned bytes lies at 127.5, as an RTL-SDR has it, and not at 128."""
 
     @classmethod
     def named(cls, sample_type: str, channels: int = 1) -> Self:
         part = np.empty(0, sample_type.removeprefix("complex_")).real.dtype
-        return cls(part.newbyteorder("<"), sample_type.startswith("complex"), channels)
+        is_complex = sample_type.startswith("complex")
+        return cls(
+            part.newbyteorder("<"), is_complex, channels, is_rtl=sample_type == "complex_uint8"
+        )
 
     @property
     def item_bytes(self) -> int:
@@ -45,9 +50,10 @@ class Packing:
         parts = np.frombuffer(data[: count * self.item_bytes], self.part)
         values = parts.astype(np.finfo(self.dtype).dtype, copy=False)
         if self.part.kind in "iu":
-            values *= 2.0 ** (1 - 8 * self.part.itemsize)
-        if self.part.kind == "u":
-            values -= 1
+            half = 2.0 ** (8 * self.part.itemsize - 1) - self.is_rtl / 2
+            if self.part.kind == "u":
+                values -= half
+            values *= 1 / half
         return values.view(self.dtype).reshape(count, *self.shape)
 
     def pack(self, items: NDArray[Any]) -> tuple[NDArray[Any], int]:
@@ -58,6 +64,8 @@ class Packing:
         if self.part.kind == "f":
             return narrow(items, self.part)
         bits = 8 * self.part.itemsize
+        if self.is_rtl:
+            items = (items * 127.5 - 0.5) / 128
         codes, clipped = quantize(items, bits)
         return (codes + 2 ** (bits - 1) if self.part.kind == "u" else codes).astype(
             self.part

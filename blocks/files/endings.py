@@ -13,6 +13,7 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
+WFDB_ANNOTATIONS = (".atr", ".qrs", ".ann")
 SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 
 

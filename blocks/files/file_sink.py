@@ -5,6 +5,7 @@ from corrflow.runtime import (
     Anything,
     Block,
     BlockError,
+    Event,
     In,
     Inlet,
     InputPath,
@@ -14,7 +15,16 @@ from corrflow.runtime import (
 )
 
 from .endings import SIGMF_PAIR
-from .formats import WRITABLE, endings_like, files_of, files_written, original_of, writer_of
+from .formats import (
+    WRITABLE,
+    endings_like,
+    files_of,
+    files_written,
+    holds_annotations,
+    is_stand_in,
+    original_of,
+    writer_of,
+)
 from .recording import Target, Write
 
 _ANY_ENDING = ".*"
@@ -26,13 +36,14 @@ class FileSink(
     accepts_nan=True,
     examples=[{"path": "out.npy"}, {"path": "out.csv"}, {"path": "out.mat"}],
 ):
-    """Write samples or events to a file: WAV, FLAC, NPY, CSV, MAT or SigMF (.sigmf-meta).
+    """Write samples or events to a file: sound, CSV, NPY, MAT, SigMF, EDF or WFDB (.hea, .atr).
 
     WAV holds float32 unless told otherwise, so that nothing clips. Integer samples span −1 to 1,
     and a value beyond that stops the run, unless `clip` is set or the signal is live.
 
     With `like`, a sound file gets the sample type and the tags of that recording, so samples that
     were not changed come out bit for bit. A `path` such as `restored.*` takes its ending too.
+    EDF, WFDB and SigMF files keep `events` as annotations beside the samples.
     """
 
     path: Annotated[
@@ -45,7 +56,7 @@ class FileSink(
     ]
     sample_type: Annotated[
         Literal["auto", "int8", "int16", "int24", "int32", "float32", "float64"],
-        Param("Number type in which sound and SigMF files store the samples"),
+        Param("Number type in which sound, SigMF and WFDB files store the samples"),
     ] = "auto"
     clip: Annotated[bool, Param("Limit values that do not fit the sample type, and count them")] = (
         False
@@ -58,7 +69,7 @@ class FileSink(
     write: Write = state()
     clipped: int = state(0)
 
-    def setup(self, x: Inlet) -> None:
+    def setup(self, x: Inlet, events: Inlet | None) -> None:
         x.free = True
         if self.path.suffix != _ANY_ENDING:
             self.target = self._checked_target(self.path, x)
@@ -66,7 +77,12 @@ class FileSink(
             self.target = self._target_like(x)
         if self.like:
             self.context.reads(*files_of(self.like))
-        self.context.writes("path", *files_written(self.target.path))
+        if events and (x.signal.is_events or not holds_annotations(self.target.path)):
+            raise BlockError(
+                "only samples in an EDF, BDF, WFDB or SigMF file can have `events` beside them.",
+                parameter="path",
+            )
+        self.context.writes("path", *files_written(self.target, events is not None))
 
     def _target_like(self, x: Inlet) -> Target:
         """The first kind of file like the original that can hold the signal."""
@@ -78,7 +94,7 @@ class FileSink(
                 refusal = error
         else:
             raise refusal
-        if self.like and not x.signal.is_events and ending != self.like.suffix.lower():
+        if self.like and not x.signal.is_events and is_stand_in(ending, self.like):
             self.context.warn(
                 f"{target.path.name} stands in for a file like {self.like.name}, which "
                 "cannot be written without loss."
@@ -100,7 +116,9 @@ class FileSink(
         path = self.target.path
         self.write = self.context.enter(writer_of(path).writer(self.target))
 
-    def work(self, x: In[Anything]) -> None:
+    def work(self, x: In[Anything], events: In[Event] | None) -> None:
+        if events is not None and (len(events) or not self.target.events):
+            self.target.events.append(events.copy())
         self.clipped += self.write(x) or 0
         # A live recording is the only copy, so it is better clipped than lost.
         if self.clipped and not (self.clip or self.target.signal.endless):

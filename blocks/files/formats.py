@@ -3,7 +3,7 @@
 Each has `describe(path, options) -> Recording`. One that holds events has
 `read_events(path, options) -> Annotations`. One that writes has `check(target)`, which raises
 `BlockError` for what the format cannot hold, and the context manager `writer(target)`. One whose
-recordings have several files has `files_of(path)`.
+recordings have several files has `files_of(path)` or `files_written(target, has_events)`.
 """
 
 import contextlib
@@ -23,30 +23,34 @@ from corrflow.runtime import BlockError, Signal
 from corrflow.runtime.block.array_values import Origin
 from corrflow.runtime.errors import explain
 
-from . import raw
+from . import gnuradio_meta, raw
 from .endings import (
     COMPRESSED,
     IMAGES,
     LOSSLESS_SOUND,
+    MEDIA,
     PARQUET,
     SIGMF_PAIR,
     SOUND,
     TEXT,
+    WFDB_ANNOTATIONS,
     WORKBOOKS,
     ending_of,
 )
 from .options import EventOptions, Options
-from .recording import Annotations, Recording, version_of
+from .recording import Annotations, Recording, Target, version_of
 from .selection import select
 
 _TABLES = (*TEXT, *COMPRESSED, *WORKBOOKS)
 _ENDINGS = {
     "sound.reader": SOUND,
+    "sound.media": MEDIA,
     "tables.signals": (*_TABLES, *PARQUET),
     "npy": (".npy",),
-    "variables": (".npz", ".mat", ".h5", ".hdf5"),
+    "variables": (".npz", ".mat", ".h5", ".hdf5", ".nc"),
     "sigmf_record": (*SIGMF_PAIR, ".sigmf"),
     "raw": (*raw.SAMPLE_TYPES, ".raw", ".bin", ".iq", ".pcm"),
+    "tdms": (".tdms",),
     "edf": (".edf", ".bdf"),
     "wfdb_record": (".hea",),
     "images": IMAGES,
@@ -58,13 +62,20 @@ _WRITERS = {
     ".npy": "npy",
     ".csv": "tables.writer",
     ".mat": "mat_writer",
-    **dict.fromkeys(SIGMF_PAIR, "sigmf_record"),
+    **dict.fromkeys(SIGMF_PAIR, "sigmf_writer"),
+    **dict.fromkeys((".edf", ".bdf"), "edf_writer"),
+    **dict.fromkeys((".hea", *WFDB_ANNOTATIONS), "wfdb_writer"),
 }
 WRITABLE = tuple(_WRITERS)
 # What is written for each reader's files where their own kind cannot be.
-_STAND_INS = {"sound.reader": ".wav", "variables": ".mat", "raw": ".sigmf-meta"}
+_STAND_INS = {
+    "sound.reader": ".wav",
+    "sound.media": ".wav",
+    "variables": ".mat",
+    "raw": ".sigmf-meta",
+}
 _STAND_INS |= {"sigmf_record": ".sigmf-meta", "images": ".npy"}
-WITH_EVENTS = (*_TABLES, ".npy", *SIGMF_PAIR, ".sigmf", ".edf", ".bdf", ".hea", ".atr")
+WITH_EVENTS = (*_TABLES, ".npy", *SIGMF_PAIR, ".sigmf", ".edf", ".bdf", ".hea", *WFDB_ANNOTATIONS)
 MAX_ARRAY_VALUES = 2**26
 
 _described: dict[Any, Recording] = {}
@@ -78,7 +89,15 @@ def _module(name: str) -> Any:
 def _is_wfdb(path: Path) -> bool:
     """Its signal and annotation files go by the header beside them."""
     ending = path.suffix.lower()
-    return (ending == ".dat" or ending not in _MODULES) and path.with_suffix(".hea").exists()
+    is_beside = ending == ".dat" or ending not in _MODULES
+    return ending in WFDB_ANNOTATIONS or (is_beside and path.with_suffix(".hea").exists())
+
+
+def _has_gnuradio_headers(path: Path) -> bool:
+    """Such a file may have any name, but for that of another binary format."""
+    ending = ending_of(path)
+    is_free = _MODULES.get(ending, "raw") == "raw" or ending == ".dat"
+    return is_free and gnuradio_meta.header_file(path) is not None
 
 
 def _reader_of(path: Path, options: Options) -> Any:
@@ -87,13 +106,15 @@ def _reader_of(path: Path, options: Options) -> Any:
         return _module("images")
     if not path.stat().st_size:
         raise BlockError(f"{path.name} is empty.")
+    if _has_gnuradio_headers(path):
+        return gnuradio_meta
     if options.sample_type != "auto":
         if _MODULES.get(ending, "raw") != "raw" and ending not in (*TEXT, ".sigmf-data"):
             raise BlockError(
                 f"is for raw samples, and {path.name} states its own type.", parameter="sample_type"
             )
         return raw
-    if ending == ".atr" or _is_wfdb(path):
+    if _is_wfdb(path):
         return _module("wfdb_record")
     if ending in _MODULES or options.delimiter != "auto":
         return _module(_MODULES.get(ending, "tables.signals"))
@@ -111,33 +132,57 @@ def files_of(path: Path) -> list[Path]:
         if path.is_dir():
             return sorted(file for file in path.iterdir() if file.suffix.lower() in IMAGES)
         ending = path.suffix.lower()
-        if ending in (".hea", ".atr") or _is_wfdb(path):
+        if ending == ".hea" or _is_wfdb(path):
             return [path, *_module("wfdb_record").files_of(path)]
-        return [path, *_module("sigmf_record").files_of(path)] if ending in SIGMF_PAIR else [path]
+        if ending in SIGMF_PAIR:
+            return [path, *_module("sigmf_record").files_of(path)]
+        return (
+            [path, gnuradio_meta.header_file(path) or path]
+            if _has_gnuradio_headers(path)
+            else [path]
+        )
 
 
 def writer_of(path: Path) -> Any:
     return _module(_WRITERS[path.suffix.lower()])
 
 
-def files_written(path: Path) -> list[Path]:
-    """Some formats keep a recording in two files."""
-    ending = path.suffix.lower()
-    return [path.with_suffix(each) for each in SIGMF_PAIR] if ending in SIGMF_PAIR else [path]
+def files_written(target: Target, has_events: bool) -> list[Path]:
+    """Some formats keep a recording in several files."""
+    module = writer_of(target.path)
+    return (
+        module.files_written(target, has_events)
+        if hasattr(module, "files_written")
+        else [target.path]
+    )
+
+
+def holds_annotations(path: Path) -> bool:
+    return _WRITERS[path.suffix.lower()] in ("edf_writer", "wfdb_writer", "sigmf_writer")
 
 
 def endings_like(path: Path | None, signal: Signal) -> list[str]:
     """The endings to try for a file like `path`, best first. NPY holds anything."""
     if signal.is_events:
         return [".csv"]
-    ending = path.suffix.lower() if path else ".wav"
+    ending = ".wav" if not path else ".hea" if _is_wfdb(path) else path.suffix.lower()
     stand_in = _STAND_INS.get(_MODULES.get(ending, ""), ".csv")
     return [each for each in (ending, stand_in, ".npy") if each in _WRITERS]
 
 
+def is_stand_in(ending: str, path: Path) -> bool:
+    """Whether a file with that ending is of another kind than `path`."""
+    return ending != path.suffix.lower() and not (ending == ".hea" and _is_wfdb(path))
+
+
 def original_of(path: Path) -> Recording | None:
     """What a file holds, if it is of a kind whose sample type and tags a new file can keep."""
-    return describe(path) if _MODULES.get(path.suffix.lower()) == "sound.reader" else None
+    if path.suffix.lower() in (*SOUND, *MEDIA):
+        return describe(path)
+    if has_both(path) or path.suffix.lower() in raw.SAMPLE_TYPES:
+        with contextlib.suppress(BlockError):  # its channels may differ in rate
+            return describe(path, Options(gaps="nan"))
+    return None
 
 
 @contextlib.contextmanager
@@ -177,7 +222,7 @@ def has_both(path: Path) -> bool:
 def read_events(path: Path, options: EventOptions | None = None) -> Annotations:
     ending = path.suffix.lower()
     with reading(path):
-        if ending == ".atr" or _is_wfdb(path):
+        if _is_wfdb(path):
             name = "wfdb_record"
         elif ending in WITH_EVENTS:
             name = "tables.events" if ending in _TABLES else _MODULES[ending]

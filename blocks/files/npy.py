@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError
 
 from .arrays import along_time
-from .options import Options, TextOptions
+from .options import EventOptions, Options
 from .recording import Annotations, Recording, Target, Write, truncated
 
 
@@ -52,7 +52,7 @@ def describe(path: Path, options: Options) -> Recording:
     return dataclasses.replace(along_time(path, shape, dtype, take, options), warnings=warnings)
 
 
-def read_events(path: Path, options: TextOptions) -> Annotations:
+def read_events(path: Path, options: EventOptions) -> Annotations:
     """Records as a file sink writes them, or a plain list of times."""
     array = np.load(path, allow_pickle=False)
     columns = {name: array[name] for name in array.dtype.names or ()} or {"time": array}

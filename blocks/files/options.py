@@ -7,7 +7,7 @@ from corrflow.runtime import Auto, Block, Param
 from ..common.packing import SampleType
 
 
-class TextOptions(Block):
+class CommonOptions(Block):
     time_column: Annotated[
         str | int, Param("A table's time column: a name, an index from 0, `none` or `auto`", ge=0)
     ] = "auto"
@@ -35,9 +35,16 @@ class TextOptions(Block):
     sheet: Annotated[
         str | int | None, Param("Sheet of a workbook, by name or by index from 0", ge=0)
     ] = None
+    variable: Annotated[
+        str | None,
+        Param(
+            "Array of a MAT, HDF5 or NPZ file, group of a TDMS file, or recording of a SigMF "
+            "archive; * matches any text"
+        ),
+    ] = None
 
 
-class EventOptions(TextOptions):
+class EventOptions(CommonOptions):
     label_column: Annotated[
         str | int, Param("A table's column of labels: a name, an index, `none` or `auto`", ge=0)
     ] = "auto"
@@ -46,7 +53,7 @@ class EventOptions(TextOptions):
     ] = "auto"
 
 
-class Options(TextOptions):
+class Options(CommonOptions):
     channel: Annotated[
         str | int | tuple[str | int, ...] | None,
         Param("Channel to read, by name or by index from 0, or a list; empty for all", ge=0),
@@ -54,10 +61,6 @@ class Options(TextOptions):
     rate: Annotated[float | None, Param("Sample rate, in place of the file's", unit="Hz", gt=0)] = (
         None
     )
-    variable: Annotated[
-        str | None,
-        Param("Array of a MAT, HDF5 or NPZ file, or group of a TDMS file; * matches any text"),
-    ] = None
     time_axis: Annotated[
         Literal["auto", "rows", "columns"],
         Param("Whether an array's rows or its columns are the samples"),

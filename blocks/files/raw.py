@@ -53,5 +53,11 @@ def stretch(path: Path, packing: Packing, offset: int, size: int) -> Recording:
     )
     stored = {"stored as": "pairs of " * packing.is_complex + packing.part.name}
     return Recording(
-        length, packing.dtype, packing.shape, read, warnings=[cut] * bool(left), details=stored
+        length,
+        packing.dtype,
+        packing.shape,
+        read,
+        warnings=[cut] * bool(left),
+        details=stored,
+        sample_type=packing.part.name,
     )

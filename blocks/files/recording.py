@@ -1,11 +1,12 @@
 """What every file format is read into, and written from."""
 
 import fnmatch
+import itertools
 import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,19 @@ Write = Callable[[NDArray[Any]], int | None]
 class OnlyEvents(BlockError):
     def __init__(self, path: Path):
         super().__init__(f"{path.name} holds annotations only. Read them with an event_source.")
+
+
+class Scale(NamedTuple):
+    """The values that the least and the greatest stored integer of a channel stand for."""
+
+    low: float
+    high: float
+    least: int
+    greatest: int
+
+    @property
+    def steps(self) -> int:
+        return self.greatest - self.least
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,8 @@ class Recording:
     """The date at time 0, where only a header states it. It is used if `dates` is true."""
     sample_type: str = ""
     """The type of `FileSink` that holds the stored samples exactly, where that matters."""
+    scales: Sequence[Scale] = ()
+    """How each channel of an EDF or WFDB record is stored."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """The title, artist and so on of a sound file, by libsndfile's names."""
 
@@ -98,6 +114,8 @@ class Target:
     """The file that this one should resemble."""
     original: Recording | None = None
     """What `like` holds, if it has a sample type or tags to keep."""
+    events: list[NDArray[Any]] = field(default_factory=list)
+    """The events to write as annotations, in the pieces in which they have arrived."""
 
     def draft(self, suffix: str | None = None) -> Path:
         return self.context.draft(self.path.with_suffix(suffix or self.path.suffix))
@@ -108,8 +126,17 @@ def spans(first: int, stop: int, shape: Sequence[int], values: int = PIECE) -> I
     return (slice(n, min(n + step, stop)) for n in range(first, stop, step))
 
 
-def pieces_of(array: NDArray[Any]) -> Read:
-    return lambda first, stop: (array[span] for span in spans(first, stop, array.shape[1:]))
+def joined(parts: Sequence[Recording]) -> Recording:
+    """Recordings of one kind, end to end."""
+    starts = [0, *itertools.accumulate(part.length for part in parts)]
+
+    def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
+        for part, start in zip(parts, starts, strict=False):
+            if start < stop and first < start + part.length:
+                yield from part.read(max(first - start, 0), min(stop - start, part.length))
+
+    warnings = [*dict.fromkeys(warning for part in parts for warning in part.warnings)]
+    return replace(parts[0], length=starts[-1], read=read, warnings=warnings)
 
 
 def index_of(
@@ -151,6 +178,21 @@ def matching(pattern: str, names: Sequence[str]) -> list[int]:
         return []
     escaped = pattern.replace("[", "[[]").casefold()
     return [n for n, name in enumerate(names) if fnmatch.fnmatchcase(name.casefold(), escaped)]
+
+
+def one_of(path: Path, names: Sequence[str], wanted: str | None, what: str) -> str:
+    """The one that `variable` names or matches. It may be left out if there is no other."""
+    places: Sequence[int] = range(len(names)) if wanted is None else matching(wanted, names)
+    if wanted is not None and not places:
+        places = [index_of(wanted, names, "variable")]
+    if len(places) == 1:
+        return names[places[0]]
+    if not places:
+        raise BlockError(f"{path.name} holds no {what}.")
+    listed = ", ".join(names[place] for place in places[:20])
+    raise BlockError(
+        f"{path.name} holds several {what}. Choose from: {listed}.", parameter="variable"
+    )
 
 
 def truncated(path: Path, found: int, declared: int, what: str = "samples") -> list[str]:

@@ -4,36 +4,76 @@ The library reads the description. Its own reader of samples rounds them to sing
 refuses a truncated file, so they are read as a raw file.
 """
 
-import contextlib
 import dataclasses
-import hashlib
+import io
 import json
-from collections.abc import Iterator
-from pathlib import Path
+import tarfile
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from corrflow.runtime import BlockError
+from corrflow.runtime import BlockError, Calendar
 from corrflow.runtime.block.signal import hertz
 
 from ..common.extras import require
 from ..common.packing import Packing
 from .endings import SIGMF_PAIR
-from .options import Options, TextOptions
+from .options import EventOptions, Options
 from .raw import stretch
-from .recording import Annotations, Recording, Target, Write
+from .recording import Annotations, Recording, joined, one_of
+from .tables import dates
 
 _META, _DATA = SIGMF_PAIR
-_EXTENSION = {"name": "corrflow", "version": "1.0.0", "optional": True}
 
 
-def _open(path: Path) -> Any:
+@dataclasses.dataclass(frozen=True)
+class _Dataset:
+    """A description, and where its samples are."""
+
+    record: Any
+    file: Path
+    offset: int = 0
+    size: int | None = None
+    """None for the whole file."""
+
+
+def _open(path: Path, wanted: str | None) -> _Dataset:
     sigmf = require("sigmf", "sigmf")
-    if path.suffix.lower() == ".sigmf":
-        return sigmf.fromarchive(path, skip_checksum=True)
-    return sigmf.SigMFFile(json.loads(path.with_suffix(_META).read_bytes()))
+    if path.suffix.lower() != ".sigmf":
+        record = sigmf.SigMFFile(json.loads(path.with_suffix(_META).read_bytes()))
+        return _Dataset(record, _samples_file(path, record.get_global_info()))
+    # Of an archive with several recordings, the library pairs the last of each kind of file.
+    with tarfile.open(path, "r:") as archive:
+        members = {PurePosixPath(member.name): member for member in archive if member.isfile()}
+        described = [n for n in members if n.suffix == _META and not n.name.startswith("._")]
+        names = [name.stem for name in described]
+        if len(set(names)) < len(names):
+            names = [str(name.with_suffix("")) for name in described]
+        meta = described[names.index(one_of(path, names, wanted, "recordings"))]
+        record = sigmf.SigMFFile(json.load(archive.extractfile(members[meta]) or io.BytesIO()))
+    data = meta.with_name(record.get_global_field("core:dataset") or meta.with_suffix(_DATA).name)
+    if data not in members:
+        raise BlockError(f"{path.name} lacks {data}.")
+    return _Dataset(record, path, members[data].offset_data, members[data].size)
+
+
+def _samples(dataset: _Dataset, packing: Packing) -> Recording:
+    """Each capture may have a header of its own ahead of its samples."""
+    field, file = dataset.record.get_global_field, dataset.file
+    size = file.stat().st_size if dataset.size is None else dataset.size
+    end = dataset.offset + size - field("core:trailing_bytes", 0)
+    starts, stops, skipped = [dataset.offset], [], 0
+    for capture in dataset.record.get_captures():
+        if header := capture.get("core:header_bytes", 0):
+            first = max(capture["core:sample_start"] - field("core:offset", 0), 0)
+            stops.append(dataset.offset + skipped + first * packing.item_bytes)
+            starts.append(stops[-1] + header)
+            skipped += header
+    extents = zip(starts, [*stops, end], strict=True)
+    return joined(
+        [stretch(file, packing, start, max(min(stop, end) - start, 0)) for start, stop in extents]
+    )
 
 
 def _samples_file(path: Path, fields: dict[str, Any]) -> Path:
@@ -49,21 +89,12 @@ def files_of(path: Path) -> list[Path]:
 
 
 def describe(path: Path, options: Options) -> Recording:
-    record = _open(path)
+    dataset = _open(path, options.variable)
+    record, data = dataset.record, dataset.file
     field, captures = record.get_global_field, record.get_captures()
     stored = require("sigmf.sigmffile", "sigmf").dtype_info(field("core:datatype"))
     packing = Packing(stored["component_dtype"], stored["is_complex"], record.num_channels)
-    headers = [capture.get("core:header_bytes", 0) for capture in captures]
-    if any(headers[1:]):
-        raise BlockError(f"{path.name} has headers between its samples, which cannot be skipped.")
-    if record.data_file:
-        data, offset = path, record.data_offset
-        size = record.sample_count * packing.item_bytes
-    else:
-        data = _samples_file(path, record.get_global_info())
-        offset = sum(headers)
-        size = data.stat().st_size - offset - field("core:trailing_bytes", 0)
-    recording = stretch(data, packing, offset, size)
+    recording = _samples(dataset, packing)
 
     warnings, details = list(recording.warnings), {"stored as": field("core:datatype")}
     ends = [
@@ -75,12 +106,15 @@ def describe(path: Path, options: Options) -> Recording:
             f"{data.name} is truncated: it holds {recording.length:,} samples, and its "
             f"description covers {declared:,}."
         )
-    if len(captures) > 1:
+    if any(c.keys() - {"core:sample_start", "core:header_bytes"} for c in captures[1:]):
         warnings.append(f"{path.name} has {len(captures)} captures, which are read as one signal.")
     if captures and "core:frequency" in captures[0]:
         details["centre frequency"] = hertz(captures[0]["core:frequency"])
+    moment = dates.moment(captures[0].get("core:datetime", "")) if captures else None
+    started = Calendar(np.datetime64(round(moment * 1e6), "us"), utc=True) if moment else None
     return dataclasses.replace(
         recording,
+        started=started,
         rate=float(field("core:sample_rate", 0)) or None,
         start=float(field("corrflow:start", 0)),
         channels=field("corrflow:channels", ()),
@@ -90,8 +124,8 @@ def describe(path: Path, options: Options) -> Recording:
     )
 
 
-def read_events(path: Path, options: TextOptions) -> Annotations:
-    record = _open(path)
+def read_events(path: Path, options: EventOptions) -> Annotations:
+    record = _open(path, options.variable).record
     field, notes = record.get_global_field, record.get_annotations()
     rate = float(field("core:sample_rate", 0)) or None
     starts = np.array([note["core:sample_start"] for note in notes]) - field("core:offset", 0)
@@ -99,53 +133,3 @@ def read_events(path: Path, options: TextOptions) -> Annotations:
     labels = [note.get("core:label") or note.get("core:comment", "") for note in notes]
     times = field("corrflow:start", 0) + starts / (rate or 1)
     return Annotations(times, labels, counts / (rate or 1), rate, in_samples=not rate)
-
-
-def _packing(target: Target) -> Packing:
-    signal, name = target.signal, target.sample_type
-    if name == "auto":
-        name = "float32" if signal.dtype.char in "efF?" else "float64"
-    return Packing(np.dtype(name), signal.dtype.kind == "c", len(signal.channel_names))
-
-
-def check(target: Target) -> None:
-    require("sigmf", "sigmf")
-    if target.signal.is_events or len(target.signal.shape) > 1:
-        raise BlockError(f"a SigMF recording cannot hold {target.signal}. Use .npy or .mat.")
-    if target.sample_type == "int24":
-        raise BlockError("SigMF has no 24-bit samples.", parameter="sample_type")
-
-
-@contextlib.contextmanager
-def writer(target: Target) -> Iterator[Write]:
-    signal, packing, digest = target.signal, _packing(target), hashlib.sha512()
-    meta = target.draft(_META)
-
-    def write(items: NDArray[Any]) -> int:
-        parts, clipped = packing.pack(items)
-        file.write(parts.data)
-        digest.update(parts.data)
-        return clipped
-
-    with target.draft(_DATA).open("wb") as file:
-        yield write
-        length = file.tell() // packing.item_bytes
-    part = packing.part
-    optional = {
-        "core:sample_rate": signal.rate,
-        "corrflow:start": signal.start,
-        "corrflow:unit": signal.unit,
-        "corrflow:channels": signal.axes and signal.channel_names,
-    }
-    record = require("sigmf", "sigmf").SigMFFile(
-        global_info={
-            "core:datatype": f"{'rc'[packing.is_complex]}{part.kind}{8 * part.itemsize}_le",
-            "core:num_channels": packing.channels,
-            "core:sha512": digest.hexdigest(),
-            "core:extensions": [_EXTENSION],
-            "corrflow:length": length,
-        }
-        | {key: value for key, value in optional.items() if value}
-    )
-    record.add_capture(0)
-    meta.write_text(record.dumps() + "\n", encoding="utf-8")

@@ -73,6 +73,11 @@ def usual_rate(times: NDArray[Any]) -> float:
     return 1 / typical if is_set else float(f"{1 / mean:.6g}")
 
 
+def rate_of_step(step: float | None) -> float | None:
+    """The rate for a stated step, without the error of the division."""
+    return float(f"{1 / step:.15g}") if step and 0 < step < math.inf else None
+
+
 def period_text(seconds: float) -> str:
     """A step of time in the largest unit of which it is a whole number."""
     for name, size in (

@@ -1,9 +1,11 @@
 """Files of named arrays: NPZ, MAT and HDF5. A struct or a group gives names such as `run.x`."""
 
+import contextlib
 import dataclasses
 import functools
 import math
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -18,12 +20,14 @@ from ..common.extras import require
 from .arrays import along_time
 from .npy import read_header
 from .options import Options
-from .recording import Recording, check_size, index_of, version_of
+from .recording import Recording, check_size, index_of, matching, version_of
 from .timing import even_rate
 
 _RATE = re.compile(r"(fs|sr|srate|rate|sfreq|sampl(e|ing)_?(rate|freq|frequency))(_?hz)?", re.I)
 _PERIOD = re.compile(r"dt|t_?interval|x_?inc(rement)?|sampl(e|ing)_?(period|interval)", re.I)
 _TIME = re.compile(r"t|times?", re.I)
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value")
+_MATLAB_CLASS = re.compile(r"double|single|u?int\d+|logical|char|cell|struct|canonical empty")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +54,10 @@ def _loaded(value: Any) -> _Variable:
     return _Variable(array.shape, array.dtype, array.__getitem__, array.nbytes)
 
 
+_OBJECT = _loaded(None)
+"""Stands for a MATLAB table, string or other object, whose contents only MATLAB can read."""
+
+
 def _from_npz(path: Path) -> Iterator[tuple[str, _Variable]]:
     with zipfile.ZipFile(path) as archive:
         headers = {n: read_header(archive.open(n)) for n in archive.namelist() if n[-4:] == ".npy"}
@@ -64,6 +72,9 @@ def _from_mat(path: Path) -> Iterator[tuple[str, _Variable]]:
     import scipy.io
 
     def flatten(name: str, value: Any) -> Iterator[tuple[str, _Variable]]:
+        if isinstance(value, scipy.io.matlab.MatlabOpaque | scipy.io.matlab.MatlabFunction):
+            yield name, _OBJECT
+            return
         if not isinstance(value, np.ndarray):
             return
         if value.dtype.names and value.size == 1:
@@ -80,10 +91,30 @@ def _from_mat(path: Path) -> Iterator[tuple[str, _Variable]]:
     if scipy.io.matlab.matfile_version(str(path))[0] == 2:
         yield from _from_hdf5(path)
         return
-    check_size(path, sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)))
-    for name, value in scipy.io.loadmat(path).items():
+    with contextlib.suppress(TypeError):  # it cannot list a file that has an object in it
+        check_size(path, sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)))
+    with warnings.catch_warnings(action="ignore"):  # that all objects have the same name
+        variables = scipy.io.loadmat(path)
+    for name, value in variables.items():
         if not name.startswith("__"):
             yield from flatten(name, value)
+
+
+def _is_matlab_object(attributes: Mapping[str, Any]) -> bool:
+    """Its dataset holds only some numbers by which MATLAB finds it."""
+    kind = attributes.get("MATLAB_class", b"double")
+    name = kind.decode() if isinstance(kind, bytes) else str(kind)
+    return "MATLAB_object_decode" in attributes or not _MATLAB_CLASS.fullmatch(name)
+
+
+def _unpacked(
+    stored: NDArray[Any], dtype: np.dtype[Any], packing: Mapping[str, Any]
+) -> NDArray[Any]:
+    """By the conventions of netCDF."""
+    missing = [*packing.get("_FillValue", ()), *packing.get("missing_value", ())]
+    values = stored * dtype.type(packing.get("scale_factor", [1])[0])
+    values = values + dtype.type(packing.get("add_offset", [0])[0])
+    return np.where(np.isin(stored, np.array(missing, stored.dtype)), np.nan, values).astype(dtype)
 
 
 def _from_hdf5(path: Path) -> Iterator[tuple[str, _Variable]]:
@@ -94,6 +125,11 @@ def _from_hdf5(path: Path) -> Iterator[tuple[str, _Variable]]:
         dtype, paired = dataset.dtype, dataset.dtype.names in (("real", "imag"), ("r", "i"))
         dtype = np.result_type(dtype[0], np.complex64) if paired else dtype
         shape = dataset.shape[::-1] if matlab else dataset.shape
+        packing = {key: np.ravel(dataset.attrs[key]) for key in _PACKING if key in dataset.attrs}
+        if dtype.kind not in "iuf":
+            packing = {}
+        elif packing and (dtype.kind != "f" or packing.keys() & {"scale_factor", "add_offset"}):
+            dtype = np.dtype(float)
 
         def take(index: tuple[slice, ...]) -> NDArray[Any]:
             index += (slice(None),) * (len(shape) - len(index))
@@ -101,6 +137,7 @@ def _from_hdf5(path: Path) -> Iterator[tuple[str, _Variable]]:
                 part = np.asarray(file[name][index[::-1] if matlab else index])
             if part.dtype.names:
                 part = part[part.dtype.names[0]] + 1j * part[part.dtype.names[1]]
+            part = _unpacked(part, dtype, packing) if packing else part
             return part.T if matlab else part
 
         return _Variable(shape, dtype, take)
@@ -113,7 +150,9 @@ def _from_hdf5(path: Path) -> Iterator[tuple[str, _Variable]]:
             if name.startswith("#"):
                 continue
             is_text = item.attrs.get("MATLAB_class") == b"char" or "MATLAB_empty" in item.attrs
-            if isinstance(item, h5py.Dataset) and item.shape is not None and not is_text:
+            if _is_matlab_object(item.attrs):
+                yield label, _OBJECT
+            elif isinstance(item, h5py.Dataset) and item.shape is not None and not is_text:
                 yield label, stored(item)
             for key, value in item.attrs.items():
                 yield f"{label}@{key}", _loaded(value)
@@ -126,7 +165,38 @@ def _variables(path: Path, version: object) -> dict[str, _Variable]:
 
 def describe(path: Path, options: Options) -> Recording:
     variables = _variables(path, version_of(path))
-    name = _choose(path, variables, options.variable)
+    name, *others = _choose(path, variables, options.variable)
+    recording = _recording(path, name, variables, options)
+    if not others:
+        return recording
+    parts = {name: recording} | {n: _recording(path, n, variables, options) for n in others}
+    layouts = {(part.length, part.rate, math.prod(part.shape)) for part in parts.values()}
+    if layouts != {(recording.length, recording.rate, 1)}:
+        raise BlockError(
+            "matches arrays that are not single signals of one length and rate: "
+            f"{_listed(list(parts), variables)}.",
+            parameter="variable",
+        )
+
+    def read(first: int, stop: int) -> Iterator[NDArray[Any]]:
+        for pieces in zip(*(part.read(first, stop) for part in parts.values()), strict=True):
+            yield np.column_stack(pieces)
+
+    return dataclasses.replace(
+        recording,
+        dtype=np.result_type(*(part.dtype for part in parts.values())),
+        shape=(len(parts),),
+        read=read,
+        channels=list(parts),
+        units=["".join(part.units) for part in parts.values()],
+        details={"variables": ", ".join(parts)},
+        memory=sum(part.memory for part in parts.values()),
+    )
+
+
+def _recording(
+    path: Path, name: str, variables: Mapping[str, _Variable], options: Options
+) -> Recording:
     chosen, near = variables[name], _neighbours(name, variables)
     recording = along_time(path, chosen.shape, chosen.dtype, chosen.take, options)
     rate, start = (None, 0.0) if options.rate else _clock(path, near, recording.length)
@@ -147,22 +217,34 @@ def _own_name(name: str) -> str:
     return re.split("[.@]", name)[-1]
 
 
-def _choose(path: Path, variables: Mapping[str, _Variable], wanted: str | None) -> str:
+def _choose(path: Path, variables: Mapping[str, _Variable], wanted: str | None) -> list[str]:
+    """The array to read, or all that a pattern matches."""
     numeric = [name for name, v in variables.items() if v.is_numeric and "@" not in name]
+    objects = [name for name, variable in variables.items() if variable is _OBJECT]
+    arrays = [name for name in numeric if variables[name].size > 1]
+    if objects and (wanted in objects or not (arrays or wanted)):
+        raise BlockError(
+            f"{path.name} holds a MATLAB object, such as a table, which only MATLAB can read. Save "
+            "its numbers as a plain array, or with writetable."
+        )
     if wanted is not None:
         wanted = wanted if wanted in numeric else wanted.strip("/").replace("/", ".")
-        return numeric[index_of(wanted, numeric, "variable")]
-    arrays = [name for name in numeric if variables[name].size > 1] or numeric[:1]
+        places = matching(wanted, numeric) or [index_of(wanted, numeric, "variable")]
+        return [numeric[place] for place in places]
+    arrays = arrays or numeric[:1]
     signals = [name for name in arrays if not _TIME.fullmatch(_own_name(name))] or arrays
     if not signals:
         raise BlockError(f"{path.name} holds no array of numbers.")
     if len(signals) > 1:
-        listed = [f"{name} ({'×'.join(map(str, variables[name].shape))})" for name in signals[:20]]
         raise BlockError(
-            f"{path.name} holds several arrays. Choose from: {', '.join(listed)}.",
+            f"{path.name} holds several arrays. Choose from: {_listed(signals, variables)}.",
             parameter="variable",
         )
-    return signals[0]
+    return signals
+
+
+def _listed(names: list[str], variables: Mapping[str, _Variable]) -> str:
+    return ", ".join(f"{n} ({'×'.join(map(str, variables[n].shape))})" for n in names[:20])
 
 
 def _neighbours(name: str, variables: Mapping[str, _Variable]) -> dict[str, _Variable]:

@@ -47,6 +47,8 @@ class Services:
     drafts: dict[Path, Path] = field(default_factory=dict)
     inputs: set[Path] = field(default_factory=set)
     """The files that blocks have said they read."""
+    is_partial: bool = False
+    """While resources close: finite input was cut short, so files will get their partial names."""
     outputs: dict[tuple[str, str], tuple[Path, ...]] = field(default_factory=dict)
     """The files that blocks have said they write, by block and parameter."""
 
@@ -54,6 +56,7 @@ class Services:
         """Close everything, then give the files that were written aside their real names."""
         if not self.holds_resources:
             return []
+        self.is_partial = partial
         self.resources.close()
         written, locked = [], []
         for path, draft in self.drafts.items():

@@ -13,7 +13,7 @@ from corrflow.runtime import BlockError, Calendar
 from corrflow.runtime.block.calendar import DAY, MONTH
 from corrflow.runtime.block.signal import hertz
 
-from ..options import TextOptions
+from ..options import CommonOptions
 from ..timing import even_rate
 from . import dates, headings
 from .layout import Layout
@@ -80,7 +80,9 @@ def unix_unit(value: float) -> float | None:
     return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if low < value * unit < high), None)
 
 
-def times_of(table: Table, stamp: Stamp, options: TextOptions, *, of_events: bool = False) -> Times:
+def times_of(
+    table: Table, stamp: Stamp, options: CommonOptions, *, of_events: bool = False
+) -> Times:
     parts = {part: table.values[column] for part, column in stamp.parts.items()}
     if "number" in parts:
         return _from_numbers(table, stamp.first, options, of_events)
@@ -139,7 +141,7 @@ def _from_years(source: str, years: NDArray[Any]) -> Times:
     return Times(source, months, MONTH, zero, Calendar(np.datetime64(zero, "M"), 1), "years")
 
 
-def _from_clock(table: Table, column: Column, options: TextOptions, of_events: bool) -> Times:
+def _from_clock(table: Table, column: Column, options: CommonOptions, of_events: bool) -> Times:
     """Clock times may pass midnight, or the full hour if they show only minutes and seconds."""
     values, meaning = table.values[column], "clock times"
     if dates.has_two_fields(column.example):
@@ -153,7 +155,7 @@ def _from_clock(table: Table, column: Column, options: TextOptions, of_events: b
     return Times(str(column), values, 1.0, meaning=meaning)
 
 
-def _shows_hours(table: Table, column: Column, options: TextOptions, of_events: bool) -> bool:
+def _shows_hours(table: Table, column: Column, options: CommonOptions, of_events: bool) -> bool:
     """Whether 10:05 is five past ten."""
     if options.time_unit != "auto":
         return options.time_unit in ("h", "min")
@@ -171,7 +173,7 @@ def _shows_hours(table: Table, column: Column, options: TextOptions, of_events: 
     )
 
 
-def _from_numbers(table: Table, column: Column, options: TextOptions, of_events: bool) -> Times:
+def _from_numbers(table: Table, column: Column, options: CommonOptions, of_events: bool) -> Times:
     values, source = table.values[column], str(column)
     first, start = _first(values), values[:1000][np.isfinite(values[:1000])]
     is_whole, step = (
@@ -270,7 +272,9 @@ def counted(table: Table, column: Column) -> Times:
     return Times(str(column), values + turn * np.cumsum(falls), None, zero=_first(values))
 
 
-def best_times(table: Table, stamps: Sequence[Stamp], options: TextOptions) -> tuple[Stamp, Times]:
+def best_times(
+    table: Table, stamps: Sequence[Stamp], options: CommonOptions
+) -> tuple[Stamp, Times]:
     """Of several clocks for the same rows: an even one, with a known unit, that starts near 0."""
     if len(stamps) == 1:
         return stamps[0], times_of(table, stamps[0], options)
@@ -316,7 +320,9 @@ def in_hertz(pace: float, unit: float) -> float:
     return float(f"{pace / unit:.15g}") if pace >= unit else 1 / float(f"{unit / pace:.15g}")
 
 
-def in_likely_order(layout: Layout, options: TextOptions, read: Callable[[Layout], Table]) -> Table:
+def in_likely_order(
+    layout: Layout, options: CommonOptions, read: Callable[[Layout], Table]
+) -> Table:
     """Read a table, finding out whether dates such as 01/02/2024 have their day first."""
     doubtful = [c for c in layout.columns if c.kind == "date" and dates.has_two_orders(c.example)]
     if not doubtful or options.date_order != "auto":

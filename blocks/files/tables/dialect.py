@@ -9,7 +9,7 @@ from typing import Any
 
 from corrflow.runtime import BlockError
 
-from ..options import TextOptions
+from ..options import CommonOptions
 from . import cells, headings
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
@@ -44,7 +44,7 @@ class Dialect:
         return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ") or "\n"
 
 
-def likeliest_delimiter(sample: Sequence[str], options: TextOptions) -> str:
+def likeliest_delimiter(sample: Sequence[str], options: CommonOptions) -> str:
     """The sign that splits some lines of a table into the most numbers."""
 
     def fitness(delimiter: str) -> float:

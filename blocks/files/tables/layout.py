@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from corrflow.runtime import BlockError
 
-from ..options import TextOptions
+from ..options import CommonOptions
 from . import cells, dates, headings
 from .dialect import DELIMITERS, Dialect, commas_are_decimal, decimal_mark, likeliest_delimiter
 from .exporters import Exporter, recognise
@@ -72,7 +72,7 @@ class NoNumbers(BlockError):
 class _Head:
     """The first lines of a text. Each is split into cells when first asked for."""
 
-    def __init__(self, text: Text, options: TextOptions):
+    def __init__(self, text: Text, options: CommonOptions):
         self.path = text.path
         given = None if options.header_lines == "auto" else options.header_lines
         wanted = (given or 0) + _HEAD_LINES
@@ -114,7 +114,7 @@ class _Head:
         most = 3 if lines and len(lines[-1]) > 1000 else _SAMPLE_ROWS
         return lines[-min(max(len(lines) // 3, 3), most) :]
 
-    def _delimiter(self, text: Text, options: TextOptions) -> str:
+    def _delimiter(self, text: Text, options: CommonOptions) -> str:
         if text.sheet:
             return "\t"
         if options.delimiter != "auto":
@@ -145,7 +145,7 @@ class _Head:
         return is_setting(self.lines[number], self.exporter, self.dialect.delimiter)
 
 
-def find_layout(text: Text, options: TextOptions) -> Layout:
+def find_layout(text: Text, options: CommonOptions) -> Layout:
     head = _Head(text, options)
     path, exporter = text.path, head.exporter
     sample = [row for row in map(head.dialect.split, head.inside) if any(map(cells.is_value, row))]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..timing import rate_of_step
 from . import cells, dates, headings
 from .dialect import Dialect
 from .exporters import Exporter
@@ -64,7 +65,7 @@ class Preamble:
         for found in re.finditer(self.exporter.interval, self.text, re.MULTILINE):
             steps = [v * (headings.seconds_in(u or "s") or 0) for v, u in self._quantities(found)]
             if any(step > 0 for step in steps):
-                return [float(f"{1 / step:.15g}") if step > 0 else None for step in steps]
+                return list(map(rate_of_step, steps))
         stated = re.finditer(self.exporter.rate, self.text, re.MULTILINE)
         for found in (*stated, *_RATE_ROW.finditer(self.text)):
             rates = [_hertz(*quantity) for quantity in self._quantities(found)]

@@ -12,18 +12,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-import chardet
-
 from corrflow.runtime import BlockError
 
 from ...common.extras import require
+from ..encoding import DETECTED_BYTES, encoding_of
 from ..endings import WORKBOOKS
-from ..options import TextOptions
+from ..options import CommonOptions
 from ..recording import index_of, version_of
 
-# Among more candidates, the few letters of a heading would not be enough to choose.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-_DETECTED_BYTES = 2**17
 _SMALLEST_SHEET = 0.1  # of the numbers on the fullest sheet; one with fewer is taken for notes
 
 
@@ -47,15 +43,13 @@ class Text:
             raise BlockError(message, parameter="encoding") from None
 
 
-def decode(path: Path, options: TextOptions, detected_bytes: int = _DETECTED_BYTES) -> Text:
+def decode(path: Path, options: CommonOptions, detected_bytes: int = DETECTED_BYTES) -> Text:
     if path.suffix.lower() in WORKBOOKS:
         return _sheet(path, version_of(path), options.sheet)
     if options.encoding != "auto":
         return Text(path, options.encoding)
     with _open_bytes(path) as file:
-        head = file.read(detected_bytes + 1)
-    found = chardet.detect(head, max_bytes=detected_bytes, include_encodings=_ENCODINGS)
-    return Text(path, (found["encoding"] or "ascii").replace("ascii", "utf-8"))
+        return Text(path, encoding_of(file.read(detected_bytes + 1), detected_bytes))
 
 
 def _open_bytes(path: Path) -> Any:

@@ -89,7 +89,7 @@ def test_real_wav_variants(data):
 @pytest.mark.parametrize(
     ("name", "stored", "options", "expected"),
     [
-        ("a.cu8", np.array([0, 128, 192, 64], "u1"), {}, [-1, 0.5 - 0.5j]),
+        ("a.cu8", np.array([0, 255], "u1"), {}, [-1 + 1j]),
         ("a.cs8", np.array([-128, 0, 64, -64], "i1"), {}, [-1, 0.5 - 0.5j]),
         ("a.cs16", np.array([-32768, 0, 16384, -16384], "<i2"), {}, [-1, 0.5 - 0.5j]),
         ("a.cfile", np.array([1 + 2j], "<c8"), {}, [1 + 2j]),
