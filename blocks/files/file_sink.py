@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
+
 from corrflow.runtime import (
     Anything,
     Block,
@@ -35,6 +37,7 @@ class FileSink(
     Block,
     accepts_nan=True,
     examples=[{"path": "out.npy"}, {"path": "out.csv"}, {"path": "out.mat"}],
+    example_inputs=lambda length: {"x": np.sin(np.arange(length))},
 ):
     """Write samples or events to a file: sound, CSV, NPY, MAT, SigMF, EDF or WFDB (.hea, .atr).
 

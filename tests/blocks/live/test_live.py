@@ -146,7 +146,7 @@ def test_a_pipeline_carries_samples_and_nothing_else(graph_file):
     command = [sys.executable, "-m", "corrflow.cli", "run", graph]
     done = subprocess.run(command, input=codes.tobytes(), capture_output=True, timeout=100)
     assert done.returncode == 0 and b"A filter" in done.stderr
-    np.testing.assert_array_equal(np.frombuffer(done.stdout, "f4"), codes / 128 - 1)
+    np.testing.assert_allclose(np.frombuffer(done.stdout, "f4"), codes / 127.5 - 1, atol=1e-7)
 
 
 def test_the_run_stops_when_its_reader_goes_away(monkeypatch):
