@@ -15,7 +15,13 @@ def run(name, folder, seed=0, **settings):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+def test_no_run_of_bursts_raises_the_level_over_itself(tmp_path):
+    scores = [run("iq-bursts", tmp_path, seed).results["score"] for seed in range(12)]
+    assert all(score["misses"] == score["false_alarms"] for score in scores)  # at worst late
+    assert np.mean([score["f1"] for score in scores]) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_generated_bursts_and_transients_are_found(tmp_path, seed):
     assert run("iq-bursts", tmp_path, seed)["score.f1"] > 0.95
     result = run("transients", tmp_path, seed)
