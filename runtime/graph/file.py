@@ -16,7 +16,7 @@ from .model import Connection, Entry, Graph, Pin, check_name, parse_connections
 from .yaml_edits import Document, same, update
 
 FORMAT = 1
-SECTIONS = ("notes", "parameters", "ports", "score", "sweep")
+SECTIONS = ("controls", "notes", "parameters", "ports", "score", "sweep")
 _KEYS = ("corrflow", "title", "description", "variables", "blocks", "connections", "layout")
 _ENTRY_KEYS = {"enabled": True, "bypass": False, "note": ""}
 _FARTHEST_PLACE = 1e7

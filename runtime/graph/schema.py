@@ -50,6 +50,10 @@ def flowgraph_schema(blocks: Mapping[str, type[Block]]) -> Schema:
         ),
         "layout": (_mapping(_PLACE), "Each block's [x, y] on the canvas."),
         "notes": (_list({"type": "object", "properties": {"at": _PLACE}}), "Notes on the canvas."),
+        "controls": (
+            _mapping({"type": "array", "minItems": 2, "maxItems": 3}),
+            "The editor's sliders: for each variable, [least, greatest] or [least, greatest, log].",
+        ),
         "score": (
             {"type": "string", "pattern": r"^(highest|lowest)\s+\S+$"},
             "The result that judges the graph: highest block.result, or lowest.",
