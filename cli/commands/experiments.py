@@ -83,6 +83,7 @@ def sweep(
             progress=progress,
         )
     _print_means(result)
+    warn(*result.warnings)
     print(*(f"Wrote {path}" for path in result.files), sep="\n")
     print(
         f"{result.runs:,} runs"

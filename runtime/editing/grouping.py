@@ -1,21 +1,27 @@
-"""Turning some of a graph's blocks into a subgraph."""
+"""Turning some of a graph's blocks into a subgraph, and back."""
 
 import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ..block.ports import Port
 from ..block.spec import FILE_KEYS
 from ..errors import BlockError, InputError, suggestion
+from ..graph.expressions import CONSTANTS, FUNCTIONS
 from ..graph.locations import relative_name
 from ..graph.model import Connection, Entry, Graph, Pin
-from ..graph.subgraphs import is_subgraph_type
+from ..graph.subgraphs import Subgraph, is_subgraph_type
 from ..graph.variables import variables_in
 from ..registry import Registry
 from .moving import moved_to
+
+# A doubled dollar sign, a name after a single one, or a name that is not quoted, called or dotted.
+_NAME_IN_VALUE = re.compile(
+    r"""\$\$|(?P<dollar>\$\{?)?(?(dollar)|(?<![\w.'"]))(?P<word>[^\W\d]\w*+)(?(dollar)|(?![.(]))"""
+)
 
 
 def group(
@@ -121,3 +127,92 @@ class _Border:
         port = _unused(pins[0].port, [*self.ports["inputs"], *self.ports["outputs"]])
         self.ports[side][port] = [str(pin) for pin in pins] if pins[1:] else str(pins[0])
         return port
+
+
+def ungroup(graph: Graph, name: str, registry: Registry) -> tuple[Graph, list[str]]:
+    """Put a subgraph's blocks in the place of the block that stands for it. Its file stays.
+
+    Returns the graph and the new blocks' names. The subgraph's variables join the graph's, with
+    the values that the block gave them. Names that are taken get a number. Raises `InputError`.
+    """
+    entry = graph.blocks[name]
+    try:
+        cls = registry.at(graph.folder).get(entry.type)
+    except BlockError as error:
+        raise InputError(graph.problem(str(error), name)) from None
+    if not issubclass(cls, Subgraph):
+        raise InputError(f"'{name}' is no subgraph.")
+    if entry.bypass:
+        raise InputError(f"'{name}' can be bypassed only as a whole. Switch its bypass off first.")
+    inner, result = moved_to(cls.graph, graph.folder, registry), graph.without_blocks([name])
+
+    # A variable that is handed on under its own name, as `group` does it, needs no copy.
+    shared = {key for key, value in entry.parameters.items() if value == f"${key}"}
+    own = {key: value for key, value in inner.variables.items() if key not in shared}
+    variables: dict[str, str] = {}
+    for key in own:
+        others = inner.variables.keys() - {key}
+        variables[key] = _unused(key, {*graph.variables, *others, *variables.values()})
+    for key, value in own.items():
+        is_formula = variables_in(value) <= {*inner.variables, *CONSTANTS, *FUNCTIONS}
+        value = entry.parameters.get(key, _renamed(value, variables, bare=is_formula))
+        result = result.with_variable(variables[key], value)
+
+    blocks: dict[str, str] = {}
+    for block, written in inner.blocks.items():
+        blocks[block] = result.free_name(block)
+        written = _with_variables(written, cls.classes[block], variables)
+        if entry.enabled is not True:
+            both = f"({entry.enabled}) and ({written.enabled})"
+            enabled = entry.enabled if written.enabled is True else both
+            written = dataclasses.replace(written, enabled=enabled)
+        result = result.with_block(blocks[block], written)
+
+    def inside(pin: Pin) -> Pin:
+        return Pin(blocks.get(pin.block, pin.block), pin.port)
+
+    def behind(pin: Pin, side: str) -> list[Pin]:
+        if pin.block != name:
+            return [pin]
+        port = pin.port or next(iter(getattr(cls.spec, side)), "")
+        return [inside(each) for each in cls.pins.get(port, ())]
+
+    result = result.with_connections(Connection(*map(inside, c)) for c in inner.connections)
+    for source, target in graph.connections:
+        pairs = itertools.product(behind(source, "outputs"), behind(target, "inputs"))
+        result = result.with_connections(itertools.starmap(Connection, pairs))
+    return result, list(blocks.values())
+
+
+def _with_variables(entry: Entry, cls: Any, names: Mapping[str, str]) -> Entry:
+    """Return a block of the class `cls` with variables renamed in all that it says."""
+    parameters = {}
+    for key, written in entry.parameters.items():
+        declared = None if isinstance(cls, BlockError) else cls.spec.parameters.get(key)
+        is_text = (
+            declared is not None
+            and key not in cls.spec.traits.formulas
+            and (
+                not declared.kinds.keys()
+                & {"number", "integer", "complex", "boolean", "array", "list"}
+                or written in declared.choices
+                or str in get_args(declared.kinds.get("list"))
+            )
+        )
+        parameters[key] = _renamed(written, names, bare=not is_text)
+    enabled, bypass = (_renamed(each, names, bare=True) for each in (entry.enabled, entry.bypass))
+    return dataclasses.replace(entry, parameters=parameters, enabled=enabled, bypass=bypass)
+
+
+def _renamed(written: Any, names: Mapping[str, str], *, bare: bool) -> Any:
+    """Rename the variables in a value: after a dollar sign, and in an expression also if `bare`."""
+    if isinstance(written, list):
+        return [_renamed(item, names, bare=bare) for item in written]
+    if not isinstance(written, str):
+        return written
+
+    def rename(match: re.Match[str]) -> str:
+        dollar, word = match["dollar"] or "", match["word"]
+        return dollar + names.get(word, word) if word and (dollar or bare) else match[0]
+
+    return _NAME_IN_VALUE.sub(rename, written)

@@ -3,13 +3,15 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..block.context import drafts
+from ..editing.uses import used_variables
 from ..errors import InputError
 from ..flowgraph import Flowgraph, Location
+from ..graph.model import Graph, Pin
 from ..plan.paths import unwritable
 from ..plan.planner import Plan, plan
 from ..plan.resolve import Options
@@ -39,6 +41,7 @@ class SweepResult:
     first_failure: str
     files: list[Path]
     panels: list[Any]
+    warnings: list[str] = field(default_factory=list)
 
     def add(self, point: int, outcome: Outcome) -> None:
         if outcome.status != "ok":
@@ -75,7 +78,7 @@ def sweep(
     points = points_of(grid, trials)
     if refusal := unwritable(out):
         raise InputError(refusal)
-    checked, sources = _check(flowgraph, [fixed | point for point in points], out)
+    checked, sources, idle = _check(flowgraph, [fixed | point for point in points], out)
     graph = flowgraph.graph if figures else without_plots(flowgraph.graph, checked)
     score = score_of(checked)
     asked = {"vary": grid, "settings": fixed, "trials": trials, "seed": seed, "figures": figures}
@@ -103,6 +106,7 @@ def sweep(
                     journal.add(run, outcome)
                     progress(done, total)
         result = SweepResult(points, [{} for _ in points], score, total, reused, 0, "", [], [])
+        result.warnings = _without_effect(flowgraph.graph, grid, fixed, idle)
         for run, outcome in enumerate(journal):
             result.add(run // trials, outcome)
         with drafts() as context:
@@ -116,8 +120,32 @@ def sweep(
     return result
 
 
-def _check(flowgraph: Flowgraph, points: list[dict[str, Any]], out: Path) -> tuple[Plan, Sources]:
-    """A plan that can run, and the files and blocks of all points. Others become failed rows."""
+def _without_effect(
+    graph: Graph, grid: Mapping[str, list[Any]], fixed: Mapping[str, Any], idle: set[str]
+) -> list[str]:
+    """Warn of each varied name that no running block uses. `idle` blocks run at no point."""
+    for name, value in [*fixed.items(), *grid.items()]:  # a setting replaces what the file says
+        block, key = Pin.parse(name)
+        if name in graph.variables:
+            graph = graph.with_variable(name, value)
+        elif block in graph.blocks and key not in ("enabled", "bypass"):
+            graph = graph.with_parameter(block, key, value)
+    unused = graph.variables.keys() - used_variables(graph, idle)
+    return [
+        f"no running block uses '{name}', so its values all give the same results."
+        for name in grid
+        if name in unused or ("." in name and Pin.parse(name).block in idle)
+    ]
+
+
+def _check(
+    flowgraph: Flowgraph, points: list[dict[str, Any]], out: Path
+) -> tuple[Plan, Sources, set[str]]:
+    """Return a plan that can run, the files and blocks of all points, and the blocks of none.
+
+    Points that cannot run become failed rows.
+    """
+    idle = set(flowgraph.graph.blocks)
     plans: dict[bool, Plan] = {}
     inputs: list[set[Path]] = []
     classes: set[Any] = set()
@@ -125,6 +153,7 @@ def _check(flowgraph: Flowgraph, points: list[dict[str, Any]], out: Path) -> tup
         planned = plan(flowgraph.graph, Options(point, out / "run", registry=flowgraph.registry))
         plans.setdefault(not planned.problems, planned)
         inputs.append(planned.inputs)
+        idle &= planned.resolved.dropped
         classes |= {type(block) for block in planned.resolved.blocks.values()}
         if not planned.problems:
             require_repeatable(planned, out / "run")
@@ -135,4 +164,4 @@ def _check(flowgraph: Flowgraph, points: list[dict[str, Any]], out: Path) -> tup
         )
     if True not in plans:
         plans[False].require_valid()
-    return plans[True], sources
+    return plans[True], sources, idle

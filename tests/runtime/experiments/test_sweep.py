@@ -330,3 +330,26 @@ def test_runs_whose_files_are_gone_are_done_again(graph, tmp_path):
     shutil.rmtree(saved.parent)
     assert sweep(graph, trials=2, out=tmp_path / "out").reused == 3
     np.testing.assert_array_equal(np.load(saved), before)
+
+
+def test_it_warns_of_what_is_varied_and_used_by_no_running_block(load, tmp_path):
+    graph = load("""
+        variables: {level: 2, twice: 2 * level, spare: 1, of_idle: 1, replaced: 1}
+        blocks:
+          one: {type: constant_source, length: 10, value: replaced}
+          amp: {type: gain, gain: twice}
+          idle: {type: gain, gain: of_idle, enabled: false}
+          score: {type: error_score}
+        connections: [one -> amp -> score, one -> score.truth, one -> idle]
+    """)
+    vary = {
+        name: [1] for name in ("level", "spare", "of_idle", "replaced", "idle.gain", "amp.bypass")
+    }
+    vary["amp.bypass"] = [False]
+    result = sweep(graph, vary, settings={"one.value": 3}, out=tmp_path / "out", workers=1)
+    assert [text.split("'")[1] for text in result.warnings] == [
+        "spare",
+        "of_idle",
+        "replaced",
+        "idle.gain",
+    ]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from corrflow.runtime import Flowgraph, InputError
-from corrflow.runtime.editing.grouping import group
+from corrflow.runtime.editing.grouping import group, ungroup
 from corrflow.runtime.graph.file import write_graph
 from corrflow.runtime.plugins.discovery import source_of
 from corrflow.runtime.registry import default_registry
@@ -205,3 +205,33 @@ def test_a_group_cannot_replace_its_own_graph(using):
 def test_a_name_with_a_slash_is_refused_and_not_taken_for_a_subgraphs(graph_file):
     with pytest.raises(InputError, match="a/b"):
         Flowgraph.load(graph_file("blocks: {a/b: {type: gain}, c/d: 1}\nconnections: [a/b -> c/d]"))
+
+
+def test_ungrouping_renames_variables_in_formulas_and_not_in_plain_text(graph_file, load, tmp_path):
+    (tmp_path / "parts").mkdir()
+    np.save(tmp_path / "parts/taps.npy", [1.0, 1.0])
+    inner = """
+        variables: {scale: 2, shift: scale / 2, taps: taps.npy}
+        parameters: [scale]
+        ports: {inputs: {x: [smooth, mix.a]}, outputs: {y: mix}}
+        blocks:
+          smooth: {type: fir_filter, taps: $taps}
+          mix: {type: expression, formula: scale * x + shift * a}
+          source: {type: time_plot, title: "scale is ${scale}", enabled: shift < 0}
+        connections: [smooth -> mix, mix -> source]
+    """
+    graph_file(inner, "parts/inner.yaml")
+    flowgraph = load(f"""
+        variables: {{scale: 5, shift: 100, taps: 0, on: 1}}
+        blocks:
+          {SOURCE}
+          part: {{type: parts/inner.yaml, scale: 2 * scale, enabled: 'on'}}
+        connections: [source -> part]
+    """)
+    flowgraph.graph, names = ungroup(flowgraph.graph, "part", default_registry())
+    assert names == ["smooth", "mix", "source_2"]
+    assert flowgraph.graph.blocks["source_2"].parameters["title"] == "scale is ${scale_2}"
+    assert flowgraph.run()["mix"].tolist() == [45, 75, 75, 75]
+    assert list(flowgraph.run({"on": 0}).arrays) == ["source.y"]
+    with pytest.raises(InputError, match="is no subgraph"):
+        ungroup(flowgraph.graph, "mix", default_registry())
