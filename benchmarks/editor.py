@@ -28,6 +28,12 @@ blocks:
   plot: {{type: time_plot}}
 connections: [noise -> detect -> plot, detect.detections -> plot.events]
 """
+HOUR = """corrflow: 1
+blocks:
+  file: {type: file_source, path: hour.npy, rate: 1000}
+  plot: {type: time_plot}
+connections: [file -> plot]
+"""
 
 
 def start(folder, path=None):
@@ -103,10 +109,9 @@ def first_plot(window):
     tab, times = window.open(examples()["pulses-in-noise"]), []
     run_seconds(tab)
     for _ in range(3):
-        tab.plots.drop(set(tab.plots.cards))
-        started = time.perf_counter()
+        before, started = tab.results.frame, time.perf_counter()
         tab.run()
-        until(lambda: any(card.panel.layers for card in tab.plots.cards.values()))
+        until(lambda before=before: tab.results.frame is not before)
         window.repaint()
         times.append(time.perf_counter() - started)
         until(lambda: not tab.running)
@@ -142,10 +147,10 @@ def dragging(application, window, folder):
 def live_plots(window, folder):
     tab, painted = opened(window, folder, "live", LIVE), []
     tab.run()
-    until(lambda: len(tab.plots.cards) == 4 and tab.plots.cards["time"].panel.layers)
+    until(lambda: len(tab.timeline.tracks) + len(tab.plots.board.cards) == 4)
     settled = time.perf_counter() + 1
     until(lambda: time.perf_counter() > settled)
-    tab.plots.cards["time"].chart.scene().sigPrepareForPaint.connect(
+    tab.plots.board.cards["spectrum"].chart.scene().sigPrepareForPaint.connect(
         lambda: painted.append(id(tab.document.frame))
     )
     until(lambda: time.perf_counter() > settled + 3)
@@ -169,10 +174,32 @@ def long_trace(application, window, folder):
         loss = 1 - min(headless) / min(times)
         figure = f"{loss:.0%} ({min(times):.2f} s, headless {min(headless):.2f} s)"
         row(f"Throughput lost to plotting 10⁷ scores, {job}", figure, "20%", loss <= 0.2)
-    chart = tab.plots.cards["plot"].chart
-    assert len(chart.panel.layers[0].y) > 9_999_000
-    rate = frame_rate(application, lambda frame: chart.zoom_to(frame / 2, 180 + frame / 2))
+    view = tab.timeline.view
+    assert tab.timeline.tracks["plot"].tape.count > 9_999_000
+    rate = frame_rate(application, lambda frame: view.show(frame / 2, 180 + frame / 2))
     rate_row("Panning a trace of 10⁷ samples", rate)
+
+
+def hour_of_channels(application, window, folder):
+    import numpy as np
+    import psutil
+
+    minute = np.random.default_rng(0).standard_normal((60_000, 32), np.float32)
+    np.save(folder / "hour.npy", np.tile(minute, (60, 1)))
+    tab = opened(window, folder, "hour", HOUR)
+    window.enlarge(True)
+    before = psutil.Process().memory_info().rss
+    row("Reading an hour of 32 channels at 1 kHz", f"{run_seconds(tab):.1f} s", "", True)
+    view, rates = tab.timeline.view, []
+    for width in 1, 5, 10, 40, 300, 3000:
+        rates.append(
+            frame_rate(application, lambda n, w=width: view.show(n * w / 200, w + n * w / 200), 20)
+        )
+    assert len(tab.timeline.tracks["plot"].lanes.scales) == 32
+    rate_row("Panning it, all lanes in view, at the slowest zoom", min(rates))
+    grown = (psutil.Process().memory_info().rss - before) / 2**20
+    row("The editor's memory for its 440 MiB", f"{max(grown, 0):.0f} MiB", "100 MiB", grown <= 100)
+    window.enlarge(False)
 
 
 def main():
@@ -191,6 +218,7 @@ def main():
             dragging(application, window, folder)
             live_plots(window, folder)
             long_trace(application, window, folder)
+            hour_of_channels(application, window, folder)
         window.close()
         window.library.close()
 

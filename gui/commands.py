@@ -1,97 +1,61 @@
 """The menus, the tool bar and the shortcuts, and what they do."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QSize, Qt
-from PyQt6.QtGui import QAction, QKeySequence
+from PyQt6.QtGui import QKeySequence
 from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu, QSpinBox
 
 from . import authoring, theme
 from .canvas import editing
+from .menus import Menus
+from .panels.help import Help
 from .panels.inspector import BlockForm
 from .tab import Tab
-from .widgets import reporting_errors, sure
+from .timeline_menu import add_timeline_menu
+from .widgets import sure
 from .workspace import Workspace
 
 
-class Commands:
+class Commands(Menus):
     """Gives a workspace its actions, and enables those that suit the tab in front."""
 
     def __init__(self, window: Workspace):
-        self.window = window
-        self.actions: dict[str, QAction] = {}
-        """By their text, without the dots."""
-        self._conditions: dict[QAction, Callable[[Tab], object]] = {}
-        self._on_canvas: list[QAction] = []
-        self._menu = QMenu()
+        super().__init__(window)
+        self.help: Help | None = None
         self._file_menu()
         self._edit_menu()
         self._block_menu()
         self._view_menu()
         self._run_menu()
+        add_timeline_menu(self)
+        self.begin("&Help")
+        self.add("Help on the block", "F1", self._show_help)
         self._tool_bar()
         window.blocks.chosen.connect(self.add_block)
         window.tab_added.connect(self._attach)
         window.state_changed.connect(self.update_state)
 
-    def _begin(self, title: str) -> QMenu:
-        self._menu = QMenu(title, self.window)
-        sure(self.window.menuBar()).addMenu(self._menu)
-        return self._menu
-
-    def _plain(self, text: str, keys: str, act: Callable[[], object], icon: str = "") -> QAction:
-        action = self.actions[text.removesuffix("…")] = QAction(text, self.window)
-        action.setShortcuts(QKeySequence.listFromString(keys) if keys else [])
-        action.setToolTip(f"{text} ({keys.partition(';')[0]})" if keys else text)
-        if icon:
-            action.setIcon(theme.icon(icon, {"run": "#22a55b", "stop": "#e5534b"}.get(icon, "")))
-        action.triggered.connect(lambda: act())
-        self._menu.addAction(action)
-        return action
-
-    def _add(
-        self,
-        text: str,
-        keys: str,
-        act: Callable[[Tab], object],
-        icon: str = "",
-        when: Callable[[Tab], object] = bool,
-    ) -> QAction:
-        """Add a command that acts on the current tab, and is enabled if `when(tab)` is true."""
-
-        def perform() -> None:
-            with reporting_errors(self.window):
-                if tab := self.window.tab:
-                    act(tab)
-
-        action = self._plain(text, keys, perform, icon)
-        self._conditions[action] = when
-        return action
-
-    def _local(self, *arguments: Any, **options: Any) -> None:
-        """Add a command whose keys work only on the canvas, as they have other uses elsewhere."""
-        action = self._add(*arguments, **options)
-        action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-        self._on_canvas.append(action)
-
     def _file_menu(self) -> None:
-        window, menu = self.window, self._begin("&File")
-        self._plain("New", "Ctrl+N", window.new, "new")
-        self._plain("Open…", "Ctrl+O", window.choose_file, "open")
+        window, menu = self.window, self.begin("&File")
+        self.plain("New", "Ctrl+N", window.new, "new")
+        self.plain("Open…", "Ctrl+O", window.choose_file, "open")
         recent = QMenu("Open recent", menu)
         recent.aboutToShow.connect(lambda: self._list_recent(recent))
         menu.addMenu(recent)
-        self._add("Save", "Ctrl+S", window.save, "save")
-        self._add("Save as…", "Ctrl+Shift+S", lambda tab: window.save(tab, choose=True))
+        self.add("Save", "Ctrl+S", window.save, "save")
+        self.add("Save as…", "Ctrl+Shift+S", lambda tab: window.save(tab, choose=True))
         menu.addSeparator()
-        self._add("Close", "Ctrl+W", window.close_tab)
-        self._plain("Quit", "Ctrl+Q", window.close)
+        self.add("Export as an image…", "", partial(authoring.export_image, window))
+        self.add("Export as Python…", "", partial(authoring.export_python, window))
+        menu.addSeparator()
+        self.add("Close", "Ctrl+W", window.close_tab)
+        self.plain("Quit", "Ctrl+Q", window.close)
 
     def _edit_menu(self) -> None:
-        menu, histories = self._begin("&Edit"), self.window.histories
+        menu, histories = self.begin("&Edit"), self.window.histories
         for name, keys, action in (
             ("Undo", "Ctrl+Z", histories.createUndoAction(menu)),
             ("Redo", "Ctrl+Shift+Z; Ctrl+Y", histories.createRedoAction(menu)),
@@ -101,62 +65,76 @@ class Commands:
             action.setIcon(theme.icon(name.lower()))
             menu.addAction(self.actions.setdefault(name, action))
         menu.addSeparator()
-        self._local("Cut", "Ctrl+X", self._cut, when=_anything)
-        self._local("Copy", "Ctrl+C", self._copy, when=_anything)
-        self._local("Paste", "Ctrl+V", self._paste)
-        self._local("Duplicate", "Ctrl+D", lambda tab: editing.duplicate(tab.scene), when=_anything)
-        self._local(
+        self.canvas("Cut", "Ctrl+X", self._cut, when=_anything)
+        self.canvas("Copy", "Ctrl+C", self._copy, when=_anything)
+        self.canvas("Paste", "Ctrl+V", self._paste)
+        self.canvas("Duplicate", "Ctrl+D", lambda tab: editing.duplicate(tab.scene), when=_anything)
+        self.canvas(
             "Delete", "Del; Backspace", lambda tab: editing.delete(tab.scene), when=_anything
         )
-        self._local("Select all", "Ctrl+A", lambda tab: tab.scene.select_all())
+        self.canvas("Select all", "Ctrl+A", lambda tab: tab.scene.select_all())
         menu.addSeparator()
-        self._local("Add block…", "A", lambda tab: tab.canvas.offer(tab.canvas.spot()))
-        self._local("Add note", "N", lambda tab: editing.add_note(tab.scene, tab.canvas.spot()))
-        self._add("Search blocks", "Ctrl+F", self._search)
+        self.canvas("Add block…", "A", lambda tab: tab.canvas.offer(tab.canvas.spot()))
+        self.canvas("Add note", "N", lambda tab: editing.add_note(tab.scene, tab.canvas.spot()))
+        self.add("Search blocks", "Ctrl+F", self._search)
 
     def _block_menu(self) -> None:
-        window, menu = self.window, self._begin("&Block")
-        self._local("Rename", "F2", self._rename, when=_one_block)
-        self._local(
+        window, menu = self.window, self.begin("&Block")
+        self.canvas("Rename", "F2", self._rename, when=_one_block)
+        self.canvas("Wire…", "W", lambda tab: tab.canvas.offer_wires(), when=_one_block)
+        self.canvas(
             "Enable or disable", "D", lambda tab: editing.toggle(tab.scene, "enabled"), when=_blocks
         )
-        self._local("Bypass", "B", lambda tab: editing.toggle(tab.scene, "bypass"), when=_blocks)
-        self._local(
+        self.canvas("Bypass", "B", lambda tab: editing.toggle(tab.scene, "bypass"), when=_blocks)
+        self.canvas(
             "Group into a subgraph…", "Ctrl+G", partial(authoring.group, window), when=_blocks
         )
-        self._local(
+        self.canvas(
+            "Ungroup", "Ctrl+Shift+G", partial(authoring.ungroup, window), when=_one_subgraph
+        )
+        self.canvas(
             "Open source", "Ctrl+E", partial(authoring.open_source, window), when=_one_block
         )
+        edit_here = partial(authoring.open_source, window, here=True)
+        self.canvas("Edit source here", "Ctrl+Shift+E", edit_here, when=_one_block)
         menu.addSeparator()
-        self._add("Add subgraph…", "", partial(authoring.add_subgraph, window))
-        self._plain("New block…", "", partial(authoring.new_block, window))
-        self._plain("Reload plugins", "", window.library.poll)
+        self.add("Add subgraph…", "", partial(authoring.add_subgraph, window))
+        self.plain("New block…", "", partial(authoring.new_block, window))
+        self.plain("Reload plugins", "", window.library.poll)
 
     def _view_menu(self) -> None:
-        window, menu = self.window, self._begin("&View")
-        self._add("Zoom in", "Ctrl++; Ctrl+=", lambda tab: tab.canvas.zoom_by(1.25))
-        self._add("Zoom out", "Ctrl+-", lambda tab: tab.canvas.zoom_by(0.8))
-        self._add("Actual size", "Ctrl+1", lambda tab: tab.canvas.zoom_by(1 / tab.canvas.zoom))
-        self._add("Fit", "Ctrl+0", lambda tab: tab.canvas.fit(), "fit")
-        self._add("Arrange", "Ctrl+L", self._arrange, "arrange")
+        window, menu = self.window, self.begin("&View")
+        self.add("Zoom in", "Ctrl++; Ctrl+=", lambda tab: tab.canvas.zoom_by(1.25))
+        self.add("Zoom out", "Ctrl+-", lambda tab: tab.canvas.zoom_by(0.8))
+        self.add("Actual size", "Ctrl+1", lambda tab: tab.canvas.zoom_by(1 / tab.canvas.zoom))
+        self.add("Fit", "Ctrl+0", lambda tab: tab.canvas.fit(), "fit")
+        self.add("Arrange", "Ctrl+L", self._arrange, "arrange")
         menu.addSeparator()
-        self._plain(
+        self.add(
+            "Enlarge the results",
+            "Ctrl+M",
+            lambda tab: window.enlarge(not window.docks.is_enlarged),
+        )
+        self.add("Go to the canvas or the timeline", "Ctrl+T", self._switch_focus)
+        self.plain(
             "Switch theme", "", lambda: window.set_dark(theme.current() is theme.LIGHT), "theme"
         )
-        menu.addActions(filter(None, (dock.toggleViewAction() for dock in window.docks.values())))
-        self._add("Reset panels", "", lambda tab: window.reset_docks())
+        menu.addActions(
+            filter(None, (dock.toggleViewAction() for dock in window.docks.all.values()))
+        )
+        self.add("Reset panels", "", lambda tab: window.reset_docks())
 
     def _run_menu(self) -> None:
-        self._begin("&Run")
-        self._add("Run", "F5; Ctrl+R", Tab.run, "run")
-        pause = self._add("Pause", "F6", lambda tab: tab.pause(not tab.paused), "pause", _running)
-        self._add("Stop", "F7; Shift+F5", Tab.stop, "stop", _running)
-        rerun = self._add(
+        self.begin("&Run")
+        self.add("Run", "F5; Ctrl+R", Tab.run, "run")
+        pause = self.add("Pause", "F6", lambda tab: tab.pause(not tab.paused), "pause", _running)
+        self.add("Stop", "F7; Shift+F5", Tab.stop, "stop", _running)
+        rerun = self.add(
             "Run after each edit", "", lambda tab: tab.set_rerunning(not tab.rerunning), "rerun"
         )
-        self._add("Sweep…", "", lambda tab: tab.experiments.show())
-        self._add("Compare", "", lambda tab: tab.experiments.start("compare"))
-        self._plain("Output folder…", "", self._choose_out)
+        self.add("Sweep…", "", lambda tab: tab.experiments.show())
+        self.add("Compare", "", lambda tab: tab.experiments.start("compare"))
+        self.plain("Output folder…", "", self._choose_out)
         pause.setCheckable(True)
         rerun.setCheckable(True)
 
@@ -188,6 +166,8 @@ class Commands:
         for name in running:
             button: Any = bar.widgetForAction(self.actions[name])
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.window.addToolBarBreak()
+        self.window.addToolBar(self.window.docks.control_bar)
 
     def _attach(self, tab: Tab) -> None:
         """Give a new tab's canvas its shortcuts and its context menu."""
@@ -198,16 +178,18 @@ class Commands:
         def pop_up(point: Any) -> None:
             menu = QMenu(canvas)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            menu.addActions([action for action in self._on_canvas if action.isEnabled()])
+            menu.addActions([action for action in self.on_canvas if action.isEnabled()])
             menu.popup(canvas.mapToGlobal(point))
 
-        canvas.addActions(self._on_canvas)
+        canvas.addActions(self.on_canvas)
+        for widget in tab.timeline, tab.findings.events.table:
+            widget.addActions(self.on_timeline)
         canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         canvas.customContextMenuRequested.connect(pop_up)
 
     def update_state(self) -> None:
         tab = self.window.tab
-        for action, condition in self._conditions.items():
+        for action, condition in self.conditions.items():
             action.setEnabled(bool(tab and condition(tab)))
         self.actions["Pause"].setChecked(bool(tab and tab.paused))
         self.actions["Run after each edit"].setChecked(bool(tab and tab.rerunning))
@@ -221,8 +203,9 @@ class Commands:
         tab = self.window.tab
         assert tab
         document, form = tab.document, tab.inspector.form
-        if (kind := document.graph.blocks[name].type) in document.analysis.subgraphs:
-            self.window.open(document.graph.folder / Path(kind).expanduser())
+        if path := document.file_of(name):
+            if inner := self.window.open(path):
+                inner.document.feed_from(document, name)
         elif isinstance(form, BlockForm):
             self._focus("inspector", next((f.line for f in form.fields.values()), form.name))
 
@@ -235,9 +218,26 @@ class Commands:
                 self._focus("inspector", empty[0])
 
     def _focus(self, dock: str, line: Any) -> None:
-        self.window.docks[dock].show()
+        self.window.enlarge(False)
+        self.window.docks.all[dock].show()
         line.setFocus()
         line.selectAll()
+
+    def _switch_focus(self, tab: Tab) -> None:
+        (tab.canvas if tab.timeline.hasFocus() else tab.timeline).setFocus()
+
+    def _show_help(self, tab: Tab) -> None:
+        """For the block that is current in the palette, if that has the focus, or on the canvas."""
+        palette, chosen = self.window.blocks, tab.scene.selected_blocks()
+        in_palette = palette.isAncestorOf(self.window.focusWidget())
+        info = tab.document.infos[chosen[0]] if chosen and not in_palette else palette.current
+        if not info:
+            tab.document.alerted.emit(
+                "Select a block, on the canvas or in the palette, for its help."
+            )
+            return
+        self.help = self.help or Help(self.window)
+        self.help.show_block(info)
 
     def _arrange(self, tab: Tab) -> None:
         editing.rearrange(tab.scene)
@@ -284,6 +284,10 @@ def _blocks(tab: Tab) -> bool:
 
 def _one_block(tab: Tab) -> bool:
     return len(tab.scene.selected_blocks()) == 1
+
+
+def _one_subgraph(tab: Tab) -> bool:
+    return _one_block(tab) and bool(tab.document.file_of(tab.scene.selected_blocks()[0]))
 
 
 def _running(tab: Tab) -> bool:

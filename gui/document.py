@@ -1,5 +1,6 @@
 """One open flowgraph: its history of edits, what is known about it, and its file."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +11,14 @@ from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from PyQt6.QtGui import QUndoCommand, QUndoStack
 
 from corrflow.runtime.block.signal import Signal
+from corrflow.runtime.editing.uses import used_variables
 from corrflow.runtime.errors import CorrflowError, InputError, Problem
 from corrflow.runtime.graph.file import read_graph, read_text, write_graph
 from corrflow.runtime.graph.model import Connection, Graph, Pin
+from corrflow.runtime.graph.subgraphs import is_subgraph_type
 
-from . import edits
-from .engine.messages import Analysis, BlockInfo, Ended, Frame
+from . import edits, ports
+from .engine.messages import Analysis, BlockInfo, Ended, Frame, Host
 from .library import Library
 
 _WATCH_MS = 1000
@@ -44,7 +47,14 @@ class Document(QObject):
         """Where it is saved. The graph's own path is what its inputs are relative to."""
         self.example: Path | None = None
         """The one that it is a copy of."""
-        self.graph = graph if graph.path else replace(graph, path=Path.cwd() / "untitled.yaml")
+        graph = graph if graph.path else replace(graph, path=Path.cwd() / "untitled.yaml")
+        self.graph = ports.unfolded(graph)
+        self.revision = 0
+        """Counts the changes to what it uses: plugins, and the files of its subgraphs."""
+        self._host: tuple[Document, str] | None = None
+        self._given: dict[str, Signal] = {}
+        self._plugins = library.catalogue.version[1] if library.loaded else None
+        self._closed = False
         self.on_disk = graph.text
         self.unread = tuple(unread)
         """What the file holds that could not be understood."""
@@ -52,7 +62,7 @@ class Document(QObject):
         self.analysis = Analysis()
         self.checked: Graph | None = None
         """The graph that the analysis is of."""
-        self.frame, self.ended = Frame({}), Ended()
+        self.frame, self.ended = Frame(), Ended()
         self.infos: dict[str, BlockInfo] = {}
         self.alerts: dict[str, str] = {}
         self._topic = object()
@@ -71,6 +81,63 @@ class Document(QObject):
     def home(self) -> Path:
         """Where file dialogs begin."""
         return self.path.parent if self.path else Path.cwd()
+
+    @property
+    def offered(self) -> dict[str, BlockInfo]:
+        """The types of block that can be added to it."""
+        return {**self.library.catalogue.blocks, **self.analysis.subgraphs}
+
+    def file_of(self, block: str) -> Path | None:
+        """Return the file of a block that is a subgraph."""
+        entry = self.graph.blocks.get(block)
+        if entry and is_subgraph_type(entry.type):
+            return (self.graph.folder / os.path.expanduser(entry.type)).resolve()  # noqa: PTH111
+        return None
+
+    @property
+    def host(self) -> "tuple[Document, str] | None":
+        """The open document that feeds this one as a subgraph, and its block there."""
+        if self._host and not self._host[0]._closed:
+            return self._host if self._host[0].file_of(self._host[1]) == self.path else None
+        return None
+
+    @property
+    def hosts(self) -> tuple[Host, ...]:
+        """The host's graph, then that of its own host, and so on."""
+        if not (host := self.host):
+            return ()
+        return Host(host[0].graph, host[1]), *host[0].hosts
+
+    def feed_from(self, parent: "Document", block: str) -> None:
+        """Check and run this subgraph with the signals that a block of `parent` gets."""
+        if parent is self or any(host.graph is self.graph for host in parent.hosts):
+            return  # a file that includes itself, which its check reports
+        if self._host and not self._host[0]._closed:
+            self._host[0].analysed.disconnect(self._follow_host)
+        self._host = parent, block
+        parent.analysed.connect(self._follow_host)
+        self.refresh()
+
+    def _follow_host(self) -> None:
+        if not self._closed and repr(self._signals_from_host()) != repr(self._given):
+            self._check()
+
+    def _signals_from_host(self) -> dict[str, Signal]:
+        if not (host := self.host):
+            return {}
+        (parent, block), given = host, {}
+        inputs = {ports.port_name(n): n for n in ports.port_blocks(self.graph, ports.INPUT)}
+        for connection in parent.graph.connections:
+            target, signal = (
+                edits.in_full(connection, parent.infos).target,
+                parent.signal(connection),
+            )
+            if signal and target.block == block and target.port in inputs:
+                given[inputs[target.port]] = signal
+        return given
+
+    def used_variables(self) -> list[str]:
+        return used_variables(self.graph, self.analysis.dropped)
 
     @property
     def modified(self) -> bool:
@@ -113,11 +180,14 @@ class Document(QObject):
             self._check()
 
     def refresh(self) -> None:
+        if self.library.loaded:
+            plugins, self._plugins = self._plugins, self.library.catalogue.version[1]
+            self.revision += plugins not in (None, self._plugins)
         self._announce()
         self._check()
 
     def _announce(self) -> None:
-        known = {**self.library.catalogue.blocks, **self.analysis.subgraphs}
+        known = self.offered
         self.infos = {
             name: known.get(entry.type) or edits.missing_block(self.graph, name)
             for name, entry in self.graph.blocks.items()
@@ -138,7 +208,9 @@ class Document(QObject):
                 self._announce()
             self.analysed.emit()
 
-        self.library.checker.ask(self._topic, "analyse", graph, self.library.out, then=accept)
+        self._given = self._signals_from_host()
+        arguments = graph, self.library.out, self._given
+        self.library.checker.ask(self._topic, "analyse", *arguments, then=accept)
 
     def carrier(self, connection: Connection) -> Pin | None:
         """The output whose signal a wire carries: behind a bypassed block, an earlier one."""
@@ -180,7 +252,7 @@ class Document(QObject):
         elif self.history.isClean():
             self.on_disk, self.unread = graph.text, tuple(unread)
             self.alert("file")
-            self.history.push(_Edit(self, "Reload", graph, None))
+            self.history.push(_Edit(self, "Reload", ports.unfolded(graph), None))
             self.history.setClean()
             self.alerted.emit(f"Reloaded {self.name}, which has changed. Undo brings it back.")
         else:
@@ -188,6 +260,7 @@ class Document(QObject):
 
     def close(self) -> None:
         self._watch.stop()
+        self._closed = True
         self.library.changed.disconnect(self.refresh)
         self.blockSignals(True)  # an analysis may still be on its way
         self.history.blockSignals(True)
@@ -200,7 +273,7 @@ class Document(QObject):
         try:
             if path.exists():
                 path.open("ab").close()  # renaming would replace even a read-only file
-            saved = write_graph(graph, path)
+            saved = ports.unfolded(write_graph(ports.folded(graph), path))
         except OSError as error:
             raise CorrflowError(
                 f"{path} was not saved: {error.strerror or error}. The file is as it was, and your "

@@ -1,6 +1,5 @@
 """The edits that need to know blocks' ports. Each takes a graph and returns another."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from corrflow.runtime.block.ports import Port
 from corrflow.runtime.block.signal import Signal
 from corrflow.runtime.editing.arrange import snapped
+from corrflow.runtime.editing.uses import used_variables
 from corrflow.runtime.graph.model import Connection, Graph, Pin
 
 from .engine.messages import BlockInfo, PortInfo
@@ -135,17 +135,7 @@ def with_value(graph: Graph, block: str, key: str, value: Any) -> Graph:
 def excerpt(graph: Graph, names: Collection[str], notes: Iterable[Note] = ()) -> Graph:
     """Some blocks as a graph of their own, with the variables that they use."""
     part = graph.without_blocks(graph.blocks.keys() - set(names))
-    used: dict[str, Any] = {}
-    pending: list[Any] = [
-        value
-        for e in part.blocks.values()
-        for value in (*e.parameters.values(), e.enabled, e.bypass)
-    ]
-    while pending:
-        for word in set(re.findall(r"\w+", str(pending.pop()))) & graph.variables.keys() - {*used}:
-            used[word] = graph.variables[word]
-            pending.append(used[word])
-    variables = {name: value for name, value in graph.variables.items() if name in used}
+    variables = {name: graph.variables[name] for name in used_variables(part)}
     alone = Graph("", "", variables, part.blocks, part.connections, part.layout)
     return with_notes(alone, {}, *notes)
 

@@ -10,6 +10,7 @@ from corrflow.runtime.errors import CorrflowError
 from .engine.child import Child
 from .engine.clients import Checker, Runner
 from .engine.messages import Catalogue
+from .scratch import Scratch
 
 _POLL_MS = 1000
 
@@ -22,6 +23,7 @@ class Library(QObject):
         self.out = out
         """The folder for the outputs of runs."""
         self.seed = 0
+        self.scratch = Scratch()
         self.catalogue = Catalogue()
         self.loaded = False
         self.checker, self.runner = Checker(checker), Runner(worker)
@@ -54,3 +56,4 @@ class Library(QObject):
         self._polling.stop()
         self.checker.close()
         self.runner.close()
+        self.scratch.close()

@@ -8,6 +8,14 @@ from numpy.typing import NDArray
 _FANOUT = 32
 
 
+def extent(values: NDArray[Any]) -> tuple[float, float] | None:
+    """The least and the greatest finite value, if there is any."""
+    if values.size and np.isfinite(ends := [values.min(), values.max()]).all():
+        return float(ends[0]), float(ends[1])
+    finite = values[np.isfinite(values)]
+    return (float(finite.min()), float(finite.max())) if finite.size else None
+
+
 class Outline:
     """`indexed` keeps the extremes of ever longer stretches, so any view costs the same."""
 

@@ -23,7 +23,7 @@ from .wording import words
 
 BLOCK_MIME = "application/x-corrflow-block"
 _TYPE = Qt.ItemDataRole.UserRole
-_FIRST_FAMILIES = ("sources", "files", "live", "plots", "basic", "filters")
+_FIRST_FAMILIES = ("sources", "files", "live", "plots", "basic", "filters", "subgraphs")
 
 
 def matches(infos: Iterable[BlockInfo], query: str) -> list[BlockInfo]:
@@ -33,11 +33,14 @@ def matches(infos: Iterable[BlockInfo], query: str) -> list[BlockInfo]:
     def distance(info: BlockInfo) -> int | None:
         name = info.type.replace("_", " ")
         initials = "".join(word[0] for word in name.split())
-        places = name, f"{name} {info.title} {initials}", f"{name} {info.family} {info.summary}"
+        titles = f"{name} {name.replace(' ', '')} {info.title} {initials}"
+        places = name, titles, f"{name} {info.family} {info.summary} {info.search_words}"
         texts = [text.lower() for text in (*places, f"{name} {info.doc}")]
         if name.startswith(" ".join(terms)):
             return 0
-        return next((i for i, t in enumerate(texts, 1) if all(term in t for term in terms)), None)
+        if set(terms) <= set(info.search_words.split()):
+            return 1
+        return next((i for i, t in enumerate(texts, 2) if all(term in t for term in terms)), None)
 
     def rank(info: BlockInfo) -> tuple[Any, ...]:
         return distance(info), not info.outputs, len(info.type), info.type
@@ -92,8 +95,14 @@ class Palette(QFrame):
         self.tree.currentItemChanged.connect(self._describe)
 
     def offer(self, infos: Iterable[BlockInfo]) -> None:
-        self.infos = {info.type: info for info in infos}
-        self.fill()
+        before, self.infos = self.infos, {info.type: info for info in infos}
+        if self.infos != before or not before:
+            self.fill()
+
+    @property
+    def current(self) -> BlockInfo | None:
+        item = self.tree.currentItem()
+        return self.infos.get(item.data(0, _TYPE)) if item else None
 
     def fill(self) -> None:
         self.tree.clear()

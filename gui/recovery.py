@@ -14,6 +14,8 @@ from corrflow.runtime.graph.file import graph_text, parse_graph
 
 from .document import Document
 from .library import Library
+from .ports import folded
+from .scratch import lock_for
 
 _DELAY_MS = 400
 
@@ -55,7 +57,7 @@ class Backup(QObject):
             "path": document.path and str(document.path),
             "base": str(document.graph.path),
             "on_disk": document.on_disk,
-            "text": graph_text(document.graph),
+            "text": graph_text(folded(document.graph)),
         }
         with drafts() as context:
             draft = context.draft(self.file)
@@ -68,20 +70,14 @@ class Backup(QObject):
         self.lock.unlock()
 
 
-def _lock(file: Path) -> QLockFile:
-    lock = QLockFile(str(file.with_suffix(".lock")))
-    lock.setStaleLockTime(0)  # stale only when its process has gone
-    return lock
-
-
 def follow(document: Document, folder: Path) -> Backup:
     file = folder / f"{uuid.uuid4().hex}.json"
-    return Backup(document, file, _lock(file))
+    return Backup(document, file, lock_for(file))
 
 
 def abandoned(library: Library, folder: Path) -> Iterator[Backup]:
     for file in sorted(folder.glob("[!.]*.json")):
-        if not (lock := _lock(file)).tryLock(0):
+        if not (lock := lock_for(file)).tryLock(0):
             continue
         try:
             content = json.loads(file.read_text(encoding="utf-8"))

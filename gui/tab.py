@@ -9,18 +9,23 @@ from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 
 from corrflow.runtime.graph.model import Connection, Graph, Pin
 
+from . import edits, ports
 from .canvas.view import Canvas
 from .document import Document, same_meaning
-from .engine.messages import PROBE, Activity, Ended, Frame, Job
+from .engine.messages import Activity, Ended, Frame, Job
+from .panels.controls import Controls
 from .panels.experiments import Experiments
 from .panels.findings import Findings
 from .panels.inspector import Inspector
-from .plots.board import Board
+from .panels.plots import Plots
 from .recovery import Backup
+from .results import Results
 from .widgets import confirm
 
 _SETTLE_MS = 250
 _REPORT_SECONDS = 0.25
+_NO_SIGNAL = "This wire has no signal yet: a block before it is off or has a problem."
+_UNFED = "To see this wire, open a flowgraph that uses this one, and double-click its block there."
 _OVERWRITE = " Allow that with --overwrite."
 
 
@@ -35,17 +40,18 @@ class Tab(QObject):
         self.backup, self.document, self.runner = backup, document, document.library.runner
         self.canvas = Canvas(document)
         self.scene = self.canvas.diagram
-        self.inspector, self.findings = Inspector(self.scene), Findings(document)
-        self.plots = Board(document)
+        self.inspector, self.controls = Inspector(self.scene), Controls(document)
+        self.results = Results(document)
+        self.plots = Plots(self.results)
+        self.timeline, self.reviews = self.plots.timeline, self.plots.timeline.reviews
+        self.findings = Findings(self.timeline)
         self._experiments: Experiments | None = None
         self.status = ""
         self.progress: float | None = None
         self.paused = self.rerunning = False
-        self.probed: Pin | None = None
         self._job: Job | None = None
         self._ran: Graph | None = None
         self._scratch: Path | None = None
-        self._shown: set[str] = set()
         self._reported = 0.0
         self._settling = QTimer(self)
         self._settling.setSingleShot(True)
@@ -54,7 +60,8 @@ class Tab(QObject):
         self.runner.started.connect(self._started)
         self.runner.reported.connect(self._heard)
         self.canvas.wire_clicked.connect(self.probe)
-        self.plots.probe_closed.connect(lambda: self.probe(None))
+        self.results.changed.connect(self._watch)
+        self._watched: tuple[Pin, ...] = ()
         self.findings.chosen.connect(self._point_at)
         document.changed.connect(self._retune)
         document.alerted.connect(self._say)
@@ -83,9 +90,22 @@ class Tab(QObject):
         self._scratch = out or self._scratch
         self._start(overwrite=overwrite, out=out or self.document.library.out)
 
-    def _start(self, **options: Any) -> None:
-        graph, seed = self.document.graph, self.document.library.seed
-        self.runner.start(self, Job(graph, seed=seed, probe=self.probed, **options))
+    def _start(self, probes: tuple[Pin, ...] = (), **options: Any) -> None:
+        document, folder = self.document, self.results.new_folder()
+        if not probes:  # a subgraph's outputs are what there is to see of it
+            outputs = ports.port_blocks(document.graph, ports.OUTPUT)
+            wires = [c for c in document.graph.connections if c.target.block in outputs]
+            pins = [edits.in_full(wire, document.infos).source for wire in wires]
+            self.results.pinned = list(dict.fromkeys([*self.results.pinned, *pins]))
+        job = Job(
+            document.graph,
+            seed=document.library.seed,
+            folder=folder,
+            probes=probes or self.results.probes,
+            hosts=document.hosts,
+            **options,
+        )
+        self.runner.start(self, job)
 
     def pause(self, paused: bool) -> None:
         if self.running:
@@ -102,33 +122,40 @@ class Tab(QObject):
         self.rerunning = rerunning
         self._rerun()
 
-    def probe(self, wire: Connection | None) -> None:
+    def probe(self, wire: Connection) -> None:
         """Show a wire's signal: from the run under way, or from a run of only what it needs."""
         document = self.document
-        pin = self.probed = wire and document.carrier(wire)
-        if not pin:
-            self.plots.drop({PROBE})
+        if not (pin := document.carrier(wire)):
+            is_unfed = ports.port_blocks(document.graph, ports.INPUT) and not document.host
+            self._say(_UNFED if is_unfed else _NO_SIGNAL)
+            return
+        self.results.probe(pin)
         if self._job and not self._job.probe_only:
-            self.runner.send(("watch", pin))
-        elif wire and not pin:
-            self._say("This wire has no signal yet: a block before it is off or has a problem.")
-        elif pin and self.runner.job and not self.runner.job.probe_only:
+            return
+        if self.runner.job and not self.runner.job.probe_only:
             self._say("Another tab is running. Stop it to see this wire.")
-        elif pin:
-            self._start(out=document.library.out, probe_only=True)
+        else:
+            self._start((pin,), out=document.library.out, probe_only=True)
+
+    def _watch(self) -> None:
+        if self._job and not self._job.probe_only and self.results.probes != self._watched:
+            self._watched = self.results.probes
+            self.runner.send(("watch", self._watched))
 
     def close(self) -> None:
         self.runner.withdraw(self)
         if self._experiments:
             self._experiments.stop()
         self.rerunning = False
+        self.timeline.listening.stop()
+        self.results.close()
         self.backup.discard()
         self.runner.started.disconnect(self._started)
         self.runner.reported.disconnect(self._heard)
         self.document.close()
         self.scene.selectionChanged.disconnect()
-        views = self.canvas, self.inspector, self.findings, self.plots, self.scene
-        for part in *views, self.document, self:
+        views = self.canvas, self.inspector, self.controls, self.findings, self.plots, self.scene
+        for part in *views, self.results, self.reviews, self.document, self:
             part.deleteLater()
 
     def _say(self, status: str) -> None:
@@ -143,7 +170,7 @@ class Tab(QObject):
         job, graph = self._job, self.document.graph
         if job and not job.probe_only and not same_meaning(job.graph, graph):
             self._job = replace(job, graph=graph)
-            self.runner.send(("retune", graph))
+            self.runner.send(("retune", self._job))
 
     def _forget_run(self) -> None:
         self._ran = None
@@ -157,7 +184,8 @@ class Tab(QObject):
 
     def _started(self, owner: object, job: Job) -> None:
         if owner is self:
-            self._job, self._shown, self.progress = job, {PROBE}, None
+            self._job, self._watched, self.progress = job, job.probes, None
+            self.results.begin(job)
             if not job.probe_only:
                 self.document.ended = Ended()
                 self.document.analysed.emit()
@@ -171,9 +199,7 @@ class Tab(QObject):
             return
         self.progress = news.progress
         if isinstance(news, Frame):
-            panels = {n: panel for n, panel in news.panels.items() if n != PROBE or self.probed}
-            self._shown |= panels.keys()
-            self.plots.show_panels(panels, news.streaming)
+            self.results.take(self._job, news)
             if not self._job.probe_only:
                 self.document.frame = news
                 if time.monotonic() - self._reported > _REPORT_SECONDS:
@@ -185,6 +211,7 @@ class Tab(QObject):
 
     def _end(self, job: Job, ended: Ended) -> None:
         document, self._job, self.paused = self.document, None, False
+        self.results.end(job, failed=bool(ended.problems))
         if job.probe_only:
             self._say(f"Cannot show the wire. {ended.problems[0]}" if ended.problems else "")
             return
@@ -206,7 +233,5 @@ class Tab(QObject):
             self._say(f"Failed: {replace(problem, file=None, line=None)}")
             self._point_at(problem.block or "", problem.parameter or "")
             return
-        if not ended.stopped:
-            self.plots.drop(self.plots.cards.keys() - self._shown)
         wrote = f" Wrote {', '.join(path.name for path in ended.files)}." * bool(ended.files)
         self._say(("Stopped." if ended.stopped else f"Finished in {ended.seconds:.2f} s.") + wrote)

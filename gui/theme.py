@@ -1,5 +1,6 @@
 """Colours, the style sheet and the icons, in light and dark."""
 
+import functools
 import zlib
 from dataclasses import dataclass
 
@@ -71,6 +72,12 @@ _ICONS = {
     "enlarge": "M14 4h6v6M20 4l-6 6M10 20H4v-6M4 20l6-6",
     "close": "M7 7l10 10M17 7L7 17",
     "more": "M7 10l5 5 5-5",
+    "listen": "M4 9v6h4l5 4V5L8 9zM16 9a4 4 0 0 1 0 6M18.5 6a8 8 0 0 1 0 12",
+    "pin": "M9 4h6l-1 6 3 4H7l3-4zM12 14v7",
+    "channels": "M4 6h16M4 12h16M4 18h16",
+    "spectrogram": "M4 4h16v16H4zM8 16v-3M12 16V8M16 16v-5",
+    "slider": "M3 12h8M17 12h4M14 9a3 3 0 1 0 .01 0",
+    "promote": "M12 16V5M8 9l4-4 4 4M5 14v6h14v-6",
     "logo": "M2 14h4l2-4 2 6 3-13 3 17 2-6h4",
 }
 _STYLE = """
@@ -81,9 +88,14 @@ QToolBar::separator {{ background: {border}; width: 1px; margin: 6px; }}
 QToolButton {{ border: 0; border-radius: 5px; padding: 4px; }}
 QToolButton:hover, QPushButton:hover {{ background: {border}; }}
 QToolButton:checked {{ background: {tint}; }}
+QToolButton#split {{ padding-right: 14px; }}
+QToolButton#split::menu-button {{ border: 0; width: 12px; }}
 QToolButton::menu-indicator {{ image: none; }}
 QPushButton {{ background: {raised}; border: 1px solid {border}; border-radius: 5px;
     padding: 5px 12px; }}
+QPushButton#small {{ padding: 3px 8px; }}
+QTextBrowser {{ border: 0; }}
+QSplitter::handle {{ background: {window}; }}
 QPushButton:default {{ border-color: {accent}; }}
 QDockWidget {{ color: {muted}; font-weight: 600; titlebar-close-icon: none;
     titlebar-normal-icon: none; }}
@@ -134,6 +146,7 @@ QToolTip {{ background: {raised}; color: {text}; border: 1px solid {border}; pad
 #muted {{ color: {muted}; }}
 #hint {{ color: {muted}; font-size: 11px; }}
 #error {{ color: {error}; font-size: 11px; }}
+#warning {{ color: {warning}; font-size: 11px; }}
 #chosen {{ color: {good}; font-size: 11px; }}
 #equation {{ background: {canvas}; border-radius: 5px; padding: 6px; }}
 """
@@ -179,6 +192,7 @@ def font(pixels: int, *, bold: bool = False) -> QFont:
     return result
 
 
+@functools.cache
 def icon(name: str, colour: str = "") -> QIcon:
     """Drawn large, so that it is sharp at any pixel ratio. The grey suits both themes."""
     colour = colour or "#7f899c"

@@ -2,7 +2,7 @@
 
 import contextlib
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ from PyQt6.QtCore import QEvent, QSize, Qt
 from PyQt6.QtGui import QKeySequence, QPainter
 from PyQt6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
+    QFileDialog,
     QLabel,
     QLayout,
     QLineEdit,
@@ -19,7 +21,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from corrflow.runtime.errors import CorrflowError, explain
+from corrflow.runtime.errors import CorrflowError, InputError, explain
 
 from . import theme
 
@@ -59,6 +61,16 @@ class Elided(QLabel):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, box.width())
         painter = QPainter(self)
         painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, text)
+        painter.end()
+
+
+class Choice(QComboBox):
+    """A combo box with an arrow, which a style sheet can only take from an image file."""
+
+    def paintEvent(self, event: Any) -> None:
+        super().paintEvent(event)
+        painter = QPainter(self)
+        theme.icon("more").paint(painter, self.width() - 19, self.height() // 2 - 8, 16, 16)
         painter.end()
 
 
@@ -131,11 +143,28 @@ def confirm(parent: QWidget, question: str) -> bool:
     return bool(message(parent, question, buttons.Yes | buttons.Cancel) == buttons.Yes)
 
 
+def may_close(parent: QWidget, work: str, save: Callable[[], bool]) -> bool:
+    """Ask what to do with unsaved work. False if it is to stay open."""
+    button = QMessageBox.StandardButton
+    answer = message(parent, f"Save {work}?", button.Save | button.Discard | button.Cancel)
+    return bool(answer == button.Discard or (answer == button.Save and save()))
+
+
 def with_ending(parent: QWidget, path: Path, suffix: str) -> Path | None:
     """Complete a name from a save dialog, which has only asked about replacing it as typed."""
     full = path if path.suffix else path.with_suffix(suffix)
     allowed = full == path or not full.exists() or confirm(parent, f"Replace {full}?")
     return full if allowed else None
+
+
+def choose_export(parent: QWidget, start: Path, suffixes: Sequence[str]) -> Path | None:
+    """Ask where to save a file of one of some kinds. Raises `InputError` for another ending."""
+    kinds = {f"{suffix[1:].partition('-')[0].upper()} (*{suffix})": suffix for suffix in suffixes}
+    name, kind = QFileDialog.getSaveFileName(parent, "Export", str(start), ";;".join(kinds))
+    path = with_ending(parent, Path(name), kinds.get(kind, suffixes[0])) if name else None
+    if path and path.suffix.lower() not in suffixes:
+        raise InputError(f"'{path.name}' must end in one of: {', '.join(suffixes)}.")
+    return path and path.absolute()
 
 
 @contextlib.contextmanager

@@ -7,12 +7,10 @@ from typing import Any
 from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QGuiApplication, QUndoGroup
 from PyQt6.QtWidgets import (
-    QDockWidget,
+    QApplication,
     QFileDialog,
     QMainWindow,
-    QMessageBox,
     QProgressBar,
-    QStackedWidget,
     QTabBar,
     QTabWidget,
     QWidget,
@@ -23,15 +21,18 @@ from corrflow.runtime.graph.file import read_graph
 from corrflow.runtime.graph.model import Graph
 
 from . import recovery, theme
+from .docks import Docks
 from .document import Document
 from .library import Library
 from .palette import Palette
+from .panels.code import CodePane
 from .panels.start_page import StartPage
 from .tab import Tab
 from .widgets import (
     FLOWGRAPHS,
     Elided,
     confirm,
+    may_close,
     message,
     reporting_errors,
     sure,
@@ -41,7 +42,6 @@ from .widgets import (
 )
 
 _MOST_RECENT = 10
-_Area = Qt.DockWidgetArea
 
 
 class Workspace(QMainWindow):
@@ -67,25 +67,14 @@ class Workspace(QMainWindow):
         self.tab_widget.setMovable(True)
         self.tab_widget.addTab(self.start, "Start")
         self.setCentralWidget(self.tab_widget)
-        self.stacks = {name: QStackedWidget() for name in ("inspector", "findings", "plots")}
-        self.docks = {
-            "blocks": self._dock("Blocks", self.blocks, _Area.LeftDockWidgetArea),
-            "inspector": self._dock(
-                "Inspector", self.stacks["inspector"], _Area.RightDockWidgetArea
-            ),
-            "findings": self._dock("Run", self.stacks["findings"], _Area.RightDockWidgetArea),
-            "plots": self._dock("Plots", self.stacks["plots"], _Area.BottomDockWidgetArea),
-        }
-        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        self.docks = Docks(self, self.blocks, self.settings.value("docks"))
+        self.panes: dict[Path, CodePane] = {}
         self.status, self.progress = Elided(), QProgressBar()
         self.status.setContentsMargins(6, 0, 0, 0)
         self.progress.setFixedWidth(140)
         self.progress.setTextVisible(False)
         sure(self.statusBar()).addWidget(self.status, 1)
         sure(self.statusBar()).addPermanentWidget(self.progress)
-        self._docks: Any = self.settings.value("docks")
-        """How the docks stood, while the start page hides them."""
-        self._docked = True
         self._connect()
 
     def restore(self) -> None:
@@ -97,15 +86,11 @@ class Workspace(QMainWindow):
             self._add(backup).status = "Recovered: these changes had not been saved."
             self.update_state()
 
-    def _dock(self, title: str, content: QWidget, area: Any) -> QDockWidget:
-        dock = QDockWidget(title, self)
-        dock.setObjectName(title)
-        dock.setWidget(content)
-        self.addDockWidget(area, dock)
-        return dock
-
     def _connect(self) -> None:
         self.library.changed.connect(self._list_blocks)
+        self.library.changed.connect(self._list_errors)
+        application: Any = QApplication.instance()
+        application.focusChanged.connect(self._choose_history)
         self.tab_widget.currentChanged.connect(self._switch)
         self.start.new.clicked.connect(self.new)
         self.start.open.clicked.connect(self.choose_file)
@@ -116,7 +101,27 @@ class Workspace(QMainWindow):
             self._list_blocks()
 
     def _list_blocks(self) -> None:
-        self.blocks.offer(self.library.catalogue.blocks.values())
+        if self.library.loaded:
+            offered = self.tab.document.offered if self.tab else self.library.catalogue.blocks
+            self.blocks.offer(offered.values())
+
+    def _choose_history(self) -> None:
+        """Undo acts on the corrections while the events have the focus, and else on the graph."""
+        tab, focus = self.tab, self.focusWidget()
+        history = tab.document.history if tab else None
+        if tab and (review := tab.reviews.active) and review.history.count():
+            is_reviewing = focus in (tab.timeline, tab.findings.events.table)
+            history = review.history if is_reviewing else history
+            self.histories.addStack(review.history)
+        self.histories.setActiveStack(history)
+
+    def keyPressEvent(self, event: Any) -> None:
+        """Escape leaves any field that has no use for it."""
+        if event.key() == Qt.Key.Key_Escape and (tab := self.tab):
+            in_plots = tab.plots.isAncestorOf(self.focusWidget()) or self.docks.is_enlarged
+            (tab.timeline if in_plots and tab.timeline.isVisible() else tab.canvas).setFocus()
+        else:
+            super().keyPressEvent(event)
 
     @property
     def tab(self) -> Tab | None:
@@ -125,34 +130,48 @@ class Workspace(QMainWindow):
 
     def _switch(self) -> None:
         tab = self.tab
-        self.histories.setActiveStack(tab.document.history if tab else None)
+        self.enlarge(False)
+        self._choose_history()
+        self._list_blocks()
         for other in self.tabs.values():
             if other is not tab:
                 other.hide_experiments()
+                other.timeline.listening.stop()
+        self.docks.show(tab)
         if tab:
-            for name, stack in self.stacks.items():
-                stack.setCurrentWidget(getattr(tab, name))
             tab.canvas.setFocus()
-        if self._docked and not tab:
-            self._docks = self.saveState() if self.isVisible() else self._docks
-            for dock in self.docks.values():
-                dock.hide()
-        elif tab and not self._docked and not (self._docks and self.restoreState(self._docks)):
-            self.reset_docks()
-        self._docked = bool(tab)
         self.update_state()
 
     def reset_docks(self) -> None:
-        docks, height = self.docks, self.height()
-        for dock in docks.values():
-            dock.setFloating(False)
-            dock.show()
-        self.resizeDocks(
-            [docks["blocks"], docks["inspector"]], [200, 310], Qt.Orientation.Horizontal
-        )
-        stacked = [docks[name] for name in ("inspector", "findings", "plots")]
-        heights = [round(height * part) for part in (0.6, 0.3, 0.37)]
-        self.resizeDocks(stacked, heights, Qt.Orientation.Vertical)
+        self.enlarge(False)
+        self.docks.reset()
+
+    def enlarge(self, enlarged: bool) -> None:
+        if enlarged != self.docks.is_enlarged:
+            self.docks.enlarge(enlarged)
+            for tab in self.tabs.values():
+                tab.plots.enlarge.setChecked(enlarged)
+            if self.tab:
+                (self.tab.timeline if enlarged else self.tab.canvas).setFocus()
+
+    def edit_code(self, path: Path, line: int = 0) -> None:
+        """Open a plugin's file in the built-in editor."""
+        with reporting_errors(self):
+            if not (path in self.panes and self.panes[path].isVisible()):
+                if path in self.panes:
+                    self.panes.pop(path).deleteLater()
+                self.panes[path] = CodePane(self, path)
+                self.panes[path].saved.connect(self.library.poll)
+            self._list_errors()
+            self.panes[path].show()
+            self.panes[path].raise_()
+            if line:
+                self.panes[path].go_to(line)
+
+    def _list_errors(self) -> None:
+        problems = [p.message for tab in self.tabs.values() for p in tab.document.problems]
+        for pane in self.panes.values():
+            pane.list_errors([*self.library.catalogue.problems, *problems])
 
     def update_state(self) -> None:
         tab = self.tab
@@ -166,6 +185,7 @@ class Workspace(QMainWindow):
         self.setWindowTitle(f"{tab.document.name}[*] - corrflow" if tab else "corrflow")
         self.setWindowModified(bool(tab and tab.document.modified))
         self.status.setText(tab.status.partition("\n")[0] if tab else "")
+        self.docks.fit_controls(tab)
         progress = tab.progress if tab and tab.running else None
         self.progress.setVisible(progress is not None)
         self.progress.setValue(round(100 * (progress or 0)))
@@ -185,11 +205,21 @@ class Workspace(QMainWindow):
     def _add(self, backup: recovery.Backup) -> Tab:
         tab = Tab(backup)
         self.tabs[tab.canvas] = tab
-        for name, stack in self.stacks.items():
-            stack.addWidget(getattr(tab, name))
+        self.docks.add(tab)
         self.histories.addStack(tab.document.history)
-        for signal in tab.state_changed, tab.scene.picked, tab.document.history.cleanChanged:
+        document = tab.document
+        for signal in (
+            tab.state_changed,
+            tab.scene.picked,
+            document.history.cleanChanged,
+            document.changed,
+        ):
             signal.connect(self.update_state)
+        document.changed.connect(self._list_blocks)
+        document.analysed.connect(self._list_errors)
+        tab.reviews.changed.connect(self._choose_history)
+        tab.plots.enlarge.clicked.connect(self.enlarge)
+        tab.findings.line_chosen.connect(self.edit_code)
         tab.canvas.file_dropped.connect(self._dropped)
         self.tab_added.emit(tab)
         index = self.tab_widget.addTab(tab.canvas, "")
@@ -221,8 +251,17 @@ class Workspace(QMainWindow):
             else:
                 document = Document(self.library, graph, path, unread)
                 self._remember(path)
+            for parent, block in self._uses_of(path)[:1]:
+                document.feed_from(parent, block)
             return self._add(recovery.follow(document, self.backups))
         return None
+
+    def _uses_of(self, path: Path) -> list[tuple[Document, str]]:
+        """Return the blocks of open documents that have this file as their subgraph."""
+        documents = [tab.document for tab in self.tabs.values()]
+        return [
+            (d, block) for d in documents for block in d.graph.blocks if d.file_of(block) == path
+        ]
 
     def _run_example(self, path: Path) -> None:
         """Looking at an example must not replace what it made of the user's own recording."""
@@ -253,11 +292,18 @@ class Workspace(QMainWindow):
                 tab.backup.write()
                 self._remember(path)
                 tab.status = f"Saved {path}"
+                self._outdate_users(path, {path})
                 for other in self.tabs.values():  # it may be a subgraph of theirs
                     other.document.refresh()
                 self.update_state()
                 return True
         return False
+
+    def _outdate_users(self, path: Path, seen: set[Path]) -> None:
+        for parent, _ in self._uses_of(path):
+            parent.revision += 1
+            if parent.path and parent.path not in seen:
+                self._outdate_users(parent.path, seen | {parent.path})
 
     def recent(self) -> list[Path]:
         return [
@@ -270,31 +316,36 @@ class Workspace(QMainWindow):
         self.start.list_recent(paths)
 
     def _may_close(self, tab: Tab) -> bool:
+        for name in tab.reviews.unsaved():
+            tab.reviews.open(name)
+            self.tab_widget.setCurrentWidget(tab.canvas)
+            if not may_close(self, f"your corrections to {name}", tab.findings.events.save):
+                return False
         if not tab.document.modified:
             return True
         self.tab_widget.setCurrentWidget(tab.canvas)
-        button = QMessageBox.StandardButton
-        buttons = button.Save | button.Discard | button.Cancel
-        answer = message(self, f"Save the changes to {tab.document.name}?", buttons)
-        return bool(answer == button.Discard or (answer == button.Save and self.save(tab)))
+        return may_close(self, f"the changes to {tab.document.name}", lambda: self.save(tab))
 
     def close_tab(self, tab: Tab) -> None:
         if self._may_close(tab):
             self._remove(tab)
 
     def _remove(self, tab: Tab) -> None:
+        self.enlarge(False)
         del self.tabs[tab.canvas]
         self.histories.removeStack(tab.document.history)
         self.tab_widget.removeTab(self.tab_widget.indexOf(tab.canvas))
         tab.close()
 
     def closeEvent(self, event: Any) -> None:
-        if not all(self._may_close(tab) for tab in list(self.tabs.values())):
+        panes_closed = all(pane.close() for pane in self.panes.values())
+        if not (panes_closed and all(self._may_close(tab) for tab in list(self.tabs.values()))):
             event.ignore()
             return
+        self.enlarge(False)
         self.settings.setValue("geometry", self.saveGeometry())
         for tab in list(self.tabs.values()):
             self._remove(tab)
-        self.settings.setValue("docks", self._docks)
+        self.settings.setValue("docks", self.docks.layout)
         self.settings.sync()
         self.library.runner.wait()  # a recording's files are still being closed

@@ -16,7 +16,7 @@ from corrflow.gui.canvas.block_item import Socket
 from corrflow.runtime.graph.model import Pin
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-SHIFT = Qt.KeyboardModifier.ShiftModifier
+SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 
 
 class User:
@@ -32,6 +32,9 @@ class User:
     graph = property(lambda self: self.document.graph)
     form = property(lambda self: self.tab.inspector.form)
     wires = property(lambda self: [str(c) for c in self.graph.connections])
+    timeline = property(lambda self: self.tab.timeline)
+    view = property(lambda self: self.timeline.view)
+    cards = property(lambda self: self.tab.plots.board.cards)
     clipboard = property(lambda self: QApplication.clipboard())
 
     def until(self, condition):
@@ -114,7 +117,7 @@ class User:
             meanwhile()
         QTest.mouseRelease(handle, LEFT, keys, end)
 
-    def wheel(self, widget, point, notches):
+    def wheel(self, widget, point, notches, keys=PLAIN):
         point, turn = QPointF(point), QPoint(0, 120 * notches)
         phase = Qt.ScrollPhase.NoScrollPhase
         event = QWheelEvent(
@@ -123,7 +126,7 @@ class User:
             QPoint(),
             turn,
             Qt.MouseButton.NoButton,
-            PLAIN,
+            keys,
             phase,
             False,
         )
@@ -163,5 +166,85 @@ class User:
         self.until(lambda: not self.tab.running)
 
     def curve(self, plot, layer=0):
-        """The points that are drawn."""
-        return self.tab.plots.cards[plot].chart.layers[layer].item.getData()
+        """The points that are drawn: in a plot of its own, or in a track's first lane."""
+        if plot in self.cards:
+            return self.cards[plot].chart.layers[layer].item.getData()
+        line = self.drawn(plot)[0][-1 - layer].content
+        return line.x, line.y
+
+    def keys(self, *sequences):
+        """Press keys wherever the focus is."""
+        for keys in sequences:
+            self.press(keys, self.window.focusWidget())
+
+    def lay_out(self):
+        """Let the layouts that are waiting settle, so that places on the screen hold."""
+        for _ in range(5):
+            QApplication.processEvents()
+
+    def lanes(self, track):
+        self.lay_out()
+        return self.timeline.tracks[track].lanes
+
+    def drawn(self, track):
+        """Each lane's layers, as a track paints them now."""
+        (lanes := self.lanes(track)).grab()
+        return lanes.drawn
+
+    def spot(self, track, time, lane=0):
+        y = self.lanes(track).box_of(lane).center().y()
+        return QPoint(round(self.view.x(time)), round(y))
+
+    def hover(self, widget, point):
+        top = widget.window()
+        for step in QPoint(1, 0), QPoint():
+            QTest.mouseMove(top.windowHandle(), widget.mapTo(top, point + step))
+
+    def click_at(self, widget, point, keys=PLAIN):
+        top = widget.window()
+        self.hover(widget, point)
+        QTest.mouseClick(top.windowHandle(), LEFT, keys, widget.mapTo(top, point))
+
+    def click_lane(self, track, time, lane=0, keys=PLAIN):
+        self.click_at(self.lanes(track), self.spot(track, time, lane), keys)
+
+    def drag_lane(self, track, start, end, lane=0, keys=PLAIN):
+        ends = [self.spot(track, time, lane) for time in (start, end)]
+        self.sweep(self.lanes(track), *ends, keys)
+
+    def go_to(self, text):
+        self.press("G", self.timeline)
+        QTest.keyClicks(self.window.focusWidget(), text + "\r")
+
+    def click_cell(self, table, row, column=0):
+        self.lay_out()
+        self.click_at(table.viewport(), table.visualRect(table.model().index(row, column)).center())
+
+    def sort(self, table, column):
+        self.lay_out()
+        header = table.horizontalHeader()
+        self.click_at(header.viewport(), QPoint(header.sectionViewportPosition(column) + 20, 8))
+
+    def cells(self, table, column):
+        model = table.model()
+        return [model.index(row, column).data().strip() for row in range(model.rowCount())]
+
+    def follow_link(self, browser, number):
+        """Click one of the underlined links of a page."""
+        self.lay_out()
+        cursor, places = browser.textCursor(), {}
+        for position in range(browser.document().characterCount()):
+            cursor.setPosition(position)
+            if cursor.charFormat().fontUnderline():
+                places.setdefault(cursor.charFormat().anchorHref(), position)
+        cursor.setPosition(list(places.values())[number])
+        self.click_at(browser.viewport(), browser.cursorRect(cursor).center() + QPoint(2, 0))
+
+    def choose(self, menu, text):
+        """Go down an open menu with the keys, to the first entry that starts with a text."""
+        for _ in menu.actions():
+            if menu.activeAction() and menu.activeAction().text().startswith(text):
+                break
+            QTest.keyClick(menu, Qt.Key.Key_Down)
+        assert menu.activeAction().text().startswith(text)
+        QTest.keyClick(menu, Qt.Key.Key_Return)

@@ -24,15 +24,18 @@ from corrflow.runtime import (
 
 from ..maths.summaries import items_within
 from .common import Shown, drawable
-from .trace import ScrollingTrace, Trace
+from .trace import Trace
 
 MAX_MARKS = 100_000
-_BUCKETS, _INTERACTIVE_BUCKETS = 2**13, 2**24
-_MOST_SCROLLING = 2**16
+_BUCKETS = 2**13  # several for each pixel of a figure
 
 
 class TimePlot(PlotSink):
-    """Signals against time, with events and the true events marked on the first."""
+    """Signals against time, with events and the true events marked on the first.
+
+    Each channel has a lane of its own, which it shares with the same channel of the other inputs.
+    In the editor the whole signal is on the timeline, and `span` is what shows at first.
+    """
 
     span: Shown = Span()
     limit: Annotated[float | None, Param("Show only values within ± this", gt=0)] = None
@@ -59,6 +62,8 @@ class TimePlot(PlotSink):
         second: In[Vector[Number]] | None,
         third: In[Vector[Number]] | None,
     ) -> None:
+        if self.context.services.interactive:  # the editor records the wires, to zoom into them
+            return
         for name, samples in ("x", x), ("second", second), ("third", third):
             if samples is not None:
                 self._add(name, samples)
@@ -79,24 +84,19 @@ class TimePlot(PlotSink):
         columns = (samples if self.signals[name].dtype.kind == "c" else samples.real)[first:stop]
         columns = np.ascontiguousarray(columns).view(samples.real.dtype)
         if name not in self.traces:
-            width = columns.shape[1]
-            buckets = (
-                _INTERACTIVE_BUCKETS // width if self.context.services.interactive else _BUCKETS
-            )
-            latest = min(self.scrolls(self.signals[name], seconds=5), _MOST_SCROLLING)
-            kind = ScrollingTrace if latest else Trace
-            self.traces[name] = kind(latest or buckets, width, columns.dtype)
+            self.traces[name] = Trace(_BUCKETS, columns.shape[1], columns.dtype)
         self.traces[name].extend(columns)
 
     def _lines(self, name: str, label: str) -> list[Line]:
         signal, (times, values) = self.signals[name], self.traces[name].outline()
-        times += self._shown(name)[0] + self.traces[name].forgotten  # in place: it may be huge
+        times += self._shown(name)[0]
         times *= signal.period
         times += signal.start
-        channels = signal.channel_names if signal.shape else [""]
+        lanes = max((each.channel_names for each in self.signals.values()), key=len)
+        lanes = lanes[: len(signal.channel_names)] if len(lanes) > 1 else [""]
         parts = ("real", "imaginary") if signal.dtype.kind == "c" else ("",)
-        names = [" ".join(filter(None, (label, c, p))) for c in channels for p in parts]
-        return [Line(times, column, text) for column, text in zip(values.T, names, strict=True)]
+        names = [(f"{label} {part}".strip(), lane) for lane in lanes for part in parts]
+        return [Line(times, column, *name) for column, name in zip(values.T, names, strict=True)]
 
     def panel(self) -> Panel:
         labels = dict(zip(self.signals, self.labels, strict=False))
@@ -108,9 +108,6 @@ class TimePlot(PlotSink):
         if (trace := self.traces.get("x")) and trace.count:
             for name, times in ((name, np.array(marks)) for name, marks in self.marks.items()):
                 positions = (times - signal.start) / signal.period - self._shown("x")[0]
-                if trace.forgotten:
-                    positions -= trace.forgotten
-                    times, positions = times[positions >= 0], positions[positions >= 0]
                 if name == "events":
                     heights = trace.extreme_at(positions).clip(-0.92 * limit, 0.92 * limit)
                     layers.append(Points(times, heights, "detected", "ring"))

@@ -14,7 +14,6 @@ class Trace:
         self.count = 0
         self.low = np.empty((buckets, columns), dtype)
         self.high = self.low  # until buckets hold more than one sample
-        self.forgotten = 0
 
     def extend(self, samples: NDArray[Any]) -> None:
         if not len(samples):
@@ -50,15 +49,3 @@ class Trace:
         index = np.rint(positions).clip(0, self.count - 1).astype(int) // self.bucket
         low, high = self.low[index, 0], self.high[index, 0]
         return np.where(abs(low) > abs(high), low, high)
-
-
-class ScrollingTrace(Trace):
-    """The latest samples only, each in a bucket of its own."""
-
-    def extend(self, samples: NDArray[Any]) -> None:
-        room = len(self.low)
-        gone = max(self.count + len(samples) - room, 0)
-        kept = max(self.count - gone, 0)
-        self.low[:kept] = self.low[self.count - kept : self.count]
-        self.count, self.forgotten = kept, self.forgotten + gone
-        super().extend(samples[-room:])

@@ -13,17 +13,19 @@ from corrflow.runtime.graph.file import graph_text, parse_graph
 from corrflow.runtime.graph.locations import relative_name
 from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
 
-from .. import edits
+from .. import edits, ports
 from ..engine.messages import BlockInfo
 from .block_item import FIRST_PORT, WIDTH, Socket
 from .items import WireItem
 from .scene import USUAL_HEIGHT, Scene
 
+_PORT_NAMES = {ports.INPUT: "x", ports.OUTPUT: "y"}
+
 
 def joined(scene: Scene, graph: Graph, a: Socket, b: Socket) -> Graph:
     source, target = (b, a) if a.is_input else (a, b)
     document = scene.document
-    known = document.library.catalogue.blocks
+    known = document.offered
     infos = {n: document.infos.get(n) or known[e.type] for n, e in graph.blocks.items()}
     dropped = document.analysis.dropped  # also blocks inside subgraphs, or since deleted
     switched = {name for name, e in graph.blocks.items() if name in dropped and not e.bypass}
@@ -32,12 +34,12 @@ def joined(scene: Scene, graph: Graph, a: Socket, b: Socket) -> Graph:
 
 def spliced(scene: Scene, graph: Graph, name: str, info: BlockInfo, wire: Connection) -> Graph:
     """Put a block into a wire, and move what follows aside if there is no room."""
-    if not (ports := scene.splice(info, wire)):
+    if not (ends := scene.splice(info, wire)):
         return graph
     source, target = edits.in_full(wire, scene.document.infos)
     graph = graph.without_connections([wire])
-    graph = joined(scene, graph, Socket(source, False), Socket(Pin(name, ports[0]), True))
-    graph = joined(scene, graph, Socket(Pin(name, ports[1]), False), Socket(target, True))
+    graph = joined(scene, graph, Socket(source, False), Socket(Pin(name, ends[0]), True))
+    graph = joined(scene, graph, Socket(Pin(name, ends[1]), False), Socket(target, True))
     left, right = graph.layout[source.block][0], graph.layout[target.block][0]
     if 0 < right - left < 2 * COLUMN:
         shift = left + 2 * COLUMN - right
@@ -56,8 +58,8 @@ def add_block(
     wire: Connection | None = None,
 ) -> None:
     """Add a block, joined to a socket or put into a wire where it fits."""
-    graph, info = scene.placed(), scene.document.library.catalogue.blocks[kind]
-    name = graph.free_name(kind)
+    graph, info = scene.placed(), scene.document.offered[kind]
+    name = graph.free_name(_PORT_NAMES.get(kind) or _name_for(Path(kind)))
     if socket:  # its port goes to the mouse, but not over the wire's label
         side = -1 if socket.is_input else 1
         x = centre.x() + side * WIDTH / 2
@@ -88,9 +90,13 @@ def add_file(scene: Scene, path: Path, centre: QPointF) -> bool:
 
 def add_subgraph(scene: Scene, path: Path, centre: QPointF) -> None:
     graph = scene.placed()
-    name = graph.free_name(re.sub(r"\W|^(?=\d)", "_", path.stem))
+    name = graph.free_name(_name_for(path))
     kind = relative_name(path, graph.folder)
     _commit(scene, name, _with_block(graph, name, Entry(kind), centre))
+
+
+def _name_for(path: Path) -> str:
+    return re.sub(r"\W|^(?=\d)", "_", path.stem)
 
 
 def _with_block(graph: Graph, name: str, entry: Entry, centre: QPointF) -> Graph:
@@ -149,6 +155,16 @@ def duplicate(scene: Scene) -> None:
         chosen = [item for item in scene.selectedItems() if not isinstance(item, WireItem)]
         bottom = max(item.sceneBoundingRect().bottom() for item in chosen)
         paste(scene, text, QPointF(min(item.x() for item in chosen), bottom + 15))
+
+
+def place_around(graph: Graph, names: list[str], at: QPointF) -> Graph:
+    """Arrange new blocks from a place on, and move what lies to their right out of the way."""
+    part = graph.without_blocks(graph.blocks.keys() - set(names))
+    places = arrange(part, dict.fromkeys(names, USUAL_HEIGHT))
+    width, height = (max((place[axis] for place in places.values()), default=0) for axis in (0, 1))
+    moved = {name: (x + width, y) for name, (x, y) in graph.layout.items() if x > at.x()}
+    new = {name: snapped(at.x() + x, at.y() + y - height / 2) for name, (x, y) in places.items()}
+    return graph.with_places(moved | new)
 
 
 def rearrange(scene: Scene) -> None:

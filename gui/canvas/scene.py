@@ -12,7 +12,7 @@ from corrflow.runtime.block.signal import kind_of
 from corrflow.runtime.editing.arrange import COLUMN, arrange, snapped
 from corrflow.runtime.graph.model import Connection, Graph
 
-from .. import edits, theme
+from .. import edits, ports, theme
 from ..document import Document
 from ..engine.messages import BlockInfo, PortInfo
 from ..widgets import tip
@@ -23,6 +23,7 @@ from .items import NoteItem, WireItem
 from .routing import wire_path
 
 _REACH = 10
+_PORT_SPACING = 90
 USUAL_HEIGHT = 110
 
 
@@ -109,6 +110,7 @@ class Scene(QGraphicsScene):
         """The file's places, and below them automatic ones for the blocks that have none."""
         graph = self.document.graph
         given = {name: graph.layout[name] for name in graph.blocks if name in graph.layout}
+        given |= self._port_places(given)
         heights = {n: item.height for n, item in self.blocks.items() if n not in given}
         key = list(heights), graph.connections, self.document.library.loaded
         if key != self._arranged[0]:  # typing a value must not shuffle the blocks
@@ -116,6 +118,16 @@ class Scene(QGraphicsScene):
             places = arrange(graph, heights)
             self._arranged = key, {name: snapped(x, y + top) for name, (x, y) in places.items()}
         return given | self._arranged[1]
+
+    def _port_places(self, given: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        """Ports without a place stand in a column on either side of the blocks that have one."""
+        graph, places = self.document.graph, {}
+        others = [at for name, at in given.items() if name not in ports.port_blocks(graph)]
+        for kind, outer, side in ((ports.INPUT, min, -1), (ports.OUTPUT, max, 1)) if others else ():
+            x, y = outer(others)
+            for row, name in enumerate(ports.port_blocks(graph, kind)):
+                places[name] = snapped(x + side * COLUMN, y + row * _PORT_SPACING)
+        return places | given
 
     def _show_shares(self) -> None:
         shares = self.document.frame.shares
@@ -137,6 +149,16 @@ class Scene(QGraphicsScene):
         self.document.edit("Edit note", graph, merge=("note", item.index))
 
     # What is where
+
+    def bounds(self) -> QRectF:
+        """The room that all items take, with a margin."""
+        bounds = QRectF()
+        for item in self.items():
+            is_block = isinstance(item, BlockItem)  # its own bounds leave room for labels
+            bounds |= item.mapRectToScene(
+                item.shape().boundingRect() if is_block else item.boundingRect()
+            )
+        return bounds.adjusted(-24, -16, 24, 16)
 
     def port(self, socket: Socket) -> PortInfo | None:
         info = self.document.infos[socket.pin.block]

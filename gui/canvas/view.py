@@ -16,7 +16,7 @@ from PyQt6.QtGui import (
     QTransform,
     QWheelEvent,
 )
-from PyQt6.QtWidgets import QGraphicsView, QToolTip
+from PyQt6.QtWidgets import QGraphicsView, QMenu, QToolTip
 
 from corrflow.runtime.editing.arrange import GRID
 from corrflow.runtime.graph.model import Connection
@@ -26,10 +26,11 @@ from ..document import Document
 from ..palette import BLOCK_MIME, Picker
 from ..widgets import label, say, sure, tip
 from ..wording import describe_signal
-from . import editing
+from . import editing, keyboard
 from .block_item import BlockItem, Socket
 from .gestures import Gesture, Move, Wiring
 from .items import NoteItem, WireItem
+from .picture import Minimap
 from .scene import Scene
 
 _LEAST_ZOOM, _READABLE_ZOOM, _MOST_ZOOM = 0.1, 0.42, 3.0
@@ -40,6 +41,7 @@ _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, -1),
     Qt.Key.Key_Down: (0, 1),
 }
+_CHOOSING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 _INVITATION = "Double-click and type to add a block,\nor drag one in, or drop a data file here."
 
 
@@ -76,6 +78,13 @@ class Canvas(QGraphicsView):
         self.diagram.added.connect(self.reveal)
         document.library.changed.connect(self._keep_fitted)
         document.changed.connect(sure(self.viewport()).update)
+        self.menu: QMenu | None = None
+        self._last_chosen: str | None = None
+        self.minimap = Minimap(self, self.diagram)
+        self.minimap.centred.connect(self._centre)
+        for bar in self.horizontalScrollBar(), self.verticalScrollBar():
+            sure(bar).valueChanged.connect(self.minimap.refresh)
+        document.changed.connect(self.minimap.refresh)
 
     # Zoom and pan
 
@@ -99,13 +108,7 @@ class Canvas(QGraphicsView):
 
     def fit(self, least_zoom: float = _LEAST_ZOOM) -> None:
         """Show everything or, if that takes less than `least_zoom`, where the signals begin."""
-        bounds = QRectF()
-        for item in self.diagram.items():
-            is_block = isinstance(item, BlockItem)  # its own bounds leave room for labels
-            bounds |= item.mapRectToScene(
-                item.shape().boundingRect() if is_block else item.boundingRect()
-            )
-        bounds.adjust(-24, -16, 24, 16)
+        bounds = self.diagram.bounds()
         scale = min(self.width() / bounds.width(), self.height() / bounds.height(), 1.0)
         self.zoom_by(max(scale, least_zoom) / self.zoom)
         bounds.setWidth(min(bounds.width(), self.width() / self.zoom))
@@ -125,6 +128,11 @@ class Canvas(QGraphicsView):
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
         self._keep_fitted()
+        self.minimap.refresh()
+
+    def _centre(self, point: QPointF) -> None:
+        self.fitting = False
+        self.centerOn(point)
 
     def reveal(self, name: str) -> None:
         if item := self.diagram.blocks.get(name):
@@ -154,7 +162,7 @@ class Canvas(QGraphicsView):
         diagram = self.diagram
         infos = [
             info
-            for info in self.document.library.catalogue.blocks.values()
+            for info in self.document.offered.values()
             if not socket or diagram.fitting_port(info, socket)
             if not wire or diagram.splice(info, wire)
         ]
@@ -170,7 +178,7 @@ class Canvas(QGraphicsView):
     def dragMoveEvent(self, event: Any) -> None:
         self.dragEnterEvent(event)
         under = self.diagram.wire_at(self.mapToScene(event.position().toPoint()))
-        info = self.document.library.catalogue.blocks.get(_dragged_type(event))
+        info = self.document.offered.get(_dragged_type(event))
         for connection, wire in self.diagram.wires.items():
             wire.light(bool(wire is under and info and self.diagram.splice(info, connection)))
 
@@ -181,7 +189,7 @@ class Canvas(QGraphicsView):
     def dropEvent(self, event: Any) -> None:
         point, self.fitting = self.mapToScene(event.position().toPoint()), False
         self.setFocus()
-        if (kind := _dragged_type(event)) in self.document.library.catalogue.blocks:
+        if (kind := _dragged_type(event)) in self.document.offered:
             wire = self.diagram.wire_at(point)
             editing.add_block(self.diagram, kind, point, wire=wire.connection if wire else None)
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
@@ -191,6 +199,29 @@ class Canvas(QGraphicsView):
         event.acceptProposedAction()
 
     # Mouse and keys
+
+    def step_selection(self, dx: int, dy: int, *, extend: bool) -> None:
+        """Select the next block in a direction, perhaps besides those that are selected."""
+        diagram, chosen = self.diagram, self.diagram.selected_blocks()
+        start = self._last_chosen if self._last_chosen in chosen else next(iter(chosen), None)
+        if name := keyboard.neighbour(diagram, start, dx, dy):
+            self._last_chosen = name
+            diagram.select([*chosen, name] if extend else [name])
+            self.ensureVisible(diagram.blocks[name], 10, 10)
+
+    def offer_wires(self) -> None:
+        """Open a menu of the wires that the selected block could have, and those that it has."""
+        item = self.diagram.blocks[self.diagram.selected_blocks()[0]]
+        menu = self.menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        keyboard.fill_wire_menu(menu, self.diagram, item.name, self.offer, self._choose_wire)
+        menu.popup(self.mapToGlobal(self.mapFromScene(item.pos() + item.body().topRight())))
+        menu.setActiveAction(next((a for a in menu.actions() if not a.isSeparator()), None))
+
+    def _choose_wire(self, connection: Connection) -> None:
+        self.diagram.clearSelection()
+        self.diagram.wires[connection].setSelected(True)
+        self.wire_clicked.emit(connection)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         diagram, point, button = self.diagram, self.mapToScene(event.pos()), event.button()
@@ -264,7 +295,8 @@ class Canvas(QGraphicsView):
             self.offer(point, wire=item.connection if isinstance(item, WireItem) else None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        diagram = self.diagram
+        diagram, modifiers = self.diagram, event.modifiers()
+        is_moving = diagram.selected_blocks() or diagram.selected_notes()
         if diagram.focusItem():
             super().keyPressEvent(event)
         elif event.key() == Qt.Key.Key_Escape and self.gesture:
@@ -273,7 +305,12 @@ class Canvas(QGraphicsView):
             diagram.clearSelection()
         elif event.key() == Qt.Key.Key_Space:
             self._space = True
-        elif event.key() in _ARROWS and (diagram.selected_blocks() or diagram.selected_notes()):
+        elif event.key() == Qt.Key.Key_Return and len(diagram.selected_blocks()) == 1:
+            self.block_opened.emit(diagram.selected_blocks()[0])
+        elif event.key() in _ARROWS and (modifiers & _CHOOSING or not is_moving):
+            extend = bool(modifiers & Qt.KeyboardModifier.ShiftModifier)
+            self.step_selection(*_ARROWS[event.key()], extend=extend)
+        elif event.key() in _ARROWS:
             for item in diagram.selectedItems():
                 if not isinstance(item, WireItem):
                     item.setPos(item.pos() + QPointF(*_ARROWS[event.key()]) * GRID)

@@ -118,6 +118,12 @@ class Checker(Link):
         loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
         return answers[0]
 
+    def answer(self, name: str, *arguments: Any) -> Any:
+        """Wait for an answer, and raise it if it is an error."""
+        if isinstance(answer := self.wait_for(name, *arguments), CorrflowError):
+            raise answer
+        return answer
+
     def _next(self) -> None:
         if self._waiting and not self._asked:
             topic = next(iter(self._waiting))
@@ -240,7 +246,7 @@ class Experimenter(Link):
     """Does one sweep or comparison."""
 
     reported = pyqtSignal(object)
-    """The runs that are done and their total or, last, a `Conclusion`."""
+    """An `Activity`, the runs that are done and their total or, last, a `Conclusion`."""
 
     def __init__(self, kind: str, job: Job):
         super().__init__(Child("experimenter"))

@@ -1,16 +1,23 @@
 """The process that does one sweep or comparison, and reports on it as it goes."""
 
+import contextlib
 import multiprocessing
 import signal
+import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 from corrflow.runtime import Flowgraph, Panel, Table, compare, sweep
-from corrflow.runtime.errors import explain
+from corrflow.runtime.engine.run import Run
+from corrflow.runtime.errors import CorrflowError, explain
+from corrflow.runtime.experiments.grid import stored_sweep, values_of
 from corrflow.runtime.experiments.report import score_table
+from corrflow.runtime.experiments.trials import require_repeatable
+from corrflow.runtime.native.jit import on_compile
 
 from .child import listen, send_large
-from .messages import Conclusion, Job
+from .messages import Activity, Conclusion, Job
 
 _NEWS_SECONDS = 0.1
 
@@ -30,6 +37,7 @@ def serve(pipe: Any) -> None:
             send_large(pipe, (done, total))
 
     try:
+        _compile(flowgraph, kind, lambda text: send_large(pipe, Activity(text)))
         send_large(pipe, (_sweep if kind == "sweep" else _compare)(flowgraph, job, progress))
     except KeyboardInterrupt:
         pass  # the editor has stopped it, and says so
@@ -37,9 +45,38 @@ def serve(pipe: Any) -> None:
         send_large(pipe, Conclusion(explain(error)))
 
 
+def _compile(flowgraph: Flowgraph, kind: str, tell: Any) -> None:
+    """Begin one run, so that its kernels are compiled here, once, and not by every worker."""
+    told: set[str] = set()
+
+    def compiling() -> None:
+        if (
+            text := f"Compiling {run.busy or 'the blocks'}, which is needed only once…"
+        ) not in told:
+            told.add(text)
+            tell(text)
+
+    def stop_when_all_work(run: Run) -> None:
+        """A block that takes events may have to wait long for one, and is not waited for."""
+        idle = [node.binding.inlets.values() for node in run.network.active if not node.position]
+        if all(any(inlet.signal.is_events for inlet in inlets) for inlets in idle):
+            run.stop()
+
+    # If this fails, so do the real runs, and they say why.
+    with contextlib.suppress(CorrflowError), tempfile.TemporaryDirectory() as folder:
+        varied = stored_sweep(flowgraph.graph)[0] if kind == "sweep" else {}
+        first = {name: values_of(name, given)[0] for name, given in varied.items()}
+        run = flowgraph.prepare(first, out=folder, keep=())
+        require_repeatable(run.plan, Path(folder))
+        with on_compile(compiling):
+            run.execute(stop_when_all_work, figures=False)
+    tell("Starting the workers…")
+
+
 def _sweep(flowgraph: Flowgraph, job: Job, progress: Any) -> Conclusion:
     result = sweep(flowgraph, out=job.out, seed=job.seed, progress=progress)
     text = f"{result.runs:,} runs, in {job.out}."
+    text += "".join(f" Warning: {warning}" for warning in result.warnings)
     if result.failures:
         text += f" {result.failures:,} failed. The first: {result.first_failure}"
     return Conclusion(text, tuple(result.panels), job.out)

@@ -5,15 +5,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corrflow.runtime.block.parameters import Param
+from numpy.typing import NDArray
+
+from corrflow.runtime.block.calendar import Calendar
+from corrflow.runtime.block.parameters import Param, Span
 from corrflow.runtime.block.ports import Port
 from corrflow.runtime.block.signal import Signal
 from corrflow.runtime.errors import Problem
 from corrflow.runtime.graph.model import Graph, Pin
 from corrflow.runtime.plotting.panels import Panel
 
-PROBE = "(probe)"
-"""The key of a probed wire's panel. No block can have this name."""
+from ..tape import Tape
+
+
+def probe_key(pin: Pin) -> str:
+    """The name of a probed wire's track or panel. No block can have such a name."""
+    return f"({pin})"
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class BlockInfo:
     inputs: Mapping[str, PortInfo] = field(default_factory=dict)
     outputs: Mapping[str, PortInfo] = field(default_factory=dict)
     installed: bool = True
+    search_words: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,7 @@ class Analysis:
     """Each block's parameters, with expressions worked out."""
     variables: Mapping[str, str] = field(default_factory=dict)
     subgraphs: Mapping[str, BlockInfo] = field(default_factory=dict)
-    """By type. They are no part of the catalogue, as their files lie beside the graph."""
+    """Those that it uses and those in its folder, by type. They are no part of the catalogue."""
     endless: bool = False
     """It runs until it is stopped."""
 
@@ -88,27 +96,101 @@ class FilePreview(NamedTuple):
     panel: Panel
 
 
+class Host(NamedTuple):
+    """The graph that a subgraph was opened from, and the block that stands for it there."""
+
+    graph: Graph
+    block: str
+
+
 @dataclass(frozen=True)
 class Job:
     graph: Graph
     out: Path
     seed: int = 0
-    probe: Pin | None = None
+    folder: Path = Path()
+    """Where the wires that it shows are recorded."""
+    probes: tuple[Pin, ...] = ()
     probe_only: bool = False
-    """Run only what the probed wire needs, and write nothing."""
+    """Run only what the probed wires need, and write nothing."""
     overwrite: bool = False
+    hosts: tuple[Host, ...] = ()
+    """The nearest first."""
+
+
+class Clock(NamedTuple):
+    """What times mean. Tracks with the same clock share an axis."""
+
+    label: str = "Time (s)"
+    calendar: Calendar | None = None
+
+
+class Spectrogram(NamedTuple):
+    """The settings of a spectrogram plot that hold at every zoom."""
+
+    length: int = 512
+    window: Any = "hann"
+    fmax: float | None = None
+    dynamic_range: float = 80.0
+
+
+@dataclass(frozen=True, eq=False)
+class EventList:
+    """The events of one wire and, if a block has scored them, the errors among them."""
+
+    signal: Signal
+    clock: Clock
+    records: NDArray[Any]
+    complete: bool
+    score: str = ""
+    missed: NDArray[Any] | None = None
+    false: NDArray[Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One row of the timeline: recorded signals, a plot against time, or only events."""
+
+    title: str
+    clock: Clock
+    tapes: Mapping[str, Tape] = field(default_factory=dict)
+    """By their labels."""
+    events: str = ""
+    truth: str = ""
+    """This and `events` name lists of the frame."""
+    panel: Panel | None = None
+    spectrogram: Spectrogram | None = None
+    span: Span = field(default_factory=Span)
+    """What to show at first."""
+    limit: float | None = None
+    probe: Pin | None = None
 
 
 @dataclass(frozen=True)
 class Frame:
     """A run so far."""
 
-    panels: Mapping[str, Panel]
+    panels: Mapping[str, Panel] = field(default_factory=dict)
+    tracks: Mapping[str, Track] = field(default_factory=dict)
+    events: Mapping[str, EventList] = field(default_factory=dict)
     reports: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     shares: Mapping[str, float] = field(default_factory=dict)
     progress: float | None = None
     streaming: bool = False
-    """More will follow at once, and long lines are only outlined."""
+    """More will follow at once, and long lines and lists are cut down."""
+    outdated: bool = False
+    """An edit waits for the next run."""
+
+
+class Measurements(NamedTuple):
+    """What a span of one channel holds."""
+
+    samples: int
+    change: float | complex
+    mean: float | complex
+    rms: float
+    peak: float
+    spectrum: Panel
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Looking at a wire that has no sink."""
+"""A wire as a panel: the beginning of a file, or items that are too wide for lanes."""
 
 import collections
 import math
@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime.block.signal import Signal
-from corrflow.runtime.errors import InputError
-from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
+from corrflow.runtime.graph.model import Graph, Pin
 from corrflow.runtime.plan.planner import Plan, plan
-from corrflow.runtime.plan.resolve import Options, resolve
-from corrflow.runtime.plotting.panels import Image, Line, Panel, event_table, time_axis
+from corrflow.runtime.plan.resolve import Options
+from corrflow.runtime.plotting.panels import Image, Line, Panel, time_axis
 
 from ..outline import Outline
+from ..ports import port_blocks
+from .hosting import silencing, upstream, with_sinks
 
 MOST_VALUES = 2**24
 _RECENT_SECONDS, _RECENT_ITEMS = 2, 4096
-_MOST_LINES, _MOST_EVENTS = 16, 10_000
+_MOST_LINES = 16
 _PREVIEW_COLUMNS = 1000
-_SINK = "probe-sink"
 
 
 class Probe:
@@ -30,9 +30,7 @@ class Probe:
     def __init__(self, pin: Pin, signal: Signal, first: int = 0, most_values: int = MOST_VALUES):
         self.pin, self.signal, self.first = pin, signal, first
         self.room = max(most_values // math.prod(signal.shape), 1)
-        if signal.is_events:
-            self.room = _MOST_EVENTS
-        elif signal.endless:
+        if signal.endless:
             recent = round(_RECENT_SECONDS * signal.rate) if signal.rate else _RECENT_ITEMS
             self.room = min(self.room, max(recent, 64), 2**17)
         self.chunks = collections.deque([np.empty((0, *signal.shape), signal.dtype)])
@@ -56,8 +54,6 @@ class Probe:
         title = f"{self.pin}: {signal}"
         if first and not signal.endless:
             title += f", the last {len(items):,}"
-        if signal.is_events:
-            return Panel(title, [event_table(signal, items)])
         if len(signal.shape) > 1:
             latest = [_real(item).reshape(len(item), -1) for item in items[-1:]]
             images = [Image(m.T, (0, m.shape[1]), (0, len(m)), signal.unit) for m in latest]
@@ -106,21 +102,11 @@ def thinned(panel: Panel) -> Panel:
     return replace(panel, layers=layers)
 
 
-def probe_plan(graph: Graph, pin: Pin, seed: int = 0) -> Plan:
+def probe_plan(graph: Graph, pin: Pin) -> Plan:
     """The blocks that an output depends on, with none that writes, listens or plays."""
-    graph = graph.without_blocks(graph.blocks.keys() - graph.upstream_of(pin.block))
-    graph = graph.with_block(_SINK, Entry("null_sink"))
-    graph = graph.with_connections([Connection(pin, Pin(_SINK))])
-    settings: dict[str, Any] = {}
-    for name, block in resolve(graph, Options(overwrite=True)).blocks.items():
-        if not block.spec.outputs and name != _SINK:  # a subgraph may bring sinks along
-            settings[f"{name}.enabled"] = False
-        elif block.spec.family == "live":
-            raise InputError("It has a live block before it, so run the flowgraph.")
-        for key, parameter in block.spec.parameters.items():
-            if "output" in parameter.kinds:
-                settings[f"{name}.{key}"] = ""
-    return plan(graph, Options(settings, seed=seed))
+    graph = with_sinks(upstream(graph, [pin.block]), [pin])
+    graph = graph.without_blocks(port_blocks(graph))
+    return plan(graph, Options(silencing(graph)))
 
 
 def runs_forever(plan: Plan) -> bool:

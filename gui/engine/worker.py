@@ -8,21 +8,24 @@ import importlib
 import queue
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 
 from corrflow.blocks import ConstantSource, Gain
 from corrflow.runtime.engine.run import Run
-from corrflow.runtime.errors import CorrflowError, InputError, Problem, RunError, explain
+from corrflow.runtime.errors import CorrflowError, InputError, RunError, explain
 from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
 from corrflow.runtime.graph.subgraphs import outermost
 from corrflow.runtime.native.jit import on_prepare
 from corrflow.runtime.plan.planner import plan
-from corrflow.runtime.plan.resolve import Options, resolve
+from corrflow.runtime.plan.resolve import Options, Resolved, resolve
 from corrflow.runtime.registry import default_registry
 
 from .child import listen, send_large
-from .messages import PROBE, Activity, Ended, Frame, Job
-from .probe import Probe, probe_plan, runs_forever, thinned
+from .hosting import Hosted, hosted, silencing
+from .messages import Activity, Ended, Job
+from .probe import runs_forever
+from .taps import Taps, verdict_pins
 
 _FRAME_SECONDS, _LONGEST_REST = 1 / 45, 5
 _PLOT_SHARE = 0.05
@@ -87,9 +90,13 @@ class Session:
         self.job, self.send = job, send
         self.options = Options(out=job.out, seed=job.seed, overwrite=job.overwrite)
         self.run: Run | None = None
-        self.probe: Probe | None = None
-        self.wanted = job.probe
+        self.hosted = Hosted(job.graph, job.graph)
+        self.taps: Taps | None = None
+        self.wanted = job.probes
+        self.watched: tuple[Pin, ...] | None = None
         self.live: dict[str, Any] = {}
+        self.fixed = ""
+        self.outdated = False
         self.seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
         self.stopping = self.paused = self.awaiting = self.over = self.forever = False
         self.due = self.last_frame = time.perf_counter()
@@ -105,17 +112,27 @@ class Session:
     def shown(self) -> None:
         self.awaiting = False
 
-    def watch(self, pin: Pin | None) -> None:
-        self.wanted = pin
+    def watch(self, pins: tuple[Pin, ...]) -> None:
+        self.wanted = pins
 
-    def retune(self, graph: Graph) -> None:
+    def retune(self, job: Job) -> None:
         """Apply every live parameter that an edit has changed, also through a variable."""
-        if self.run and not self.over:
-            for name, value in _live_values(resolve(graph, self.options).blocks).items():
-                if self.live.get(name) != value:
-                    with contextlib.suppress(InputError):  # such a change waits for the next run
-                        self.run.set(name, value)
-                        self.live[name] = value
+        if not (run := self.run) or self.over:
+            return
+        try:
+            resolved = resolve(hosted(job).graph, self.options)
+        except (CorrflowError, OSError):
+            self.outdated = True
+            return
+        outdated = _fixed_part(resolved) != self.fixed
+        for name, value in _live_values(resolved.blocks).items():
+            if self.live.get(name) != value:
+                try:
+                    run.set(name, value)
+                    self.live[name] = value
+                except InputError:  # such a change waits for the next run
+                    outdated = True
+        self.outdated = outdated
 
     def salvage(self) -> None:
         """Close the files of a run that does not stop. The editor then ends this process."""
@@ -135,37 +152,45 @@ class Session:
             ended = Ended(tuple(error.problems))
         except RunError as error:
             where = "" if error.sample is None else f"at sample {error.sample:,}: "
-            ended = Ended((_blame(error.block, where + error.message),))
+            ended = Ended((self.hosted.blame(error.block, where + error.message),))
         except Exception as error:
-            ended = Ended((_blame(self.run.busy if self.run else None, explain(error)),))
+            ended = Ended((self.hosted.blame(self.run.busy if self.run else None, explain(error)),))
         self.over = True
         sampler.join()
         if self.run and ended.problems:
             with contextlib.suppress(Exception):  # the failure is what matters
                 self._show(whole=True)
-        self.run = self.probe = None
+        self.run = self.taps = None
         self.send(ended)
 
     def _execute(self) -> Ended:
         job = self.job
-        only = job.probe if job.probe_only else None
-        planned = probe_plan(job.graph, only, job.seed) if only else plan(job.graph, self.options)
+        self.hosted = hosted(job)
+        graph = self.hosted.graph
+        if job.probe_only or job.hosts:
+            settings = silencing(graph, None if job.probe_only else self.hosted.prefix)
+            self.options = replace(self.options, settings=settings)
+        verdicts = verdict_pins(resolve(graph, self.options).blocks) if not job.probe_only else ()
+        planned = plan(graph, replace(self.options, keep=verdicts))
         self.forever = runs_forever(planned)
         planned.services.interactive = True
-        self.live = _live_values(planned.resolved.blocks)
+        self.live, self.fixed = _live_values(planned.resolved.blocks), _fixed_part(planned.resolved)
         run = self.run = Run(planned)
-        self._move_probe(run)
+        taps = self.taps = Taps(
+            run, self.hosted, job.folder, forever=self.forever, all_events=not job.probe_only
+        )
+        self._move_probes(taps)
         if self.stopping:
             return Ended(stopped=True)
         result = run.execute(self._each_turn, figures=False)
         self._show(whole=True)
-        return Ended(
-            (), tuple(result.warnings), tuple(result.files), result.seconds, result.stopped
-        )
+        warnings = *result.warnings, *taps.warnings()
+        return Ended((), warnings, tuple(result.files), result.seconds, result.stopped)
 
     def _each_turn(self, run: Run) -> None:
-        self._move_probe(run)
-        if self.job.probe_only and self.forever and self.probe and self.probe.is_full:
+        assert self.taps
+        self._move_probes(self.taps)
+        if self.job.probe_only and self.forever and self.taps.probes_are_full:
             run.stop()
         if self.paused:
             self._show(whole=True)
@@ -175,31 +200,26 @@ class Session:
         elif not self.awaiting and run.network.active and time.perf_counter() >= self.due:
             self._show(whole=False)
 
-    def _move_probe(self, run: Run) -> None:
-        pin = self.wanted and run.plan.resolved.exits.get(self.wanted, self.wanted)
-        pin = pin if pin in run.network.wires else None
-        if pin != (self.probe and self.probe.pin):
-            if self.probe:
-                run.network.ignore(self.probe)
-            self.probe = None
-            if pin:
-                wire = run.network.wires[pin]
-                self.probe = Probe(pin, wire.signal, wire.written)
-                run.network.listen(pin, self.probe)
+    def _move_probes(self, taps: Taps) -> None:
+        if (wanted := self.wanted) != self.watched:
+            self.watched = wanted
+            taps.watch(wanted)
 
     def _show(self, *, whole: bool) -> None:
-        """Send a frame: with every sample to zoom into, or only what a screen can show."""
-        assert self.run
+        """Send a frame: with all that has been kept, or only what a screen can show."""
+        assert self.run and self.taps
         started, cost = time.perf_counter(), -time.thread_time()
-        panels = self.run.panels() | ({PROBE: self.probe.panel()} if self.probe else {})
-        panels = panels if whole else {name: thinned(panel) for name, panel in panels.items()}
-        reports = {}
+        frame, reports = self.taps.frame(whole=whole), {}
         with contextlib.suppress(CorrflowError):  # a block may have nothing to report yet
-            reports = self.run.reports()
+            reports = {self.hosted.local(name): each for name, each in self.run.reports().items()}
+        reports.pop("", None)
         seconds = dict(self.seconds)
         shares = {name: part / sum(seconds.values()) for name, part in seconds.items()}
         self.awaiting = True
-        self.send(Frame(panels, reports, shares, self.run.progress, not whole))
+        progress, outdated = self.run.progress, self.outdated
+        self.send(
+            replace(frame, reports=reports, shares=shares, progress=progress, outdated=outdated)
+        )
         cost += time.thread_time()
         self.last_frame = time.perf_counter()
         # An endless run has no end to hurry to, so there the picture comes first.
@@ -213,7 +233,7 @@ class Session:
             run, now = self.run, time.perf_counter()
             busy = run and run.busy
             if busy and not compiler.depth:
-                self.seconds[outermost(busy)] += now - before
+                self.seconds[outermost(self.hosted.local(busy))] += now - before
             before = now
             if now - max(told, self.last_frame) > _SILENCE_SECONDS:
                 told = now
@@ -223,9 +243,14 @@ class Session:
                 )
 
 
-def _blame(block: str | None, message: str) -> Problem:
-    outer = block and outermost(block)
-    return Problem(message if outer == block else f"in {block}, {message}", outer)
+def _fixed_part(resolved: Resolved) -> str:
+    """All that a run cannot change while it goes on, as text to compare."""
+    live = _live_values(resolved.blocks)
+    values = {
+        name: (type(block), [v for k, v in block.parameters.items() if f"{name}.{k}" not in live])
+        for name, block in resolved.blocks.items()
+    }
+    return repr((values, sorted(resolved.feeds.items())))
 
 
 def _live_values(blocks: dict[str, Any]) -> dict[str, Any]:

@@ -22,9 +22,10 @@ from PyQt6.QtWidgets import (
 
 from ..document import Document
 from ..engine.clients import Experimenter
-from ..engine.messages import Conclusion, Job
+from ..engine.messages import Activity, Conclusion, Job
 from ..plots.board import Board
-from ..widgets import label
+from ..ports import folded
+from ..widgets import label, say
 
 _ROWS = 3
 _HINT = "1, 2, 5   or   lin:first:last:count   or   log:first:last:count   or   folder/*.wav"
@@ -47,6 +48,7 @@ class Experiments(QDialog):
         self.trials.editingFinished.connect(self._store)
         self.progress, self.status, self.board = QProgressBar(), label(""), Board(document)
         self.progress.setTextVisible(False)
+        self.unused = label(role="warning")
         self.board.empty.setText("Sweep the values above, or compare the graph with its baselines.")
         self.buttons: dict[str, QPushButton] = {}
         bar = QHBoxLayout()
@@ -66,7 +68,12 @@ class Experiments(QDialog):
         layout = QVBoxLayout(self)
         layout.addLayout(self.form)
         layout.addLayout(bar)
-        for widget, stretch in (self.progress, 0), (self.status, 0), (self.board, 1):
+        for widget, stretch in (
+            (self.unused, 0),
+            (self.progress, 0),
+            (self.status, 0),
+            (self.board, 1),
+        ):
             layout.addWidget(widget, stretch)
         document.changed.connect(self._fill)
         self._fill()
@@ -105,6 +112,9 @@ class Experiments(QDialog):
             name.setCurrentIndex(name.findText(chosen) if chosen else -1)
             values.setText(_as_text(vary.get(chosen, "")))
         self.trials.setValue(min(trials, self.trials.maximum()))
+        used = document.used_variables()
+        unused = [name for name in vary if name in document.graph.variables and name not in used]
+        say(self.unused, "".join(f"No running block uses {name}. " for name in unused).strip())
 
     def _store(self) -> None:
         (before, trials), graph = self._stored(), self.document.graph
@@ -129,7 +139,7 @@ class Experiments(QDialog):
         self._store()
         document, library = self.document, self.document.library
         out = (library.out / f"{Path(document.name).stem}-{kind}").absolute()
-        self.experimenter = Experimenter(kind, Job(document.graph, out, library.seed))
+        self.experimenter = Experimenter(kind, Job(folded(document.graph), out, library.seed))
         self.experimenter.reported.connect(self._heard)
         self._pace = None
         self.progress.setRange(0, 0)
@@ -140,7 +150,10 @@ class Experiments(QDialog):
         if self.experimenter:
             self.experimenter.stop()
 
-    def _heard(self, news: tuple[int, int] | Conclusion) -> None:
+    def _heard(self, news: tuple[int, int] | Activity | Conclusion) -> None:
+        if isinstance(news, Activity):
+            self.status.setText(news.text)
+            return
         if isinstance(news, Conclusion):
             self.experimenter, self.conclusion = None, news
             self.status.setText(news.text)

@@ -2,65 +2,28 @@
 
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import (
     QFileDialog,
     QHBoxLayout,
     QMenu,
-    QSlider,
+    QPushButton,
     QVBoxLayout,
     QWidget,
 )
 
-from corrflow.runtime.block.parameters import Param
+from corrflow.runtime.editing.uses import variables_behind
 
-from .. import edits
+from .. import edits, ports, variables
 from ..document import Document
 from ..engine.messages import ParameterInfo
+from ..variables import STEPS, Scale
 from ..widgets import TextField, label, packed, say, sure, tip, tool
 from ..wording import brief, sentence, typed, words, written
+from .controls import Slider
 
-_STEPS = 1000
 _TEXTUAL = frozenset({"text", "input", "output", "none"})
-
-
-class Scale(NamedTuple):
-    """A slider's range."""
-
-    low: float
-    high: float
-    log: bool
-
-    @classmethod
-    def around(cls, value: float, param: Param) -> "Scale":
-        """The declared limits where they are near; otherwise a useful range about the value."""
-        low = next((limit for limit in (param.gt, param.ge) if limit is not None), -math.inf)
-        high = next((limit for limit in (param.lt, param.le) if limit is not None), math.inf)
-        if param.gt == 0 and value > 0 and (high > 20 * value):
-            return cls(value / 100, min(value * 100, high), True)
-        reach = 4 * (abs(value) or 0.25)
-        if high - low > 25 * reach:
-            low, high = max(low, -reach), min(high, reach)
-        return cls(low, high, False)
-
-    def value(self, step: int) -> float:
-        part = step / _STEPS
-        if self.log:
-            return float(f"{self.low * (self.high / self.low) ** part:.3g}")
-        digits = 3 - math.floor(math.log10(self.high - self.low or 1))
-        return round(self.low + part * (self.high - self.low), digits)
-
-    def step(self, value: float) -> int:
-        if self.log:
-            return round(_STEPS * math.log(value / self.low, self.high / self.low))
-        return round(_STEPS * (value - self.low) / (self.high - self.low or 1))
-
-
-class _Slider(QSlider):
-    def wheelEvent(self, event: Any) -> None:
-        event.ignore()  # the wheel scrolls the form, and must not change what passes under it
 
 
 class Field(QWidget):
@@ -91,15 +54,23 @@ class Field(QWidget):
             row.addWidget(more)
         if info.kinds & {"input", "output", "array"}:
             row.addWidget(tool("open", "Choose a file", self.browse))
-        self.slider = _Slider(Qt.Orientation.Horizontal)
-        self.slider.setRange(0, _STEPS)
-        self.slider.setSingleStep(5)
-        self.slider.setPageStep(50)
+        self.promote = tool("promote", "Make it a parameter of this subgraph", self._promote)
+        row.addWidget(self.promote)
+        self.slider, self.sliders = Slider(), QPushButton()
+        self.sliders.setObjectName("small")
+        self.sliders.clicked.connect(self._add_controls)
         self.slider.valueChanged.connect(self._slid)
         self.slider.sliderReleased.connect(self._end_session)
         self.outcome, self.problem = label(role="chosen"), label(role="error")
         self.help = label(info.param.help.replace("`", ""), "hint")
-        parts = row, self.slider, self.outcome, self.problem, self.help
+        parts = (
+            row,
+            self.slider,
+            self.outcome,
+            packed(QHBoxLayout(), self.sliders, None),
+            self.problem,
+            self.help,
+        )
         packed(QVBoxLayout(self), *parts, spacing=2)
         self.help.setVisible(bool(info.param.help))
         live = " It can change during a run." * info.param.live
@@ -125,17 +96,45 @@ class Field(QWidget):
         else:
             worked_out = isinstance(given, str) and value is not None and brief(value) not in given
             say(self.outcome, f"= {brief(value)}" if worked_out else "")
+        is_parameter = str(given).removeprefix("$") in variables.parameters_of(document.graph)
+        self.promote.setVisible(ports.is_subgraph(document.graph) and not is_parameter)
         self._place_slider(value)
 
+    def _behind_formula(self) -> list[str]:
+        """The plain variables that its formula depends on, and that have no slider yet."""
+        graph = self.document.graph
+        names = variables_behind(graph, [variables.formula_of(graph, self.block, self.info.name)])
+        controls = variables.controls_of(graph)
+        return [n for n in names if variables.amount(graph.variables[n]) and n not in controls]
+
+    def _add_controls(self) -> None:
+        document, graph = self.document, self.document.graph
+        for name in self._behind_formula():
+            scale = variables.first_scale(graph, document.infos, name)
+            graph = variables.with_control(graph, name, scale)
+        document.edit("Add a slider", graph)
+
+    def _promote(self) -> None:
+        graph, key = self.document.graph, self.info.name
+        value = graph.blocks[self.block].parameters.get(key, typed(self.info.default))
+        graph, name = variables.promoted(graph, self.block, key, value)
+        self.document.edit(f"Promote {key}", variables.with_parameter(graph, name, True))
+
     def _place_slider(self, value: Any) -> None:
-        slides = self.info.param.live and type(value) in (int, float) and math.isfinite(value)
-        self.slider.setVisible(slides or (self.info.param.live and self.scale is not None))
+        """A slider would replace a formula, so there its variables are offered sliders."""
+        is_live = self.info.param.live
+        formula = variables.formula_of(self.document.graph, self.block, self.info.name)
+        names = self._behind_formula() if is_live else []
+        self.sliders.setText(f"Add a slider for {', '.join(names)}")
+        self.sliders.setVisible(bool(names))
+        slides = is_live and type(value) in (int, float) and math.isfinite(value)
+        self.slider.setVisible(not formula and (slides or (is_live and self.scale is not None)))
         if slides and not self.slider.isSliderDown() and self.document.is_checked:
             if not (self.scale and self.scale.low <= value <= self.scale.high):
                 self.scale = Scale.around(value, self.info.param)
             self.slider.blockSignals(True)
             param = self.info.param  # an open limit is out of reach
-            self.slider.setRange(self.scale.low == param.gt, _STEPS - (self.scale.high == param.lt))
+            self.slider.setRange(self.scale.low == param.gt, STEPS - (self.scale.high == param.lt))
             if self._at(self.slider.value()) != value:
                 self.slider.setValue(self.scale.step(value))
             self.slider.blockSignals(False)

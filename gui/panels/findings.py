@@ -1,22 +1,15 @@
-"""What is wrong with a flowgraph, and what its last run found."""
-
-from typing import Any
+"""What a flowgraph's last run found, its events, the marked span, and what is wrong with it."""
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QColor
-from PyQt6.QtWidgets import (
-    QHeaderView,
-    QListWidget,
-    QListWidgetItem,
-    QTabWidget,
-    QTreeWidget,
-    QTreeWidgetItem,
-)
+from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QTabWidget
 
 from .. import theme
-from ..document import Document
-from ..widgets import sure, tip
-from ..wording import brief
+from ..timeline.events import Events
+from ..timeline.span import SpanPanel
+from ..timeline.timeline import Timeline
+from .code import place_in
+from .scores import Scores
 
 _PLACE = Qt.ItemDataRole.UserRole
 
@@ -24,29 +17,57 @@ _PLACE = Qt.ItemDataRole.UserRole
 class Findings(QTabWidget):
     chosen = pyqtSignal(str, str)
     """A block, and perhaps one of its parameters."""
+    line_chosen = pyqtSignal(object, int)
+    """A plugin's file, and the line that a problem blames."""
 
-    def __init__(self, document: Document):
+    def __init__(self, timeline: Timeline):
         super().__init__()
-        self.document = document
-        self.problems, self.results = QListWidget(), QTreeWidget()
+        self.timeline, self.document = timeline, timeline.results.document
+        self.scores, self.problems = Scores(timeline.results), QListWidget()
+        self.events, self.span = Events(timeline), SpanPanel(timeline)
         self._listed: object = None
+        self._span = timeline.view.span
         self.problems.setWordWrap(True)
         self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.problems.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.results.setHeaderHidden(True)
-        self.results.setStyleSheet("QTreeView::item { padding: 0 2px; }")
-        self.results.setColumnCount(2)
-        self.results.setIndentation(10)
-        self.results.setRootIsDecorated(False)
-        sure(self.results.header()).setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-        self.addTab(self.results, "Results")
+        self.addTab(self.scores, "Results")
+        self.addTab(self.events, "Events")
+        self.addTab(self.span, "Span")
         self.addTab(self.problems, "Problems")
-        self.problems.itemClicked.connect(lambda item: self.chosen.emit(*item.data(_PLACE)))
-        self.results.itemClicked.connect(
-            lambda item: self.chosen.emit((item.parent() or item).text(0), "")
-        )
-        document.analysed.connect(self.list_problems)
-        document.reported.connect(self._list_results)
+        self.problems.itemClicked.connect(self._point_at)
+        self.scores.block_chosen.connect(lambda block: self.chosen.emit(block, ""))
+        self.scores.errors_chosen.connect(self._show_errors)
+        self.document.analysed.connect(self.list_problems)
+        self.document.reported.connect(self._leave_problems)
+        timeline.reviews.listed.connect(self._offer_tabs)
+        timeline.reviews.picked.connect(self._show_event)
+        timeline.view.marked.connect(self._offer_tabs)
+        self._offer_tabs()
+
+    def _offer_tabs(self) -> None:
+        span, before = self.timeline.view.span, self._span
+        self._span = span
+        for page, is_offered in (self.events, bool(self.timeline.reviews.lists)), (self.span, span):
+            if not is_offered and self.currentWidget() is page:
+                self.setCurrentWidget(self.scores)
+            self.setTabVisible(self.indexOf(page), bool(is_offered))
+        if span and span != before:
+            self.setCurrentWidget(self.span)
+
+    def _show_event(self) -> None:
+        if self.timeline.reviews.row is not None:
+            self.setCurrentWidget(self.events)
+
+    def _show_errors(self, name: str, only: str) -> None:
+        reviews = self.timeline.reviews
+        reviews.open(name, only)
+        reviews.pick(int(reviews.rows[0]) if len(reviews.rows) else None)
+        self.events.table.setFocus()
+
+    def _point_at(self, item: QListWidgetItem) -> None:
+        self.chosen.emit(*item.data(_PLACE))
+        if place := place_in(item.text()):
+            self.line_chosen.emit(*place)
 
     def list_problems(self) -> None:
         document, colours = self.document, theme.current()
@@ -65,31 +86,18 @@ class Findings(QTabWidget):
             item = QListWidgetItem(text, self.problems)
             item.setForeground(QColor(colour))
             item.setData(_PLACE, place)
-        self.setTabText(1, f"Problems ({len(listed)})" if listed else "Problems")
-        self.setCurrentIndex(
-            int(bool(listed) and not (document.frame.reports and not document.problems))
-        )
+        title = f"Problems ({len(listed)})" if listed else "Problems"
+        self.setTabText(self.indexOf(self.problems), title)
+        if document.problems or (listed and not document.frame.reports):
+            self.setCurrentWidget(self.problems)
+        elif self.currentWidget() is self.problems:
+            self.setCurrentWidget(self.scores)
 
-    def _list_results(self) -> None:
-        frame, scrolled = self.document.frame, sure(self.results.verticalScrollBar()).value()
-        infos = self.document.infos
-        scores = {name for name, info in infos.items() if not info.outputs}  # the verdicts first
-        groups: dict[str, list[tuple[str, Any]]] = {
-            block: [(key.replace("_", " "), value) for key, value in frame.reports[block].items()]
-            for block in sorted(frame.reports, key=lambda name: name not in scores)
-        }
-        if files := self.document.ended.files:
-            groups["Files written"] = [(path.name, str(path.parent)) for path in files]
-        self.results.clear()
-        for block, rows in groups.items():
-            branch = QTreeWidgetItem(self.results, [block])
-            branch.setFont(0, theme.font(12, bold=True))
-            branch.setFirstColumnSpanned(True)
-            for key, value in rows:
-                row = QTreeWidgetItem(branch, [key, brief(value)])
-                row.setForeground(0, QColor(theme.current().muted))
-                row.setToolTip(1, tip(str(value)[:400]))
-        self.results.expandAll()
-        sure(self.results.verticalScrollBar()).setValue(scrolled)
-        if groups and not self.document.problems:
-            self.setCurrentIndex(0)
+    def _leave_problems(self) -> None:
+        document = self.document
+        if (
+            self.currentWidget() is self.problems
+            and document.frame.reports
+            and not document.problems
+        ):
+            self.setCurrentWidget(self.scores)

@@ -6,14 +6,20 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLabel, QLineEdit, QMenu, QWidget
 
 from corrflow.runtime.errors import InputError
 
-from .. import edits, theme
+from .. import edits, ports, theme, variables
 from ..document import Document
 from ..widgets import Elided, TextField, label, say, sure, tip, tool
 from ..wording import typed, written
+
+_SWITCHES = {
+    "slider": "Give it a slider in the control panel, or take that away",
+    "promote": "Make it a parameter of this subgraph, or no longer",
+}
 
 
 class Variables(QWidget):
@@ -21,6 +27,7 @@ class Variables(QWidget):
         super().__init__()
         self.document = document
         self.lines: dict[str, QLineEdit] = {}
+        self.switches: dict[str, dict[str, QAction]] = {}
         self._rows: list[QWidget] = []
         self._outcomes: dict[str, QLabel] = {}
         self._shape: object = []
@@ -50,6 +57,14 @@ class Variables(QWidget):
             caption.setToolTip(tip(name))
             outcome = self._outcomes[name] = label(role="hint")
             names_file, options = self._offers(name)
+            self.switches[name] = {}
+            for icon, hint in _SWITCHES.items():
+                action = sure(
+                    line.addAction(theme.icon(icon), line.ActionPosition.TrailingPosition)
+                )
+                action.setToolTip(hint)
+                action.triggered.connect(lambda _, name=name, icon=icon: self._toggle(name, icon))
+                self.switches[name][icon] = action
             if options:
                 more = sure(
                     line.addAction(theme.icon("more"), line.ActionPosition.TrailingPosition)
@@ -74,18 +89,42 @@ class Variables(QWidget):
         say(self.problem, "")
 
     def refresh(self) -> None:
-        variables = self.document.graph.variables
-        if (shape := [(name, self._offers(name)) for name in variables]) != self._shape:
+        given = self.document.graph.variables
+        if (shape := [(name, self._offers(name)) for name in given]) != self._shape:
             self._shape = shape
             self._rebuild()
         for name, line in self.lines.items():
-            if typed(line.text().strip()) != variables[name]:
-                line.setText(written(variables[name]))
+            if typed(line.text().strip()) != given[name]:
+                line.setText(written(given[name]))
                 line.setCursorPosition(0)
+            self._show_switches(name)
             value = self.document.analysis.variables.get(name, "")
-            is_expression = isinstance(variables[name], str) and value != variables[name]
+            is_expression = isinstance(given[name], str) and value != given[name]
             worked_out = f"= {value}" if value and is_expression else ""
-            say(self._outcomes[name], "\n".join(filter(None, (worked_out, self._comment(name)))))
+            remarks = worked_out, self._set_by_host(name), self._comment(name)
+            say(self._outcomes[name], "\n".join(filter(None, remarks)))
+
+    def _show_switches(self, name: str) -> None:
+        graph = self.document.graph
+        states = {
+            "slider": (
+                variables.amount(graph.variables[name]),
+                name in variables.controls_of(graph),
+            ),
+            "promote": (ports.is_subgraph(graph), name in variables.parameters_of(graph)),
+        }
+        for icon, (is_offered, is_on) in states.items():
+            action = self.switches[name][icon]
+            action.setVisible(bool(is_offered or is_on))
+            if action.data() != is_on:
+                action.setData(is_on)
+                action.setIcon(theme.icon(icon, theme.current().accent if is_on else ""))
+
+    def _set_by_host(self, name: str) -> str:
+        for graph, block in self.document.hosts[:1]:
+            if name in (passed := graph.blocks[block].parameters):
+                return f"Runs here use what {block} sets it to: {written(passed[name])}"
+        return ""
 
     def _comment(self, name: str) -> str:
         """The one after the variable in the file."""
@@ -103,6 +142,20 @@ class Variables(QWidget):
         ]
         options = dict.fromkeys(written(option) for use in uses for option in use.options)
         return any(use.kinds & {"input", "array"} for use in uses), list(options)
+
+    def _toggle(self, name: str, what: str) -> None:
+        document, graph = self.document, self.document.graph
+        if what == "promote":
+            graph = variables.with_parameter(
+                graph, name, name not in variables.parameters_of(graph)
+            )
+        elif name in variables.controls_of(graph):
+            graph = variables.with_control(graph, name, None)
+        else:
+            graph = variables.with_control(
+                graph, name, variables.first_scale(graph, document.infos, name)
+            )
+        document.edit("Change the parameters" if what == "promote" else "Change the sliders", graph)
 
     def _list(self, name: str, options: list[str]) -> None:
         line, menu = self.lines[name], QMenu(self)
@@ -132,6 +185,4 @@ class Variables(QWidget):
             self.new.clear()
 
     def _remove(self, name: str) -> None:
-        graph = self.document.graph
-        kept = {key: value for key, value in graph.variables.items() if key != name}
-        self.document.edit(f"Remove {name}", replace(graph, variables=kept))
+        self.document.edit(f"Remove {name}", variables.without_variable(self.document.graph, name))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
@@ -10,7 +11,6 @@ from PyQt6.QtWidgets import QGridLayout, QScrollArea, QWidget
 from corrflow.runtime.plotting.panels import Panel
 
 from ..document import Document
-from ..engine.messages import PROBE
 from ..widgets import label, scrolling, tool
 
 if TYPE_CHECKING:
@@ -21,7 +21,10 @@ _EMPTY = "Run the flowgraph to see its plots, or click a wire to see its signal.
 
 
 class Board(QScrollArea):
-    probe_closed = pyqtSignal()
+    closed = pyqtSignal(str)
+    pinned = pyqtSignal(str, bool)
+    """These two are for probed wires, whose names are in brackets."""
+    time_chosen = pyqtSignal(float)
 
     def __init__(self, document: Document):
         super().__init__()
@@ -40,16 +43,21 @@ class Board(QScrollArea):
 
     def show_panels(self, panels: Mapping[str, Panel], streaming: bool = False) -> None:
         """Add or update plots. Those that are not named stay as they are."""
-        from .card import Card  # pyqtgraph takes a while to import
-
         for name, panel in panels.items():
+            from .card import Card  # pyqtgraph takes a while to import
+
             if name in self.cards:
                 self.cards[name].take(panel, streaming)
                 continue
             card = self.cards[name] = Card(self.document, panel)
+            card.time_chosen.connect(self.time_chosen)
             card.enlarged.connect(lambda name=name: self.enlarge(name))
-            if name == PROBE:
-                card.buttons.addWidget(tool("close", "Close", self.probe_closed.emit))
+            if name.startswith("("):
+                pin = tool("pin", "Pin: keep this wire in view, also in later runs")
+                pin.setCheckable(True)
+                pin.toggled.connect(partial(self.pinned.emit, name))
+                card.buttons.addWidget(pin)
+                card.buttons.addWidget(tool("close", "Close", partial(self.closed.emit, name)))
         self._arrange()
 
     def drop(self, names: set[str]) -> None:
@@ -86,7 +94,7 @@ class Board(QScrollArea):
         return min(range(1, max(min(self.width() // _LEAST_WIDTH, count), 1) + 1), key=badness)
 
     def _arrange(self) -> None:
-        order = [PROBE, *self.document.graph.blocks]
+        order = [*(n for n in self.cards if n.startswith("(")), *self.document.graph.blocks]
         names = sorted(self.cards, key=lambda n: order.index(n) if n in order else len(order))
         names = [name for name in names if name == self.enlarged] or names
         columns = self._columns(max(len(names), 1))

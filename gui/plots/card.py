@@ -1,14 +1,11 @@
 """One plot in its frame: the heading, the legend, and what can be done with it."""
 
 import html
-import math
-from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QCursor
 from PyQt6.QtWidgets import (
-    QFileDialog,
     QFrame,
     QHBoxLayout,
     QMenu,
@@ -16,24 +13,31 @@ from PyQt6.QtWidgets import (
     QVBoxLayout,
 )
 
-from corrflow.runtime.block.parameters import Span
 from corrflow.runtime.plotting.panels import Image, Panel, Table
 
-from .. import edits, theme
+from .. import theme
 from ..document import Document
-from ..widgets import Elided, label, packed, reporting_errors, say, tip, tool, with_ending
-from ..wording import written
+from ..widgets import (
+    Elided,
+    choose_export,
+    label,
+    packed,
+    reporting_errors,
+    say,
+    tip,
+    tool,
+)
 from .chart import Chart, colours, structure
 from .export import FORMATS, export
 from .table import TableView
 
-_TIME_AXES = ("Time (s)", "Sample", "Date", "Date (UTC)")
 _MOST_IN_LEGEND = 8
 _GLYPHS = {"dot": "●", "ring": "○", "tick": "|", "": "━"}
 
 
 class Card(QFrame):
     enlarged = pyqtSignal()
+    time_chosen = pyqtSignal(float)
 
     def __init__(self, document: Document, panel: Panel):
         super().__init__()
@@ -79,7 +83,7 @@ class Card(QFrame):
         elif self.chart:
             self.chart.take(panel, streaming)
         if table:
-            self.body.rows.take(table)
+            self.body.take(table)
 
     def _build(self, *, is_table: bool) -> None:
         if self.body:
@@ -88,6 +92,7 @@ class Card(QFrame):
             self.body.deleteLater()
         if is_table:
             self.chart, self.body = None, TableView()
+            self.body.time_chosen.connect(self.time_chosen)
         else:
             self.chart = self.body = Chart(self.panel)
             self.chart.pointed.connect(self._show_readout)
@@ -132,31 +137,16 @@ class Card(QFrame):
 
     def _offer_uses(self, left: float, right: float) -> None:
         assert self.chart
-        chart, document = self.chart, self.document
+        chart = self.chart
         self.span.setChecked(False)
         self.menu = QMenu(self)
         self.menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        digits = 3 - math.floor(math.log10(right - left))
-        span = written(Span(round(left, digits), round(right, digits)))
-        for block, info in document.infos.items() if self.panel.x_label in _TIME_AXES else ():
-            for key, parameter in info.parameters.items():
-                if {"span", "array"} <= parameter.kinds:
-                    self.menu.addAction(
-                        f"Use {span} as the {key} of {block}",
-                        lambda block=block, key=key: document.edit(
-                            f"Set {key}", edits.with_value(document.graph, block, key, span)
-                        ),
-                    )
         self.menu.addAction("Zoom to the span", lambda: chart.zoom_to(left, right))
         self.menu.addAction("Clear the span", chart.region.hide)
         self.menu.popup(QCursor.pos())
 
     def export(self) -> None:
-        kinds = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in FORMATS}
-        start = str(self.document.library.out / "plot")
-        name, kind = QFileDialog.getSaveFileName(self, "Export", start, ";;".join(kinds))
-        if name:
-            zoomed = self.chart.visible() if self.chart and self.chart.box.free[0] else ()
-            with reporting_errors(self):
-                if path := with_ending(self, Path(name), kinds.get(kind, ".png")):
-                    export(self.panel, path, *zoomed)
+        with reporting_errors(self):
+            if path := choose_export(self, self.document.library.out / "plot", FORMATS):
+                zoomed = self.chart.visible() if self.chart and self.chart.box.free[0] else ()
+                export(self.panel, path, *zoomed)

@@ -12,20 +12,13 @@ from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen
 from corrflow.runtime.plotting.panels import Image, Line, Panel, Points
 
 from .. import theme
-from ..outline import Outline
+from ..outline import Outline, extent
 
 Range = tuple[float, float]
 _MOST_SYMBOLS = 3000
 _MOST_PIXELS = 2048
 _TICK = QPainterPath(QPointF(0, -0.5))
 _TICK.lineTo(0, 0.5)
-
-
-def extent(values: NDArray[Any]) -> Range | None:
-    if values.size and np.isfinite(ends := [values.min(), values.max()]).all():
-        return float(ends[0]), float(ends[1])
-    finite = values[np.isfinite(values)]
-    return (float(finite.min()), float(finite.max())) if finite.size else None
 
 
 def _on_axis(values: Any, log: bool) -> NDArray[Any]:

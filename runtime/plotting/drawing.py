@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Bbox
 
@@ -24,6 +26,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
 }
 _LINE_CHARACTERS = 140  # about as many as fit across a panel
 _MOST_DATES = 8  # labels such as 2014-07-15 12:00 that fit across a figure
+_LANE_INCHES = 0.45  # room for two ticks
 _DIGITS = {float: ".7g", complex: ".3g"}
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a channel's name stays one
@@ -52,8 +55,8 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
         for index, row in enumerate(rows):
             width = 6 // len(row)
             for column, panel in enumerate(row):
-                axes = figure.add_subplot(grid[index, column * width : (column + 1) * width])
-                _draw_panel(axes, panel)
+                place = grid[index, column * width : (column + 1) * width]
+                axes = _draw_lanes(figure, place, panel)
                 _line_up(axes, panel, drawn)
                 drawn.append((panel, axes))
                 for axis in axes.xaxis, axes.yaxis:
@@ -62,6 +65,43 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
                     ticks = date_ticks(panel.calendar, *axes.get_xlim(), _MOST_DATES // len(row))
                     axes.set_xticks(list(ticks), list(ticks.values()))
         figure.savefig(path)
+
+
+def _lanes(panel: Panel) -> list[Panel]:
+    """Split a panel by the lanes of its lines. The first lane keeps the title and other layers."""
+    names = [layer.lane for layer in panel.layers if isinstance(layer, Line)]
+    if len(lanes := list(dict.fromkeys(names))) < 2:
+        return [panel]
+    return [
+        replace(
+            panel,
+            title=panel.title if lane == lanes[0] else "",
+            layers=[layer for layer in panel.layers if getattr(layer, "lane", lanes[0]) == lane],
+            x_label=panel.x_label if lane == lanes[-1] else "",
+            y_label=f"{lane} ({panel.y_label})" if panel.y_label else lane,
+        )
+        for lane in lanes
+    ]
+
+
+def _draw_lanes(figure: Figure, place: SubplotSpec, panel: Panel) -> Axes:
+    """Draw a panel as one pair of axes for each lane, and return the lowest."""
+    if len(lanes := _lanes(panel)) == 1:
+        _draw_panel(axes := figure.add_subplot(place), panel)
+        return axes
+    stack: Any = place.subgridspec(len(lanes), 1, hspace=0).subplots(sharex=True)
+    for axes, lane in zip(stack, lanes, strict=True):
+        _draw_panel(axes, lane)
+        axes.set_ylabel(lane.y_label, rotation=0, ha="right", va="center")
+        axes.locator_params(axis="y", nbins=2)
+        axes.tick_params(axis="y", labelsize=7)
+        if lane is not lanes[0] and (legend := axes.get_legend()):
+            legend.remove()
+        if lane is not lanes[-1]:
+            axes.spines.bottom.set_visible(False)
+            axes.tick_params(axis="x", bottom=False)
+    figure.align_ylabels(stack)
+    return axes
 
 
 def _line_up(axes: Axes, panel: Panel, above: Sequence[tuple[Panel, Axes]]) -> None:
@@ -78,7 +118,8 @@ def _height(panel: Panel, alone: bool) -> float:
     """The height of a panel's row, in inches."""
     if tables := [layer for layer in panel.layers if isinstance(layer, Table)]:
         return 0.5 + 0.2 * max(len(tables[0].rows), 1)
-    return 3.4 if panel.square else 3.6 if alone else 2.2
+    usual = 3.4 if panel.square else 3.6 if alone else 2.2
+    return max(usual, 0.8 + _LANE_INCHES * len(_lanes(panel)))
 
 
 def _draw_table(axes: Axes, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

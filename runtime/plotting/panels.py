@@ -24,6 +24,8 @@ class Line:
     x: NDArray[Any]
     y: NDArray[Any]
     label: str = ""
+    lane: str = ""
+    """Lines of different lanes are stacked, each lane with its own scale."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Table:
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    times: Sequence[float] = ()
+    """Each row's time, if the rows are events. In the editor a click on one goes there."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ def event_table(signal: Signal, events: NDArray[Any]) -> Table:
         columns[place] = time_axis(signal)["x_label"].replace("Date", "date")
         for row, date in zip(rows, as_text(signal.calendar.dates(events["time"])), strict=True):
             row[place] = str(date)
-    return Table(columns, [tuple(row) for row in rows])
+    return Table(columns, [tuple(row) for row in rows], events["time"].tolist())
 
 
 class PlotSink(Block, accepts_nan=True):

@@ -143,6 +143,21 @@ def test_problems_show_on_the_block_while_typing(user, chain):
     assert user.scene.blocks["amp"].face.values == (("gain", "0.5"),)
 
 
+def test_a_unit_can_be_typed_into_a_field(user, chain):
+    user.add("delay", "amp -> plot")
+    user.set("delay", samples="10 ms")
+    user.set("tone", frequency="0.002 kHz")
+    assert user.graph.blocks["delay"].parameters == {"samples": "10 ms"}
+    assert not user.document.problems
+    user.run()
+    user.go_to("0..0.5")
+    times, values = user.curve("plot")
+    expected = 2 * np.sin(2 * np.pi * 2 * (times - 0.01).clip(0))
+    np.testing.assert_allclose(values, expected, atol=1e-9)
+    user.set("delay", samples="10 Hz")
+    assert user.form.fields["samples"].problem.text()
+
+
 def test_a_dropped_file_becomes_its_source_with_a_preview(user, chain, tmp_path):
     path = tmp_path / "costs $5.csv"
     path.write_text("time,left,right\n" + "".join(f"{n / 50},{n},{-n}\n" for n in range(100)))
@@ -171,7 +186,7 @@ def test_a_selection_becomes_a_subgraph_that_opens(user, chain, tmp_path):
     user.run()
     assert user.curve("plot")[1].max() == pytest.approx(2)
     user.double_click("loud")
-    assert user.document.name == "loud.yaml" and list(user.graph.blocks) == ["tone", "amp"]
+    assert user.document.name == "loud.yaml" and list(user.graph.blocks) == ["tone", "amp", "y"]
 
 
 def test_every_example_is_laid_out_without_overlap(user):

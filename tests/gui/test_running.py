@@ -2,9 +2,6 @@ import csv
 
 import numpy as np
 import pytest
-from editor_user import QPointF
-
-from corrflow.gui.engine.messages import PROBE
 
 UNRULY = '''
 import os, time
@@ -40,15 +37,14 @@ def test_one_click_runs_an_example_and_a_span_becomes_the_template(user):
     assert user.document.report("score")["f1"] > 0.95
     user.click("detect")
     assert user.form.fields["min_gap"].outcome.text() == "auto chose 0.2"
-    card = user.tab.plots.cards["close_up"]
-    user.until(lambda: card.chart.box.width() > 200)
-    beat = card.panel.layers[1].x[1]
-    card.chart.zoom_to(beat - 0.5, beat + 0.5)
-    ends = [card.chart.box.mapViewToScene(QPointF(beat + t, 0)) for t in (-0.05, 0.05)]
-    user.click(card.span)
-    user.sweep(card.chart.viewport(), *map(card.chart.mapFromScene, ends))
-    card.menu.actions()[0].trigger()
-    card.menu.close()
+    track = next(
+        key for key, each in user.timeline.tracks.items() if each.tape and each.lanes.review
+    )
+    beat = user.lanes(track).review.source.records["time"][1]
+    user.go_to(f"{beat - 0.5}..{beat + 0.5}")
+    user.click(user.timeline.span)
+    user.drag_lane(track, beat - 0.05, beat + 0.05)
+    user.tab.findings.span.uses.actions()[0].trigger()
     span = [float(end) for end in user.graph.variables["template"].split("..")]
     assert span == pytest.approx([beat - 0.05, beat + 0.05], abs=0.01)
     user.run()
@@ -62,9 +58,12 @@ def test_a_clicked_wire_shows_its_signal_and_writes_nothing(user, chain, tmp_pat
     graph = user.graph
     user.click("amp -> plot")
     user.finish()
-    line = user.tab.plots.cards[PROBE].panel.layers[0]
-    np.testing.assert_allclose(line.y, 2 * np.sin(2 * np.pi * 5 * line.x), atol=1e-9)
-    assert len(line.y) == 2000 and user.graph == graph and not (tmp_path / "out").exists()
+    user.go_to("0.5..1")
+    times, values = user.curve("(amp.y)")
+    np.testing.assert_allclose(values, 2 * np.sin(2 * np.pi * 5 * times), atol=1e-9)
+    assert (
+        user.view.extent == (0, 1.999) and user.graph == graph and not (tmp_path / "out").exists()
+    )
 
 
 def test_a_probe_neither_writes_nor_goes_live_through_a_subgraph(user, graph_file, tmp_path):
@@ -81,7 +80,7 @@ def test_a_probe_neither_writes_nor_goes_live_through_a_subgraph(user, graph_fil
     user.open(graph_file(outer + "connections: [a -> b]"))
     user.click("a -> b")
     user.finish()
-    assert len(user.curve(PROBE)[0]) == 100 and not list(tmp_path.rglob("*.npy"))
+    assert len(user.curve("(a.y)")[0]) == 100 and not list(tmp_path.rglob("*.npy"))
     graph_file(inner.replace("true", "false"), "inner.yaml")
     user.click("a -> b")
     user.finish()
@@ -99,7 +98,7 @@ def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file
         connections: [one -> amp -> show]
         """)
     )
-    cards = user.tab.plots.cards
+    cards = user.cards
     user.press("F5")
     user.until(lambda: "show" in cards and cards["show"].panel.layers[0].rows)
     assert cards["show"].panel.layers[0].rows[0][1] == 2
@@ -108,7 +107,7 @@ def test_a_slider_acts_on_an_endless_run_which_pauses_and_stops(user, graph_file
     assert user.graph.variables["level"] == 8
     user.until(lambda: cards["show"].panel.layers[0].rows[0][1] == 8)
     user.click("one -> amp")
-    user.until(lambda: PROBE in cards)
+    user.until(lambda: "(one.y)" in user.timeline.tracks)
     user.press("F6")
     user.qtbot.wait(500)
     frame = user.document.frame
@@ -182,24 +181,24 @@ def test_a_file_outside_the_output_folder_is_replaced_only_when_confirmed(user, 
 
 
 def test_a_plot_zooms_measures_and_exports(user, chain, tmp_path):
-    user.set("tone", length=200_000)
+    user.add("spectrum plot", (600, 190))
+    user.drag("amp.y", "spectrum_plot.x")
     user.run()
-    card = user.tab.plots.cards["plot"]
-    user.until(lambda: card.chart.box.width() > 600)
+    card = user.cards["spectrum_plot"]
+    user.until(lambda: card.chart.box.width() > 200)
     view = card.chart.viewport()
-    assert card.chart.visible() == pytest.approx((0, 199.999))
+    assert card.chart.visible() == pytest.approx((0, 500))
     user.wheel(view, view.rect().center(), 5)
     left, right = card.chart.visible()
-    user.sweep(view, (400, 60), (300, 60))
+    user.sweep(view, (200, 60), (150, 60))
     assert card.chart.visible()[0] > left > 0
     assert np.diff(card.chart.visible()) == pytest.approx(right - left)
-    for suffix, start in (".png", b"\x89PNG"), (".svg", b"<?xml"), (".csv", b"Time (s),y"):
+    for suffix, start in (".png", b"\x89PNG"), (".svg", b"<?xml"), (".csv", b"Frequency (Hz),"):
         user.picks(path := tmp_path / f"plot{suffix}")
         card.export()
         assert path.read_bytes().startswith(start)
-    time, value = np.array(list(csv.reader(path.read_text().splitlines()))[1:], float).T
-    assert len(time) == pytest.approx(1000 * (right - left), abs=1)
-    np.testing.assert_allclose(value, 2 * np.sin(2 * np.pi * 5 * time), atol=1e-8)
+    frequency, _ = np.array(list(csv.reader(path.read_text().splitlines()))[1:], float).T
+    assert len(frequency) == pytest.approx(1.024 * (right - left), abs=1)
 
 
 def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
@@ -221,8 +220,9 @@ def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
     """)
     user.open(path)
     user.run()
-    cards = dict(user.tab.plots.cards)
-    assert list(cards) == list(user.graph.blocks)[2:], user.tab.status
+    cards = dict(user.cards)
+    assert list(user.timeline.tracks) == ["time", "spectrogram", "learning"], user.tab.status
+    assert list(cards) == ["spectrum", "logarithmic", "constellation", "histogram", "table"]
     assert cards.pop("table").body.model().rowCount() == 4
     frequency, level = user.curve("logarithmic")
     assert 10 ** frequency[level.argmax()] == pytest.approx(50, abs=2)
@@ -231,8 +231,8 @@ def test_every_kind_of_plot_is_drawn_in_both_themes(user, graph_file):
     for dark in True, False:
         user.window.set_dark(dark)
         user.qtbot.wait(20)
-        for card in cards.values():
-            image = card.chart.grab().toImage()
+        for picture in [*(c.chart for c in cards.values()), *map(user.lanes, user.timeline.tracks)]:
+            image = picture.grab().toImage()
             assert (image.pixelColor(1, 1).lightness() < 128) == dark
             pixels = np.frombuffer(image.bits().asstring(image.sizeInBytes()), np.uint8)
             assert np.ptp(pixels.reshape(-1, 4)[:, :3], axis=1).max() > 80, "nothing has colour"

@@ -6,12 +6,16 @@ import os
 import numpy as np
 import pytest
 
+from corrflow.blocks.common.search_words import SEARCH_WORDS
+from corrflow.gui.engine.recorders import DiskRecorder
 from corrflow.gui.outline import Outline
 from corrflow.gui.plots.export import export
 from corrflow.gui.wording import typed, written
+from corrflow.runtime import Signal
 from corrflow.runtime.editing.arrange import arrange
 from corrflow.runtime.graph.model import Graph, parse_connections
 from corrflow.runtime.plotting.panels import Image, Panel, Table
+from corrflow.runtime.registry import default_registry
 
 
 def test_an_outline_never_hides_a_spike(rng):
@@ -26,6 +30,37 @@ def test_an_outline_never_hides_a_spike(rng):
             near = values[abs(times - x[spike]) <= 3 * width / 800]
             assert len(times) <= 1600
             assert np.nanmax(np.sign(y[spike]) * near) >= abs(y[spike])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16", "i8"])
+def test_a_tape_gives_back_its_samples_and_every_spike_at_any_zoom(rng, tmp_path, dtype):
+    items, spikes = np.zeros((300_001, 2), dtype), [0, 7, 123_456, 299_990, 300_000]
+    items[spikes, 1] = [1, -2, 3, -4, 5]
+    signal = Signal(items.dtype, (2,), rate=1000, start=-3)
+    recorder = DiskRecorder("wire", signal, 0, np.inf, tmp_path / "tape")
+    for chunk in np.split(items, np.sort(rng.integers(len(items), size=30))):
+        recorder(chunk)
+    tape = recorder.tape()
+    np.testing.assert_array_equal(tape.read(-5, 10**9), items)
+    for spike in spikes:
+        time, height = spike / 1000 - 3, items[spike, 1].real
+        for width in 10 ** rng.uniform(-2.5, 3, 40):
+            left = time - width * rng.random()
+            times, values = tape.outline(left, left + width, 500)
+            near = values[abs(times - time) <= 2 * width / 500, tape.parts]
+            assert len(times) <= 1004 and not values[:, 0].any()
+            assert (np.sign(height) * near).max() >= abs(height)
+
+
+def test_a_tape_ends_where_the_disk_fails_and_the_run_goes_on(tmp_path):
+    (tmp_path / "file").touch()
+    recorder = DiskRecorder("wire", Signal(np.dtype(float)), 0, np.inf, tmp_path / "file/tape")
+    recorder(np.ones(100))
+    assert recorder.failure and recorder.tape().outline(0, 100, 10)[1].size == 0
+
+
+def test_every_everyday_word_belongs_to_a_block():
+    assert SEARCH_WORDS.keys() <= default_registry().all().keys()
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,22 @@ def test_time_plot_shows_one_spike_in_a_million_with_its_event():
     assert_array_equal(line.y, [0, -5, 0])
 
 
+def test_a_figure_stacks_channels_each_on_its_own_scale(monkeypatch, tmp_path):
+    figures = []
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda figure, _: figures.append(figure)
+    )
+    x = np.outer(np.linspace(0, 1, 50), [1, 100, 10_000])
+    blocks.TimePlot(path=tmp_path / "lanes.png")(x, second=x / 2)
+    lanes = figures[0].axes
+    assert [(axes.get_ylabel(), len(axes.lines)) for axes in lanes] == [
+        ("0", 2),
+        ("1", 2),
+        ("2", 2),
+    ]
+    assert [axes.get_ylim()[1] for axes in lanes] == pytest.approx([1, 100, 10_000], rel=0.1)
+
+
 def test_spectrum_is_welchs_for_each_input(rng):
     x = rng.standard_normal(100_000)
     inputs = x, x + 1j * x[::-1]
