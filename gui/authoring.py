@@ -35,7 +35,7 @@ def ungroup(window: Workspace, tab: Tab) -> None:
     name = tab.scene.selected_blocks()[0]
     path = tab.document.file_of(name)
     if any(
-        other.document.path == path and other.document.modified for other in window.tabs.values()
+        other.document.file == path and other.document.modified for other in window.tabs.values()
     ):
         raise InputError("The subgraph has unsaved changes in its tab. Save or undo them first.")
     graph, names = window.library.checker.answer("scatter", tab.scene.placed(), name)

@@ -1,6 +1,6 @@
 """One open flowgraph: its history of edits, what is known about it, and its file."""
 
-import os
+import contextlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +12,9 @@ from PyQt6.QtGui import QUndoCommand, QUndoStack
 
 from corrflow.runtime.block.signal import Signal
 from corrflow.runtime.editing.uses import used_variables
-from corrflow.runtime.errors import CorrflowError, InputError, Problem
+from corrflow.runtime.errors import BlockError, CorrflowError, InputError, Problem
 from corrflow.runtime.graph.file import read_graph, read_text, write_graph
+from corrflow.runtime.graph.locations import within
 from corrflow.runtime.graph.model import Connection, Graph, Pin
 from corrflow.runtime.graph.subgraphs import is_subgraph_type
 
@@ -78,6 +79,11 @@ class Document(QObject):
         return (self.path or self.graph.path or Path()).name
 
     @property
+    def file(self) -> Path | None:
+        """The file that it was opened from or saved as."""
+        return self.path or self.example
+
+    @property
     def home(self) -> Path:
         """Where file dialogs begin."""
         return self.path.parent if self.path else Path.cwd()
@@ -91,14 +97,15 @@ class Document(QObject):
         """Return the file of a block that is a subgraph."""
         entry = self.graph.blocks.get(block)
         if entry and is_subgraph_type(entry.type):
-            return (self.graph.folder / os.path.expanduser(entry.type)).resolve()  # noqa: PTH111
+            with contextlib.suppress(BlockError):  # the check reports a name that no file can have
+                return within(self.graph.folder, entry.type).resolve()
         return None
 
     @property
     def host(self) -> "tuple[Document, str] | None":
         """The open document that feeds this one as a subgraph, and its block there."""
         if self._host and not self._host[0]._closed:
-            return self._host if self._host[0].file_of(self._host[1]) == self.path else None
+            return self._host if self._host[0].file_of(self._host[1]) == self.file else None
         return None
 
     @property

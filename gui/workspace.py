@@ -16,8 +16,8 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from corrflow.flowgraphs import examples
 from corrflow.runtime.graph.file import read_graph
+from corrflow.runtime.graph.locations import relative_name, shipped_folder
 from corrflow.runtime.graph.model import Graph
 
 from . import recovery, theme
@@ -237,15 +237,15 @@ class Workspace(QMainWindow):
             self.open(Path(name))
 
     def open(self, path: Path) -> Tab | None:
-        """An example opens as a copy, which reads its inputs from the working directory."""
+        """An example or its subgraph opens as a copy, which reads from the working directory."""
         path = path.resolve()
         for canvas, tab in self.tabs.items():
-            if path == (tab.document.path or tab.document.example):
+            if path == tab.document.file:
                 self.tab_widget.setCurrentWidget(canvas)
                 return tab
         with reporting_errors(self):
             graph, unread = read_graph(path)
-            if path in map(Path.resolve, examples().values()):
+            if path.is_relative_to(shipped_folder().resolve()):
                 document = Document(self.library, replace(graph, path=Path.cwd() / path.name))
                 document.example = path
             else:
@@ -288,7 +288,10 @@ class Workspace(QMainWindow):
                 question = f"{path.name} has been changed outside the editor. Save over it?"
                 path = path if confirm(self, question) else None
             if path:
+                host = None if document.path else document.host
                 document.save(path)
+                if host:
+                    _use_copy(*host, path)
                 tab.backup.write()
                 self._remember(path)
                 tab.status = f"Saved {path}"
@@ -349,3 +352,10 @@ class Workspace(QMainWindow):
         self.settings.setValue("docks", self.docks.layout)
         self.settings.sync()
         self.library.runner.wait()  # a recording's files are still being closed
+
+
+def _use_copy(parent: Document, block: str, path: Path) -> None:
+    """Put the user's saved copy of a shipped subgraph in the place of the original."""
+    graph = parent.graph
+    entry = replace(graph.blocks[block], type=relative_name(path, graph.folder.resolve()))
+    parent.edit(f"Use {path.name}", graph.with_block(block, entry))

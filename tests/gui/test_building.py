@@ -16,7 +16,7 @@ def test_a_graph_built_by_hand_gives_the_numbers_of_the_command_line(user, corrf
     user.add("file sink", (300, 0))
     user.qtbot.keyClicks(user.window.focusWidget(), "y.npy")  # its path is waiting
     user.drag("gain.y", "file_sink.x")
-    assert user.wires == ["gaussian_noise -> gain", "gain -> file_sink"]
+    assert user.wires == ["gaussian_noise -> gain", "gain -> file_sink.x"]
     user.type(user.window.commands.seed, "7\r")
     user.run()
     user.picks(tmp_path / "mine")

@@ -158,3 +158,14 @@ def test_a_nested_subgraph_gets_events_through_both_parents(user, graph_file):
     assert user.document.signal(user.graph.connections[0]).is_events
     user.run()
     assert user.cards["part"].body.model().rowCount() == 4
+
+
+def test_a_shipped_subgraph_opens_as_a_copy_that_takes_its_place(user, graph_file, tmp_path):
+    user.open(graph_file("blocks: {amp: {type: 'corrflow:stand_ins/ecg.yaml'}}"))
+    outer = user.document
+    enter(user)
+    assert user.document.path is None and user.document.host == (outer, "amp")
+    assert not user.document.problems
+    user.picks(tmp_path / "mine.yaml")
+    user.press("Ctrl+S")
+    assert outer.graph.blocks["amp"].type == "mine.yaml" and user.document.host == (outer, "amp")
