@@ -122,7 +122,7 @@ def compare(
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
-    """See whether a graph's robust blocks beat their baselines, a clipper and a blanker."""
+    """See whether a graph's robust blocks beat their baselines behind tuned simple remedies."""
     from corrflow import runtime
     from corrflow.runtime.experiments.report import score_table
 
@@ -153,7 +153,7 @@ def compare(
         print_json(facts | {"methods": methods, "report": found.report})
     else:
         print_table(score_table(found))
-        print(f"\n{found.verdict}\nWrote {found.report}")
+        print(f"\n{found.tuning}\n{found.verdict}\nWrote {found.report}")
 
 
 COMMANDS = sweep, compare

@@ -1,26 +1,38 @@
 """Does the robust method help? The graph as it is, beside its second-order rivals."""
 
-import contextlib
+import itertools
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, RunError, suggestion
 from ..flowgraph import Flowgraph, Location
+from ..graph.model import Graph
 from ..limits import MAX_TRIALS
 from ..plan.paths import unwritable
-from ..plan.planner import plan
+from ..plan.planner import Plan, plan
 from ..plan.resolve import Options
 from .methods import Comparison, Method
-from .pool import outcomes
+from .pool import open_pool, outcomes
 from .report import write_report
-from .rivals import GUARDS, flattened, guarded, with_baselines
-from .scores import downstream, robust_blocks, score_of
-from .trials import Trial, require_repeatable, surroundings_of, without_plots
+from .rivals import (
+    GUARDS,
+    Guard,
+    first_part,
+    flattened,
+    guarded,
+    noisy_inputs,
+    with_aids,
+    with_baselines,
+)
+from .scores import Score, downstream, robust_blocks, score_of
+from .trials import Outcome, Trial, require_repeatable, surroundings_of, without_plots
+from .tuning import Runner, best_levels
 
 AS_IT_IS = "robust (as it is)"
+_TUNING_TRIALS = 3
 
 
 def compare(
@@ -55,34 +67,76 @@ def compare(
         flowgraph.registry.include(cls)
     flat = flattened(planned, out / "comparison")
     linear = with_baselines(flat, planned, baselines)
-    graphs = {AS_IT_IS: flat, "baseline": linear}
-    graphs |= {f"{n} + baseline": guarded(linear, planned, robust, g) for n, g in GUARDS.items()}
-    methods = [
-        Method(n, g, out / "comparison" / "-".join(re.findall(r"[a-z0-9]+", n)))
-        for n, g in graphs.items()
-    ]
+    surroundings, done = surroundings_of(flowgraph.registry), itertools.count(1)
+    total = (trials if score else 1) * (2 + len(GUARDS))
+    total += _TUNING_TRIALS * sum(len(guard.levels) for guard in GUARDS) if score else 0
+
+    def method(name: str, graph: Graph) -> Method:
+        return Method(name, graph, out / "comparison" / "-".join(re.findall(r"[a-z0-9]+", name)))
 
     def trial(method: Method, index: int) -> Trial:
         graph = without_plots(method.graph, planned) if index else method.graph
         return Trial(graph, {}, seed + index, method.folder / str(index), index == 0)
 
-    jobs = [(method, index) for index in range(trials if score else 1) for method in methods]
-    work = outcomes(
-        surroundings_of(flowgraph.registry), (trial(*job) for job in jobs), len(jobs), workers
-    )
-    with contextlib.closing(work):
-        for done, ((method, _), outcome) in enumerate(zip(jobs, work, strict=True), 1):
-            method.outcomes.append(outcome)
-            progress(done, len(jobs))
-            if done == len(methods) and not methods[0].outcomes[0].random:
-                # More trials would only repeat this one.
-                break
-    comparison = Comparison(
-        flowgraph.graph.title, {n: c.spec.name for n, c in baselines.items()}, score, methods
-    )
+    with open_pool(total, workers) as pool:
+
+        def run(jobs: Iterable[Trial]) -> list[Outcome]:
+            finished = []
+            for outcome in outcomes(pool, surroundings, jobs):
+                finished.append(outcome)
+                progress(min(next(done), total), total)
+            return finished
+
+        methods = [method(AS_IT_IS, flat), method("baseline", linear)]
+        (first,) = methods[0].outcomes = run([trial(methods[0], 0)])
+        if first.status != "ok":
+            raise RunError(first.message)
+        # With nothing random, more trials would only repeat the first.
+        count = trials if score and first.random else 1
+        seeds = range(seed + count, seed + count + _TUNING_TRIALS) if first.random else None
+        rivals, tuning = _guarded_rivals(linear, planned, robust, score, seeds, run)
+        rivals = with_aids(linear, planned, baselines) | rivals
+        methods += itertools.starmap(method, rivals.items())
+        jobs = [(m, index) for index in range(count) for m in methods if index >= len(m.outcomes)]
+        for (owner, _), outcome in zip(jobs, run(itertools.starmap(trial, jobs)), strict=True):
+            owner.outcomes.append(outcome)
+    replaced = {name: cls.spec.name for name, cls in baselines.items()}
+    comparison = Comparison(flowgraph.graph.title, replaced, score, methods, tuning=tuning)
     _judge(comparison)
     comparison.report = write_report(comparison, out / "comparison.html")
     return comparison
+
+
+def _guarded_rivals(
+    linear: Graph,
+    planned: Plan,
+    robust: list[str],
+    score: Score | None,
+    seeds: Sequence[int] | None,
+    run: Runner,
+) -> tuple[dict[str, Graph], str]:
+    """The baseline behind each guard at its best level, and a sentence on how that was chosen.
+
+    `seeds` are those of the trials to choose on; None if nothing is random.
+    """
+    inputs = noisy_inputs(planned, robust)
+    is_complex = any(planned.bindings[block].inlets[port].is_complex for block, port in inputs)
+    guards = [guard for guard in GUARDS if guard.takes_complex or not is_complex]
+
+    def graph_with(guard: Guard, level: float) -> Graph:
+        return without_plots(guarded(linear, inputs, guard.at(level)), planned)
+
+    attempts: dict[str, Mapping[str, str]] = {f"{_TUNING_TRIALS} other trials": {}}
+    if not seeds:
+        attempts = {"the first third of the input": first_part(planned, 1 / 3)}
+        attempts = {data: cut for data, cut in attempts.items() if cut} | {"the whole input": {}}
+    levels, tuning = [guard.usual for guard in guards], "Each guard is at its usual level."
+    for data, cut in attempts.items():
+        if score and (best := best_levels(guards, graph_with, score, seeds or [0], cut, run)):
+            levels, tuning = best, f"Each guard's level is the one that did best on {data}."
+            break
+    chosen = zip(guards, levels, strict=True)
+    return {g.name(level): guarded(linear, inputs, g.at(level)) for g, level in chosen}, tuning
 
 
 def _judge(comparison: Comparison) -> None:

@@ -32,6 +32,8 @@ class Comparison:
     score: Score | None
     methods: list[Method]
     """The graph as it is comes first."""
+    tuning: str = ""
+    """How the rivals' levels were chosen."""
     winner: str | None = None
     """None without a score, or if the difference is within the noise."""
     verdict: str = ""

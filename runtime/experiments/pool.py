@@ -8,7 +8,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
@@ -119,43 +119,44 @@ class DaskPool:
         self.client.close()
 
 
-def outcomes(
-    surroundings: Surroundings,
-    trials: Iterable[Trial],
-    runs: int,
-    workers: int | None,
-    scheduler: str | None = None,
-) -> Generator[Outcome, None, None]:
+Pool = LocalPool | DaskPool
+
+
+def open_pool(
+    runs: int, workers: int | None, scheduler: str | None = None
+) -> "contextlib.closing[Pool]":
+    """Workers for so many runs: local processes, or those of a Dask scheduler."""
+    return contextlib.closing(DaskPool(scheduler) if scheduler else LocalPool(workers, runs))
+
+
+def outcomes(pool: Pool, surroundings: Surroundings, trials: Iterable[Trial]) -> Iterator[Outcome]:
     """Only a few batches are under way at a time, so memory does not grow with the trials."""
     remaining, batch_size = iter(trials), 1
     pending: collections.deque[tuple[list[Trial], Batch]] = collections.deque()
-    with contextlib.closing(DaskPool(scheduler) if scheduler else LocalPool(workers, runs)) as pool:
-        while True:
-            while len(pending) < _BATCHES_EACH * pool.size and (
-                batch := [*itertools.islice(remaining, batch_size)]
-            ):
-                pending.append((batch, pool.submit(surroundings, batch)))
-            if not pending:
-                return
-            batch, future = pending.popleft()
-            try:
-                done, seconds = future.result()
-            except pool.crashes:
-                # Any trial under way may be to blame, so these go again one at a time.
-                pool.recover()
-                yield from (_alone(pool, surroundings, trial) for trial in batch)
-                if isinstance(pool, LocalPool):
-                    pending = collections.deque(
-                        (b, pool.submit(surroundings, b)) for b, _ in pending
-                    )
-                continue
-            batch_size = min(
-                int(_BATCH_SECONDS * len(done) / max(seconds, 1e-6)) + 1, _MOST_GROWTH * len(done)
-            )
-            yield from done
+    while True:
+        while len(pending) < _BATCHES_EACH * pool.size and (
+            batch := [*itertools.islice(remaining, batch_size)]
+        ):
+            pending.append((batch, pool.submit(surroundings, batch)))
+        if not pending:
+            return
+        batch, future = pending.popleft()
+        try:
+            done, seconds = future.result()
+        except pool.crashes:
+            # Any trial under way may be to blame, so these go again one at a time.
+            pool.recover()
+            yield from (_alone(pool, surroundings, trial) for trial in batch)
+            if isinstance(pool, LocalPool):
+                pending = collections.deque((b, pool.submit(surroundings, b)) for b, _ in pending)
+            continue
+        batch_size = min(
+            int(_BATCH_SECONDS * len(done) / max(seconds, 1e-6)) + 1, _MOST_GROWTH * len(done)
+        )
+        yield from done
 
 
-def _alone(pool: LocalPool | DaskPool, surroundings: Surroundings, trial: Trial) -> Outcome:
+def _alone(pool: Pool, surroundings: Surroundings, trial: Trial) -> Outcome:
     try:
         return pool.submit(surroundings, [trial]).result()[0][0]
     except pool.crashes:

@@ -68,6 +68,7 @@ def write_report(comparison: Comparison, path: Path) -> Path:
     replaced = ", ".join(f"{block} by {kind}" for block, kind in comparison.replaced.items())
     trials = len(comparison.methods[0].outcomes)
     method = f"The baseline replaces {replaced}. Every method sees the same input and noise."
+    method += f" {comparison.tuning}"
     if trials > 1:
         method += f" Means of {trials} trials, with 95% confidence intervals."
     details = f"<h2>Results of the first trial</h2>{_html_table(_results_table(comparison))}"

@@ -1,6 +1,5 @@
 """A flowgraph over a grid of values, seeded trials and input files."""
 
-import contextlib
 import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from ..plan.resolve import Options
 from ..plotting.files import write_figures
 from . import charts
 from .grid import points_of, stored_sweep, values_of
-from .pool import outcomes
+from .pool import open_pool, outcomes
 from .record import Journal, Sources, provenance
 from .scores import Score, Tally, score_of
 from .tables import write_results, write_summary
@@ -97,10 +96,8 @@ def sweep(
                 itertools.chain(journal.to_repeat, range(journal.count, total))
             )
             surroundings = surroundings_of(flowgraph.registry)
-            work = outcomes(
-                surroundings, map(trial_of, asked_for), total - reused, workers, scheduler
-            )
-            with contextlib.closing(work):
+            with open_pool(total - reused, workers, scheduler) as pool:
+                work = outcomes(pool, surroundings, map(trial_of, asked_for))
                 for done, (run, outcome) in enumerate(zip(runs, work, strict=True), reused + 1):
                     sources.require_unchanged(run // trials)
                     journal.add(run, outcome)

@@ -8,7 +8,6 @@ from typing import Any
 from ..block.parameters import Parameter, spells_span
 from ..errors import BlockError
 
-
 SHIPPED_PREFIX = "corrflow:"
 """Begins the name of a file that comes with corrflow, wherever that is installed."""
 

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from corrflow.blocks import NoiseDiagnosis
-from corrflow.runtime import InputError, compare
+from corrflow.blocks import GaussianNoise, LMSEqualizer, MEEEqualizer, NoiseDiagnosis
+from corrflow.runtime import Flowgraph, InputError, compare
+from corrflow.runtime.experiments.rivals import with_aids, with_baselines
+from corrflow.runtime.graph.model import Entry
 from corrflow.runtime.plan.advice import advice
 from corrflow.runtime.plan.planner import plan
 
@@ -115,3 +117,46 @@ def test_blocks_inside_a_subgraph_are_replaced_and_guarded(load, graph_file, tmp
     robust, linear, *guarded = (method.score.mean for method in found.methods)
     assert robust == load(inside).prepare().execute(figures=False)["score.f1"]
     assert linear < 0.1 < max(guarded)
+
+
+def test_a_guard_gets_the_level_that_is_best_on_other_trials(load, tmp_path):
+    graph = load(GRAPH.replace("plot: {", "plot: {enabled: false, "))
+    found = compare(graph, out=tmp_path, trials=2, workers=1)
+    blanked = found.methods[3].graph
+
+    def f1(level):
+        graph.graph = blanked.with_parameter("detect-x-guard", "factor", level)
+        return np.mean([graph.run(seed=seed)["score.f1"] for seed in (2, 3, 4)])
+
+    best = max((1.3, 1.6, 2, 2.5, 3, 4, 6, 12), key=f1)
+    assert found.methods[3].name == f"blanker at {best}σ + baseline"
+    assert "other trials" in found.tuning
+
+
+def test_on_a_recording_the_levels_come_from_its_first_third(load, tmp_path):
+    """Impulses are one sample long at first, and later three, which a median of 3 lets through."""
+    x = np.zeros(9000)
+    x[50:3000:100] = 50
+    x[np.add.outer(np.arange(3050, 9000, 100), [0, 1, 2])] = 50
+    clean = np.sin(np.arange(9000) / 3)
+    np.save(tmp_path / "in.npy", np.c_[clean, clean + x])
+    graph = load("""
+        blocks:
+          clean: {type: file_source, path: in.npy, channel: 0}
+          struck: {type: file_source, path: in.npy, channel: 1}
+          model: {type: mcc_filter, length: 2}
+          score: {type: error_score}
+        connections: [clean -> model -> score, struck -> model.desired, clean -> score.truth]
+    """)
+    found = compare(graph, out=tmp_path, workers=1)
+    assert found.methods[-1].name == "median of 3 + baseline" and "first third" in found.tuning
+
+
+def test_the_baseline_also_gets_the_aids_of_the_robust_block():
+    graph = Flowgraph()
+    graph.connect(graph.add(GaussianNoise(length=9, dtype="complex64")), graph.add(MEEEqualizer()))
+    planned, baselines = plan(graph.graph), {"mee_equalizer": LMSEqualizer}
+    linear = with_baselines(graph.graph, planned, baselines)
+    ((name, aided),) = with_aids(linear, planned, baselines).items()
+    assert name == "baseline with repair"
+    assert aided.blocks["mee_equalizer"] == Entry("lms_equalizer", {"repair": True})
