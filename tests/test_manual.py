@@ -102,6 +102,11 @@ def provide(name, settings):
         wfdb, where = pytest.importorskip("wfdb"), {"write_dir": str(path.parent)}
         wfdb.wrsamp(path.stem, 360, ["mV"], ["II"], beats(360, 30)[:, None], fmt=["16"], **where)
         wfdb.wrann(path.stem, "atr", 126 + 360 * np.arange(30), symbol=["N"] * 30, **where)
+    elif name == "records.csv":
+        ((_, table),) = examples("csv")
+        path.write_text(table, encoding="utf-8")
+        for file in FILE.findall(table):
+            provide(file, {})
     elif settings.get("annotations") == name:
         np.savetxt(path, [(n / 100, 200) for n in range(300)], delimiter=",")
     elif "rate" in settings:

@@ -1,3 +1,4 @@
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -47,7 +48,23 @@ class _Queue:
             self.records = self.records[len(hit) :]
 
 
-class DetectionScore(Block, score="highest f1"):
+def _rates(hits: int, misses: int, false_alarms: int) -> dict[str, Any]:
+    true, found = hits + misses, hits + false_alarms
+    return {
+        "hits": hits,
+        "misses": misses,
+        "false_alarms": false_alarms,
+        "sensitivity": hits / true if true else 1.0,
+        "precision": hits / found if found else 1.0,
+        "f1": 2 * hits / (found + true) if found + true else 1.0,
+    }
+
+
+def _pooled(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return _rates(*(sum(r[count] for r in reports) for count in ("hits", "misses", "false_alarms")))
+
+
+class DetectionScore(Block, score="highest f1", pooled=_pooled):
     """Count hits, misses and false alarms. A detection can account for one true event only.
 
     Sensitivity is the share of true events that are hit, precision the share of detections that
@@ -118,15 +135,7 @@ class DetectionScore(Block, score="highest f1"):
             )
 
     def report(self) -> dict[str, Any]:
-        hits, found, true = self.hits, self.found.count, self.true.count
-        results = {
-            "hits": hits,
-            "misses": true - hits,
-            "false_alarms": found - hits,
-            "sensitivity": hits / true if true else 1.0,
-            "precision": hits / found if found else 1.0,
-            "f1": 2 * hits / (found + true) if found + true else 1.0,
-        }
+        results = _rates(self.hits, self.true.count - self.hits, self.found.count - self.hits)
         return results if self.offset is None else results | {"offset": self.offset}
 
 

@@ -13,7 +13,7 @@ from corrflow.runtime.errors import RunError
 
 from ..arguments import AsJson, GraphName, Out, Seed, Settings, load_flowgraph, parse_settings
 from ..summary import print_json, print_table
-from ..terminal import INTERRUPTED, on_stop_signals, warn
+from ..terminal import INTERRUPTED, on_stop_signals, printable, warn
 
 if TYPE_CHECKING:
     from corrflow.runtime.experiments.sweep import SweepResult
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Workers = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Processes; by default one for each core.")
 ]
-_SHOWN_POINTS, _SHOWN_RESULTS = 40, 6
+_SHOWN_POINTS, _SHOWN_RESULTS = 1000, 8
 
 
 @contextlib.contextmanager
@@ -52,6 +52,12 @@ def sweep(
             help="A,B,C or lin:FIRST:LAST:COUNT or log:… or '*.wav'. May be repeated.",
         ),
     ] = None,
+    points: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv", help="A point in each row, under the names of its variables."
+        ),
+    ] = None,
     trials: Annotated[
         int | None, typer.Option(min=1, help="Runs at each point, each with its own seed.")
     ] = None,
@@ -74,6 +80,7 @@ def sweep(
             flowgraph,
             grid,
             out=out,
+            points=points,
             trials=trials,
             settings=fixed,
             seed=seed,
@@ -95,20 +102,42 @@ def sweep(
 
 
 def _print_means(result: "SweepResult") -> None:
+    """A row for each point with its score. Over recordings, also what is pooled, and the worst."""
+    from corrflow.runtime.engine.result import cell
     from corrflow.runtime.experiments.report import with_margin
+    from corrflow.runtime.experiments.tables import ALL, worst_of
 
     kind = f".{result.score.name.rpartition('.')[2]}" if result.score else ""
     reported = dict.fromkeys(name for tallies in result.summary for name in tallies)
-    if names := [name for name in reported if name.endswith(kind)][:_SHOWN_RESULTS]:
-        rows = [
-            [
-                *map(str, point.values()),
-                *(with_margin(means[n]) if n in means else "" for n in names),
-            ]
-            for point, means in zip(result.points[:_SHOWN_POINTS], result.summary, strict=False)
+    pooled = dict.fromkeys(name for group in result.pooled for name in group.results)
+    names = [*pooled] or [name for name in reported if name.endswith(kind)]
+    if not names:
+        return
+    shown, varied = names[:_SHOWN_RESULTS], [*result.points[0]]
+    rows = [
+        [
+            *map(_brief, point.values()),
+            *(with_margin(means[n]) if n in means else "" for n in shown),
         ]
-        print_table([[*result.points[0], *names], *rows])
-        print()
+        for point, means in zip(result.points[:_SHOWN_POINTS], result.summary, strict=False)
+    ]
+    for group in result.pooled:
+        where = [_brief(group.point.get(name, ALL)) for name in varied]
+        rows.append([*where, *(cell(group.results.get(name, "")) for name in shown)])
+    print_table([[*varied, *shown], *rows])
+    if len(result.points) > _SHOWN_POINTS or len(names) > _SHOWN_RESULTS:
+        print(f"Only a part fits here. summary.csv has all {len(result.points):,} points.")
+    for group in result.pooled:
+        if group.worst:
+            at = "".join(f" at {name}={value}" for name, value in group.point.items())
+            print(printable(f"Worst{at}: {worst_of(group)}"))
+    print()
+
+
+def _brief(value: object) -> str:
+    from corrflow.runtime.experiments.studies import is_file_name
+
+    return Path(str(value)).name if is_file_name(value) else str(value)
 
 
 def compare(

@@ -32,6 +32,8 @@ class Traits:
     """The second-order block that does the same job."""
     score: str = ""
     """Which of its results judges a graph, such as "highest f1" or "lowest mse"."""
+    pooled: Callable[[Sequence[Mapping[str, Any]]], dict[str, Any]] | None = None
+    """For a score: its report on several recordings together, from their reports or pooled ones."""
     smears: bool = False
     """It spreads an impulse over many samples, and so belongs behind a robust block."""
     examples: Sequence[Mapping[str, Any]] = ({},)

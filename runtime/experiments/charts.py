@@ -10,13 +10,14 @@ import numpy as np
 
 from ..plotting.panels import Image, Line, Panel, Table
 from .scores import Score, Tally
+from .studies import is_file_name
 
 Summary = Sequence[Mapping[str, Tally]]
 Rows = Mapping[str, list[Any]]
 """Each block's means and margins, indexed [case, x]."""
 _Axis = tuple[tuple[float, float], str]
 _MOST_LINES = 7  # as many as there are colours
-_MOST_ROWS, _MOST_PANELS = 40, 4  # what fits in a readable figure
+_MOST_ROWS, _MOST_PANELS = 200, 4  # what fits in a readable figure
 _THRESHOLDS = ("false_alarm", "threshold", "risk")
 
 
@@ -32,12 +33,8 @@ def _spans_decades(values: Any) -> bool:
     return bool(len(values) > 1 and values.min() > 0 and values.max() > 99 * values.min())
 
 
-def _label(name: str, value: Any) -> str:
-    return (
-        Path(value).name
-        if isinstance(value, str) and Path(value).suffix[1:2].isalpha()
-        else f"{name} {value}"
-    )
+def label(name: str, value: Any) -> str:
+    return Path(value).name if is_file_name(value) else f"{name} {value}"
 
 
 def panels(vary: Mapping[str, list[Any]], summary: Summary, score: Score | None) -> list[Panel]:
@@ -82,7 +79,7 @@ def _of_result(
     numeric = [n for n, values in axes.items() if len(values) > 1 and _numbers(values) is not None]
     x_name = max(numeric, key=lambda name: len(axes[name]), default=next(iter(axes)))
     others = {name: values for name, values in axes.items() if name != x_name}
-    cases = [", ".join(map(_label, others, case)) for case in itertools.product(*others.values())]
+    cases = [", ".join(map(label, others, case)) for case in itertools.product(*others.values())]
     x = _numbers(axes[x_name])
     order = np.argsort(x) if numeric else slice(None)
     along = list(axes).index(x_name)
@@ -91,7 +88,7 @@ def _of_result(
         for block, tables in rivals.items()
     }
     if not numeric:
-        return [_table(kind, rows, cases, [_label(x_name, value) for value in axes[x_name]])]
+        return [_table(kind, rows, cases, [label(x_name, value) for value in axes[x_name]])]
     if len(cases) * len(rows) > _MOST_LINES and len(cases) > 1:
         y_name, y_values = next(iter(others.items())) if len(others) == 1 else ("case", cases)
         y_axis = _cells(y_name, _numbers(y_values), len(cases))
@@ -102,8 +99,10 @@ def _of_result(
 def _table(kind: str, rows: Rows, cases: list[str], labels: list[str]) -> Panel:
     heads = [f"{block} {case}".strip() for block in rows for case in cases][:_MOST_LINES]
     means = np.concatenate([means for means, _ in rows.values()])[:_MOST_LINES].T.tolist()
-    cells = [[label, *row] for label, row in zip(labels, means, strict=True)]
-    return Panel(f"Mean {kind}", [Table(["", *heads], cells[:_MOST_ROWS])])
+    cells = [[name, *row] for name, row in zip(labels, means, strict=True)]
+    is_cut = len(cells) > _MOST_ROWS or len(rows) * len(cases) > _MOST_LINES
+    title = f"Mean {kind}" + ": only a part fits here, and summary.csv has all" * is_cut
+    return Panel(title, [Table(["", *heads], cells[:_MOST_ROWS])])
 
 
 def _heat_maps(kind: str, rows: Rows, x_axis: _Axis, y_axis: _Axis) -> list[Panel]:
@@ -138,8 +137,8 @@ def _cells(name: str, values: Any, count: int = 0) -> _Axis:
     scales = {} if values is None or len(values) < 2 else {name: values}
     if scales and values.min() > 0:
         scales[f"log10 {name}"] = np.log10(values)
-    for label, scale in scales.items():
+    for title, scale in scales.items():
         steps = np.diff(scale)
         if np.allclose(steps, steps[0], rtol=1e-6, atol=0):
-            return (scale[0] - steps[0] / 2, scale[-1] + steps[0] / 2), label
+            return (scale[0] - steps[0] / 2, scale[-1] + steps[0] / 2), title
     return (0.5, (count or len(values)) + 0.5), f"{name}, by its place in the list"

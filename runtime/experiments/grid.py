@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,15 +57,23 @@ def _range(name: str, spacing: str, *ends: str) -> list[Any]:
     return [int(value) if value.is_integer() and abs(value) < 2**53 else value for value in rounded]
 
 
-def points_of(vary: Mapping[str, list[Any]], trials: int) -> list[dict[str, Any]]:
-    """Every combination; the last name changes fastest."""
-    count = math.prod(map(len, vary.values()))
+def points_of(
+    cases: Sequence[Mapping[str, Any]], vary: Mapping[str, list[Any]], trials: int
+) -> list[dict[str, Any]]:
+    """Every case with every combination of the values; the last name changes fastest."""
+    names = dict.fromkeys((name for case in cases for name in case), "")
+    if twice := names.keys() & vary.keys():
+        raise InputError(f"'{min(twice)}' is both a column of the points and varied.")
+    count = len(cases) * math.prod(map(len, vary.values()))
     if count > MAX_POINTS or not 1 <= count * trials <= MAX_RUNS:
         raise InputError(
             f"a sweep may have {MAX_POINTS:,} combinations and 1 to {MAX_RUNS:,} runs; "
             f"this has {count:,} and {count * trials:,}."
         )
-    return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+    return [
+        names | dict(case) | dict(zip(vary, values, strict=True))
+        for case, *values in itertools.product(cases, *vary.values())
+    ]
 
 
 def stored_sweep(graph: Graph) -> tuple[dict[str, Any], int]:

@@ -22,7 +22,10 @@ _IMAGES = {".png": "image/png", ".svg": "image/svg+xml"}
 
 
 def with_margin(tally: Tally) -> str:
-    return f"{tally.mean:.4g}" + ("" if math.isnan(tally.margin) else f" ± {tally.margin:.2g}")
+    is_count = float(tally.mean).is_integer() and abs(tally.mean) < 1e15
+    return format(tally.mean, ".0f" if is_count else ".4g") + (
+        "" if math.isnan(tally.margin) else f" ± {tally.margin:.2g}"
+    )
 
 
 def score_table(comparison: Comparison) -> list[list[str]]:

@@ -1,7 +1,8 @@
 """A flowgraph over a grid of values, seeded trials and input files."""
 
 import itertools
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from .grid import points_of, stored_sweep, values_of
 from .pool import open_pool, outcomes
 from .record import Journal, Sources, provenance
 from .scores import Score, Tally, score_of
+from .studies import Pooled, case_labels, is_file_name, pooled, read_cases
 from .tables import write_results, write_summary
 from .trials import Outcome, Trial, require_repeatable, surroundings_of, without_plots
 
@@ -41,6 +43,8 @@ class SweepResult:
     files: list[Path]
     panels: list[Any]
     warnings: list[str] = field(default_factory=list)
+    pooled: list[Pooled] = field(default_factory=list)
+    """If the points are recordings: the scores over all of them, for each of the other values."""
 
     def add(self, point: int, outcome: Outcome) -> None:
         if outcome.status != "ok":
@@ -56,6 +60,7 @@ def sweep(
     vary: Mapping[str, Any] | None = None,
     *,
     out: Location,
+    points: Location | Sequence[Mapping[str, Any]] | None = None,
     trials: int | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -66,27 +71,35 @@ def sweep(
 ) -> SweepResult:
     """Run every combination in `vary`, `trials` times; by default, as the graph's file says.
 
-    Trial k has the seed `seed + k` at every point, so all points see the same noise. The same call
-    after an interruption goes on where it was. `figures` draws each run's own figures too.
+    `points` are values that belong together, as mappings or as the rows of a CSV file. Each is run
+    with every combination. Trial k has the seed `seed + k` at every point, so all points see the
+    same noise. The same call after an interruption goes on where it was. `figures` draws each run's
+    own figures too.
     """
     stored, stored_trials = stored_sweep(flowgraph.graph)
     fixed = dict(settings or {})
+    cases = read_cases(Path(points)) if isinstance(points, str | os.PathLike) else points or ()
+    if cases:  # they take the place of the graph's own sweep
+        stored, stored_trials = {}, 1
     wanted = vary or {name: given for name, given in stored.items() if name not in fixed}
     grid = {name: values_of(name, given) for name, given in wanted.items()}
     trials, out = stored_trials if trials is None else trials, Path(out).absolute()
-    points = points_of(grid, trials)
+    rows = points_of(cases or [{}], grid, trials)
+    # An empty cell of a case leaves the value that the graph has.
+    given = [fixed | {n: v for n, v in row.items() if n in grid or str(v)} for row in rows]
     if refusal := unwritable(out):
         raise InputError(refusal)
-    checked, sources, idle = _check(flowgraph, [fixed | point for point in points], out)
+    checked, sources, idle = _check(flowgraph, given, out)
     graph = flowgraph.graph if figures else without_plots(flowgraph.graph, checked)
     score = score_of(checked)
     asked = {"vary": grid, "settings": fixed, "trials": trials, "seed": seed, "figures": figures}
+    asked |= {"points": cases} if cases else {}
     journal = Journal(out, provenance(flowgraph.graph, sources, **asked))
-    total = len(points) * trials
+    total = len(rows) * trials
 
     def trial_of(run: int) -> Trial:
         point, trial = divmod(run, trials)
-        return Trial(graph, fixed | points[point], seed + trial, journal.folder / str(run), figures)
+        return Trial(graph, given[point], seed + trial, journal.folder / str(run), figures)
 
     with journal.open():
         reused = journal.count - len(journal.to_repeat)
@@ -102,19 +115,40 @@ def sweep(
                     sources.require_unchanged(run // trials)
                     journal.add(run, outcome)
                     progress(done, total)
-        result = SweepResult(points, [{} for _ in points], score, total, reused, 0, "", [], [])
+        result = SweepResult(rows, [{} for _ in rows], score, total, reused, 0, "", [], [])
         result.warnings = _without_effect(flowgraph.graph, grid, fixed, idle)
         for run, outcome in enumerate(journal):
             result.add(run // trials, outcome)
+        axes = dict([case_labels(cases)]) | grid if cases else grid
+        runs_by_point = ((run // trials, outcome) for run, outcome in enumerate(journal))
+        result.pooled = _over_recordings(checked, result, axes, bool(cases), runs_by_point)
         with drafts() as context:
             results, summary, record, figure = (out / name for name in _FILES)
-            write_results(context.draft(results), journal, points, trials, seed)
-            write_summary(context.draft(summary), points, result.summary)
+            write_results(context.draft(results), journal, rows, trials, seed)
+            write_summary(context.draft(summary), rows, result.summary, result.pooled, score)
             context.draft(record).write_text(journal.description, encoding="utf-8")
-            result.panels = charts.panels(grid, result.summary, result.score)
+            result.panels = charts.panels(axes, result.summary, result.score)
             write_figures([(figure, panel) for panel in result.panels], graph.title, context)
         result.files = [results, summary, record] + ([figure] if result.panels else [])
     return result
+
+
+def _over_recordings(
+    planned: Plan,
+    result: SweepResult,
+    axes: Mapping[str, list[Any]],
+    has_cases: bool,
+    runs: Iterable[tuple[int, Outcome]],
+) -> list[Pooled]:
+    """Pool over the cases, which are the first of the `axes`, and over all that are files."""
+    over = [name for name, values in axes.items() if all(map(is_file_name, values))]
+    over = list(dict.fromkeys([*axes][:has_cases] + over))
+    if not over:
+        return []
+    places = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    labels = [", ".join(charts.label(name, place[name]) for name in over) for place in places]
+    groups = [{name: v for name, v in place.items() if name not in over} for place in places]
+    return pooled(planned, result.score, labels, groups, result.summary, runs)
 
 
 def _without_effect(

@@ -10,8 +10,11 @@ from typing import Any
 
 from ..spreadsheet import as_text
 from .record import Journal
-from .scores import Tally
+from .scores import Score, Tally
+from .studies import Pooled
 
+ALL = "all"
+"""Stands in the place of a recording, where the results of all are pooled."""
 Points = Sequence[Mapping[str, Any]]
 
 
@@ -45,12 +48,28 @@ def write_results(path: Path, journal: Journal, points: Points, trials: int, see
             write(*which, outcome.status, *values, outcome.message, folder)
 
 
-def write_summary(path: Path, points: Points, summary: Sequence[Mapping[str, Tally]]) -> None:
-    """A row for each result at each point."""
+def write_summary(
+    path: Path,
+    points: Points,
+    summary: Sequence[Mapping[str, Tally]],
+    pooled: Sequence[Pooled],
+    score: Score | None,
+) -> None:
+    """A row for each result at each point, and then for each that is pooled over the recordings."""
+    last = [""] * bool(pooled)
     with _table(path) as write:
-        write(*points[0], "result", "runs", "mean", "low_95", "high_95")
+        write(*points[0], "result", "runs", "mean", "low_95", "high_95", *["worst"] * bool(pooled))
         for point, tallies in zip(points, summary, strict=True):
             for name, tally in tallies.items():
                 mean, margin = tally.mean, tally.margin
                 ends = ("", "") if math.isnan(margin) else (mean - margin, mean + margin)
-                write(*point.values(), name, tally.count, mean, *ends)
+                write(*point.values(), name, tally.count, mean, *ends, *last)
+        for group in pooled:
+            where = [group.point.get(name, ALL) for name in points[0]]
+            for name, value in group.results.items():
+                worst = worst_of(group) if score and name == score.name else ""
+                write(*where, name, group.runs, value, "", "", worst)
+
+
+def worst_of(group: Pooled) -> str:
+    return ", ".join(f"{label} ({score:.4g})" for label, score in group.worst)
