@@ -1,6 +1,6 @@
 """The encoding of a text that does not state one."""
 
-DETECTED_BYTES = 2**17
+DETECTED_BYTES = 2**14  # of a table of numbers, only the heading has letters
 # Among more candidates, the few letters of a heading would not be enough to choose.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 

@@ -10,5 +10,5 @@ A table is read in four stages:
 4. `clock` turns the times into a rate, and `grid` puts uneven rows at even steps.
 
 `signals` and `events` run the stages, and `writer` writes a table. `cells`, `dates` and `headings`
-tell what a single cell means.
+tell what a single cell means, and `preamble` what the lines above the table state.
 """

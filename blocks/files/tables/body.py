@@ -27,6 +27,7 @@ from .table import EMPTY, WORD, Column, Table
 _BLOCK, _SMALL_BLOCK, _LONGEST_LINE = 2**19, 2**14, 2**26  # characters
 _MOST_THREADS = 8
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(Z|[+-][\d:]+)?)?")
+_SUMMARY = re.compile(r"(?:grand )?(?:totals?|summe?|sum|mean|average):?", re.IGNORECASE)
 Part = tuple[NDArray[Any], NDArray[Any]]
 """The values and the flaws of some lines, with a row for each column."""
 
@@ -105,6 +106,10 @@ def _trimmed(table: Table, is_cut: bool) -> Table:
             stop = int(footer[-1]) + 1  # numbers after all, with the other decimal mark
         else:
             table = table.noting(f"the text from line {line} on is left out.")
+    if stop > 1 and flaws[0][stop - 1]:
+        line = int(table.lines[stop - 1])
+        if _SUMMARY.fullmatch(table.cell(line, table.columns[0])):
+            table, stop = table.noting(f"the summary in line {line} is left out."), stop - 1
     if is_cut and stop == len(least) > 1 and flaws[-1][-1] and not flaws[-1][-2]:
         stop -= 1
         table = table.noting(

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,7 +16,6 @@ from corrflow.runtime.block.signal import hertz
 from ..options import CommonOptions
 from ..timing import even_rate
 from . import dates, headings
-from .layout import Layout
 from .table import Column, Table
 
 _UNIX_EPOCH, _SPREADSHEET_EPOCH = np.datetime64("1970-01-01"), np.datetime64("1899-12-30")
@@ -90,18 +89,28 @@ def times_of(
         return _from_clock(table, stamp.first, options, of_events)
     if list(parts) == ["year"]:
         return _from_years(str(stamp), parts["year"])
-    if "clock" in parts and dates.has_two_fields(stamp.parts["clock"].example):
-        parts["clock"] = parts["clock"] * 60
+    if "clock" in parts:
+        parts["clock"] = time_of_day(table, stamp.parts["clock"])
+    if "date" in parts and stamp.first.kind == "number":
+        days = _from_numbers(table, stamp.first, CommonOptions(), of_events=True)
+        if not days.calendar:
+            raise BlockError(f"{stamp.first} holds no dates.", parameter="time_column")
+        parts["date"] = Calendar(_UNIX_EPOCH).seconds(days.calendar.dates(days.seconds))
     seconds = sum(parts[part] * size for part, size in _PART_SECONDS.items() if part in parts)
     if "year" in parts:
         month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
         seconds = seconds + _unix_seconds(parts["year"], month, parts.get("day", 1))
     is_utc = any(dates.has_zone(column.example) for column in stamp.parts.values())
-    times = _from_dates(str(stamp), np.asarray(seconds), is_utc, in_months=not of_events)
+    times = from_dates(str(stamp), np.asarray(seconds), is_utc, in_months=not of_events)
     if table.knows_days:
         return times
     doubt = f"{stamp} does not show which is the day, so its dates are not used. Set `date_order`."
     return dataclasses.replace(times, calendar=None, doubt=doubt)
+
+
+def time_of_day(table: Table, column: Column) -> NDArray[Any]:
+    """Beside a date, 10:05 is five past ten."""
+    return np.asarray(table.values[column] * (60 if dates.has_two_fields(column.example) else 1))
 
 
 def _unix_seconds(year: NDArray[Any], month: Any, day: Any) -> NDArray[Any]:
@@ -114,7 +123,7 @@ def _first(values: NDArray[Any]) -> float:
     return next((float(value) for value in values if np.isfinite(value)), 0.0)
 
 
-def _from_dates(source: str, seconds: NDArray[Any], is_utc: bool, in_months: bool = True) -> Times:
+def from_dates(source: str, seconds: NDArray[Any], is_utc: bool, in_months: bool = True) -> Times:
     """They count from the earliest. Dates that all fall on one day of the month count months."""
     known = seconds if np.isfinite(seconds).all() else seconds[np.isfinite(seconds)]
     zero = float(known.min()) if len(known) else 0.0
@@ -180,7 +189,7 @@ def _from_numbers(table: Table, column: Column, options: CommonOptions, of_event
         not np.any(start % 1),
         float(np.median(np.diff(start))) if start[1:].size else 0,
     )
-    unit = headings.SECONDS.get(options.time_unit) or _stated_unit(column)
+    unit = headings.SECONDS.get(options.time_unit) or stated_unit(column)
     is_serial = _SERIAL_DATES[0] <= first < _SERIAL_DATES[1]
     if unit is None and re.search("date|datum|month|day", column.name, re.IGNORECASE):
         if is_whole and (compact := _from_compact_dates(source, values)):
@@ -191,7 +200,7 @@ def _from_numbers(table: Table, column: Column, options: CommonOptions, of_event
         seconds = np.round((values + offset) * DAY, 3)  # a spreadsheet keeps milliseconds
         if step * DAY > 0.99 and np.nanmax(np.abs(seconds - np.rint(seconds))) < 0.45:
             seconds = np.rint(seconds) if _is_whole(step * DAY) else seconds
-        times = _from_dates(source, seconds, is_utc=False, in_months=not of_events)
+        times = from_dates(source, seconds, is_utc=False, in_months=not of_events)
         return dataclasses.replace(times, meaning="a spreadsheet's serial dates")
     if (unix := unix_unit(first)) and (unit == unix or (unit is None and _is_unix(start, unix))):
         meaning = f"Unix time in {_symbol(unix)}"
@@ -223,7 +232,7 @@ def _symbol(unit: float) -> str:
     return next(name for name, seconds in headings.SECONDS.items() if seconds == unit)
 
 
-def _stated_unit(column: Column) -> float | None:
+def stated_unit(column: Column) -> float | None:
     """From the unit, or from a name such as `millis`, `in ms` or `seconds_elapsed`."""
     if column.unit:
         return next(filter(None, map(headings.seconds_in, column.unit.split())), None)
@@ -260,7 +269,7 @@ def _from_compact_dates(source: str, values: NDArray[Any]) -> Times | None:
     year, month, day = values // 10_000, values // 100 % 100, values % 100
     if np.any((month < 1) | (month > 12) | (day < 1) | (day > 31)):
         return None
-    return _from_dates(source, _unix_seconds(year, month, day), is_utc=False)
+    return from_dates(source, _unix_seconds(year, month, day), is_utc=False)
 
 
 def counted(table: Table, column: Column) -> Times:
@@ -300,8 +309,8 @@ def best_times(
                 "Choose one.",
                 parameter="time_column",
             )
-        is_dated = other.calendar and not other.calendar.day_of_month
-        if other.calendar and is_dated and not best.calendar and other.values[-1] > other.values[0]:
+        spans = [times.seconds[-1] - times.seconds[0] for times in (best, other)]
+        if other.calendar and not best.calendar and np.isclose(*spans, _SAME_RATE, atol=1):
             epoch: Any = other.calendar.dates(other.start - best.start)[()]
             best = dataclasses.replace(best, calendar=Calendar(epoch, utc=other.calendar.utc))
     return stamp, best
@@ -318,33 +327,3 @@ def in_hertz(pace: float, unit: float) -> float:
     if unit == 1:
         return pace
     return float(f"{pace / unit:.15g}") if pace >= unit else 1 / float(f"{unit / pace:.15g}")
-
-
-def in_likely_order(
-    layout: Layout, options: CommonOptions, read: Callable[[Layout], Table]
-) -> Table:
-    """Read a table, finding out whether dates such as 01/02/2024 have their day first."""
-    doubtful = [c for c in layout.columns if c.kind == "date" and dates.has_two_orders(c.example)]
-    if not doubtful or options.date_order != "auto":
-        return read(dataclasses.replace(layout, day_first=options.date_order != "month_first"))
-    column = doubtful[0]
-    orders = [first for first in (True, False) if dates.moment(column.example, first) is not None]
-    tables = [read(dataclasses.replace(layout, day_first=first)) for first in orders]
-    flaws = [np.count_nonzero(table.flaws[column]) for table in tables]
-    if len(tables) == 1 or flaws[0] != flaws[1]:
-        return tables[int(np.argmin(flaws))]
-    one, other = (table.values[column][table.flaws[column] == 0] for table in tables)
-    if np.ptp(one - other) < 1:  # all on one day, which matters only to the calendar
-        return dataclasses.replace(tables[0], knows_days=bool(one[0] == other[0]))
-    are_even = [
-        len(days := np.unique(values // DAY)) > 1
-        and bool(rate_of(_from_dates("", values if np.any(values % DAY) else days * DAY, False)))
-        for values in (one, other)
-    ]
-    if are_even[0] == are_even[1]:
-        raise BlockError(
-            f"{column.example!r} in {layout.text.path.name} may begin with its day or its month. "
-            "Choose `day_first` or `month_first`.",
-            parameter="date_order",
-        )
-    return tables[are_even.index(True)]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +18,11 @@ from ..options import EventOptions
 from ..recording import Annotations
 from . import cells, headings
 from .body import check_width, parse_cells, rows_of, table_of
-from .clock import Stamp, Times, in_likely_order, times_of
+from .clock import Stamp, Times, times_of
+from .date_order import in_likely_order
 from .layout import Layout, NoNumbers, find_layout
 from .roles import date_stamps
-from .table import Column, Table, column_called
+from .table import WORD, Column, Table, column_called
 from .text import decode
 
 # The names of each role's column, the surest first.
@@ -62,6 +64,7 @@ def read_events(path: Path, options: EventOptions) -> Annotations:
             raise
         return Annotations(np.empty(0), [])  # a heading, and nothing was found
     skipped = layout.header_lines
+    content = unicodedata.normalize("NFC", content)  # so that labels which look alike are equal
     rows = dict(rows_of(layout, content.split("\n", skipped)[-1], skipped + 1))
     rows = _without_repeats(layout, rows)
     table = in_likely_order(layout, options, lambda layout: _table(layout, rows))
@@ -199,7 +202,7 @@ def _require_times(table: Table, column: Column, *, may_be_empty: bool) -> None:
     else:
         is_bad = ~np.isfinite(table.values[column])
         if may_be_empty:
-            is_bad &= table.flaws[column] > 1
+            is_bad &= (table.flaws[column] == WORD) | np.isinf(table.values[column])
         if not is_bad.any():
             return
         line = int(table.lines[int(np.argmax(is_bad))])

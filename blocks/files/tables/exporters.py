@@ -58,7 +58,7 @@ class Exporter:
 
 _LABVIEW = Exporter(
     "LabVIEW",
-    r"\ALabVIEW Measurement\t?$",
+    r"\ALabVIEW Measurement(?!,)",
     heading=r"(?:.*\n)*?X_Value.*\n",
     delimiter="\t",
     remarks=r"[A-Za-z*]|[\t,]$",  # each segment may have a heading of its own

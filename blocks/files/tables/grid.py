@@ -30,6 +30,8 @@ class Sampled:
     rate: float | None
     start: float
     warning: str = ""
+    keeps_times: bool = True
+    """False if uneven rows were taken as even, so that their dates no longer hold."""
 
 
 def on_grid(
@@ -52,7 +54,8 @@ def on_grid(
         return Sampled(filled(signals, options, times.values), in_rate(rate), start, warning)
     if options.rate and options.gaps == "refuse":
         warning = f"{times.source} is uneven; the rows are taken as {hertz(options.rate)}."
-        return Sampled(signals, stated or (times.unit and options.rate), start, warning)
+        rate = stated or (times.unit and options.rate)
+        return Sampled(signals, rate, start, warning, keeps_times=False)
     if stated and times.unit and are_arrival_times(times.seconds, stated):
         return Sampled(filled(signals, options), stated, start)
     pace, signals = _regridded(table, times, signals, stated, options)

@@ -133,7 +133,8 @@ class _Head:
     def row(self, number: int) -> list[str]:
         """A comment may hold the names, so its sign is left out."""
         if number not in self._rows:
-            line = re.sub(r"^ *(#|%|//)+ *(?=[\w\"'])", "", self.lines[number])
+            if self.is_remark(line := self.lines[number]):
+                line = re.sub(r"^ *(#|%|//)+ *(?=[\w\"'])", "", line)
             if self.dialect.delimiter == " ":  # a name keeps its unit
                 line = re.sub(r"(?<=[^\W\d]) +(?=[(\[])", "", line)
             self._rows[number] = self.dialect.split(line)
@@ -168,7 +169,8 @@ def find_layout(text: Text, options: CommonOptions) -> Layout:
 
     rows = [row for n in below[: len(head.inside)] if any(row := head.row(n))] + sample
     above = head.lines[: _MARGIN_LINES if exporter.margin else first]
-    preamble = Preamble("\n".join(above), exporter, dialect, width=numeric[-1] + 1)
+    width = max(index + 1 for row in sample for index, cell in enumerate(row) if cell)
+    preamble = Preamble("\n".join(above), exporter, dialect, width)
     columns = _described_columns(head, preamble, _heading(head, first, numeric), rows)
     return Layout(text, exporter, dialect, first, columns, preamble.start(), tuple(doubts))
 
@@ -207,7 +209,8 @@ def _first_row(head: _Head, numeric: Sequence[int]) -> tuple[int, list[str]]:
         lead, *others = row = values(line)
         # pandas heads columns that have no names with their numbers.
         is_numbering = not lead and others == [str(n) for n in range(len(others) or 1)]
-        if head.is_setting(line) or is_numbering:
+        is_top = not any(any(head.row(n)) for n in head.usable if n < line)
+        if head.is_setting(line) or (is_numbering and is_top):
             break
         # Dashes across the table underline its names, or say that they have no units.
         is_lost = all(map(cells.NO_VALUE.fullmatch, row)) and "".join(row).strip("-")

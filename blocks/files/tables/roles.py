@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
+from corrflow.runtime.block.calendar import DAY
 
 from ..options import Options
 from ..timing import even_rate
 from . import headings
-from .clock import Stamp, unix_unit
+from .clock import Stamp, stated_unit, unix_unit
 from .table import Column, Table, column_called
 
 _LOOKED_AT = 10_000  # rows
@@ -77,7 +78,8 @@ def assign_roles(table: Table, options: Options) -> Roles:
     in_use = {column for stamp in roles.stamps for column in stamp.parts.values()}
     if not roles.channels:  # then what looked like a second clock or a counter is the signal
         unused = [column for column in numbers if column not in in_use]
-        doubtful = [s.first for s in roles.stamps[1:] if not headings.is_time(s.first.name)]
+        others = (stamp.first for stamp in roles.stamps[1:])
+        doubtful = [c for c in others if not (headings.is_time(c.name) or stated_unit(c))]
         roles.channels = (unused + [column for column in doubtful if column in numbers])[-1:]
         roles.stamps = [stamp for stamp in roles.stamps if stamp.first not in roles.channels]
         roles.counter = None if roles.counter in roles.channels else roles.counter
@@ -107,8 +109,10 @@ def date_stamps(table: Table) -> list[Stamp]:
         for part, names in _DATE_PARTS.items()
         if column.kind in ("number", "month") and re.fullmatch(names, column.name, re.IGNORECASE)
     }
+    if clocks and not dated:  # the day may be a number, such as 20240305
+        dated = [column for column in columns if _is_day_number(table, column)]
     parts: dict[str, Column] = {}
-    if dated and not np.any(_looked_at(table, dated[0]) % 86_400):
+    if dated and (dated[0].kind == "number" or not np.any(_looked_at(table, dated[0]) % DAY)):
         parts, finer = {"date": dated.pop(0)}, ["hour", "minute", "second"]
         # Its year, month and day may stand beside it.
         named = {part: column for part, column in named.items() if part in finer}
@@ -121,6 +125,12 @@ def date_stamps(table: Table) -> list[Stamp]:
     if clocks and parts.keys() & {"date", "day"} and "hour" not in parts:
         parts["clock"] = clocks.pop(0)
     return [Stamp(parts)] * bool(parts) + [Stamp.of(column) for column in dated + clocks]
+
+
+def _is_day_number(table: Table, column: Column) -> bool:
+    if column.kind != "number" or column.name.lower() not in ("date", "datum"):
+        return False
+    return not np.any((values := _looked_at(table, column)) % 1) and _never_falls(values)
 
 
 def _are_years(values: NDArray[Any]) -> bool:
@@ -158,8 +168,8 @@ def _role(table: Table, column: Column, warnings: list[str]) -> str:
         return "counter"
     if (could_time or not name) and steps.are_unix_times:
         return "time"
-    if name.lower() in ("date", "datum") and steps.are_whole and _never_falls(steps.values):
-        return "time"  # such as 20240305
+    if _is_day_number(table, column):
+        return "time"
     if headings.seconds_in(column.unit) and (could_time or is_first) and steps.advance:
         return "time"
     if could_time and len(name) > 2 and steps.advance and (steps.are_even or steps.count >= 3):

@@ -16,7 +16,8 @@ from ..options import Options
 from ..recording import Recording, spans, version_of
 from ..selection import check_one_rate, choices_of, chosen_channels
 from .body import read_body
-from .clock import Stamp, Times, best_times, counted, in_likely_order, rate_of
+from .clock import Stamp, Times, best_times, counted, rate_of
+from .date_order import in_likely_order
 from .grid import Sampled, filled, on_grid
 from .layout import find_layout
 from .roles import Roles, assign_roles, describe_roles
@@ -198,7 +199,7 @@ def _sampled(
     if stated and stated == sampled.rate:
         details["rate"] = "stated in the heading"
     details |= describe_roles(roles, [*used, *columns])
-    return sampled, times.calendar if times else None, details
+    return sampled, times.calendar if times and sampled.keeps_times else None, details
 
 
 def _times(

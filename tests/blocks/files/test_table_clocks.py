@@ -43,6 +43,7 @@ def first_date(recording):
         ("when", "[%H:%M:%S.000 %d/%m/%Y]"),
         ("Date,Time", "%Y-%m-%d,%H:%M"),
         ("Time,Date", "%I:%M %p,%m/%d/%Y"),
+        ("Date,Time", "%Y%m%d,%H:%M"),
         ("date,hour", "%Y-%m-%d,%H"),
         ("year,month,day,hour", "%Y,%m,%d,%H"),
     ],
@@ -142,8 +143,9 @@ def test_a_true_doubt_is_a_question(read, heading, times, setting, choice, rate)
 
 
 def test_only_one_order_of_day_and_month_may_give_even_steps(read):
-    recording, _ = read(table("time", dated("%m/%d/%Y %H:%M", "2024-03-05 22:00")))
-    assert first_date(recording) == np.datetime64("2024-03-05T22:00")
+    for heading, form in ("time", "%m/%d/%Y %H:%M"), ("date,time", "%d/%m/%Y,%H:%M"):
+        recording, _ = read(table(heading, dated(form, "2024-03-05 22:00")))
+        assert first_date(recording) == np.datetime64("2024-03-05T22:00")
     recording, _ = read(table("time", dated("%m/%d/%Y %H:%M", "2024-03-05 10:00")))
     assert (recording.rate, recording.calendar) == (1 / 3600, None)
     assert "`date_order`" in recording.warnings[0]
