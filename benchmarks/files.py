@@ -39,6 +39,20 @@ def tables(folder):
             f"Read a CSV of {rows:,} rows, time and one channel", ours, "pandas.read_csv", theirs, 1
         )
 
+    times = pandas.date_range("2024-03-20", periods=200_000, freq="s")
+    dated = pandas.DataFrame({"time": times, "a": random.standard_normal(len(times)).round(4)})
+    for kind, form in ("ISO", "%Y-%m-%d %H:%M:%S"), ("day-first", "%d/%m/%Y %H:%M:%S"):
+        dated.to_csv(path := folder / f"{kind}.csv", index=False, date_format=form)
+        ours, theirs = race(
+            lambda p=path: afresh(p),
+            lambda p=path, f=form: pandas.read_csv(p, parse_dates=["time"], date_format=f),
+            repeats=3,
+        )
+        row(f"Read a CSV of 200,000 rows with {kind} dates", ours, "pandas.read_csv", theirs)
+    dated.to_parquet(path := folder / "a.parquet")
+    ours, theirs = race(lambda: afresh(path), lambda: pandas.read_parquet(path))
+    row("Read it from Parquet", ours, "pandas.read_parquet", theirs)
+
     frame = pandas.DataFrame(random.standard_normal((200_000, 4)))
     path, values = folder / "written.csv", frame.to_numpy()
     ours, theirs = race(

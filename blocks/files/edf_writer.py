@@ -128,7 +128,7 @@ def _signals(target: Target, spool: Spool, per_record: int) -> list[Any]:
     scales = []
     for channel, (low, high) in enumerate(spool.ranges()):
         kept = spool.kept_scale(channel, greatest)
-        if kept and (_rounded(kept.low, math.floor), _rounded(kept.high, math.ceil)) == kept[:2]:
+        if kept and _fits_header(kept):
             scales.append(kept)
             continue
         if max(-low, high) > _RANGE[1] or high - low < _RANGE[0]:
@@ -146,8 +146,8 @@ def _signals(target: Target, spool: Spool, per_record: int) -> list[Any]:
     if any(len(name) > _LABEL or len(unit) > _FIELD for name, unit in described):
         target.context.warn(f"EDF cuts names to {_LABEL} characters, and units to {_FIELD}.")
     return [
-        signal_type.from_digital(
-            digital,
+        signal_type(
+            np.interp(digital, scale[2:], scale[:2]),  # which it rounds to the same integers
             float(_rate(target)),
             label=name[:_LABEL],
             physical_dimension=unit[:_FIELD],
@@ -156,6 +156,11 @@ def _signals(target: Target, spool: Spool, per_record: int) -> list[Any]:
         )
         for digital, (name, unit), scale in zip(codes, described, scales, strict=True)
     ]
+
+
+def _fits_header(scale: Scale) -> bool:
+    ends = _rounded(scale.low, math.floor), _rounded(scale.high, math.ceil)
+    return ends == (scale.low, scale.high) and scale.low < scale.high and scale.steps > 0
 
 
 def _rounded(value: float, outwards: Any) -> float:

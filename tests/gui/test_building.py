@@ -165,7 +165,7 @@ def test_a_dropped_file_becomes_its_source_with_a_preview(user, chain, tmp_path)
     assert not user.document.problems
     user.until(lambda: user.form.preview.chart)
     about = user.form.preview.about.text()
-    assert all(fact in about for fact in ("50 Hz", "100 long", "left, right"))
+    assert all(fact in about for fact in ("50 Hz", "100 long", "left, right", "column 'time'"))
     np.testing.assert_array_equal(user.form.preview.chart.panel.layers[1].y, -np.arange(100))
 
 
