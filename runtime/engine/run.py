@@ -105,7 +105,7 @@ class Run:
         try:
             partial = self._turn_until_done(each_turn)
             with self.closing:
-                result = Result(self.reports(), warnings=list(dict.fromkeys(self.plan.warnings)))
+                result = Result(self.reports())
                 result.seconds = time.perf_counter() - started
                 result.panels = self.panels() if figures and not partial else {}
                 if services.stopping:
@@ -126,6 +126,7 @@ class Run:
         finally:
             services.abandon()
             self._figures.abandon()
+        result.warnings = list(dict.fromkeys(self.plan.warnings))  # closing a file may add some
         result.stopped, result.partial = services.stopping, partial
         for pin, collector in self._kept.items():
             result.arrays[str(pin)] = np.concatenate(

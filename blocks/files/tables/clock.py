@@ -22,7 +22,14 @@ _UNIX_EPOCH, _SPREADSHEET_EPOCH = np.datetime64("1970-01-01"), np.datetime64("18
 _UNIX_TIMES = 9.4e8, 2.2e9  # the years 2000 to 2039; other large numbers are likelier uptimes
 _SERIAL_DATES = 25_569, 73_051  # the years 1970 to 2099
 _SAME_RATE = 0.02  # two clocks of one recording differ by no more than this
-_PART_SECONDS = {"date": 1, "clock": 1, "hour": 3600, "minute": 60, "second": 1}
+_PART_SECONDS = {
+    "date": 1,
+    "clock": 1,
+    "hour": 3600,
+    "minute": 60,
+    "second": 1,
+    "millisecond": 1e-3,
+}
 
 
 @dataclass(frozen=True)
@@ -309,8 +316,8 @@ def best_times(
                 "Choose one.",
                 parameter="time_column",
             )
-        spans = [times.seconds[-1] - times.seconds[0] for times in (best, other)]
-        if other.calendar and not best.calendar and np.isclose(*spans, _SAME_RATE, atol=1):
+        own, theirs = (times.seconds[-1] - times.seconds[0] for times in (best, other))
+        if other.calendar and not best.calendar and abs(theirs - own) <= 1 + _SAME_RATE * own:
             epoch: Any = other.calendar.dates(other.start - best.start)[()]
             best = dataclasses.replace(best, calendar=Calendar(epoch, utc=other.calendar.utc))
     return stamp, best

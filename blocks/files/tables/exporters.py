@@ -27,8 +27,8 @@ class Exporter:
     """Matches all lines above the data."""
     delimiter: str = ""
     has_quotes: bool = True
-    remarks: str = r"[ \t]*(?:#(?![A-Z/0]+[!?]|N/A)|%|//)"  # but not #DIV/0!
-    """The start of a line among the rows that is not a row."""
+    remarks: str = r"[ \t]*(?:#(?![A-Z/0]+[!?]|N/A)|%|//|[;!] +[A-Za-z]{2}[^;\n]*$)"
+    """The start of a line among the rows that is not a row. `#DIV/0!` starts one that is."""
 
     names: str | tuple[str, ...] = ()
     units: str | tuple[str, ...] = (
@@ -200,7 +200,7 @@ EXPORTERS = (
     # Lists of events
     Exporter(
         "Audacity",
-        r"\A(-?\d+[.,]\d{6})\t-?\d+[.,]\d{6}\t(?:[^\t\n]*\n\\\t|[^\d\t\n+-][^\t\n]*$)",
+        r"^\\\t-?\d|\A-?\d+[.,]\d{6}\t-?\d+[.,]\d{6}\t[^\d\t\n+-][^\t\n]*$",
         heading="",
         delimiter="\t",
         has_quotes=False,

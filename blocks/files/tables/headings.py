@@ -51,7 +51,7 @@ def is_unit(cell: str) -> bool:
 
 def symbol(unit: str) -> str:
     unit = unit[1:-1].strip() if unit[:1] + unit[-1:] in ("()", "[]") else unit
-    return "" if unit == "-" else _SYMBOLS.get(unit.lower().removesuffix("s"), unit)
+    return "" if unit in ("-", "Value") else _SYMBOLS.get(unit.lower().removesuffix("s"), unit)
 
 
 def seconds_in(unit: str) -> float | None:

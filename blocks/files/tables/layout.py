@@ -134,7 +134,7 @@ class _Head:
         """A comment may hold the names, so its sign is left out."""
         if number not in self._rows:
             if self.is_remark(line := self.lines[number]):
-                line = re.sub(r"^ *(#|%|//)+ *(?=[\w\"'])", "", line)
+                line = re.sub(r"^ *(#|%|//|;|!)+ *(?=[\w\"'])", "", line)
             if self.dialect.delimiter == " ":  # a name keeps its unit
                 line = re.sub(r"(?<=[^\W\d]) +(?=[(\[])", "", line)
             self._rows[number] = self.dialect.split(line)
@@ -247,9 +247,12 @@ def _heading(head: _Head, first: int, numeric: Sequence[int]) -> tuple[Row, Row]
         return not any(map(cells.is_value, named)) or not row[0] or _names_the_rows(row[0])
 
     def is_prose(line: int) -> bool:
-        """A comment holds the names only if it has no more cells than the rows have."""
+        """A comment holds the names only if it looks like a row of them."""
         row, width = head.row(line), len(head.row(min(first, len(head.lines) - 1)))
-        return bool(head.is_remark(head.lines[line]) and (any(row[width:]) or ": " in row[0]))
+        is_sentence = any(row[width:]) or ": " in row[0] or any(map(cells.is_value, row))
+        return bool(
+            head.is_remark(head.lines[line]) and is_sentence and not _names_the_rows(row[0])
+        )
 
     lines = [n for n in range(first) if "".join(head.row(n)).strip("-=")]
     rows = [head.row(n) for n in lines if not (head.is_setting(n) or is_prose(n))]

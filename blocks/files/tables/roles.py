@@ -29,6 +29,7 @@ _DATE_PARTS = {
     "hour": "hour|hr|hh",
     "minute": "minute|min",
     "second": "second|sec",
+    "millisecond": "ms|msec|milliseconds?",
 }
 
 
@@ -64,6 +65,9 @@ def assign_roles(table: Table, options: Options) -> Roles:
 
     roles = Roles(stamps=date_stamps(table))
     taken = {column for stamp in roles.stamps for column in stamp.parts.values()}
+    if any("date" in stamp.parts for stamp in roles.stamps):  # its parts may stand beside it
+        named = _named_parts(numbers)
+        taken |= {named[part] for part in ("year", "quarter", "month", "day") if part in named}
     for column in (column for column in numbers if column not in taken):
         role = "spare" if column.is_aside else _role(table, column, roles.warnings)
         if role == "time":
@@ -103,28 +107,45 @@ def date_stamps(table: Table) -> list[Stamp]:
     columns = [column for column in table.values if not column.is_aside]
     dated = [column for column in columns if column.kind == "date"]
     clocks = [column for column in columns if column.kind == "clock"]
-    named = {
+    if clocks and not dated:  # the day may be a number, such as 20240305
+        dated = [column for column in columns if _is_day_number(table, column)]
+    parts = _joined_parts(table, dated[:1], clocks[:1], _named_parts(columns))
+    others = [column for column in dated + clocks if column not in parts.values()]
+    return [Stamp(parts)] * bool(parts) + [Stamp.of(column) for column in others]
+
+
+def _named_parts(columns: Sequence[Column]) -> dict[str, Column]:
+    """The first column that is named for each part of a date."""
+    return {
         part: column
         for column in reversed(columns)
         for part, names in _DATE_PARTS.items()
         if column.kind in ("number", "month") and re.fullmatch(names, column.name, re.IGNORECASE)
     }
-    if clocks and not dated:  # the day may be a number, such as 20240305
-        dated = [column for column in columns if _is_day_number(table, column)]
-    parts: dict[str, Column] = {}
-    if dated and (dated[0].kind == "number" or not np.any(_looked_at(table, dated[0]) % DAY)):
-        parts, finer = {"date": dated.pop(0)}, ["hour", "minute", "second"]
-        # Its year, month and day may stand beside it.
-        named = {part: column for part, column in named.items() if part in finer}
-    elif not dated and "year" in named and _are_years(_looked_at(table, named["year"])):
+
+
+def _joined_parts(
+    table: Table, date: list[Column], clock: list[Column], named: dict[str, Column]
+) -> dict[str, Column]:
+    """A date or a year, and the finer parts that tell apart the rows which share it."""
+    if date:
+        has_time = date[0].kind == "date" and np.any(_looked_at(table, date[0]) % DAY)
+        parts, finer = {"date": date[0]}, [] if has_time else ["hour", "minute", "second"]
+    elif "year" in named and _are_years(_looked_at(table, named["year"])):
         parts, finer = {"year": named["year"]}, ["month", "day", "hour", "minute", "second"]
         if "quarter" in named and "month" not in named:
             parts["month" if named["quarter"].kind == "month" else "quarter"] = named["quarter"]
-    if parts and not _rises(_looked_at(table, next(iter(parts.values())))):
+    else:
+        return {}
+    if not _rises(_looked_at(table, next(iter(parts.values())))):
         parts |= {part: named[part] for part in itertools.takewhile(named.__contains__, finer)}
-    if clocks and parts.keys() & {"date", "day"} and "hour" not in parts:
-        parts["clock"] = clocks.pop(0)
-    return [Stamp(parts)] * bool(parts) + [Stamp.of(column) for column in dated + clocks]
+    if clock and finer and parts.keys() & {"date", "day"} and "hour" not in parts:
+        parts["clock"] = clock[0]
+    finest = _looked_at(table, list(parts.values())[-1])
+    if "millisecond" in named and not (_rises(finest) or np.any(finest % 1)):
+        is_part = (_looked_at(table, named["millisecond"]) < 1000).all()
+        parts |= {"millisecond": named["millisecond"]} if is_part else {}
+    return parts
 
 
 def _is_day_number(table: Table, column: Column) -> bool:
@@ -157,7 +178,7 @@ def _role(table: Table, column: Column, warnings: list[str]) -> str:
     name, is_first = column.name, column is next(iter(table.values))
     if headings.is_time(name):
         return "time"
-    could_count = bool(headings.COUNTER.fullmatch(name) and not column.unit)
+    could_count = all(headings.COUNTER.fullmatch(word) for word in (name, column.unit or name))
     could_count |= is_first and table.has_counter
     could_time = bool(headings.MAYBE_TIME.fullmatch(name))
     is_narrow = len(table.columns) <= _WIDEST

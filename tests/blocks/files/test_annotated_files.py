@@ -59,6 +59,14 @@ def test_a_last_record_that_cannot_be_shorter_is_padded_and_marked(tmp_path):
     assert file.annotations[0].onset == pytest.approx(361 / 360)
 
 
+def test_a_run_reports_the_padding(tmp_path):
+    graph = Flowgraph()
+    graph.connect(
+        graph.add(ConstantSource(rate=360, length=361)), graph.add(FileSink(path="a.edf"))
+    )
+    assert "repeated 359 times" in graph.run(out=tmp_path).warnings[0]
+
+
 def test_wfdb(tmp_path, run, x):
     run(out="out.hea")
     record = wfdb.read_record(tmp_path / "out", layout="uniform")

@@ -46,6 +46,7 @@ def test_times_labels_and_durations(events, kind):
 
 
 def test_labels_may_be_numbers_or_missing(events):
+    assert events("0.5\t0.75\t7\n1\t2\t8\n\\\t100\t200\n")["label"].tolist() == ["7", "8"]
     assert events("0.500000\t0.750000\t7\n2.500000\t4.000000\t\n")["label"].tolist() == ["7", ""]
     assert events("0.5 3\n2.5 1\n", label_column=1)[["label", "duration"]].tolist() == [
         ("3", 0),

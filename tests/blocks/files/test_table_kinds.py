@@ -198,6 +198,11 @@ EXPORTS = {
         "a b",
         "mV g",
     ),
+    "comments after semicolons": (
+        "; Sample Rate 1000\n; Channels 2\na b\n" + rows("{a} {b}"),
+        "a b",
+        " ",
+    ),
     "a comment": ("# sample_rate_hz=1000\n# a,b\n" + COMMAS, "a b", " "),
 }
 
