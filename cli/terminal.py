@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 
 from corrflow.runtime.errors import is_closed_pipe
+from corrflow.runtime.errors import printable as printable
 
 INTERRUPTED = 130
 
@@ -25,11 +26,6 @@ def flush_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not is_closed_pipe(error):  # as when `head` has had enough
             raise
-
-
-def printable(text: object) -> str:
-    """A file's own text must not steer the terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
 
 
 def warn(*messages: object, kind: str = "warning") -> None:

@@ -86,6 +86,11 @@ def is_closed_pipe(error: OSError) -> bool:
     return isinstance(error, BrokenPipeError) or on_windows
 
 
+def printable(text: object) -> str:
+    """Text from a file, without control characters: they steer a terminal, and break an SVG."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
+
+
 def explain(error: BaseException) -> str:
     """An exception's message, with its class where the message alone would be cryptic."""
     if isinstance(error, CorrflowError):

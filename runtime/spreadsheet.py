@@ -10,3 +10,8 @@ _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*\"?[=+\-@])")
 def as_text(cell: str) -> str:
     """A spreadsheet would run text that starts like a formula. A signed number is safe."""
     return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)
+
+
+def as_written(cell: str) -> str:
+    """Text without the apostrophe that `as_text` has put at its start."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

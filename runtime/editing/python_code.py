@@ -5,6 +5,7 @@ import textwrap
 from keyword import iskeyword
 from typing import Any
 
+from ..errors import printable
 from ..graph.model import Entry, Graph
 
 _WIDTH = 100
@@ -17,7 +18,7 @@ def python_code(graph: Graph) -> str:
     Expressions stay text, so `graph.run({"name": value})` can still set any variable.
     """
     lines = ["from corrflow.runtime import Flowgraph", ""]
-    about = "".join(c if c.isprintable() else " " for c in graph.description)
+    about = printable(graph.description)
     lines += [f"# {line}" for line in textwrap.wrap(about, _WIDTH - 2)]
     variables = [f"{name!r}: {_literal(value)}" for name, value in graph.variables.items()]
     if variables:

@@ -4,6 +4,7 @@ import html
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from ..errors import printable
 from ..graph.model import Entry, Graph
 from .arrange import COLUMN, arrange
 
@@ -44,7 +45,7 @@ def _brief(value: Any) -> str:
 def _text(line: str) -> str:
     """A line that fits, without the control characters that XML forbids."""
     shown = line if len(line) <= _CHARACTERS else line[: _CHARACTERS - 1] + "…"
-    return html.escape("".join(c if c.isprintable() else " " for c in shown))
+    return html.escape(printable(shown))
 
 
 def _block(lines: list[str], x: float, y: float, height: float) -> str:

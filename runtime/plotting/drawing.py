@@ -1,5 +1,6 @@
 """Panels drawn into a file, without a display."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Bbox
 
+from ..errors import printable
 from .dates import date_ticks
 from .panels import Image, Line, Panel, Points, Table
 
@@ -33,6 +35,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # finding its place would measure every label again
     "axes.titlesize": 10,
     "font.size": 9,
 }
@@ -41,7 +44,7 @@ _STYLE: Any = {
 def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
     """Stack the panels, each on a row of its own; square ones that follow each other share one."""
     rows: list[list[Panel]] = []
-    for panel in panels:
+    for panel in map(_with_printable_text, panels):
         if panel.square and rows and rows[-1][0].square and len(rows[-1]) < 3:
             rows[-1].append(panel)
         else:
@@ -49,7 +52,7 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
     heights = [_height(row[0], alone=len(rows) == 1) for row in rows]
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(11, sum(heights) + 0.4), dpi=110, layout="constrained")
-        figure.suptitle(title, fontweight="bold", fontsize=11)
+        figure.suptitle(printable(title), fontweight="bold", fontsize=11)
         grid = figure.add_gridspec(len(rows), 6, height_ratios=heights)
         drawn: list[tuple[Panel, Axes]] = []
         for index, row in enumerate(rows):
@@ -65,6 +68,14 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
                     ticks = date_ticks(panel.calendar, *axes.get_xlim(), _MOST_DATES // len(row))
                     axes.set_xticks(list(ticks), list(ticks.values()))
         figure.savefig(path)
+
+
+def _with_printable_text(shown: Any) -> Any:
+    """A panel or a layer, without control characters in its titles and labels."""
+    texts = {name: printable(v) for name, v in vars(shown).items() if isinstance(v, str)}
+    if isinstance(shown, Panel):
+        return replace(shown, layers=[*map(_with_printable_text, shown.layers)], **texts)  # type: ignore[arg-type]
+    return replace(shown, **texts)
 
 
 def _lanes(panel: Panel) -> list[Panel]:
@@ -124,9 +135,10 @@ def _height(panel: Panel, alone: bool) -> float:
 
 def _draw_table(axes: Axes, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     axes.axis("off")
-    texts = [[format(c, _DIGITS.get(type(c), "")) for c in row] for row in rows]
+    texts = [[printable(format(c, _DIGITS.get(type(c), ""))) for c in row] for row in rows]
     box = Bbox.from_bounds(0, 0, min(0.16 * len(columns), 1), 1)
-    table = axes.table(texts or [[""] * len(columns)], colLabels=columns, colLoc="right", bbox=box)
+    heads = [*map(printable, columns)]
+    table = axes.table(texts or [[""] * len(columns)], colLabels=heads, colLoc="right", bbox=box)
     for (row, _), cell in table.get_celld().items():
         cell.set(
             linewidth=0, facecolor="#e8e8e8" if row == 0 else "#f6f6f6" if row % 2 == 0 else "w"
@@ -175,8 +187,19 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(*panel.y_range)
     if panel.square:
         axes.set_aspect("equal", adjustable="box" if axes.images else "datalim")
-    if len(labels := axes.get_legend_handles_labels()[1]) > 1:
-        axes.legend(frameon=False, borderpad=0, **_legend_place(panel, labels))
+    _draw_legend(axes, panel)
+
+
+def _draw_legend(axes: Axes, panel: Panel) -> None:
+    drawn = sorted([*axes.lines, *axes.collections], key=axes.get_children().index)
+    names = [layer.label for layer in panel.layers if isinstance(layer, Line | Points)]
+    handles, labels = [*itertools.compress(drawn, names)], [*filter(None, names)]
+    if len(labels) > 1:
+        place = _legend_place(panel, labels)
+        legend = axes.legend(handles, ["-"] * len(labels), frameon=False, borderpad=0, **place)
+        # Given at first, a name that begins with an underscore would be left out.
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)
 
 
 def _legend_place(panel: Panel, labels: Sequence[str]) -> dict[str, Any]:

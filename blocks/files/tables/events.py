@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, Calendar
 from corrflow.runtime.block.calendar import DAY
+from corrflow.runtime.spreadsheet import as_written
 
 from ..options import EventOptions
 from ..recording import Annotations
@@ -36,7 +37,6 @@ _LABELS = (
 )
 _NOTES = r"aux|notes?"
 _MAX_CHARACTERS = 2**26
-_FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")  # the CSV writer puts it before such labels
 Rows = dict[int, list[str]]
 """The cells of each row, by its line."""
 
@@ -223,9 +223,7 @@ def _texts(layout: Layout, rows: Rows, column: Column | None, roles: _Roles) -> 
         return [""] * len(rows)
     stop = None if runs_on and column == last else column.index + 1
     join = layout.dialect.delimiter.join
-    return [
-        _FORMULA_GUARD.sub("", join(filter(None, r[column.index : stop]))) for r in rows.values()
-    ]
+    return [as_written(join(filter(None, r[column.index : stop]))) for r in rows.values()]
 
 
 def _details(roles: _Roles) -> dict[str, str]:

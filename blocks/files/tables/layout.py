@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from corrflow.runtime import BlockError
+from corrflow.runtime.spreadsheet import as_written
 
 from ..options import CommonOptions
 from . import cells, dates, headings
@@ -284,6 +285,7 @@ def _described_columns(
         )
     columns = []
     for index, (title, *content) in enumerate(contents):
+        title = as_written(title)
         name, unit = headings.name_and_unit(title)
         if exporter.name_with_unit and (parts := re.fullmatch(exporter.name_with_unit, title)):
             name, unit = parts[1], parts[2]

@@ -220,3 +220,23 @@ def test_a_span_that_misses_the_signal_shows_all_of_it():
     with pytest.warns(UserWarning, match="outside the signal"):
         (line,) = panel(blocks.TimePlot(span="-2..-1"), np.arange(5.0)).layers
     assert_array_equal(line.y, np.arange(5))
+
+
+def test_odd_names_survive_a_csv_and_a_legend_and_control_characters_do_not(load, tmp_path):
+    (tmp_path / "in.csv").write_text("time (s),_x,-5V,a\x1b[31m\n0,1,2,3\n1,2,3,4\n2,1,1,1\n")
+    graph = load("""
+        title: "b\\e[31m"
+        variables: {table: in.csv, copy: copy.csv}
+        blocks:
+          read: {type: file_source, path: $table}
+          save: {type: file_sink, path: $copy}
+          spectra: {type: spectrum_plot, path: all.svg}
+          numbers: {type: number_display, path: all.svg}
+        connections: [read -> save, read -> spectra, read -> numbers]
+    """)
+    graph.run(out=tmp_path)
+    run = graph.prepare({"table": tmp_path / "copy.csv", "copy": "again.csv"}, out=tmp_path)
+    run.execute()
+    assert run.plan.bindings["read"].signals["y"].channel_names[:2] == ["_x", "-5V"]
+    svg = (tmp_path / "all.svg").read_text("utf-8")
+    assert "\x1b" not in svg and svg.count("<!-- _x -->") == svg.count("<!-- -5V -->") == 2
