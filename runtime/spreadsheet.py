@@ -8,8 +8,8 @@ _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*\"?[=+\-@])")
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run text that starts like a formula. A signed number is safe."""
-    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)
+    """A spreadsheet would run text that starts like a formula. A number or a lone sign is safe."""
+    return cell if cell in ("+", "-") or _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)
 
 
 def as_written(cell: str) -> str:

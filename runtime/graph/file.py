@@ -92,7 +92,7 @@ class _Reader:
             raise InputError(
                 self.problem(f"is not a flowgraph: it must start with 'corrflow: {FORMAT}'.")
             )
-        if data["corrflow"] != FORMAT:
+        if data["corrflow"] not in (FORMAT, str(FORMAT)):
             message = f"has format {data['corrflow']!r:.20}, not {FORMAT}. Upgrade corrflow."
             raise InputError(self.problem(message, "corrflow"))
         for key in data:

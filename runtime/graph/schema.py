@@ -34,7 +34,7 @@ def flowgraph_schema(blocks: Mapping[str, type[Block]]) -> Schema:
     """A schema that accepts every valid file. Wiring and expressions are left to `check`."""
     pins = {"type": ["string", "array"], "items": {"type": "string"}}
     sections: dict[str, tuple[Schema, str]] = {
-        "corrflow": ({"const": FORMAT}, "The format's version."),
+        "corrflow": ({"enum": [FORMAT, str(FORMAT)]}, "The format's version."),
         "title": (_TEXT, "Heads the summary and the figures."),
         "description": (_TEXT, "What the graph is for."),
         "variables": (_mapping(True), "Numbers, lists, text, or expressions over each other."),

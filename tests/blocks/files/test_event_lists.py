@@ -3,7 +3,7 @@
 import pytest
 
 from corrflow.blocks import EventSource
-from corrflow.runtime import InputError
+from corrflow.runtime import Flowgraph, InputError
 
 BOTH = [(0.5, "a cough", 0.25), (2.5, "b", 1.5)]
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tAnnotation\n"
@@ -89,3 +89,13 @@ def test_dated_events_line_up_with_a_dated_signal(tmp_path, load):
     assert panels["plot"].layers[-1].x[0] == 3 * 86400
     with pytest.warns(UserWarning, match="count from the first event"):
         assert EventSource(path=tmp_path / "e.csv")()["duration"].tolist() == [2 * 86400]
+
+
+def test_a_rhythm_s_sign_is_saved_as_it_is_by_a_graph_whose_version_is_quoted(tmp_path):
+    (tmp_path / "e.csv").write_text("time,label\n0.5,+\n")
+    (tmp_path / "g.yaml").write_text(
+        'corrflow: "1"\nconnections: [e -> save]\n'
+        "blocks: {e: {type: event_source, path: e.csv}, save: {type: file_sink, path: out.csv}}\n"
+    )
+    Flowgraph.load(tmp_path / "g.yaml").run(out=tmp_path)
+    assert (tmp_path / "out.csv").read_text().split()[1] == "0,0.5,+,0.0"
