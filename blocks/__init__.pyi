@@ -4,6 +4,7 @@ from .communications import *
 from .custom import *
 from .descriptors import *
 from .detection import *
+from .echo import *
 from .events import *
 from .files import *
 from .filters import *

@@ -155,3 +155,8 @@ def _(block, x):
 def _(block, x):
     distance = round(block.min_gap * RATE) or None
     return {"SciPy find_peaks": lambda: signal.find_peaks(x, level_of(block, x), distance=distance)}
+
+
+@job(blocks.MatchLength, goal=1)
+def _(block, x, like):
+    return {"NumPy": Same(lambda: np.pad(x[: len(like)], (0, max(len(like) - len(x), 0))))}

@@ -14,6 +14,7 @@ from .cut import Head as Head
 from .cut import Skip as Skip
 from .delay import Delay as Delay
 from .fill_gaps import FillGaps as FillGaps
+from .match_length import MatchLength as MatchLength
 from .normalize import Normalize as Normalize
 from .null_sink import NullSink as NullSink
 from .parts import Conjugate as Conjugate

@@ -1,0 +1,1 @@
+from .canceller import EchoCanceller as EchoCanceller
