@@ -1,67 +1,54 @@
 corrflow: 1
-title: Cancel noise with a reference
+title: Cancel noise with references
 description: >-
-  Subtracts from a primary signal all that a reference sensor can predict of it. Set recording to a
-  file with both signals; without one it cleans a generated ECG, whose beats are impulses to an
-  adaptive filter and throw NLMS off.
+  Subtracts from a primary signal all that reference sensors can predict of it. Set recording to a
+  file with all the signals; without one it cleans a generated ECG of coloured noise. NLMS runs
+  beside it where both can be scored.
 variables:
-  recording: ''  # WAV, CSV, NPY or WFDB, with two channels
-  primary: 0  # the signal and the noise, by name or by number from 0
-  reference: 1  # the noise alone
+  recording: ''  # WAV, CSV, NPY, EDF or WFDB
+  primary: 0  # the signal with the noise, by name or by number from 0
+  reference: 1  # the noise alone: one channel, or several such as [5, 6, 7]
+  length: auto  # taps on each reference
   clean: ''  # a file with the signal alone, to score against
-  length: 16
-  step_size: 0.02  # small, as the signal itself disturbs the weights
-  unscored: 7200  # the first samples, while all are still learning
-  shown: 25..29  # the close-up, in seconds, or in samples if there is no rate
+  unscored: 7200  # the first samples, while NLMS is still learning
+  step_size: 0.02  # of NLMS; small, as the signal itself disturbs its weights
+  shown: 2..6  # the close-up, in seconds, or in samples if there is no rate
 blocks:
-  primary_file: {type: file_source, path: $recording, channel: $primary, enabled: recording}
-  reference_file: {type: file_source, path: $recording, channel: $reference, enabled: recording}
+  primary_file: {type: file_source, path: $recording, channel: $primary, gaps: interpolate, enabled: recording}
+  reference_file: {type: file_source, path: $recording, channel: $reference, gaps: interpolate, enabled: recording}
   clean_file: {type: file_source, path: $clean, enabled: clean}
 
-  heart: {type: ecg_source, length: 60 * 360, enabled: not recording}
-  interference: {type: gaussian_noise, length: 60 * 360, rate: 360, enabled: not recording}
-  coupling: {type: fir_filter, taps: [0.2, 0.5, -0.3, 0.1, 0.05]}
+  heart: {type: ecg_source, length: 60 s, enabled: not recording}
+  hiss: {type: gaussian_noise, length: 60 s, rate: 360, enabled: not recording}
+  interference: {type: low_pass, cutoff: 30, order: 1}
+  coupling: {type: fir_filter, taps: [0.4, 1, -0.6, 0.2, 0.1]}
   generated: {type: add}
   noisy: {type: gain, gain: 1}
-  sensor: {type: gain, gain: 1}
-  truth: {type: gain, gain: 1}
 
-  # Without a bias, the signal keeps its baseline.
-  nlms: {type: nlms_filter, length: $length, step_size: $step_size, track_offset: false}
-  mcc: {type: mcc_filter, length: $length, step_size: $step_size, track_offset: false}
-  mee: {type: mee_filter, length: $length, step_size: $step_size, track_offset: false}
-
-  noisy_score: {type: error_score, skip: $unscored}
+  cancel: {type: noise_canceller, length: $length}
+  nlms: {type: nlms_filter, joint: true, step_size: $step_size, enabled: clean or not recording}
+  cancel_score: {type: error_score, skip: $unscored}
   nlms_score: {type: error_score, skip: $unscored}
-  mcc_score: {type: error_score, skip: $unscored}
-  mee_score: {type: error_score, skip: $unscored}
 
-  save: {type: file_sink, path: cleaned.npy}
+  save: {type: file_sink, path: cleaned.*, like: $recording, clip: true}
   before: {type: time_plot, path: cancellation.png, span: $shown, title: Primary}
-  after: {type: time_plot, path: cancellation.png, span: $shown, title: Cleaned, labels: [NLMS, MEE]}
+  after: {type: time_plot, path: cancellation.png, span: $shown, title: Cleaned}
 connections:
-  - primary_file -> noisy
-  - reference_file -> sensor
-  - clean_file -> truth
   - heart -> generated.a
-  - heart -> truth
-  - interference -> sensor
-  - interference -> coupling -> generated.b
-  - generated -> noisy -> before
-  - noisy -> noisy_score
-  - truth -> noisy_score.truth
-  - sensor -> nlms
+  - hiss -> interference -> coupling -> generated.b
+  - generated -> noisy
+  - interference -> cancel
+  - interference -> nlms
+  - heart -> cancel_score.truth
+  - heart -> nlms_score.truth
+  - primary_file -> noisy -> before
+  - reference_file -> cancel
+  - reference_file -> nlms
+  - clean_file -> cancel_score.truth
+  - clean_file -> nlms_score.truth
+  - noisy -> cancel.desired
   - noisy -> nlms.desired
+  - cancel.error -> save
+  - cancel.error -> after
+  - cancel.error -> cancel_score
   - nlms.error -> nlms_score
-  - truth -> nlms_score.truth
-  - sensor -> mcc
-  - noisy -> mcc.desired
-  - mcc.error -> mcc_score
-  - truth -> mcc_score.truth
-  - sensor -> mee
-  - noisy -> mee.desired
-  - mee.error -> mee_score
-  - truth -> mee_score.truth
-  - mee.error -> save
-  - nlms.error -> after
-  - mee.error -> after.second

@@ -24,10 +24,11 @@ blocks:
   as_measured: {type: gain, gain: 1, enabled: recording}
   truth: {type: gain, gain: 1}
 
-  nlms: {type: nlms_filter, length: $length}
-  mcc: {type: mcc_filter, length: $length}
-  mee: {type: mee_filter, length: $length}
-  batch: {type: batch_mee_filter, length: $length}
+  # A model of the system includes its offset.
+  nlms: {type: nlms_filter, length: $length, keep_baseline: false}
+  mcc: {type: mcc_filter, length: $length, keep_baseline: false}
+  mee: {type: mee_filter, length: $length, keep_baseline: false}
+  batch: {type: batch_mee_filter, length: $length, keep_baseline: false}
 
   nlms_score: {type: error_score, skip: $unscored}
   mcc_score: {type: error_score, skip: $unscored}

@@ -81,3 +81,12 @@ def _(block, x, desired):
 def _(block, x):
     memory = block.parameters.get("memory", 0)
     return {"NumPy": lambda: in_numpy.neuron(np.asarray(x, float), block.step_size, memory)}
+
+
+@job(
+    blocks.NoiseCanceller, small={"length": 16}, large={"length": 100}, inputs=plant, shortest=1000
+)
+def _(block, x, desired):
+    recursive = blocks.RLSFilter(length=block.length)
+    found = training("eqrls", block.length, x, desired) if block.length < 50 else {}
+    return found | in_padasip(recursive, x, desired)

@@ -5,6 +5,7 @@ from .least_squares import LMSFilter as LMSFilter
 from .least_squares import NLMSFilter as NLMSFilter
 from .least_squares import RLSFilter as RLSFilter
 from .least_squares import SignErrorFilter as SignErrorFilter
+from .noise_canceller import NoiseCanceller as NoiseCanceller
 from .robust import GMCCFilter as GMCCFilter
 from .robust import MCCFilter as MCCFilter
 from .robust import MCCRLSFilter as MCCRLSFilter

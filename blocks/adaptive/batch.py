@@ -25,14 +25,16 @@ from corrflow.runtime.simd import LANES, load, store
 from ..filters import FIRFilter
 from ..maths.blas import gram
 from ..maths.information_gradient import information_force
+from ..maths.offsets import clear_offset
 from ..maths.robust import centre_and_scale
 from ..maths.running_scale import quartile_scale
 from ..maths.subsampling import evenly_spaced
-from .front_end import plant_example
+from .front_end import Joint, plant_example
 from .least_squares import RLSFilter
 
 MAX_FITTED = 2**15
 MAX_ITERATIONS = 100
+MAX_WEIGHTS = 1024
 _SETTLED = 1e-4  # the fit ends when a step changes the errors by less than this, in kernel sizes
 _ROUNDING = 1e-12  # relative sizes below this are rounding error
 _SAME_SIZE = 1.25  # the curvature is reused while the kernel size stays within this factor
@@ -81,18 +83,29 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
         Param("Width σ of the Parzen window on the errors; `auto` is their scale", gt=0),
     ] = "auto"
     partners: Annotated[int, Param("How many others each sample is paired with", ge=1, le=512)] = 16
+    joint: Joint = False
+    keep_baseline: Annotated[
+        bool, Param("Leave the mean of `desired` in `error`, and the bias out of `output`")
+    ] = True
 
     size: float = state(0.0)
     bias: Any = state(0.0)
     iterations: int = state(0)
+
+    def joins_channels(self, port: str) -> bool:
+        return self.joint and port == "x"
 
     def setup(
         self, x: Inlet, desired: Inlet, output: Outlet, error: Outlet, weights: Outlet | None
     ) -> None:
         x.whole = desired.whole = True
         output.unit = error.unit = desired.signal.unit
+        if self.length * math.prod(x.shape) > MAX_WEIGHTS:
+            most = MAX_WEIGHTS // x.shape[0]
+            raise BlockError(f"must be at most {most} for so many channels.", parameter="length")
         if weights:
             weights.length, weights.unit = self.length, ""
+            weights.shape, weights.axes = x.shape, x.signal.axes
 
     def work(
         self,
@@ -104,25 +117,33 @@ class BatchMEEFilter(Block, baseline=RLSFilter, example_inputs=plant_example):
     ) -> None:
         if len(x) != len(desired):
             raise BlockError(f"'x' has {len(x):,} samples and 'desired' has {len(desired):,}.")
-        if len(x) < 3 * self.length + 1:
-            raise BlockError(f"{self.length} taps need at least {3 * self.length + 1} samples.")
-        windows = sliding_window_view(x, self.length)[:, ::-1]
-        rows = evenly_spaced(len(windows), MAX_FITTED)
         double = np.promote_types(x.dtype, np.float64)
-        best = self.fit(
-            np.ascontiguousarray(windows[rows], double),
-            desired[rows + self.length - 1].astype(double),
-        )
-        np.add(FIRFilter(taps=best)(x), x.dtype.type(self.bias), out=output)
+        channels = x.reshape(len(x), math.prod(x.shape[1:])).T.astype(double)
+        if len(x) < (fewest := 3 * (count := self.length * len(channels)) + 1):
+            raise BlockError(f"{count} taps need at least {fewest} samples.")
+        rows = evenly_spaced(len(x) - self.length + 1, MAX_FITTED)
+        means = channels.mean(axis=1, keepdims=True)
+        units = abs(channels - means).mean(axis=1, keepdims=True)  # so that channels count alike
+        units[units == 0] = 1
+        channels /= units
+        windows = sliding_window_view(channels, self.length, axis=1)[:, rows, ::-1]
+        target = desired[rows + self.length - 1].astype(double)
+        best = self.fit(np.hstack([*windows]), target).reshape(len(channels), -1)
+        output[:] = 0 if self.keep_baseline else self.bias
+        for channel, taps in zip(channels, best, strict=True):
+            offset = (
+                clear_offset(channel.mean(), channel.var(), len(x)) if self.keep_baseline else 0
+            )
+            output += FIRFilter(taps=taps)(channel - offset)
         np.subtract(desired, output, out=error)
         if weights is not None:
-            weights[:] = best
+            weights[:] = (best / units).T.reshape(weights.shape)
 
     def fit(self, windows: NDArray[Any], desired: NDArray[Any]) -> NDArray[Any]:
         """Return the taps, and set the bias and the kernel size that go with them."""
         count, partners = len(desired), min(self.partners, len(desired) - 1)
         shifts = 1 + np.random.default_rng(0).choice(count - 1, partners, replace=False)
-        taps, inverse = np.zeros(self.length, windows.dtype), np.empty(0)
+        taps, inverse = np.zeros(windows.shape[1], windows.dtype), np.empty(0)
         wanted = 0.0 if self.kernel_size == "auto" else self.kernel_size
         size_of_inverse = 0.0
         changes = [math.inf] * 2  # the mean square change in the errors, in kernel sizes

@@ -2,17 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
-from corrflow.runtime.simd import times
 
 from ..common.adaptive_fir import MAX_BIAS_STEP
-from ..common.adaptive_rules import Gradient, Recursive
-from ..maths.fir_windows import magnitude, move
+from ..common.adaptive_rules import Gradient, Recursive, descend
+from ..maths.fir_windows import magnitude
 from .front_end import AdaptiveFilter, plant_example
 
-LOWER_THE_STEP = "Lower step_size; or, if the signal's level is extreme, use double precision."
+LOWER_THE_STEP = "Lower step_size; or, if the signal's level is extreme, scale it first."
 _AUTO_STEP = 0.1  # in units of 1/p: the default step of `NLMSFilter`, so that the two compare
 _DIVERGED = 1e6  # growth of the weights' squared error: a thousandfold in amplitude
 _LEAST_ERROR = 1e-6  # in scales of the error; it keeps the sign of 0 from being 0 / 0
@@ -47,14 +47,14 @@ class LMSFilter(AdaptiveFilter, remedy=LOWER_THE_STEP, example_inputs=plant_exam
         ),
     ] = "auto"
 
-    step: float = state(0.0)
+    step: Any = state(np.float64(0))
     growth: float = state(1.0)
     """The factor by which steps that overshoot have raised the squared error of the weights."""
 
     def retune(self) -> None:
         super().retune()
-        self.automatic = self.step_size == "auto"
-        self.step = self.step if self.step_size == "auto" else self.step_size
+        self.automatic = self.equalises = self.step_size == "auto"
+        self.step = self.step if self.step_size == "auto" else np.float64(self.step_size)
         self.bias_step = min(_AUTO_STEP / self.span, MAX_BIAS_STEP)
 
     @kernel
@@ -65,8 +65,8 @@ class LMSFilter(AdaptiveFilter, remedy=LOWER_THE_STEP, example_inputs=plant_exam
             normalised = self.step * energy
             self.growth = max(self.growth * (1 + normalised * (normalised - 2) / self.span), 1.0)
             if self.growth > _DIVERGED:
-                raise BlockError("diverged. Lower step_size, or set it to auto.", start - 1)
-        move(self.oldest_first, x, start, self.span, self.centre, times(error, self.step))
+                raise BlockError("diverged. Lower step_size, or set it to auto.", self.step_in_call)
+        descend(self, x, start, error, weight, self.step)
 
     def report(self) -> dict[str, Any]:
         return {"step_size": float(self.step)}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Axis, Inlet, Outlet, Param, kernel, state
 from corrflow.runtime.simd import abs2, times
 
-from ..maths.fir_windows import magnitude, sample
+from ..maths.fir_windows import energy_in_double, fits, magnitude, sample
 from ..maths.running_scale import running_scale, scale_memory
 from ..maths.tiles import lane_zeros
 from .models import CheckedModel
@@ -26,9 +26,13 @@ MEMORY = 8192
 """The input's power and centre are means over this many steps, which outlasts a pause in speech."""
 MAX_BIAS_STEP = 0.01
 """The bias is a mean over at least 100 errors, so that it adds little noise to the output."""
-_RECENTRE = 32  # steps between two moves of the centre, each of which costs a sum over the weights
-_SURGE = 100  # an impulse raises the mean power only as a sample of this many times the mean would
-_HEADROOM = 1e8  # over the least normal number, so that the inverse of a kernel size stays finite
+RECENTRE = 32
+"""Steps between two moves of the centre, each of which costs a sum over the weights."""
+SURGE = 100
+"""An impulse raises the mean power only as a sample of this many times the mean would."""
+_HEADROOM = 1e8  # over the least normal number; weights that shrink further make the sums slow
+_LEAST_NORMALS = 2  # the least kernel size whose inverse is safely finite, in least normal numbers
+_EXACT = 1e-15  # errors that have fallen to this share of their size are 0 in any precision
 
 
 class AdaptiveFIR(CheckedModel):
@@ -83,7 +87,9 @@ class AdaptiveFIR(CheckedModel):
     """σ, the size of the kernel on the errors."""
     automatic: bool = state(True)
     smallest: float = state()
-    """Below this `size` the errors count as 0, and nothing is learned."""
+    """Below this `size` the errors count as 0, unless they have never been much larger."""
+    widest: float = state(0.0)
+    """The largest automatic `size` so far."""
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         """Make the state. The front end calls this; rules extend it, and may add history."""
@@ -130,6 +136,10 @@ class AdaptiveFIR(CheckedModel):
         """Update the weights for the window at `start`. `x` is the signal's `parts`."""
         raise NotImplementedError
 
+    @kernel
+    def rescale(self, changes: NDArray[Any]) -> None:
+        """Take note that the `hop` interleaved channels have grown by these factors."""
+
 
 # These are functions, not methods, because each level of kernel methods is compiled twice.
 @kernel
@@ -140,38 +150,58 @@ def adapt(
 
     The criterion weighs `residual`. That is the error itself, except in the blind equalizers.
     """
-    fir.seen += 1
     power_step = centre_step = 1 / MEMORY
-    bias_step = float(fir.bias_step)
-    if fir.seen < MEMORY:  # plain means; the first centre and bias count as WARM_UP samples
-        power_step, centre_step = 1 / fir.seen, 1 / (fir.seen + WARM_UP)
-        bias_step = max(bias_step, centre_step)
-    ceiling = _SURGE * fir.power if fir.power > 0 else np.inf
+    if fir.seen + 1 < MEMORY:  # plain means; the first centre counts as WARM_UP samples
+        power_step, centre_step = 1 / (fir.seen + 1), 1 / (fir.seen + 1 + WARM_UP)
+    ceiling = SURGE * fir.power if fir.power > 0 else np.inf
     newest = sample(x, start + fir.span - 1, error) - fir.centre
-    fir.power += power_step * (min(abs2(newest) * fir.span, ceiling) - fir.power)
-    if fir.scaling == "running" and fir.automatic:
-        fir.size = fir.factor * running_scale(fir.recent, magnitude(residual))
-        if fir.seen <= WARM_UP or fir.size < fir.smallest:
-            fir.updates_in_a_row = 0
-            return
-    weight = fir.error_weight(residual)
-    if fir.power > 0:
-        fir.learn(x, start, error, weight, energy)
-    fir.updates_in_a_row += 1
-    if not fir.track_offset:
+    power = abs2(newest * 1.0) * fir.span  # in double precision
+    fir.power += power_step * (min(power, ceiling) - fir.power)
+    if not (learn_from(fir, x, start, energy, error, residual) and fir.track_offset):
         return
-    fir.bias += times(error, min(weight, 1.0) * bias_step)
-    if abs2(newest) * fir.span < ceiling:
+    if power < ceiling:
         fir.drift += newest
-    if fir.seen % _RECENTRE == 0:  # the bias moves with the centre, so that the output does not
+    if fir.seen % RECENTRE == 0:  # the bias moves with the centre, so that the output does not
         before = fir.centre
         fir.centre += times(fir.drift, centre_step)
         fir.drift = 0
-        fir.bias += (fir.centre - before) * _dc_gain(fir.oldest_first, fir.span, error)
+        fir.bias += (fir.centre - before) * dc_gain(fir.oldest_first, fir.span, error)
+
+
+@kernel
+def learn_from(
+    fir: AdaptiveFIR, x: NDArray[Any], start: int, energy: Any, error: Any, residual: Any
+) -> bool:
+    """Update the kernel size, the weights and the bias. Returns whether the error counted."""
+    fir.seen += 1
+    if fir.scaling == "running" and fir.automatic:
+        fir.size = fir.factor * running_scale(fir.recent, magnitude(residual))
+        fir.widest = max(fir.widest, fir.size)
+        if fir.seen <= WARM_UP or (fir.size < fir.smallest and _is_negligible(fir)):
+            fir.updates_in_a_row = 0
+            return False
+    weight = fir.error_weight(residual)
+    if fir.power > 0:
+        exact = energy if fits(x, energy) else energy_in_double(x, start, fir.span, fir.centre)
+        fir.learn(x, start, error, weight, exact)
+    fir.updates_in_a_row += 1
+    if fir.track_offset:
+        bias_step = float(fir.bias_step)
+        if fir.seen < MEMORY:  # a plain mean; the first bias counts as WARM_UP samples
+            bias_step = max(bias_step, 1 / (fir.seen + WARM_UP))
+        fir.bias += times(error, min(weight, 1.0) * bias_step)
+    return True
+
+
+@kernel
+def _is_negligible(fir: AdaptiveFIR) -> bool:
+    """Whether a tiny kernel size comes from an exact fit, and not from a tiny signal."""
+    return fir.size <= max(fir.smallest / _HEADROOM * _LEAST_NORMALS, _EXACT * fir.widest)
 
 
 @kernel(reorder=True)
-def _dc_gain(weights: NDArray[Any], span: int, like: Any) -> Any:
+def dc_gain(weights: NDArray[Any], span: int, like: Any) -> Any:
+    """Return the sum of the weights."""
     total = sample(weights, 0, like)
     for k in range(1, span):
         total += sample(weights, k, like)

@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 from corrflow.runtime import Auto, BlockError, Inlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
-from ..maths.fir_windows import add_force_sums, add_to, move, sample, sum_forces
+from ..maths.fir_windows import (
+    add_force_sums,
+    add_to,
+    entropy_step_in_double,
+    fits,
+    move,
+    move_in_double,
+    sample,
+    sum_forces,
+)
 from ..maths.information_gradient import STORED_ERRORS, information_forces
 from ..maths.kernels import gaussian
 from ..maths.tiles import HALF, lane_matrix, lane_zeros, lower_half, store_half
@@ -76,8 +85,20 @@ class Gradient(AdaptiveFIR):
 
     @kernel
     def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
-        gain = times(times(error, weight), self.step_size / (energy + REGULARISER * self.power))
-        move(self.oldest_first, x, start, self.span, self.centre, gain)
+        descend(self, x, start, error, weight, self.step_size / (energy + REGULARISER * self.power))
+
+
+@kernel
+def descend(
+    fir: AdaptiveFIR, x: NDArray[Any], start: int, error: Any, weight: Any, step: float
+) -> None:
+    """Take a gradient step: w += step · weight · error · x*."""
+    size = abs(error.real) + abs(error.imag)
+    if size == 0 or (fits(x, step) and fits(x, step * size)):
+        gain = times(times(error, weight), step) if size else error
+        move(fir.oldest_first, x, start, fir.span, fir.centre, gain)
+    else:
+        move_in_double(fir.oldest_first, x, start, fir.span, fir.centre, error * step * weight)
 
 
 class ErrorEntropy(Correntropy, Gradient):
@@ -114,10 +135,16 @@ class ErrorEntropy(Correntropy, Gradient):
             forces = self.forces[:pairs]
             potential = information_forces(error, errors, pairs, self.size, self.forces)
             difference_energy = sum_forces(self.sums, x, start, self.span, self.hop, forces)
-            gain = 2 * self.step_size / (difference_energy + 2 * REGULARISER * pairs * self.power)
+            step, regulariser = 2.0 * self.step_size, 2 * REGULARISER * pairs * self.power
             if self.alpha != 2:
-                gain *= (potential + POTENTIAL_FLOOR) ** (self.alpha - 2)
-            add_force_sums(self.oldest_first, self.sums, self.span, error, gain)
+                step *= (potential + POTENTIAL_FLOOR) ** (self.alpha - 2)
+            total_energy, weights = difference_energy + regulariser, self.oldest_first
+            if fits(x, total_energy) and fits(x, (self.size * 1.0) ** 2):
+                add_force_sums(weights, self.sums, self.span, error, step / total_energy)
+            else:
+                entropy_step_in_double(
+                    weights, x, start, self.span, self.hop, forces, step, regulariser
+                )
         self.newest = self.newest - 1 if self.newest else self.memory - 1
         self.errors[self.newest] = self.errors[self.newest + self.memory] = error
 
@@ -153,7 +180,7 @@ class Recursive(AdaptiveFIR):
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         if span > MAX_RECURSIVE_LENGTH:
             raise BlockError(
-                f"must be at most {MAX_RECURSIVE_LENGTH}: the work grows with its square.",
+                f"must be at most {MAX_RECURSIVE_LENGTH // hop}: the work grows with its square.",
                 parameter="length",
             )
         super().prepare(x, span, hop)
@@ -187,6 +214,15 @@ class Recursive(AdaptiveFIR):
         for k in range(self.span):
             add_to(self.oldest_first, k, gain * error * self.direction[k])
         _stabilise(inverse, row, _GROWTH * prior, self.regressor, self.direction)
+
+    @kernel
+    def rescale(self, changes: NDArray[Any]) -> None:
+        factors = self.regressor
+        for k in range(self.span):
+            factors[k] = 1 / changes[k % self.hop]
+        for row in range(self.span):
+            for column in range(self.span):
+                self.inverse[row, column] *= factors[row].real * factors[column].real
 
     def report(self) -> dict[str, Any]:
         return super().report() | {"forgetting": float(self.forgetting_factor)}

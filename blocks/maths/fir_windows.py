@@ -4,15 +4,20 @@ Signals and weights come as `parts`: real arrays, in which complex numbers stay 
 Separating them would cost more than the sums do, and leave half the lanes of an equalizer idle.
 The centre's type tells which kind they are. Weights are in the window's order, oldest first, then
 zeros that fill the lanes. One sample must precede the window.
+
+Squares of very large or very small samples do not fit in single precision. For those, each sum has
+a slower form in double precision.
 """
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import (
     abs2,
+    conj,
     from_parts,
     is_complex,
     load,
@@ -25,6 +30,8 @@ from corrflow.runtime.simd import (
 
 from .masks import has_bit
 from .tiles import HALF, first_of_tile, store_tile, tile, tile_size
+
+_HEADROOM = 1e8  # for sums over a window, and for terms that are far below the usual size
 
 
 @kernel
@@ -42,7 +49,7 @@ def sample(x: NDArray[Any], index: int, like: Any) -> Any:
 @kernel
 def magnitude(value: Any) -> Any:
     """Return `abs(value)` without the slow `hypot` that a complex number would call."""
-    return sqrt(abs2(value)) if is_complex(value) else abs(value.real)
+    return sqrt(abs2(value * 1.0)) if is_complex(value) else abs(value.real)
 
 
 @kernel
@@ -51,6 +58,20 @@ def add_to(x: NDArray[Any], index: int, value: Any) -> None:
     x[2 * index if is_complex(value) else index] += value.real
     if is_complex(value):
         x[2 * index + 1] += value.imag
+
+
+@kernel
+def put(x: NDArray[Any], index: int, value: Any) -> None:
+    """Set the real or complex number at `index`, which is stored as parts."""
+    x[2 * index if is_complex(value) else index] = value.real
+    if is_complex(value):
+        x[2 * index + 1] = value.imag
+
+
+@kernel
+def fits(x: NDArray[Any], size: Any) -> bool:
+    """Whether a positive number lies well inside the range of the precision of `x`."""
+    return bool(_HEADROOM * np.finfo(x.dtype).tiny < size < np.finfo(x.dtype).max / _HEADROOM)
 
 
 @kernel
@@ -135,3 +156,37 @@ def add_force_sums(
             change = where(has_bit(weights, 1), before - change, after + change)
         change = first_of_tile(weights, change, count - k)
         store_tile(weights, k, load(weights, k) + change * gain)
+
+
+@kernel(inline=False, reorder=True)
+def energy_in_double(x: NDArray[Any], start: int, span: int, centre: Any) -> float:
+    """Return the energy that `respond` does."""
+    energy = 0.0
+    for k in range(span):
+        energy += abs2(sample(x, start + k, centre) * 1.0 - centre)
+    return energy
+
+
+@kernel(inline=False)
+def move_in_double(
+    weights: NDArray[Any], x: NDArray[Any], start: int, span: int, centre: Any, gain: Any
+) -> None:
+    """Take the step that `move` does."""
+    for k in range(span):
+        add_to(weights, k, gain * conj(sample(x, start + k, centre) * 1.0 - centre))
+
+
+@kernel(inline=False)
+def entropy_step_in_double(
+    weights: NDArray[Any], x: NDArray[Any], start: int, span: int, hop: int, forces: NDArray[Any],
+    step_size: float, regulariser: float,
+) -> None:  # fmt: skip
+    """Take the step w += step_size · Σ force · Δx* / (Σ‖Δx‖² + regulariser)."""
+    energy = regulariser
+    for k in range(start, start + span):
+        for age in range(1, len(forces) + 1):
+            energy += abs2(sample(x, k, forces) * 1.0 - sample(x, k - age * hop, forces))
+    for k in range(start, start + span):
+        for age in range(1, len(forces) + 1):
+            change = sample(x, k, forces) * 1.0 - sample(x, k - age * hop, forces)
+            add_to(weights, k - start, forces[age - 1] * conj(change) * (step_size / energy))

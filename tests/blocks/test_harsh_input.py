@@ -67,7 +67,7 @@ REFUSALS = [
 REFUSALS_IN_SINGLE_PRECISION = [
     ([*EQUALIZERS, "correntropy_matching_equalizer"], ["tiny", "huge"], "use double precision"),
     (["correntropy_cma_equalizer"], ["one outlier"], "use double precision"),
-    (["mee_filter", "welch_spectrum"], ["huge", "one outlier"], "use double precision"),
+    (["welch_spectrum"], ["huge", "one outlier"], "use double precision"),
     (["information_forces", "information_potential"], ["tiny"], "Use double precision"),
     (["linear_predictor"], ["one outlier"], "Clip the signal's outliers first"),
 ]

@@ -228,7 +228,7 @@ def test_batch_mee_maximises_the_information_potential(rng, dtype):
 
 def test_batch_mee_ignores_impulses_and_offsets():
     x, desired, plant = changing_plant(0, 0.2)
-    result = run(BatchMEEFilter(), x[4000:], desired[4000:] + 50)
+    result = run(BatchMEEFilter(keep_baseline=False), x[4000:], desired[4000:] + 50)
     assert ((result.weights - plant) ** 2).sum() < 2e-4
     assert abs(np.median(result.error)) < 0.01
     assert not run(BatchMEEFilter(), np.zeros(99), np.zeros(99)).output.any()
