@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import sleepecg
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
@@ -16,7 +17,7 @@ from sklearn.svm import SVC
 
 from corrflow import blocks
 
-from . import Same, job
+from . import RATE, Same, job
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from reference.learning import online_network, qmi_layer
@@ -239,3 +240,29 @@ def _(block):
         return random.normal(points, block.noise)
 
     return {"NumPy": numpy}
+
+
+def _two_hearts(signal, block):
+    hearts = [
+        blocks.ECGSource(heart_rate=rate, jitter=0.02, length=signal.length)().y
+        for rate in (75, 140)
+    ]
+    return {"x": (np.column_stack(hearts) + 0.03 * signal(2)).astype(signal.dtype)}
+
+
+@job(
+    blocks.RhythmicSource,
+    small={
+        name: seconds * 360 / RATE
+        for name, seconds in [
+            ("pulse_duration", 0.05),
+            ("min_interval", 0.28),
+            ("max_interval", 0.6),
+        ]
+    },
+    inputs=_two_hearts,
+    shortest=3600,
+    goal=1,
+)
+def _(block, x):
+    return {"SleepECG on each channel": lambda: [sleepecg.detect_heartbeats(y, 360) for y in x.T]}

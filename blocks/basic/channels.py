@@ -25,22 +25,10 @@ from corrflow.runtime import (
 from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, load, store, zeros
 
+from ..common.channels import channel_index
 from ..maths.scratch import scratch
 
 _ROWS = 3 * LANES  # no power of two, so that channels do not compete for the same cache lines
-
-
-def _index(x: Inlet, channel: int | str) -> int:
-    names = x.signal.channel_names
-    if channel in names:
-        return names.index(str(channel))
-    if isinstance(channel, int) and 0 <= channel < len(names):
-        return channel
-    raise BlockError(
-        f"there is no channel {channel!r}. The input has {len(names)}, counted from 0: "
-        f"{', '.join(names):.200}.",
-        parameter="channels",
-    )
 
 
 class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}]):
@@ -59,7 +47,8 @@ class SelectChannels(Block, accepts_nan=True, examples=[{}, {"channels": [2, 0]}
     def setup(self, x: Inlet, y: Outlet) -> None:
         if not self.channels:
             raise BlockError("must name a channel.", parameter="channels")
-        self.indices = read_only(np.array([_index(x, channel) for channel in self.channels]))
+        indices = [channel_index(x, channel, "channels") for channel in self.channels]
+        self.indices = read_only(np.array(indices))
         axis = x.signal.axes[0] if x.signal.axes else Axis("channel")
         values: Any = tuple(axis.values[index] for index in self.indices if len(axis.values))
         several = len(self.indices) > 1

@@ -3,14 +3,15 @@ from .classifiers import TemplateClassifier as TemplateClassifier
 from .clustering import CSClustering as CSClustering
 from .features import QMIFeatures as QMIFeatures
 from .ica import ICA as ICA
-from .ica import OnlineICA as OnlineICA
 from .layerwise import QMINetwork as QMINetwork
 from .network import MCCNetwork as MCCNetwork
 from .network import MEENetwork as MEENetwork
 from .network import MSENetwork as MSENetwork
+from .online_ica import OnlineICA as OnlineICA
 from .online_network import OnlineMCCNetwork as OnlineMCCNetwork
 from .online_network import OnlineMEENetwork as OnlineMEENetwork
 from .online_network import OnlineMSENetwork as OnlineMSENetwork
+from .rhythmic import RhythmicSource as RhythmicSource
 from .scores import LabelScore as LabelScore
 from .scores import SeparationScore as SeparationScore
 from .sources import MixedSources as MixedSources

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, load, log2, maximum, store, total, zeros
+from corrflow.runtime.simd import LANES, abs2, load, log2, maximum, sqrt, store, total, zeros
 
 from ..common.training import Values
 
@@ -21,6 +21,9 @@ _REACH = 4096
 # The spline has a quarter of a cell's square of the window's variance already.
 _WINDOW = np.exp(-(np.arange(-_SIDE, _SIDE + 1) ** 2) / (2 * CELLS**2 - 0.5))
 _WINDOW /= _WINDOW.sum()
+_PEAKEDNESS = 2.0
+"""a in `sparse_entropy`. Near 1 the density is Laplace's, and a large one makes it Gaussian."""
+_SCALE_STEPS = 8
 
 
 @kernel(inline=False)
@@ -71,3 +74,38 @@ def _smoothed(cells: Values, first: int) -> Values:
     for tap in range(len(_WINDOW)):
         sums += load(cells, first + tap) * _WINDOW[tap]
     return sums
+
+
+@kernel(inline=False)
+def sparse_entropy(samples: Values, scale: float, slopes: Values, bends: Values) -> float:
+    """As `entropy`, but under the hyperbolic density exp(−a·√(1 + (y/scale)²)), less a constant.
+
+    A density that is fitted to a sparse source has such heavy tails that another source's spikes
+    cost little in it. This one is convex, and keeps them out.
+    """
+    gain, summed = _PEAKEDNESS / len(samples), 0.0
+    for n in range(0, len(samples), LANES):
+        scaled = load(samples, n) * (1 / scale)
+        square = scaled * scaled
+        root = sqrt(1 + square)
+        store(slopes, n, scaled / root * (gain / scale))
+        store(bends, n, (gain / scale**2) / (root * (1 + square)))
+        summed += total(square / (root + 1))  # root − 1, without its rounding error
+    return gain * summed
+
+
+@kernel(inline=False)
+def sparse_scale(samples: Values) -> float:
+    """Return the most likely scale of that density, by steps from the mean magnitude."""
+    scale = 0.0
+    for n in range(0, len(samples), LANES):
+        scale += total(abs(load(samples, n))) / len(samples)
+    for _ in range(_SCALE_STEPS):
+        summed = 0.0
+        for n in range(0, len(samples), LANES):
+            square = abs2(load(samples, n) * (1 / scale))
+            summed += total(square / sqrt(1 + square))
+        scale *= (_PEAKEDNESS * summed / len(samples)) ** (
+            2 / 3
+        )  # the sum goes as about scale^−1.5
+    return scale

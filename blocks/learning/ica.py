@@ -1,12 +1,10 @@
 """Independent component analysis by minimum mutual information."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 
 from corrflow.runtime import (
-    Auto,
-    Axis,
     BlockError,
     In,
     Inlet,
@@ -18,99 +16,31 @@ from corrflow.runtime import (
     state,
 )
 
+from ..common.channels import channel_index
 from ..common.feature_rows import project
-from ..common.training import Model, Trained, Values, flat, require_samples, training_record, width
+from ..common.training import Trained, Values, flat, training_record, width
 from ..maths.subsampling import some_of
-from .rotations import count_gaussian, rough_rotation, separate
-from .whitening import MAX_RANK, Whitening, whitening
+from .rotations import count_gaussian, rough_rotation
+from .separator import MOST_STEPS, SAMPLES_PER_SOURCE, Separator, unit_rows
+from .spikes import along_sources, with_spikes
+from .whitening import Whitening
 
-_SAMPLES_PER_SOURCE = 10
-_MOST_STEPS = 100
-
-
-def _mixtures(length: int) -> dict[str, Values]:
-    return {"x": np.random.default_rng(0).laplace(size=(length // 2, 2)) @ [[1, 2], [-1, 1]]}
-
-
-class _Separator(Model, example_inputs=_mixtures):
-    criterion: Annotated[
-        Literal["shannon", "mrmi", "mrmi_sig"],
-        Param(
-            "Entropy to minimise: Shannon's, Rényi's quadratic one, or that from successive samples"
-        ),
-    ] = "shannon"
-    components: Annotated[
-        int | None,
-        Param("Number of sources to find; empty for one for each channel", ge=2, le=MAX_RANK),
-    ] = None
-    kernel_size: Annotated[
-        float | Auto,
-        Param("Width σ of the Parzen window, as a share of the sources' rms", ge=0.01, le=10),
-    ] = "auto"
-
-    centre: Values = state(learned=True)
-    unmixing: Values = state(learned=True)
-    """sources = (x − centre) @ unmixing"""
-    size: float = state(0.0, learned=True)
-    count: int = state(0)
-
-    def shape_sources(self, x: Inlet, sources: Outlet) -> None:
-        count = self.components or width(x)
-        if width(x) < max(count, 2):
-            raise BlockError(f"needs at least {max(count, 2)} channels, but gets {width(x)}.")
-        if count > MAX_RANK:
-            raise BlockError(f"must be at most {MAX_RANK}.", parameter="components")
-        self.expect(x, "components")
-        self.count = count
-        sources.shape, sources.unit = (count,), ""
-        sources.axes = (Axis("channel", [f"source {n}" for n in range(count)]),)
-
-    def require_unmixing(self, channels: int) -> None:
-        self.require_model(centre=(channels,), unmixing=(channels, self.count))
-
-    def whiten(self, samples: Values) -> Whitening:
-        count = self.count
-        require_samples(len(samples), _SAMPLES_PER_SOURCE * count)
-        known = (self.centre, self.unmixing) if self.size else None
-        found = whitening(samples, count, self.context.progress, known=known)
-        if found.rank < count:
-            constant = np.flatnonzero(np.ptp(samples, axis=0) == 0)
-            cause = (
-                f"channel {constant[0]} is constant"
-                if len(constant)
-                else "some channels are combinations of others"
-            )
-            raise BlockError(
-                f"cannot find {count} sources: {cause}, so the rank is {found.rank}. "
-                "Leave such channels out, or lower `components`."
-            )
-        return found
-
-    def learn(self, found: Whitening, start: Values | None = None) -> Values:
-        """The matrix for the white channels: from scratch, or one step on from a start."""
-        white = found.white.astype(np.float32)
-        progress = self.context.progress
-        start, steps = (
-            (rough_rotation(white, progress), _MOST_STEPS) if start is None else (start, 1)
-        )
-        rule = 0.25 if self.criterion == "mrmi_sig" else 1.06 * white.shape[1] ** -0.2
-        self.size = rule if self.kernel_size == "auto" else self.kernel_size
-        if self.criterion == "mrmi_sig":  # neighbours in time would be too alike
-            white = white[:, np.random.default_rng(0).permutation(white.shape[1])]
-        best = separate(white, start, self.criterion, self.size, steps, progress)
-        self.centre, self.unmixing = found.centre, found.matrix @ best.T
-        return best
-
-    def report(self) -> dict[str, Any]:
-        return {"kernel_size": self.size} if self.size else {}
+# A source's mean magnitude over its rms is 0.80 if it is Gaussian, and 0.71 if it is Laplacian.
+_SPARSE, _PEAKED = 0.62, 0.81
+_PIECE = 2**13  # samples whose sources are held at a time to measure their variance
 
 
-class ICA(_Separator, Trained):
-    """Separate instantaneous mixtures of independent sources.
+class ICA(Separator, Trained):
+    """Separate instantaneous mixtures of independent sources, and take unwanted ones out.
 
     With the channels whitened, their mutual information is Σ H(yₖ) less a constant. Newton steps
-    make it least (after Hild, Erdogmus and Príncipe, 2001). Outliers are left out of the fit.
-    Sources come with unit variance, in no particular order or sign.
+    make it least (after Hild, Erdogmus and Príncipe, 2001). Impulses are left out of the fit, but
+    not the spikes of a sparse source, which come again and again along its direction.
+
+    Each source has unit variance over the record that it was learned from. The one that adds most
+    to the channels comes first, and each is positive in the channel where it is strongest.
+    `cleaned` is `x` without the sources in `remove` and those that follow a `reference` channel.
+    With c the channels' centre, sources = `unmixing` · (x − c) and x ≈ c + `mixing` · sources.
 
     The paper's Rényi entropy (`mrmi`, `mrmi_sig`) is a poor guide to flat densities, so Shannon's
     is the default. No criterion separates two Gaussian sources, or mixtures with echoes.
@@ -130,85 +60,155 @@ class ICA(_Separator, Trained):
         ),
     ] = 50_000
 
-    def setup(self, x: Inlet, train: Inlet | None, sources: Outlet) -> None:
+    remove: Annotated[
+        tuple[int, ...], Param("Sources to take out of `cleaned`, by their number from 0")
+    ] = ()
+    reference: Annotated[
+        tuple[int | str, ...],
+        Param(
+            "Channels of `x`, by name or by index from 0, whose sources to take out of `cleaned`"
+        ),
+    ] = ()
+    min_correlation: Annotated[
+        float, Param("A source follows a `reference` if their correlation is this", gt=0, le=1)
+    ] = 0.5
+
+    patterns: Values = state(learned=True, optional=True)
+    """The mixing matrix: what each source adds to each channel."""
+    correlations: Values = state(learned=True, optional=True)
+    """Of each channel with each source, without the impulses."""
+    reference_indices: list[int] = state()
+    removed: list[int] = state()
+
+    def setup(
+        self,
+        x: Inlet,
+        train: Inlet | None,
+        sources: Outlet,
+        cleaned: Outlet | None,
+        mixing: Outlet | None,
+        unmixing: Outlet | None,
+    ) -> None:
         self.arrange(x, train)
         self.shape_sources(x, sources)
+        if not all(0 <= source < self.count for source in self.remove):
+            raise BlockError(f"must be from 0 to {self.count - 1}.", parameter="remove")
+        self.reference_indices = [channel_index(x, each, "reference") for each in self.reference]
+        if mixing:
+            mixing.length, mixing.shape, mixing.axes = width(x), sources.shape, sources.axes
+        if unmixing:
+            unmixing.length, unmixing.unit = self.count, ""
+        for matrix in filter(None, [mixing, unmixing]):
+            matrix.per_step, matrix.rate = 0, None
 
     def begin(self, x: Values, train: Values | None) -> None:
         if self.load_from:
             self.require_unmixing(x.shape[1])
-            return
-        record = training_record(x, train, 0)
-        found = self.whiten(flat(record[some_of(len(record), self.max_samples)]))
-        if (count := count_gaussian(found.white, self.learn(found))) > 1:
+            if self.patterns is None:  # the model's sources have equal variances
+                self.patterns = np.linalg.pinv(self.unmixing).T
+                self.correlations = unit_rows(self.patterns)
+            self.require_model(patterns=self.unmixing.shape, correlations=self.unmixing.shape)
+        else:
+            self.learn(training_record(x, train, self.count + 1))
+        strongest = abs(self.correlations[self.reference_indices]).max(axis=0, initial=0)
+        following = np.flatnonzero(strongest >= self.min_correlation).tolist()
+        self.removed = sorted({*self.remove, *following})
+        if self.reference and not following:
+            self.context.warn(
+                f"found no source that follows the reference: source {strongest.argmax()} is the "
+                f"nearest, at {strongest.max():.2f}. Lower min_correlation, or name it in remove."
+            )
+
+    def learn(self, record: Values) -> None:
+        samples = flat(record[some_of(len(record), self.max_samples)])
+        found = with_spikes(samples, self.whiten(samples), self.context.progress)
+        outliers = samples.compress(~found.inliers, axis=0) - found.centre
+        rows = self.best_rows(found, outliers @ found.matrix)
+        if len(samples) < (enough := SAMPLES_PER_SOURCE * self.count):
+            self.context.warn(f"may not separate {len(samples)} samples; give it {enough} or more.")
+        elif (count := count_gaussian(found.white, rows)) > 1:
             self.context.warn(
                 f"{count} sources are so nearly Gaussian that they may still be mixed."
             )
+        self.centre = found.centre
+        self.arrange_sources(found, rows, samples.T.compress(found.inliers, axis=1))
+        self.scale_sources(record)
+
+    def best_rows(self, found: Whitening, outliers: Values) -> Values:
+        """Return the matrix that separates the white channels. The outliers are whitened too."""
+        white = found.white.astype(np.float32)
+        rows = rough_rotation(white, self.context.progress)
+        if self.criterion != "shannon" or _mean_magnitudes(rows, white).min() > _SPARSE:
+            rows = self.improve(white, rows, MOST_STEPS)
+        magnitudes = _mean_magnitudes(rows, white)
+        if self.criterion != "shannon" or magnitudes.min() > _SPARSE:
+            return rows
+        rows = self.improve(white, rows, MOST_STEPS, magnitudes < _PEAKED)
+        # The largest spikes have no like to vouch for them, yet they tell the most.
+        magnitudes = _mean_magnitudes(rows, white)
+        lone = outliers[along_sources(outliers @ rows.T, magnitudes < _SPARSE)]
+        white = np.hstack([white, lone.T], dtype=np.float32)
+        return self.improve(white, rows, MOST_STEPS, magnitudes < _PEAKED)
+
+    def arrange_sources(self, found: Whitening, rows: Values, inliers: Values) -> None:
+        """Set the matrices, with the sources in order and signed. `inliers` has a row a channel."""
+        inliers -= found.centre[:, None]
+        peaks = np.maximum(abs(inliers).max(axis=1), np.finfo(float).tiny)
+        inliers /= peaks[:, None]  # so that no square overflows
+        covariances = inliers @ found.white.T / inliers.shape[1]
+        patterns = peaks[:, None] * covariances @ np.linalg.inv(rows)
+        order = np.argsort(-np.linalg.norm(patterns / peaks.max(), axis=0), kind="stable")
+        signs = np.sign(patterns[abs(patterns).argmax(axis=0), np.arange(self.count)])
+        rows = (rows * signs[:, None])[order]
+        self.patterns, self.unmixing = (patterns * signs)[:, order], found.matrix @ rows.T
+        spreads = np.sqrt(np.einsum("cn,cn->c", inliers, inliers) / inliers.shape[1])
+        self.correlations = covariances @ rows.T / np.where(spreads > 0, spreads, 1)[:, None]
+
+    def scale_sources(self, record: Values) -> None:
+        """Give each source unit variance over the whole record."""
+        sums, squares = np.zeros((2, self.count))
+        for first in range(0, len(record), _PIECE):
+            self.context.progress(first / len(record))
+            channels = np.subtract(
+                record[first : first + _PIECE].T, self.centre[:, None], order="C"
+            )
+            sources = self.unmixing.T @ channels
+            sums += sources.sum(axis=1)
+            squares += np.einsum("sn,sn->s", sources, sources)
+        spreads = np.sqrt(squares / len(record) - np.square(sums / len(record)))
+        self.unmixing, self.patterns = self.unmixing / spreads, self.patterns * spreads
 
     def work(
-        self, x: In[Vector[Real]], train: In[Vector[Real]] | None, sources: Out[Vector[Real]]
+        self,
+        x: In[Vector[Real]],
+        train: In[Vector[Real]] | None,
+        sources: Out[Vector[Real]],
+        cleaned: Out[Vector[Real]] | None,
+        mixing: Out[Vector[Real]] | None,
+        unmixing: Out[Vector[Real]] | None,
     ) -> None:
         project(x, self.centre, self.unmixing, sources, self.context.progress)
+        if cleaned is not None:
+            cleaned[:] = x
+            for source in self.removed:
+                cleaned -= sources[:, source, None] * self.patterns[:, source]
 
+    def finish(self, mixing: Values | None, unmixing: Values | None) -> None:
+        if mixing is not None:
+            mixing[:] = self.patterns
+        if unmixing is not None:
+            unmixing[:] = self.unmixing.T
 
-class OnlineICA(_Separator):
-    """Separate a stream of mixtures, and follow a mixing that changes.
-
-    After each `hop`, the criterion of `ICA` takes one more Newton step over the latest `memory`
-    samples, from the present solution, so sources keep their order and sign. It looks ahead by one
-    hop. Through silence it holds what it has learned.
-    """
-
-    memory: Annotated[
-        int,
-        Param(
-            "Number of recent samples to learn from; more is more exact, but slower to follow",
-            unit="samples",
-            ge=64,
-            le=2**20,
-        ),
-    ] = 8192
-    hop: Annotated[
-        int, Param("Distance from one update to the next", unit="samples", ge=16, le=2**20)
-    ] = 1024
-
-    recent: Values = state()
-    refusal: str = state("")
-    """Why the latest update was left out."""
-
-    def setup(self, x: Inlet, sources: Outlet) -> None:
-        self.shape_sources(x, sources)
-        if self.memory < (least := _SAMPLES_PER_SOURCE * self.count):
-            raise BlockError(f"must be at least {least} for so many sources.", parameter="memory")
-        x.frame, self.recent = self.hop, np.empty((0, width(x)))
-
-    def begin(self, x: Values) -> None:
-        if self.load_from:
-            self.require_unmixing(x.shape[1])
-        else:
-            self.centre, self.unmixing = np.zeros(x.shape[1]), np.zeros((x.shape[1], self.count))
-
-    def work(self, x: In[Vector[Real]], sources: Out[Vector[Real]]) -> None:
-        if (x != x[0]).any() or not self.size:
-            self.recent = np.concatenate([self.recent, x])[-self.memory :]
-            self.update()
-        project(x, self.centre, self.unmixing, sources, self.context.progress)
-
-    def update(self) -> None:
-        try:
-            found = self.whiten(self.recent)
-        except BlockError as error:
-            self.refusal = str(error)
-            # After a whole memory of signal, this is no longer the end of a silence.
-            is_live = np.ptp(self.recent[: self.memory // 2], axis=0).any()
-            if not self.size and len(self.recent) == self.memory and is_live:
-                raise
-            return
-        present = np.linalg.lstsq(found.matrix, self.unmixing)[0].T
-        self.learn(
-            found, present / np.linalg.norm(present, axis=1, keepdims=True) if self.size else None
+    def report(self) -> dict[str, Any]:
+        if self.removed is None:
+            return {}
+        removed = {"removed": self.removed} if self.remove or self.reference else {}
+        return (
+            super().report()
+            | removed
+            | {"mixing": self.patterns.tolist(), "unmixing": self.unmixing.T.tolist()}
         )
 
-    def finish(self) -> None:
-        if self.refusal and not self.size:
-            raise BlockError(self.refusal)
+
+def _mean_magnitudes(rows: Values, white: Values) -> Values:
+    return np.asarray(abs(rows.astype(np.float32) @ white).mean(axis=1))

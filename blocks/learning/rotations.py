@@ -8,7 +8,7 @@ import numpy as np
 from ..common.training import Values, over_tiles
 from ..maths.kernel_sums import Progress
 from ..maths.subsampling import some_of
-from .entropy import CELLS, entropy
+from .entropy import CELLS, entropy, sparse_entropy, sparse_scale
 from .whitening import orthonormal
 
 _ROUGH_STEPS = 15
@@ -29,13 +29,23 @@ _SETTLED = 0.03
 
 
 def separate(
-    white: Values, unmixing: Values, criterion: str, size: float, steps: int, progress: Progress
+    white: Values,
+    unmixing: Values,
+    criterion: str,
+    size: float,
+    steps: int,
+    progress: Progress,
+    peaked: Values | None = None,
 ) -> Values:
     """Improve a matrix with unit rows by Newton steps. Near independence, each pair is on its own.
 
     Rényi's criteria hold only for rotations. Shannon's is free of the sample covariance, which is
-    a poor guide to sources with heavy tails.
+    a poor guide to sources with heavy tails. Those marked as `peaked` get `sparse_entropy`.
     """
+    scales = np.zeros(len(unmixing))
+    if peaked is not None:
+        sources = (unmixing[peaked] * (CELLS / size)).astype(np.float32) @ white
+        scales[peaked] = [sparse_scale(source) for source in sources]
     if criterion == "mrmi_sig":
         white = np.diff(white)
     least, best, change, worth = math.inf, unmixing, np.zeros_like(unmixing), 0.0
@@ -45,7 +55,7 @@ def separate(
 
     for step in range(steps):  # noqa: B007
         sources = (unmixing * (CELLS / size)).astype(np.float32) @ white
-        cost, slopes, bends = _entropies(sources, criterion, meanwhile)
+        cost, slopes, bends = _entropies(sources, criterion, scales, meanwhile)
         if (cost := cost - np.linalg.slogdet(unmixing)[1]) < least:
             least, best, moments = cost, unmixing, (slopes @ sources.T).astype(float)
             # The terms in `slack` keep each source at unit variance.
@@ -82,8 +92,10 @@ def _newton_step(gradient: Values, curvatures: Values, is_free: bool) -> Values:
     )
 
 
-def _entropies(sources: Values, criterion: str, progress: Progress) -> tuple[float, Values, Values]:
-    """Their sum, and its first and second derivatives by each sample."""
+def _entropies(
+    sources: Values, criterion: str, scales: Values, progress: Progress
+) -> tuple[float, Values, Values]:
+    """Their sum, and its first and second derivatives by each sample. Peaked rows have scales."""
     if criterion == "mrmi_sig":  # the rows are differences, and the kernel is that of pairs
         squares = np.square(sources) / (2 * CELLS**2)
         kernels = np.exp(-0.5 * np.minimum(squares, 80))
@@ -93,8 +105,12 @@ def _entropies(sources: Values, criterion: str, progress: Progress) -> tuple[flo
     slopes, bends = np.empty((2, *sources.shape), np.float32)
 
     def some(first: int, stop: int) -> float:
-        shannon = criterion == "shannon"
-        return sum(entropy(sources[k], shannon, slopes[k], bends[k]) for k in range(first, stop))
+        return sum(
+            sparse_entropy(sources[k], scales[k], slopes[k], bends[k])
+            if scales[k]
+            else entropy(sources[k], criterion == "shannon", slopes[k], bends[k])
+            for k in range(first, stop)
+        )
 
     length = sources.shape[1]
     return over_tiles(some, len(sources), 2**16 // length + 1, 4 * length, progress), slopes, bends

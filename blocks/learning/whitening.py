@@ -16,6 +16,8 @@ _SPARE = 64
 _OUTLYING = 10
 """Times the median squared Mahalanobis distance."""
 _ROUNDS, _POWERS = 5, 3
+_FLOOR = 1e-12
+"""Directions with less of the largest variance are rounding error."""
 
 
 class Whitening(NamedTuple):
@@ -36,7 +38,7 @@ def whitening(
     samples: Values,
     most: int,
     progress: Progress,
-    floor: float = 1e-12,
+    floor: float = _FLOOR,
     known: tuple[Values, Values] | None = None,
 ) -> Whitening:
     """Keep the `most` strongest directions, of those with over `floor` of the largest variance.
@@ -63,6 +65,13 @@ def whitening(
             break
         (centre, matrix), inliers = trimmed, ordinary
     return Whitening(centre, matrix, inliers, white.compress(inliers, axis=1) if done else white)
+
+
+def whitening_of(samples: Values, inliers: Values, most: int, progress: Progress) -> Whitening:
+    """Whiten by the samples that are marked as `inliers`."""
+    kept = samples.T.compress(inliers, axis=1)
+    centre, matrix = _plain(kept.copy(), most, _FLOOR, progress)
+    return Whitening(centre, matrix, inliers, matrix.T @ (kept - centre[:, None]))
 
 
 def _ordinary(white: Values) -> Values:

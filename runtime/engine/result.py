@@ -62,6 +62,8 @@ class Result:
 
 def cell(value: Any) -> str:
     """A reported value as short text."""
+    if isinstance(value, list) and len(value) > 2 and isinstance(value[0], list):
+        return f"{len(value)} × {len(value[0])} values"
     if isinstance(value, list):
         return f"[{', '.join(map(cell, value[:8]))}{', …' * (len(value) > 8)}]"
     return f"{value:.4g}" if isinstance(value, float | complex) else str(value)

@@ -88,7 +88,7 @@ def test_fewer_sources_than_channels():
 def test_refusals_name_the_cause(block):
     x, _ = mixtures()
     for bad, cause in [
-        (x[:20], "too few samples"),
+        (x[:3], "too few samples"),
         (np.c_[x, np.full(2000, 0.1)], "channel 3 is constant"),
         (np.c_[x, x[:, 0] - x[:, 1]], "combinations of others"),
         (np.c_[x, x[:, 0] - x[:, 1]].astype("f"), "combinations of others"),

@@ -1,0 +1,108 @@
+"""Choosing among separated sources by the rhythm of their pulses."""
+
+import warnings
+from typing import Annotated, Any
+
+import numpy as np
+
+from corrflow.runtime import Block, BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
+
+from ..common.training import Values
+from ..tracking import CorrentropyPulseTracker
+
+_STEADY = (
+    0.05  # the share by which an interval may differ from the one before, as a heart's seldom do
+)
+_SLACK = (
+    1.25  # the tracker's longest gap, over `max_interval`; with more it may skip every other pulse
+)
+_FEWEST_PULSES = 10  # pulse durations in that gap, which the tracker needs to measure the noise
+_REFINEMENTS = 2  # a third gains nothing
+_FEWEST = 5  # steady pulses, to give a direction among the channels
+_RELIABLE = 0.5  # the least share of the record in a steady rhythm, or the run warns
+
+
+def _two_rhythms(length: int) -> dict[str, Values]:
+    pulses = np.exp(-(((np.arange(length)[:, None] % [310, 170] - 60) / 3) ** 2))
+    return {"x": pulses + np.random.default_rng(0).normal(0, 0.03, (length, 2))}
+
+
+class RhythmicSource(
+    Block,
+    examples=[{"pulse_duration": 0.002, "min_interval": 0.015, "max_interval": 0.03}],
+    example_inputs=_two_rhythms,
+):
+    """Pick the source whose pulses come steadily at a given rate, such as an unborn child's heart.
+
+    It tracks the pulses in each channel, and takes the one with the most intervals that are in
+    range and within 5% of the one before. It then adds what the other channels have of those
+    pulses, unless that finds fewer. It warns if under half of the record has a steady rhythm.
+
+    >>> time = np.arange(5000) / 250
+    >>> x = np.exp(-(((time[:, None] % [0.8, 0.44] - 0.2) / 0.008) ** 2))
+    >>> print(np.corrcoef(RhythmicSource()(x, rate=250), x[:, 1])[0, 1].round(1))
+    1.0
+    """
+
+    pulse_duration: Annotated[
+        float, Param("About how long one pulse lasts", unit="s", gt=0, le=1e9)
+    ] = 0.05
+    min_interval: Annotated[float, Param("Least time between pulses", unit="s", gt=0, le=1e9)] = (
+        0.28
+    )
+    max_interval: Annotated[
+        float, Param("Greatest time between pulses", unit="s", gt=0, le=1e9)
+    ] = 0.6
+
+    rate: float = state()
+    tracker: CorrentropyPulseTracker = state()
+    found: dict[str, Any] = state()
+
+    def setup(self, x: Inlet, y: Outlet) -> None:
+        if self.min_interval >= self.max_interval:
+            raise BlockError("must be shorter than max_interval.", parameter="min_interval")
+        x.whole, self.rate, self.found = True, x.rate, {}
+        self.tracker = CorrentropyPulseTracker(
+            pulse_duration=self.pulse_duration,
+            min_gap=self.min_interval,
+            max_gap=max(_SLACK * self.max_interval, _FEWEST_PULSES * self.pulse_duration),
+        )
+
+    def work(self, x: In[Vector[Real]], y: Out[Real]) -> None:
+        if not len(x):
+            return
+        steady = [self.steady_pulses(channel) for channel in x.T]
+        best = int(np.argmax([len(pulses) for pulses in steady]))
+        y[:], pulses = x[:, best], steady[best]
+        for _ in range(_REFINEMENTS if len(pulses) >= _FEWEST else 0):
+            combined = _best_combination(x, pulses[:, 0])
+            if len(refined := self.steady_pulses(combined)) < len(pulses):
+                break
+            y[:], pulses = combined, refined
+        self.found = {"channel": best, "steady_share": float(pulses[:, 1].sum() / len(x))}
+        if self.found["steady_share"] < _RELIABLE:
+            self.context.warn(
+                f"found a steady rhythm in only {self.found['steady_share']:.0%} of the record, "
+                "so its pulses may be missed or false."
+            )
+
+    def steady_pulses(self, channel: Values) -> Values:
+        """Return a row for each steady pulse: its sample, and the interval to the next."""
+        self.context.progress(0)
+        with warnings.catch_warnings(action="ignore"):  # most channels have no pulses
+            starts = self.tracker(channel, rate=self.rate)["start"]
+        intervals = np.diff(starts)
+        is_steady = abs(np.diff(intervals)) < _STEADY * intervals[1:]
+        is_steady &= intervals[1:] <= self.max_interval * self.rate
+        return np.column_stack([starts[1:-1][is_steady], intervals[1:][is_steady]])
+
+    def report(self) -> dict[str, Any]:
+        return self.found
+
+
+def _best_combination(x: Values, peaks: Values) -> Values:
+    """Return the sum of the channels that is largest at the peaks for its power elsewhere."""
+    centred = x - x.mean(axis=0, dtype=float)
+    centred /= (unit := abs(centred).max())
+    weights = np.linalg.lstsq(centred.T @ centred, centred[peaks].mean(axis=0))[0]
+    return np.asarray(centred @ weights * (unit / np.linalg.norm(weights)))
