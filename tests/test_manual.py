@@ -107,6 +107,11 @@ def provide(name, settings):
         path.write_text(table, encoding="utf-8")
         for file in FILE.findall(table):
             provide(file, {})
+    elif name in ("eeg.csv", "abdomen.csv"):
+        time, noise = np.arange(5000) / 250, np.random.default_rng(0).laplace(0, 0.01, (5000, 2))
+        pulses = np.exp(-(((time[:, None] % [0.8, 0.43] - 0.2) / 0.01) ** 2))
+        columns = np.c_[time, pulses @ [[1, 0.6], [0.2, -0.2]] + noise]
+        np.savetxt(path, columns, delimiter=",", header="time,Fp1,O1", comments="")
     elif settings.get("annotations") == name:
         np.savetxt(path, [(n / 100, 200) for n in range(300)], delimiter=",")
     elif "rate" in settings:
