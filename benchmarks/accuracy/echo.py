@@ -95,6 +95,7 @@ device has no truth, so its noise counts as echo. The first two calls, the devic
 simulated calls chose the constants. The rivals have 2,048 taps: the partitioned Kalman filter
 of Kuech, Mabande and Enzner (2014), and speexdsp's canceller without its suppressor, at the
 better of frames of 128 and 256 samples. speexdsp also filters the lowest frequencies out of the
-near end, which this measure counts against it.""")
+near end, which this measure counts against it. The constants were not tuned again for the
+column without the correntropy weights.""")
     recorded()
     simulated()

@@ -89,9 +89,7 @@ class AdaptiveFilter(References):
             raise BlockError(f"must be at most {most} for {channels} channels.", parameter="length")
         self.prepare(x, self.length * channels, channels)
         self.prepare_references(x)
-        self.keeps_baseline = (
-            not self.load_from
-        )  # a model that does not say is from before it could
+        self.keeps_baseline = not self.load_from  # models saved by 0.1.0 lack it, and did not
         self.previous, self.repeats = x.dtype.type(0), self.length
         self.first_samples = np.zeros((2, WARM_UP), x.dtype)
         self.scratch = np.zeros(WARM_UP, x.real_dtype)

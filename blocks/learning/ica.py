@@ -70,7 +70,7 @@ class ICA(Separator, Trained):
         ),
     ] = ()
     min_correlation: Annotated[
-        float, Param("A source follows a `reference` if their correlation is this", gt=0, le=1)
+        float, Param("A source follows a `reference` if their correlation reaches this", gt=0, le=1)
     ] = 0.5
 
     patterns: Values = state(learned=True, optional=True)
@@ -169,12 +169,12 @@ class ICA(Separator, Trained):
         sums, squares = np.zeros((2, self.count))
         for first in range(0, len(record), _PIECE):
             self.context.progress(first / len(record))
-            channels = np.subtract(
-                record[first : first + _PIECE].T, self.centre[:, None], order="C"
-            )
-            sources = self.unmixing.T @ channels
+            channels = record[first : first + _PIECE].T
+            sources = self.unmixing.T @ np.subtract(channels, self.centre[:, None], order="C")
             sums += sources.sum(axis=1)
             squares += np.einsum("sn,sn->s", sources, sources)
+        if not np.isfinite(squares).all():
+            raise BlockError("has a sample over 1e150 times the others. Take such marks out first.")
         spreads = np.sqrt(squares / len(record) - np.square(sums / len(record)))
         self.unmixing, self.patterns = self.unmixing / spreads, self.patterns * spreads
 
@@ -203,11 +203,8 @@ class ICA(Separator, Trained):
         if self.removed is None:
             return {}
         removed = {"removed": self.removed} if self.remove or self.reference else {}
-        return (
-            super().report()
-            | removed
-            | {"mixing": self.patterns.tolist(), "unmixing": self.unmixing.T.tolist()}
-        )
+        matrices = {"mixing": self.patterns.tolist(), "unmixing": self.unmixing.T.tolist()}
+        return super().report() | removed | matrices
 
 
 def _mean_magnitudes(rows: Values, white: Values) -> Values:

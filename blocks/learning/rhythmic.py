@@ -17,7 +17,7 @@ _SLACK = (
     1.25  # the tracker's longest gap, over `max_interval`; with more it may skip every other pulse
 )
 _FEWEST_PULSES = 10  # pulse durations in that gap, which the tracker needs to measure the noise
-_REFINEMENTS = 2  # a third gains nothing
+_REFINEMENTS = 2  # each finds more pulses to give the next its direction
 _FEWEST = 5  # steady pulses, to give a direction among the channels
 _RELIABLE = 0.5  # the least share of the record in a steady rhythm, or the run warns
 

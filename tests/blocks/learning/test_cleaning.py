@@ -74,6 +74,8 @@ def test_bad_choices_are_named(mixture):
         ICA(remove=[3])(x)
     with pytest.raises(CorrflowError, match="reference: there is no channel 'EOG'"):
         ICA(reference=["EOG"])(x)
+    with pytest.raises(CorrflowError, match="1e150 times the others"):
+        ICA(max_samples=100)(np.insert(x, 1, 1e200, axis=0))
     with pytest.warns(UserWarning, match="no source that follows the reference"):
         ICA(reference=[2], min_correlation=0.95)(x)
     with pytest.warns(UserWarning, match="may not separate 10 samples"):
