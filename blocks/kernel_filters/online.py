@@ -1,7 +1,8 @@
-"""What surrounds every model: warming up, centring and scaling, freezing, saving."""
+"""The phases that every model goes through: warming up, learning, starting again and freezing."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal
+import copy
+import enum
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,28 +10,23 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param, state
 
-from ..common.models import CheckedModel
-from ..maths.running_scale import WINDOW, running_scale, scale_memory
-from ..maths.tiles import aligned
 from .calibration import (
+    LOUD_AGAIN,
     MOST_POINTS,
-    STILL_OUT_OF_RANGE,
+    Scale,
+    Verdict,
     WarmUp,
+    Watch,
     extent,
     quantile,
-    steps_in_range,
+    steps_in_scale,
     thinned,
+    typical_step,
 )
-from .loop import Batch, ErrorState
+from .scaled import NONE, ScaledModel
 
-MAX_POINT = 4096
-"""The most numbers in one input point."""
 FEWEST_SAMPLES = 8
 """The fewest training samples from which a scale is chosen."""
-_FAR = 1e15  # beyond every kernel, and its square still fits single precision
-_WORK_AT_A_TIME = 2**27  # multiplications between two looks at whether the run was stopped
-_SMALL_ARRAY = 128  # numbers; only longer arrays are copied to start on a cache line
-_NONE = np.empty(0)
 
 Criterion = Annotated[
     Literal["mse", "mcc"],
@@ -40,16 +36,38 @@ Criterion = Annotated[
 ]
 
 
-class OnlineModel(CheckedModel):
+class Phase(enum.Enum):
+    """What a model does with the next samples.
+
+    WARMING_UP ──► LEARNING ◄──► REVIEWING, and from any of them to FROZEN and back to LEARNING
+    """
+
+    WARMING_UP = enum.auto()
+    """There is no model yet. Samples are collected, and the output is their running mean."""
+    LEARNING = enum.auto()
+    """The model predicts and learns, while the signal is watched for a change of scale."""
+    REVIEWING = enum.auto()
+    """The scale seems to have changed. The model goes on while a new warm-up is collected."""
+    FROZEN = enum.auto()
+    """The model only predicts."""
+
+
+class SetAside(NamedTuple):
+    """The model of a loud signal, kept through a quiet spell such as a pause in speech."""
+
+    fields: dict[str, Any]
+    scale: Scale
+    learned: int
+
+
+class OnlineModel(ScaledModel):
     """Learns targets from windows of a signal, one sample at a time.
 
-    A block has two parents below this class. One, such as `_KLMS`, supplies the model: `reset`,
-    `model`, `loop` and `cost`. The other, `Filter` or `Predictor`, supplies the ports and calls
-    `advance`.
+    A block has two parents below this class. One, such as `_KLMS`, supplies the model. The other,
+    `Filter` or `Predictor`, supplies the ports and calls `advance`.
 
-    A run begins with a warm-up, in which samples are collected and the output is the running mean.
-    They set the centre, the unit and the level, and are then learned. If the signal later outgrows
-    that scale, another warm-up is collected and the model starts again.
+    The samples of a warm-up set the centre, the unit and the level, and are then learned. If the
+    signal later outgrows that scale, or falls far below it, the model starts again from another.
     """
 
     offset: Annotated[
@@ -70,91 +88,27 @@ class OnlineModel(CheckedModel):
     ] = None
     frozen: Annotated[bool, Param("Use the model without changing it", live=True)] = False
 
-    loop: ClassVar[Callable[[Any, ErrorState, Batch], int]]
-    """The model's compiled loop, from `learning_loop`."""
-    error_limit: ClassVar[float] = 1e3
-    """An error of this many times the largest target means that the model has diverged."""
-    single_precision: ClassVar[bool] = False
-    """Whether the model is stable in float32. If not, it computes in double on any signal."""
-
-    centre: NDArray[Any] = state(learned=True)
-    unit: NDArray[Any] = state(learned=True)
-    """Each channel reaches the model as (x − centre) / unit. Zeros until the warm-up ends."""
-    level: float = state(0.0, learned=True)
-    """The offset of the targets, which the model does not have to learn."""
-    recent_errors: NDArray[Any] = state(learned=True)
-    largest_target: NDArray[Any] = state(learned=True)
-
-    precision: np.dtype[Any] = state()
-    window: int = state()
-    channels: int = state()
-    lag: int = state()
-    """By how many steps learning trails prediction: the horizon less one."""
+    phase: Phase = state(Phase.WARMING_UP)
     incomplete: int = state()
     """The number of first steps, whose windows reach back before the signal."""
-    collected: WarmUp | None = state()
-    """The training samples of a warm-up that is in progress."""
-    reach: NDArray[Any] | None = state()
-    """How far from the centre the signal is expected; None if the scale is given or loaded."""
-    earlier: NDArray[Any] = state()
-    """Points of the previous warm-up, so that the next covers them too."""
-    range_counts: NDArray[Any] = state()
-    """The state of `steps_in_range`."""
+    collected: WarmUp = state()
+    """The training samples so far, while WARMING_UP or REVIEWING."""
+    scale: Scale | None = state()
+    """What the `auto` kernel size was chosen for; None if the size is given or loaded."""
+    watch: Watch = state()
+    set_aside: SetAside | None = state()
+    learned: int = state(0)
+    """The samples that the present model has learned."""
     restarts: int = state(0)
     sums: NDArray[Any] = state(np.zeros(2))
     """The sum of the `counted` targets and that of their squares, for the running mean."""
     counted: int = state(0)
 
-    def reset(self) -> None:
-        """Make the arrays of a model that has learned nothing."""
-        raise NotImplementedError
-
-    def model(self) -> Any:
-        """Return the named tuple of settings and arrays that `loop` takes."""
-        raise NotImplementedError
-
-    def cost(self) -> int:
-        """Return roughly how many multiplications one step takes."""
-        raise NotImplementedError
-
-    def given_unit(self) -> float | None:
-        """Return the unit of the inputs if the user chose one, and else None."""
-        return None
-
-    def choose_unit(self, points: NDArray[Any]) -> float:
-        """Return the automatic unit, given points in which each channel's spread is 1."""
-        return 1.0
-
-    def is_robust(self) -> bool:
-        """Return whether the loop weighs each error by its correntropy."""
-        return False
-
-    @property
-    def point_size(self) -> int:
-        return self.window * self.channels
-
-    @property
-    def steps_at_a_time(self) -> int:
-        """The number of steps between two chances to stop the run."""
-        return max(_WORK_AT_A_TIME // self.cost(), 1)
-
-    @property
-    def warm(self) -> bool:
-        """Whether the scale has been chosen, so that the model can run."""
-        return bool(self.unit[0])
-
     def prepare(self, dtype: np.dtype[Any], window: int, channels: int, horizon: int) -> None:
-        """Do the shared part of `setup`. A filter's horizon is 0."""
-        self.window, self.channels, self.lag = window, channels, max(horizon - 1, 0)
-        if self.point_size > MAX_POINT:
-            raise BlockError(f"{window} samples of {channels} channels exceed {MAX_POINT} inputs.")
-        self.precision = dtype if self.single_precision else np.dtype(float)
+        super().prepare(dtype, window, channels, horizon)
         self.incomplete = window - 1 + horizon + self.lag
-        self.expect_layout([window, channels, horizon])
-        self.centre, self.unit = np.zeros((2, channels))
-        self.recent_errors, self.largest_target = scale_memory(), np.zeros(1)
-        self.earlier, self.range_counts = np.empty((0, self.point_size)), np.zeros(2, np.int64)
-        self.reset()
+        self.collected = WarmUp(self.point_size)
+        self.watch = Watch(np.zeros(3, np.int64), np.zeros(channels))
         if self.offset != "auto":
             self.level = self.offset
             self.unit[:] = self.given_unit() or 0  # with both given there is no warm-up
@@ -163,26 +117,20 @@ class OnlineModel(CheckedModel):
         if self.train_for and not self.load_from:
             self._require_training(self.train_for, "train_for")
 
-    def describe_layout(self, layout: Any) -> str:
-        window, channels, horizon = layout
-        return f"{window} samples, {channels} channel(s) and horizon {horizon}"
-
     def begin(self) -> None:
         self.require_model()
         if not self.warm:
-            self.collected = WarmUp(self.point_size)
-        elif (given := self.given_unit()) and (self.unit != given).any():
+            return
+        if (given := self.given_unit()) and (self.unit != given).any():
             raise BlockError("differs from the loaded model's.", parameter="kernel_size")
-        elif self.offset not in ("auto", self.level):
+        if self.offset not in ("auto", self.level):
             raise BlockError("differs from the loaded model's.", parameter="offset")
-        else:
-            self._align()
+        self.align()
+        self._enter(Phase.LEARNING)
 
-    def _align(self) -> None:
-        """Move the model's long arrays onto cache lines, where SIMD updates are faster."""
-        for name, value in vars(self).items():
-            if type(value) is np.ndarray and value.size > _SMALL_ARRAY and value.ctypes.data % 64:
-                setattr(self, name, aligned(value))
+    def _enter(self, phase: Phase) -> None:
+        """Begin a phase, with nothing collected or counted."""
+        self.phase, self.collected, self.watch.counts[:] = phase, WarmUp(self.point_size), 0
 
     def advance(
         self,
@@ -193,67 +141,101 @@ class OnlineModel(CheckedModel):
     ) -> None:
         """Give output n from the window at `signal[n + lag]`, then learn the one at `signal[n]`.
 
-        The steps are cut into stretches within which nothing changes: the warm-up, learning or
-        being frozen.
+        The steps are cut into stretches, within each of which the phase stays the same.
         """
         done = 0
         while done < len(output):
             step, count = self.position + done, min(len(output) - done, self.steps_at_a_time)
-            learning = not self.frozen and (self.train_for is None or step < self.train_for)
-            if not learning:
-                self.end_warm_up("frozen" if self.frozen else "train_for")
-            elif self.train_for:
-                count = min(count, self.train_for - step)
+            count = self._follow_freezing(step, count)
             if step < self.incomplete:
                 count = min(count, self.incomplete - step)
-            elif learning:
-                count = self._collect_or_watch(signal[done:], targets[done : done + count])
+            elif self.phase is not Phase.FROZEN:
+                count = self._observe(signal[done:], targets[done : done + count])
 
             now = slice(done, done + count)
-            results = output[now], _NONE if variance is None else variance[now]
-            if step < self.incomplete or not self.warm:
+            results = output[now], NONE if variance is None else variance[now]
+            if step < self.incomplete or self.phase is Phase.WARMING_UP:
                 self._give_mean(step, targets[now], *results)
+            elif self.phase is Phase.FROZEN:
+                self.run(done, signal[done:], NONE, *results)
             else:
-                self._run(done, signal[done:], targets[now] if learning else _NONE, *results)
-            if self.collected and len(self.collected.points) == self.warm_up:
-                self._complete_warm_up(self.collected)
+                self.run(done, signal[done:], targets[now], *results)
+                self.learned += count
+            if len(self.collected.points) == self.warm_up:
+                self._complete_warm_up()
             done += count
             self.context.progress(done / len(output))
 
-    def _collect_or_watch(self, signal: NDArray[Any], targets: NDArray[Any]) -> int:
-        """Collect a warm-up, or else watch whether the signal outgrows its scale.
+    def _follow_freezing(self, step: int, count: int) -> int:
+        """Enter or leave FROZEN as the settings ask. Returns for how many steps that holds."""
+        if self.frozen or (self.train_for and step >= self.train_for):
+            if self.phase is not Phase.FROZEN:
+                self.end_warm_up("frozen" if self.frozen else "train_for")
+                self._keep_better_trained()
+                self._enter(Phase.FROZEN)
+            return count
+        if self.phase is Phase.FROZEN:
+            self._enter(Phase.LEARNING)
+        return min(count, self.train_for - step) if self.train_for else count
 
-        Returns how many steps may pass before that has to be decided again.
-        """
-        if self.collected:
-            points = sliding_window_view(signal.reshape(-1), self.point_size)[:: self.channels]
-            return self.collected.collect(points[: len(targets)], targets, self.warm_up)
-        if self.reach is None:
-            return len(targets)
+    def _observe(self, signal: NDArray[Any], targets: NDArray[Any]) -> int:
+        """Collect or watch the next samples. Returns how many pass before the phase may change."""
         newest = signal[self.window - 1 :][: len(targets)].astype(float)
-        count = steps_in_range(newest, self.centre, self.reach, self.range_counts)
-        if count < len(targets):
-            self.collected, self.range_counts[:] = WarmUp(self.point_size), 0
-        return count
+        count = self._steps_of_quiet(newest)
+        if self.phase is not Phase.LEARNING:
+            points = sliding_window_view(signal.reshape(-1), self.point_size)[:: self.channels]
+            return self.collected.collect(points[:count], targets[:count], self.warm_up)
+        fitting = steps_in_scale(newest[:count], self.scale, self.watch) if self.scale else count
+        if fitting < count:
+            self._enter(Phase.REVIEWING)
+        return fitting
 
-    def _complete_warm_up(self, collected: WarmUp) -> None:
-        """Start the model from a full warm-up, unless the loud burst that began it has ended."""
-        self.collected = None
-        if self.reach is not None:
-            newest = collected.points[:, -self.channels :]
-            if (abs(newest - self.centre) > self.reach).any(axis=1).mean() < STILL_OUT_OF_RANGE:
-                return
-            self.restarts += 1
-        self._start_from(collected.points, collected.targets)
+    def _steps_of_quiet(self, newest: NDArray[Any]) -> int:
+        """Return how many samples precede the end of a quiet spell, and end it if that is now."""
+        if self.set_aside:
+            limit = LOUD_AGAIN * self.set_aside.scale.reach
+            is_loud = (abs(newest - self.centre) > limit).any(axis=1)
+            if is_loud[0]:
+                self._take_back(self.set_aside)
+            elif is_loud.any():
+                return int(is_loud.argmax())
+        return len(newest)
+
+    def _take_back(self, kept: SetAside) -> None:
+        for name, value in kept.fields.items():
+            setattr(self, name, value)
+        self.scale, self.learned, self.set_aside = kept.scale, kept.learned, None
+        self.align()
+        self._enter(Phase.LEARNING)
+
+    def _keep_better_trained(self) -> None:
+        """Before freezing or saving, give up the model of a quiet spell that was the shorter."""
+        if self.set_aside and self.set_aside.learned > self.learned:
+            self._take_back(self.set_aside)
+
+    def _complete_warm_up(self) -> None:
+        """Start the model from a full warm-up, unless a review finds that the scale still fits."""
+        if self.scale is None:
+            self._start()
+            return
+        verdict = self.scale.judge(self.collected.points[:, -self.channels :])
+        if verdict is Verdict.FITS:
+            self._enter(Phase.LEARNING)
+            return
+        if verdict is Verdict.QUIET and not self.set_aside:
+            names = [name for name, field in self.spec.state.items() if field.learned]
+            fields = {name: copy.copy(getattr(self, name)) for name in names}
+            self.set_aside = SetAside(fields, self.scale, self.learned)
+        self.restarts += 1
+        self._start(covering=self.scale if verdict is Verdict.OUTGROWN else None)
 
     def end_warm_up(self, cause: str) -> None:
-        """Start the model from the samples so far, as the parameter `cause` needs one now."""
-        collected, self.collected = self.collected, None
-        if collected and not self.warm:
+        """Start the model from the samples so far, if the parameter `cause` needs one now."""
+        if self.phase is Phase.WARMING_UP:
             self._require_training(self.counted + self.lag, cause)
-            if len(collected.points) == 1 and cause in ("train_for", "frozen"):
+            if len(self.collected.points) == 1 and cause in ("train_for", "frozen"):
                 self.context.warn("was frozen after seeing only a constant. Train for longer.")
-            self._start_from(collected.points, collected.targets)
+            self._start()
 
     def _require_training(self, samples: int, cause: str) -> None:
         if samples < (least := self.incomplete + FEWEST_SAMPLES):
@@ -263,32 +245,24 @@ class OnlineModel(CheckedModel):
                 parameter=cause,
             )
 
-    def _start_from(self, points: NDArray[Any], targets: NDArray[Any]) -> None:
-        """Choose the `auto` values from these training samples, and then learn them."""
-        covered = np.concatenate([self.earlier, points])
-        self.earlier = thinned(covered, MOST_POINTS // 2)
+    def _start(self, covering: Scale | None = None) -> None:
+        """Choose the `auto` values from the collected samples, and then learn those."""
+        points, targets = self.collected.points, self.collected.targets
+        covered = np.concatenate([covering.points, points]) if covering else points
         windows = covered.reshape(len(covered), self.window, self.channels)
         self.centre, spread, reach = extent(windows.reshape(-1, self.channels))
         if given := self.given_unit():
             self.unit[:] = given
         else:
             self.unit = spread * self.choose_unit((windows / spread).reshape(covered.shape))
-            self.reach = reach
+            step = typical_step(points[:, -self.channels :])
+            step = np.maximum(step, covering.step) if covering else step
+            self.scale = Scale(self.centre, reach, step, thinned(covered, MOST_POINTS // 2))
         if self.offset == "auto":
             self.level = float(quantile(targets, 0.5))
-        self.reset()
-        self._align()
-        targets = targets - self.level
-        if self.is_robust():  # an empty model's errors are the targets, so start from their scale
-            for magnitude in abs(targets[-WINDOW:]):
-                running_scale(self.recent_errors, magnitude)
-        signal, size = self._scaled(points.reshape(-1, self.channels)), self.point_size
-        for first in range(0, len(targets), self.steps_at_a_time):
-            some = targets[first : first + self.steps_at_a_time]
-            self._call_loop(
-                0, Batch(signal[first * size :], size, size, 0, some, some.copy(), _NONE)
-            )
-            self.context.progress((first + len(some)) / len(targets))
+        self.learn_afresh(points, targets)
+        self.learned = len(targets)
+        self._enter(Phase.LEARNING)
 
     def _give_mean(
         self, step: int, targets: NDArray[Any], output: NDArray[Any], variance: NDArray[Any]
@@ -304,45 +278,10 @@ class OnlineModel(CheckedModel):
             variance[:] = np.maximum(squares - means**2, 0)
         self.sums, self.counted = sums[:, -1], int(counts[-1])
 
-    def _run(
-        self,
-        first: int,
-        signal: NDArray[Any],
-        targets: NDArray[Any],
-        output: NDArray[Any],
-        variance: NDArray[Any],
-    ) -> None:
-        """Run the model on one stretch, converting to its units and back."""
-        scaled = self._scaled(signal[: len(output) + self.window - 1 + self.lag])
-        geometry = self.channels, self.point_size, self.lag * self.channels
-        targets = np.subtract(targets, self.level, dtype=float)
-        estimates, variances = np.empty(len(output)), np.empty(len(variance))
-        self._call_loop(first, Batch(scaled, *geometry, targets, estimates, variances))
-        output[:], variance[:] = estimates + self.level, variances
-
-    def predict(self, signal: NDArray[Any]) -> NDArray[Any]:
-        """Return the output for each window of a signal, without learning."""
-        estimates = np.empty(len(signal) - self.window + 1)
-        geometry = self.channels, self.point_size, 0
-        self._call_loop(0, Batch(self._scaled(signal), *geometry, _NONE, estimates, _NONE))
-        return estimates + self.level
-
-    def _scaled(self, signal: NDArray[Any]) -> NDArray[Any]:
-        """Return the signal in the model's units and precision, as a flat array."""
-        scaled: NDArray[Any] = ((signal - self.centre) / self.unit).clip(-_FAR, _FAR)
-        return scaled.astype(self.precision, copy=False).reshape(-1)
-
-    def _call_loop(self, first: int, batch: Batch) -> None:
-        """Run the compiled loop on a batch that begins at step `first`, and report divergence."""
-        errors = ErrorState(
-            self.is_robust(), self.error_limit, self.recent_errors, self.largest_target
-        )
-        done = type(self).loop(self.model(), errors, batch)
-        if done < len(batch.estimates):
-            raise BlockError(f"diverged. {self.spec.traits.remedy}", first + done)
-
     def finish(self) -> None:
-        if self.warm or not self.collected or len(self.collected.points) == 1:
+        if self.save_to:
+            self._keep_better_trained()
+        if self.phase is not Phase.WARMING_UP or len(self.collected.points) == 1:
             return  # a constant signal has no scale to learn
         if self.save_to:
             self.end_warm_up("save_to")

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from corrflow.runtime import BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
 
 from ..adaptive import NLMSFilter
-from .online import MAX_POINT, OnlineModel
+from .online import OnlineModel
+from .scaled import MAX_POINT
 
 
 class Filter(OnlineModel, baseline=NLMSFilter):
