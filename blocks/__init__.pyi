@@ -8,6 +8,7 @@ from .echo import *
 from .events import *
 from .files import *
 from .filters import *
+from .forecasting import *
 from .hearing import *
 from .images import *
 from .kernel_filters import *

@@ -1,84 +1,38 @@
 corrflow: 1
-title: Forecast a nonlinear series
+title: Forecast a series
 description: >-
-  Predicts each sample from its past with kernel LMS and the kernel RLS tracker, scores them beside
-  a linear predictor and the last known value, and continues the series past its end. Set recording
-  to your file; without one it runs on a noisy Mackey-Glass series.
+  Finds a series' seasons, replaces its outliers, and forecasts it with an interval by the models
+  that win a backtest. Set recording to your file; without one it runs on a generated season with
+  outliers.
 variables:
   recording: ''  # CSV, WAV or NPY
   channel: 0  # a column's name, or its number from 0
-  order: 10  # past samples behind each prediction
-  horizon: 1  # how many samples ahead
-  criterion: mse  # mcc, if the series has impulses
-  future: 100  # samples to forecast past the end
-  unscored: 200  # the first samples, while all are still learning
-  shown: ('..' if recording else '200..300')  # the close-up, in seconds, rows or years
+  future: auto  # how far to forecast: in samples, or such as 2 years
+  season: auto  # or its period in samples, or several: [24, 168]
+  level: 0.95  # of the interval
+  horizon: 1  # how many samples ahead prediction.csv follows the known past
+  shown: ..  # the part of the past in the figure, in seconds, rows or years
 blocks:
-  file: {type: file_source, path: $recording, channel: $channel, enabled: recording}
-  chaos: {type: mackey_glass_source, length: 3000, enabled: not recording}
-  noise: {type: gaussian_noise, sigma: 0.01, enabled: not recording}
-  generated: {type: add}
+  file: {type: file_source, path: $recording, channel: $channel, gaps: nan, enabled: recording}
+  noise: {type: alpha_stable_noise, alpha: 1.5, scale: 0.4, length: 720, enabled: not recording}
+  generated: {type: expression, formula: x + 20 + n / 100 + 4 * sin(2 * pi * n / 24) ^ 3}
   series: {type: gain, gain: 1}
 
-  klms:
-    type: klms_predictor
-    order: $order
-    horizon: $horizon
-    criterion: $criterion
-    forecast_length: $future
-  krls:
-    type: krlst_predictor
-    order: $order
-    horizon: $horizon
-    criterion: $criterion
-    forecast_length: $future
-  linear: {type: linear_predictor, order: $order, horizon: $horizon, forecast_length: $future}
-  last_value: {type: delay, samples: $horizon}
-
-  klms_score: {type: error_score, skip: $unscored}
-  krls_score: {type: error_score, skip: $unscored}
-  linear_score: {type: error_score, skip: $unscored}
-  last_value_score: {type: error_score, skip: $unscored}
-
-  save_prediction: {type: file_sink, path: prediction.csv}
+  forecast: {type: forecaster, steps: $future, season: $season, level: $level}
+  columns: {type: merge_channels, names: [forecast, lower, upper]}
   save_forecast: {type: file_sink, path: forecast.csv}
-  close_up:
-    type: time_plot
-    path: forecast.png
-    title: The series and its predictions
-    span: $shown
-    labels: [Series, Kernel RLS, Linear]
-  learning:
-    type: learning_curve_plot
-    path: forecast.png
-    title: Prediction error
-    labels: [Kernel LMS, Kernel RLS, Linear]
-  beyond:
-    type: time_plot
-    path: forecast.png
-    title: Past the end, each running on its own predictions
-    labels: [Kernel LMS, Kernel RLS, Linear]
+  figure: {type: forecast_plot, path: forecast.png, title: Forecast, span: $shown}
+
+  follow: {type: seasonal_predictor, season: $season, horizon: $horizon}
+  save_prediction: {type: file_sink, path: prediction.csv}
 connections:
   - file -> series
-  - chaos -> generated.a
-  - noise -> generated.b
-  - generated -> series
-  - series -> klms -> klms_score
-  - series -> krls -> krls_score
-  - series -> linear -> linear_score
-  - series -> last_value -> last_value_score
-  - series -> klms_score.truth
-  - series -> krls_score.truth
-  - series -> linear_score.truth
-  - series -> last_value_score.truth
-  - krls -> save_prediction
-  - krls.forecast -> save_forecast
-  - series -> close_up
-  - krls -> close_up.second
-  - linear -> close_up.third
-  - klms.error -> learning
-  - krls.error -> learning.second
-  - linear.error -> learning.third
-  - klms.forecast -> beyond
-  - krls.forecast -> beyond.second
-  - linear.forecast -> beyond.third
+  - noise -> generated -> series
+  - series -> forecast -> columns -> save_forecast
+  - forecast.lower -> columns.b
+  - forecast.upper -> columns.c
+  - series -> figure
+  - forecast -> figure.forecast
+  - forecast.lower -> figure.lower
+  - forecast.upper -> figure.upper
+  - series -> follow -> save_prediction

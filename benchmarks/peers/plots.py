@@ -52,3 +52,13 @@ def _(block, x):
 def _(block, events):
     step = len(events) // block.points + 1
     return {"NumPy": lambda: np.column_stack([events["time"], events[block.field]])[::step].copy()}
+
+
+@job(blocks.ForecastPlot, goal=1)
+def _(block, past, forecast):
+    def lines():
+        return [
+            (np.flatnonzero(np.isfinite(y)) / RATE, y[np.isfinite(y)]) for y in (past, forecast)
+        ]
+
+    return {"NumPy": lines}

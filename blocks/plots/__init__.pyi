@@ -1,6 +1,7 @@
 from .curve_plots import ContourPlot as ContourPlot
 from .curve_plots import CurvePlot as CurvePlot
 from .event_plot import EventPlot as EventPlot
+from .forecast_plot import ForecastPlot as ForecastPlot
 from .histogram_plot import HistogramPlot as HistogramPlot
 from .image_plot import ImagePlot as ImagePlot
 from .learning_curve_plot import LearningCurvePlot as LearningCurvePlot

@@ -13,7 +13,8 @@ from .sums import PARTS, stretch
 class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"skip": 100}]):
     """How far an estimate is from the truth, over all channels.
 
-    mse = mean |estimate − truth|², nmse = mse / mean |truth|², and snr_db = −10 log₁₀ nmse.
+    mse = mean |estimate − truth|², nmse = mse / mean |truth|², and snr_db = −10 log₁₀ nmse. The
+    truth's mean counts as signal, so score the predictions of a series with `ForecastScore`.
 
     >>> ErrorScore()([11, -9], [10, -10])
     {'mse': 1.0, 'nmse': 0.01, 'snr_db': 20.0}

@@ -93,6 +93,34 @@ def test_restarts_do_not_depend_on_the_chunks(series, rng):
     np.testing.assert_array_equal(np.concatenate(pieces), whole.prediction)
 
 
+@pytest.mark.parametrize("kind", ["KLMS", "KRLST"])
+@pytest.mark.parametrize("centred", [True, False])
+def test_a_drop_of_40_db_is_followed_and_the_loud_model_is_kept(series, kind, centred):
+    block = getattr(blocks, f"{kind}Predictor")(budget=100)
+    loud = series - centred * series.mean()
+    x = np.r_[loud[:1200], loud[1200:2400] / 100, loud[2400:]]
+    error, fresh = block(x).error, block(x[1200:2400]).error
+    assert np.mean(error[1700:2400] ** 2) < 1.6 * np.mean(fresh[500:] ** 2)
+    unbroken = block(loud).error
+    assert np.mean(error[2450:2600] ** 2) < 2 * np.mean(unbroken[2450:2600] ** 2)
+
+
+def test_a_recording_that_ends_in_a_pause_saves_the_model_of_the_signal(series, tmp_path):
+    x = np.r_[series, 0.9 + series[:600] / 100]
+    assert run(KLMSPredictor(save_to=tmp_path / "model.npz"), x)[1]["restarts"] == 1
+    loaded = KLMSPredictor(load_from=tmp_path / "model.npz", frozen=True)
+    assert relative_error(loaded(series).error[10:], series) < 0.2
+
+
+def test_quiet_spells_do_not_depend_on_the_chunks(series):
+    x = np.r_[series[:300], series[300:750] / 100, series[750:900]]
+    whole, report = run(KLMSPredictor(horizon=2), x)
+    stream = KLMSPredictor(horizon=2).stream()
+    pieces = [stream(x[n : n + 1]).prediction for n in range(len(x))]
+    assert report["restarts"] == 1
+    np.testing.assert_array_equal(np.concatenate(pieces), whole.prediction)
+
+
 @pytest.mark.parametrize("burst", ["noise", "dropout"])
 def test_a_passing_burst_does_not_wipe_the_model(series, rng, burst):
     x = series + 10
@@ -264,10 +292,11 @@ def test_each_channel_has_a_predictor_of_its_own(series):
         np.testing.assert_array_equal(ours[:, 1], alone)
 
 
-def test_forecasting_example_on_the_santa_fe_laser(data, tmp_path):
-    graph = Flowgraph.load(examples()["forecast"])
+def test_example_on_the_santa_fe_laser(data, tmp_path):
+    graph = Flowgraph.load(examples()["kernel-prediction"])
     graph.set("recording", str(data / "series" / "santafe.dat"))
     results = graph.run(out=tmp_path).results
-    errors = [results[f"{name}_score"]["mse"] for name in ("krls", "klms", "linear", "last_value")]
+    errors = [results[f"{name}_score"]["mse"] for name in ("krls", "klms", "linear")]
+    assert results["linear_score"]["skill_db"] > 3
     assert all(2 * better < worse for better, worse in itertools.pairwise(errors))
     assert len((tmp_path / "forecast.csv").read_text().splitlines()) == 101

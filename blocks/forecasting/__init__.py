@@ -1,0 +1,5 @@
+"""Forecasts of series with trends, seasons and outliers, and alarms at their anomalies."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
