@@ -14,23 +14,17 @@ variables:
 blocks:
   microphone: {type: file_source, path: $recording, channel: $channel, enabled: recording}
   far_end: {type: file_source, path: $far, channel: $far_channel, enabled: recording}
-
-  hiss: {type: gaussian_noise, rate: 16000, length: 8 s, enabled: not recording}
-  far_talker: {type: expression, formula: 0.1 * x * sin(5 * t)^2}
-  buffers: {type: delay, samples: 120 ms}
-  room: {type: iir_filter, sections: [[0.4, 0.2, 0, 1, -1.2, 0.7]]}
-  near_talker: {type: expression, formula: x + 0.2 * (t > 3) * sin(2 * t)^8 * sin(900 * t + 9 * sin(20 * t))}
+  generated: {type: corrflow:stand_ins/call.yaml, enabled: not recording}
 
   played: {type: match_length}  # two files seldom end together
   cancel: {type: echo_canceller, length: $length, max_delay: $max_delay}
   save: {type: file_sink, path: cleaned.*, like: $recording, clip: true}
   plot: {type: time_plot, path: echo.png, title: The microphone, labels: [as heard, cleaned]}
 connections:
-  - hiss -> far_talker -> buffers -> room -> near_talker
-  - far_talker -> played
-  - near_talker -> played.like
-  - near_talker -> cancel.desired
-  - near_talker -> plot
+  - generated.far -> played
+  - generated -> played.like
+  - generated -> cancel.desired
+  - generated -> plot
   - far_end -> played -> cancel
   - microphone -> played.like
   - microphone -> cancel.desired

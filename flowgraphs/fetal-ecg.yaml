@@ -13,19 +13,7 @@ variables:
 blocks:
   file: {type: file_source, path: $recording, channel: $channels, rate: $rate, gaps: interpolate, enabled: recording}
   annotated: {type: event_source, path: $annotations, enabled: annotations}
-
-  large_heart: {type: ecg_source, heart_rate: 78, jitter: 0.05, rate: 500, length: 40 s, enabled: not recording}
-  small_heart:
-    type: pulse_source
-    template: [-0.1, -0.2, 0, 0.6, 1, 0.6, -0.1, -0.5, -0.5, -0.3, -0.1]
-    interval: 0.43 s
-    jitter: 0.02
-    rate: 500
-    length: 40 s
-    enabled: not recording
-  muscle: {type: gaussian_noise, rate: 500, length: 40 s, enabled: not recording}
-  body: {type: merge_channels}
-  leads: {type: mix_channels, weights: [[1, 0.15, 0.2], [-0.7, 0.1, -0.3], [0.5, -0.2, 0.1]]}
+  generated: {type: corrflow:stand_ins/two-hearts.yaml, enabled: not recording}
 
   gapless: {type: fill_gaps}  # recorders mark lost samples as NaN
   band: {type: band_pass, low: 10, high: 70, zero_phase: true}
@@ -42,11 +30,8 @@ blocks:
   close_up: {type: time_plot, path: fetal-ecg.png, span: $shown, title: The child's source and beats}
   heart_rate: {type: event_plot, path: fetal-ecg.png, title: The child's heart rate, field: per_minute}
 connections:
-  - large_heart -> body.a
-  - small_heart -> body.b
-  - muscle -> body.c
-  - body -> leads -> gapless
-  - small_heart.pulses -> score.truth
+  - generated -> gapless
+  - generated.beats -> score.truth
   - file -> gapless -> band -> without_mother -> separate -> source -> child -> save
   - band -> mother -> without_mother.events
   - child -> rhythm -> heart_rate

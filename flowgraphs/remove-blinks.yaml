@@ -12,28 +12,21 @@ variables:
   shown: 0..30  # seconds
 blocks:
   file: {type: file_source, path: $recording, rate: $rate, enabled: recording}
+  generated: {type: corrflow:stand_ins/blinks.yaml, enabled: not recording}
 
-  brain: {type: mixed_sources, channels: 3, length: 60 * 128, enabled: not recording}
-  clock: {type: sine_source, frequency: 0.15, rate: 128, length: 60 s, enabled: not recording}
-  blinks: {type: expression, formula: x^200}
-  head: {type: merge_channels}
-  electrodes: {type: mix_channels, weights: [[300, 9, 4, 2], [120, 3, 9, -4], [40, -5, 2, 9], [9, 6, -8, 5]]}
-
-  eeg: {type: gain, gain: 1}
   steady: {type: high_pass, cutoff: 1, zero_phase: true}  # drift would mislead the fit
   separate: {type: ica, reference: $eyes, remove: $remove, components: $components}
   save: {type: file_sink, path: cleaned.*, like: $recording, clip: true}
   save_sources: {type: file_sink, path: sources.csv}
-
-  eyes_before: {type: select_channels, channels: $eyes}
-  eyes_after: {type: select_channels, channels: $eyes}
+  before: {type: select_channels, channels: $eyes}
+  after: {type: select_channels, channels: $eyes}
   plot: {type: time_plot, path: blinks.png, span: $shown, title: Near the eyes, labels: [recorded, cleaned]}
 connections:
-  - clock -> blinks -> head.a
-  - brain -> head.b
-  - head -> electrodes -> eeg
-  - file -> eeg -> separate -> save_sources
-  - eeg -> steady -> separate.train
+  - file -> separate -> save_sources
+  - file -> steady -> separate.train
+  - file -> before -> plot
+  - generated -> separate
+  - generated -> steady
+  - generated -> before
   - separate.cleaned -> save
-  - eeg -> eyes_before -> plot
-  - separate.cleaned -> eyes_after -> plot.second
+  - separate.cleaned -> after -> plot.second
