@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, In, Inlet, Out, Param, Real, kernel, state
+from corrflow.runtime import Block, In, Inlet, Out, Param, Real, borrowed, kernel, state
 
 from ..maths.robust import RMS_PER_MEAN
 from ..maths.running_scale import running_scale, scale_memory
@@ -29,7 +29,6 @@ OUTLIER = 8.0
 """A sample this many errors from every guess is doubted, until the next one confirms it."""
 _EARLY_FORGETTING = 4  # at first only the last quarter counts, as the model is still learning
 _FIRST_REVIEW, _REVIEW_GROWTH = 24, 1.2  # the seasons are reviewed as the past grows by a fifth
-
 _REVIEWED_CYCLES = 8  # of a given season at least; by then outliers no longer shape it
 _GUESSES = 4
 _STATE = np.dtype(
@@ -126,6 +125,7 @@ def _follow(
     prediction: NDArray[Any],
     deviations: NDArray[Any],
 ) -> None:
+    model, guesses = borrowed(model), borrowed(guesses)
     running, (pending, errors) = model.running[0], guesses
     for n in range(len(x)):
         time, row, is_known = first + n, pending[(first + n) % len(pending)], math.isfinite(x[n])
@@ -203,7 +203,8 @@ class SeasonalPredictor(Block, accepts_nan=True, examples=[{}, {"season": (4, 12
 
     def _review(self) -> None:
         """Find the seasons in the past, and take their shapes and the level from it anew."""
-        past, _ = np.concatenate(self.past), self.reviews.pop(0)
+        past = np.concatenate(self.past)
+        del self.reviews[0]
         self.past = [past] if self.reviews else []
         missing = ~np.isfinite(past)
         if np.count_nonzero(~missing) < 4:
@@ -213,15 +214,15 @@ class SeasonalPredictor(Block, accepts_nan=True, examples=[{}, {"season": (4, 12
             seasons = find_seasons(clipped(series), self.expected)
         else:
             seasons = [period for period in given_seasons(self.season) if 2 * period <= len(past)]
-        if not seasons and not len(self.model.periods):
-            return
         rest, _ = repaired(series, missing, seasons)
         profiles = np.zeros((len(seasons), max(seasons, default=0)))
         for profile, period in zip(profiles, seasons, strict=True):
             (part,) = seasonal_parts(rest, np.array([len(rest)]), [period], 0)
             profile[:period], rest = unit * part[:period], rest - part
         self.model = self.model._replace(periods=np.array(seasons, np.int64), profiles=profiles)
-        self.model.running["level"] = unit * rest[-min(seasons, default=LEVEL_MEMORY) :].mean()
+        # A median over twice the level's memory, so that a passing incident does not set it.
+        memory = LEVEL_CYCLES * seasons[0] if seasons else LEVEL_MEMORY
+        self.model.running["level"] = unit * np.median(rest[-2 * memory :])
 
     def report(self) -> dict[str, Any]:
         return {"season": as_parameter(self.model.periods.tolist())}

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, exp2, largest, load, log2, maximum, store, total, zeros
 
+_SLOPE_SAMPLES = 10  # or two cycles: the start of the series, which gives the first slope
 _TINY = 1e-300  # keeps the logarithm of a perfect fit finite
 
 
@@ -60,12 +61,8 @@ def _smooth(
     alpha, beta, damping = load(table[0], 0), load(table[1], 0), load(table[2], 0)
     gamma = load(table[3], 0) * (1.0 if period > 1 else 0.0)
     season, drift = np.zeros(period * LANES), drift_share * _line_slope(x)
-    level, slope, energy = (
-        zeros(x) + x[0],
-        zeros(x) + _line_slope(x[: max(2 * period, 10)]),
-        zeros(x),
-    )
-    phase = 0
+    level, slope = zeros(x) + x[0], zeros(x) + _line_slope(x[: max(2 * period, _SLOPE_SAMPLES)])
+    energy, phase = zeros(x), 0
     for n in range(1, len(x)):
         phase = phase + 1 if phase + 1 < period else 0
         slope *= damping

@@ -52,6 +52,11 @@ def test_random_walk_is_predicted_as_well_as_by_its_last_value(rng):
     assert ForecastScore(skip=100)(SeasonalPredictor()(x).prediction, x)["mase"] < 1.03
 
 
+def test_an_outlier_as_the_first_sample_is_soon_forgotten(rng):
+    x = np.r_[1e9, rng.standard_normal(1000)]
+    assert abs(SeasonalPredictor()(x, outputs=["deviation"]) - x)[200:].max() < 3
+
+
 def test_gaps_keep_the_phase_and_raise_no_alarm(hourly):
     hourly[:7] = hourly[2000:2111] = np.nan
     prediction, error = SeasonalPredictor()(hourly)
