@@ -70,7 +70,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     def _apply(self, samples: Any) -> Any:
         """The first output of the fitted block."""
         check_is_fitted(self)
-        x = validate_data(self, samples, reset=False, dtype=_PRECISIONS)
+        return self._block_on(validate_data(self, samples, reset=False, dtype=_PRECISIONS))
+
+    def _block_on(self, x: NDArray[Any]) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             self.save(path := Path(folder, "model.npz"))
             return self._block(load_from=path)(x, outputs=[*self.block.spec.outputs][:1])
@@ -191,7 +193,17 @@ class MCCNetworkRegressor(Regressor, block=blocks.MCCNetwork): ...
 class MEENetworkRegressor(Regressor, block=blocks.MEENetwork): ...
 
 
-class ICA(Transformer, block=blocks.ICA): ...
+class ICA(Transformer, block=blocks.ICA):
+    @property
+    def components_(self) -> NDArray[Any]:
+        """The unmixing matrix, sources by features."""
+        return np.asarray(self.unmixing_)
+
+    def inverse_transform(self, X: Any) -> NDArray[Any]:
+        """Mix sources into the features again, perhaps after some have been set to 0."""
+        check_is_fitted(self)
+        origin = self._block_on(np.zeros((1, self.n_features_in_)))
+        return np.asarray((np.asarray(X) - origin) @ self.mixing_.T)
 
 
 class QMIFeatures(SupervisedTransformer, block=blocks.QMIFeatures): ...

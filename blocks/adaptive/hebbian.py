@@ -95,6 +95,10 @@ class OjaNeuron(_Neuron):
 
     y = wᵀx and w += μ · y · (x − y·w) / p, where x is centred and p is the mean of ‖x‖². It cannot
     choose among directions of equal variance, and one large outlier turns it.
+
+    >>> x = np.random.default_rng(0).normal(size=(20_000, 2)) * [1, 4]
+    >>> abs(OjaNeuron()(x, outputs=["weights"])[-1]).round()
+    array([0., 1.])
     """
 
     @kernel
@@ -111,6 +115,10 @@ class EntropyNeuron(_Neuron, baseline=OjaNeuron):
     Δ from each of the last M samples and K = exp(−Δy² / 4σ²), w ± μ · Σ K·Δy·Δx / (2σ² · Σ K).
     Where all directions have the same variance, the least entropy lies along the least
     Gaussian one, while the greatest is too flat to find. Otherwise the variance mostly decides.
+
+    >>> x = np.random.default_rng(0).normal(size=(20_000, 2)) * [1, 4]
+    >>> abs(EntropyNeuron()(x, outputs=["weights"])[-1]).round()
+    array([0., 1.])
     """
 
     step_size = 0.003

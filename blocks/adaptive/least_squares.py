@@ -36,6 +36,11 @@ class LMSFilter(AdaptiveFilter, remedy=LOWER_THE_STEP, example_inputs=plant_exam
 
     μ is in the signal's units, and the filter diverges if it exceeds about 2/p, where p is the
     mean of ‖x‖². `auto` is 0.1/p, cut back during a surge of the input.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> LMSFilter(length=2)(x, desired, outputs=["weights"])[-1].round(2)
+    array([ 1. , -0.5])
     """
 
     step_size: Annotated[
@@ -78,6 +83,12 @@ class SignErrorFilter(Gradient, AdaptiveFilter, baseline=NLMSFilter, example_inp
     w += μ · s · sign(e) · x* / (‖x‖² + 0.01p). The running scale s of the error makes μ free of
     units. An impulse moves the weights as much as any other error does, where `MCCFilter`
     ignores it; in Gaussian noise this filter is about 3 dB worse than that one.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> desired[::20] += 100
+    >>> SignErrorFilter(length=2)(x, desired, outputs=["weights"])[-1].round(1)
+    array([ 1. , -0.5])
     """
 
     scaling: Literal["none", "running"] = state("running")
@@ -94,4 +105,9 @@ class RLSFilter(
 
     It converges within a few lengths however coloured `x` is, at length² operations a sample.
     An impulse in `desired` spoils the weights until it is forgotten.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> RLSFilter(length=2)(x, desired, outputs=["weights"])[-1].round(2)
+    array([ 1. , -0.5])
     """

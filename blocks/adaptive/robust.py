@@ -48,6 +48,12 @@ class GMCCFilter(
 
     With u = |e|/σ, w += min(1, 2μ · u^(α − 2) · exp(−u^α / 2)) · e · x* / (‖x‖² + 0.01p), after
     Chen et al. (2016). α above 2 suits a background with light tails, such as uniform noise.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> desired[::20] += 100
+    >>> GMCCFilter(length=2)(x, desired, outputs=["weights"])[-1].round(1)
+    array([ 1. , -0.5])
     """
 
     alpha: Annotated[
@@ -90,6 +96,12 @@ class MCCRLSFilter(
 
     The robust filter to choose when `x` is strongly coloured, as speech is. It takes length²
     operations a sample.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> desired[::20] += 100
+    >>> MCCRLSFilter(length=2)(x, desired, outputs=["weights"])[-1].round(1)
+    array([ 1. , -0.5])
     """
 
 
@@ -102,4 +114,10 @@ class MEEFilter(ErrorEntropy, AdaptiveFilter, baseline=NLMSFilter, remedy=LOWER_
 
     Against impulses alone, `MCCFilter` does as well with less work. Differences hide what
     changes little in M samples, so the lowest frequencies of `x` are learned slowly.
+
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> desired = np.convolve(x, [1, -0.5])[:2000]
+    >>> desired[::20] += 100
+    >>> MEEFilter(length=2)(x, desired, outputs=["weights"])[-1].round(1)
+    array([ 1. , -0.5])
     """

@@ -23,6 +23,10 @@ class EventSource(EventOptions, examples=[{"path": "example.csv"}]):
 
     Each has its `time`, `label` and `duration` (in seconds; 0 where the file gives none). A
     file with notes beside its labels, such as WFDB's rhythms, also gives `note`.
+
+    >>> np.savetxt("marks.csv", [0.5, 1.25], header="time", comments="")
+    >>> EventSource(path="marks.csv", rate=100)()["start"]
+    array([ 50, 125])
     """
 
     path: Annotated[InputPath, Param("File of annotations to read")]

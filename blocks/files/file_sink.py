@@ -47,6 +47,12 @@ class FileSink(
     With `like`, a sound file gets the sample type and the tags of that recording, so samples that
     were not changed come out bit for bit. A `path` such as `restored.*` takes its ending too.
     EDF, WFDB and SigMF files keep `events` as annotations beside the samples.
+
+    >>> _ = FileSink(path="ramp.csv")([0, 0.5], rate=10)
+    >>> print(open("ramp.csv").read(), end="")
+    time,y
+    0,0
+    0.1,0.5
     """
 
     path: Annotated[

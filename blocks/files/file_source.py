@@ -33,6 +33,10 @@ class FileSource(
     It reads WAV, FLAC, OGG and MP3; CSV and text; NPY, NPZ, MAT and HDF5; SigMF and raw IQ; EDF,
     BDF and WFDB; and an image or a folder of them. Where a file is ambiguous, the error names the
     setting that decides. `corrflow info FILE` shows what is understood.
+
+    >>> np.save("two.npy", [[1, 10], [2, 20], [3, 30]])
+    >>> FileSource(path="two.npy", channel=1)()
+    array([10., 20., 30.])
     """
 
     path: Annotated[InputPath, Param("File that holds the recording")]

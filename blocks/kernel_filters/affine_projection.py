@@ -166,6 +166,11 @@ class KNLMSFilter(
 
     Richard, Bermudez and Honeine (2009). Every step adjusts every weight, so it makes do with few
     centres. It converges more slowly than `KAPFilter`.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = KNLMSFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
 
@@ -175,6 +180,10 @@ class KNLMSPredictor(
     """Predict a nonlinear series by normalised kernel LMS.
 
     This is `KNLMSFilter` from the `order` samples up to x[n − horizon] to x[n].
+
+    >>> x = np.sin(np.arange(2000.0)) ** 3
+    >>> print(KNLMSPredictor(order=4)(x).error[-100:].std() < 0.05)
+    True
     """
 
 
@@ -192,6 +201,11 @@ class KAPFilter(
 
     Richard, Bermudez and Honeine (2009). It converges faster than `KNLMSFilter` where successive
     inputs are alike, and amplifies noise more.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = KAPFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
 
@@ -201,4 +215,8 @@ class KAPPredictor(
     """Predict a nonlinear series by kernel affine projection.
 
     This is `KAPFilter` from the `order` samples up to x[n − horizon] to x[n].
+
+    >>> x = np.sin(np.arange(2000.0)) ** 3
+    >>> print(KAPPredictor(order=4)(x).error[-100:].std() < 0.05)
+    True
     """

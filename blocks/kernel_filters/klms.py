@@ -144,6 +144,11 @@ class KLMSFilter(
 
     Liu, Pokharel and Principe (2008); Chen, Zhao, Zhu and Principe (2012). It loses to a linear
     filter on a linear system, more so with long inputs, and learns more slowly than `KRLSFilter`.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = KLMSFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
 

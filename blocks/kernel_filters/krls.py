@@ -100,6 +100,11 @@ class KRLSFilter(
 
     Engel, Mannor and Meir (2004). It learns in far fewer samples than `KLMSFilter`, at a cost that
     grows with the square of the centres. It never forgets: on a changing system, use `KRLSTFilter`.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = KRLSFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
 

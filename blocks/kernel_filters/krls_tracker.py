@@ -185,6 +185,11 @@ class KRLSTFilter(
     sample by the correntropy weight of its error.
 
     Van Vaerenbergh, Lázaro-Gredilla and Santamaría (2012). It is the slowest kernel filter.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = KRLSTFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
     def setup(  # type: ignore[override]
@@ -212,6 +217,10 @@ class KRLSTPredictor(
 
     This is `KRLSTFilter` from the `order` samples up to x[n − horizon] to x[n]. `variance` is the
     expected squared error of each prediction.
+
+    >>> x = np.sin(np.arange(2000.0)) ** 3
+    >>> print(KRLSTPredictor(order=4)(x).error[-100:].std() < 0.05)
+    True
     """
 
     def setup(  # type: ignore[override]

@@ -60,6 +60,10 @@ class LinearPredictor(
 
     `rls` gives the least-squares fit to all the past, so no fixed linear predictor does much
     better. `nlms` is noisier, and follows change. Both lose on nonlinear dynamics and to impulses.
+
+    >>> x = np.sin(np.arange(500.0))
+    >>> print(abs(LinearPredictor(order=2)(x).error[-100:]).max() < 0.01)
+    True
     """
 
     method: Annotated[

@@ -55,6 +55,10 @@ class MackeyGlassSource(Generated, examples=[{}, {"delay": 17, "dtype": "float32
 
     Mackey and Glass (1977). It is chaotic from a delay of about 17. Times are rounded to the
     integration step of 0.1.
+
+    >>> series = MackeyGlassSource(length=1000)()
+    >>> print(series.min() > 0.2, series.max() < 1.4)
+    True True
     """
 
     delay: Annotated[

@@ -130,6 +130,11 @@ class RandomFeatureFilter(
 
     Singh, Ahuja and Moulin (2012). It keeps no inputs, and costs the same from the first sample.
     It loses to `KLMSFilter` where the inputs fill little of their space.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = RandomFeatureFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
 
@@ -139,4 +144,8 @@ class RandomFeaturePredictor(
     """Predict a nonlinear series by kernel LMS on random Fourier features (RFF-KLMS).
 
     This is `RandomFeatureFilter` from the `order` samples up to x[n − horizon] to x[n].
+
+    >>> x = np.sin(np.arange(2000.0)) ** 3
+    >>> print(RandomFeaturePredictor(order=4)(x).error[-100:].std() < 0.05)
+    True
     """

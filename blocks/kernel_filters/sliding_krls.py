@@ -78,6 +78,11 @@ class SlidingKRLSFilter(
 
     Van Vaerenbergh, Vía and Santamaría (2006). One window after a change it has forgotten the old
     system entirely. It knows no more than a window, so on a fixed system `KRLSFilter` does better.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 3000)
+    >>> error = SlidingKRLSFilter(length=2)(x, x * np.roll(x, 1)).error  # no linear filter can
+    >>> print(error[-500:].std() < 0.05)
+    True
     """
 
 
@@ -87,4 +92,8 @@ class SlidingKRLSPredictor(
     """Predict a changing nonlinear series by sliding-window kernel RLS.
 
     This is `SlidingKRLSFilter` from the `order` samples up to x[n − horizon] to x[n].
+
+    >>> x = np.sin(np.arange(2000.0)) ** 3
+    >>> print(SlidingKRLSPredictor(order=4)(x).error[-100:].std() < 0.05)
+    True
     """

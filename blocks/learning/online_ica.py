@@ -28,6 +28,11 @@ class OnlineICA(Separator):
     After each `hop`, the criterion of `ICA` takes one more Newton step over the latest `memory`
     samples, from the present solution, so sources keep their order and sign. It looks ahead by one
     hop. Through silence it holds what it has learned.
+
+    >>> sources = np.random.default_rng(0).uniform(-1, 1, (20_000, 2))
+    >>> found = OnlineICA()(sources @ [[1, 0.5], [0.3, 1]])
+    >>> abs(np.corrcoef(found[-5000:].T, sources[-5000:].T)[:2, 2:]).max(axis=1).round(1)
+    array([1., 1.])
     """
 
     memory: Annotated[

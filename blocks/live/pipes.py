@@ -15,6 +15,8 @@ class StdinSource(RawSource):
     """Read raw samples from standard input, until it ends.
 
     For example: `rtl_sdr - | corrflow run graph.yaml`, with `sample_type: complex_uint8`.
+
+    >>> samples = StdinSource(sample_type="complex_uint8", rate=2e6)()  # doctest: +SKIP
     """
 
     def begin(self) -> None:
@@ -32,6 +34,8 @@ class StdoutSink(RawSink):
     """Write raw samples to standard output. The run stops when their reader goes away.
 
     `corrflow run` then prints its summary on standard error.
+
+    >>> StdoutSink(sample_type="float32")([1, 2, 3])  # doctest: +SKIP
     """
 
     writes_stdout: ClassVar[bool] = True

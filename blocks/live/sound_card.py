@@ -50,7 +50,10 @@ def _opened(side: str, rate: float, **settings: Any) -> Iterator[Any]:
 
 
 class SoundCardSource(LiveSource):
-    """Record from a microphone or line input. Overruns are counted and reported."""
+    """Record from a microphone or line input. Overruns are counted and reported.
+
+    >>> second = SoundCardSource(rate=48_000, length="1 s")()  # doctest: +SKIP
+    """
 
     device: Device = None
     rate: Annotated[float, Param("Sample rate", unit="Hz", ge=1000, le=1e6)] = 48000.0
@@ -110,6 +113,8 @@ class SoundCardSink(Block):
     """Play a signal, which also holds the graph to real time. It is clipped at ±1.
 
     Clipped values and underruns, where the graph fell behind, are counted and reported.
+
+    >>> SoundCardSink()(0.1 * np.sin(np.arange(48_000) / 20), rate=48_000)  # doctest: +SKIP
     """
 
     device: Device = None

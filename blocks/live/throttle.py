@@ -10,7 +10,11 @@ _MOST_ARREARS = 0.25  # seconds; a longer hold-up, such as a pause, is not made 
 
 
 class Throttle(Block, accepts_nan=True, examples=[{"speed": 1000}]):
-    """Pass a signal on no faster than real time, so that a file plays as if it were live."""
+    """Pass a signal on no faster than real time, so that a file plays as if it were live.
+
+    >>> Throttle()(np.arange(3.0), rate=100)  # takes 30 ms
+    array([0., 1., 2.])
+    """
 
     speed: Annotated[
         float, Param("Pace of the signal, as a multiple of real time", gt=0, live=True)

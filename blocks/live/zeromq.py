@@ -70,6 +70,8 @@ class ZeroMQSource(RawSource, name="zeromq_source"):
 
     With the sender's Pass Tags on, `tags` has an event on the sample of each: its `key`, its
     `value` as Python writes it, and that as a `number`, or NaN if it is none.
+
+    >>> samples = ZeroMQSource(address="tcp://127.0.0.1:5555", length=1000)()  # doctest: +SKIP
     """
 
     address: Address = "tcp://127.0.0.1:5555"
@@ -193,6 +195,8 @@ class ZeroMQSink(RawSink, name="zeromq_sink"):
 
     Events at `tags` are sent as tags on their samples, for a receiver with Pass Tags on. Those from
     a ZeroMQ source keep their key and value, and any other is a dictionary of its fields.
+
+    >>> ZeroMQSink(address="tcp://127.0.0.1:5556")([1, 2, 3])  # doctest: +SKIP
     """
 
     address: Address = "tcp://127.0.0.1:5556"

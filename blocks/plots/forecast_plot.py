@@ -23,7 +23,10 @@ _PAST_PER_STEP, _LEAST_PAST = 7, 150  # enough past to judge by, yet the forecas
 
 
 class ForecastPlot(PlotSink):
-    """A series with its forecast after it, and the outline of the forecast's interval."""
+    """A series with its forecast after it, and the outline of the forecast's interval.
+
+    >>> _ = ForecastPlot(path="forecast.png")([1, 2, 3, 4], [5, 6])
+    """
 
     span: Annotated[
         Span, Param("Span of the past to show; by default seven times the forecast's", unit="s")

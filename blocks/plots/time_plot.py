@@ -35,6 +35,8 @@ class TimePlot(PlotSink):
 
     Each channel has a lane of its own, which it shares with the same channel of the other inputs.
     In the editor the whole signal is on the timeline, and `span` is what shows at first.
+
+    >>> _ = TimePlot(path="tone.png")(np.sin(np.arange(200) / 10), rate=1000)
     """
 
     span: Shown = Span()

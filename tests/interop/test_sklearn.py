@@ -58,3 +58,10 @@ def test_parameters_are_checked_when_they_are_used():
         estimators.CorrentropyRegressor(degre=2)
     with pytest.raises(ValueError, match="degree: must be a whole number"):
         estimators.CorrentropyRegressor(degree=-1).fit(np.eye(9), np.ones(9))
+
+
+def test_ica_gives_its_sources_back_as_features(rng):
+    mixtures = rng.laplace(size=(2000, 2)) @ [[1, 0.5], [0.3, 1]] + [7, -3]
+    ica = estimators.ICA().fit(mixtures)
+    np.testing.assert_allclose(ica.inverse_transform(ica.transform(mixtures)), mixtures)
+    np.testing.assert_allclose(ica.components_ @ ica.mixing_, np.eye(2), atol=1e-9)
