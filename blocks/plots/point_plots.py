@@ -123,7 +123,10 @@ class Atom(Event):
 
 
 class AtomPlot(PlotSink, examples=[{}, {"points": 10}]):
-    """Atoms in time and frequency, larger for a greater amplitude. The strongest are kept."""
+    """Atoms in time and frequency, larger for a greater amplitude. The strongest are kept.
+
+    An event is drawn at its `centre` if it has one, as the atoms of a pursuit do.
+    """
 
     points: Most = 5000
     span: Shown = Span()
@@ -136,7 +139,8 @@ class AtomPlot(PlotSink, examples=[{}, {"points": 10}]):
         self.signal = atoms.signal
 
     def work(self, atoms: In[Atom]) -> None:
-        new = np.column_stack([atoms["time"], atoms["frequency"], abs(atoms["amplitude"])])
+        times = atoms["centre" if "centre" in (atoms.dtype.names or ()) else "time"]
+        new = np.column_stack([times, atoms["frequency"], abs(atoms["amplitude"])])
         shown = (new[:, 0] >= self.span.start) & (new[:, 0] < self.span.stop)
         self.strongest = np.concatenate([self.strongest, new[shown & np.isfinite(new[:, 1])]])
         if len(self.strongest) > 2 * self.points:

@@ -18,11 +18,18 @@ _LEAST_PEAK = 0.25  # of `amplitude`
 
 
 class Atom(Event):
-    """An atom in a signal: its row of the dictionary, its frequency and its amplitude."""
+    """An atom in a signal: its row of the dictionary, its frequency and its amplitude.
+
+    `centre` is the time of the centre of its energy, and `duration` the length of a steady tone
+    whose energy is as spread out. `peak` is its largest magnitude, in the signal's unit.
+    """
 
     atom: int
     frequency: float
     amplitude: Number
+    centre: float
+    duration: float
+    peak: float
 
 
 class AtomBlock(Block):
@@ -41,12 +48,27 @@ class AtomBlock(Block):
 
     table: Dictionary = state()
     period: float = state()
+    origin: float = state(0.0)
+    """The time of sample 0."""
 
     def emit_atoms(self, picks: NDArray[Any], atoms: Events[Atom]) -> None:
         """Give out picks as events. Their amplitudes apply to the rows as they were given."""
-        frequencies = self.table.frequencies[picks["atom"]] / self.period
-        amplitudes = picks["amplitude"] / self.table.norms[picks["atom"]]
-        atoms.extend(picks["start"], picks["atom"], frequencies, amplitudes)
+        table, rows = self.table, picks["atom"]
+        atoms.extend(
+            picks["start"],
+            rows,
+            table.frequencies[rows] / self.period,
+            picks["amplitude"] / table.norms[rows],
+            self.origin + (self.position + picks["start"] + table.centres[rows]) * self.period,
+            table.durations[rows] * self.period,
+            abs(picks["amplitude"]) * table.peaks[rows],
+        )
+
+
+def atom_dtype(atoms: Outlet, y: Outlet) -> np.dtype[Any]:
+    """Return the type of a source's atoms, whose amplitudes have the type of its samples."""
+    fields = dict(atoms.dtype.descr) | {"amplitude": y.dtype}  # type: ignore[arg-type]
+    return np.dtype(list(fields.items()))
 
 
 class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval": 30}]):
@@ -60,15 +82,14 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
 
     ahead: NDArray[Any] = state()
     """What the last frame's atoms add to this one."""
-    peaks: NDArray[Any] = state()
     random: np.random.Generator = state()
 
     def setup(self, y: Outlet, atoms: Outlet) -> None:  # type: ignore[override]
         super().setup(y)
-        atoms.dtype = np.dtype([*atoms.dtype.descr[:-1], ("amplitude", y.dtype)])
+        atoms.dtype = atom_dtype(atoms, y)
         self.table = make_dictionary(self.dictionary, self.atom_length, y.dtype)
         self.ahead, self.period = np.zeros(self.table.atoms.shape[1], y.dtype), 1 / (self.rate or 1)
-        y.frame, self.peaks = _FRAME, abs(self.table.atoms).max(axis=1)
+        y.frame = _FRAME
 
     def begin(self) -> None:
         self.random = self.context.random()
@@ -78,7 +99,7 @@ class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval":
         draws = self.random.random((4, self.random.poisson(_FRAME / self.interval)))
         draws[0].sort()
         picks = np.empty(draws.shape[1], pick_dtype(y.dtype))
-        _draw(draws, self.peaks, self.amplitude, picks)
+        _draw(draws, self.table.peaks, self.amplitude, picks)
         if self.length is not None and self.position + _FRAME + rows.shape[1] > self.length:
             picks = picks[self.position + picks["start"] + rows.shape[1] <= self.length]
         signal = np.zeros(_FRAME + len(self.ahead), y.dtype)

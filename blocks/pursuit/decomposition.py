@@ -22,7 +22,7 @@ from ..maths.robust import centre_and_scale
 from .atoms import Atom, AtomBlock
 from .core import Pursuit, rounding_floor
 from .dictionaries import make_dictionary
-from .noise_floor import noise_floors
+from .noise_floor import flicker_level, noise_floors
 from .picking import pick_dtype, synthesise
 from .screening import all_medians, cell_size
 from .tables import Criterion
@@ -83,6 +83,7 @@ class _Decomposer(AtomBlock):
     def setup(self, x: Inlet) -> None:
         self.table = make_dictionary(self.dictionary, self.atom_length, x.dtype)
         self.length, self.period = self.table.atoms.shape[1], x.signal.period
+        self.origin = x.signal.start
         self._require_length(x.length)
         ruled = self.max_atoms is not None or self.residual_level is not None
         self.density = 1.0 if ruled else 1 / _SPARSE
@@ -130,7 +131,7 @@ class _Decomposer(AtomBlock):
         model[: len(self.ahead)] = self.ahead
         picks = self.held
         if self.position + boundary > self.settled:
-            new = self._decompose(x - self.centre - model, boundary)
+            new = self._decompose(x, model, boundary)
             synthesise(new, self.table.atoms, model)
             picks = np.concatenate([picks, new], dtype=new.dtype)
         reconstruction[:] = model[:frame] + self.centre
@@ -143,12 +144,13 @@ class _Decomposer(AtomBlock):
         self.count += len(due)
         self.emit_atoms(due, atoms)
 
-    def _decompose(self, x: NDArray[Any], boundary: int) -> NDArray[Any]:
-        """Return the atoms that start before `boundary`.
+    def _decompose(self, signal: NDArray[Any], model: NDArray[Any], boundary: int) -> NDArray[Any]:
+        """Return the atoms that `model` still lacks, as far as they start before `boundary`.
 
         Those after it are found too, so that these are not bent to make up for them, but are
         left for the next frame to find again.
         """
+        x = signal - self.centre - model
         before, self.settled = self.settled, self.position + boundary
         budget = round(self.density * self.settled) - round(self.density * before)
         if self.max_atoms is not None:
@@ -162,9 +164,10 @@ class _Decomposer(AtomBlock):
         floor = max(level**2 / 4, rounding_floor((abs(self.ahead / unit) ** 2).sum()))
         counted = self.max_atoms is not None or self.atoms_per_second is not None
         to_noise = not counted and self.residual_level is None
+        least = flicker_level(signal) / unit if to_noise else 0.0
         while budget > 0 and spare > 0:
             if to_noise:
-                pursuit.tables.floors[:] = noise_floors(pursuit.tables, self.table.atoms)
+                pursuit.tables.floors[:] = noise_floors(pursuit.tables, self.table.atoms, least)
             found = pursuit.run(budget, floor)
             if not len(found):
                 break
@@ -258,8 +261,7 @@ class GCMP(
     def begin(self, x: In[Number]) -> None:
         super().begin(x)
         # Atoms that are short or peaky must not look like impulses themselves.
-        sizes = abs(self.table.atoms)
-        peaks = sizes.max(axis=1)
+        sizes, peaks = abs(self.table.atoms), self.table.peaks
         duration = int(np.median((sizes > _SOUNDING * peaks[:, None]).sum(axis=1)))
         automatic = min(max(duration - 1, 3), _MEDIAN_WIDTH)
         self.width = (automatic if self.median_width == "auto" else self.median_width) | 1  # odd

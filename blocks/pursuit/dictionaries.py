@@ -30,6 +30,12 @@ class Dictionary(NamedTuple):
     """The norms of the rows as they were given."""
     frequencies: NDArray[Any]
     """Each atom's frequency, in cycles per sample."""
+    centres: NDArray[Any]
+    """The centre of each atom's energy, in samples from its start."""
+    durations: NDArray[Any]
+    """The length, in samples, of a constant whose energy is as spread out as each atom's."""
+    peaks: NDArray[Any]
+    """Each atom's largest magnitude."""
     folded: NDArray[Any]
     """The atoms as `fold` lays them out."""
     supports: NDArray[Any]
@@ -141,7 +147,14 @@ def fold(atoms: NDArray[Any]) -> NDArray[Any]:
 
 
 def _assemble(rows: NDArray[Any], frequencies: NDArray[Any], dtype: np.dtype[Any]) -> Dictionary:
-    atoms = np.ascontiguousarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype)
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    atoms, energy, time = (
+        np.ascontiguousarray(rows, dtype),
+        abs(rows) ** 2,
+        np.arange(rows.shape[1]),
+    )
+    centres = (energy * time).sum(axis=1)
+    variances = (energy * (time - centres[:, None]) ** 2).sum(axis=1)
     folded = fold(atoms)
     used = abs(folded) > _ROUNDING
     supports = used.argmax(axis=1), rows.shape[1] - used[:, ::-1].argmax(axis=1)
@@ -149,6 +162,9 @@ def _assemble(rows: NDArray[Any], frequencies: NDArray[Any], dtype: np.dtype[Any
         atoms,
         np.ones(len(rows)),
         np.ascontiguousarray(frequencies),
+        centres,
+        np.sqrt(12 * variances + 1),  # n equal samples have a variance of (n² − 1) / 12
+        abs(atoms).max(axis=1),
         folded,
         np.column_stack(supports),
         np.empty((0, 0), np.finfo(dtype).dtype),

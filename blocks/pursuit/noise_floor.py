@@ -21,14 +21,34 @@ _SAME_LEVEL = 4.0
 """Scales that differ by more than this factor lie on two sides of a step."""
 _QUIETEST = 1e-4
 """No stretch counts as more than 40 dB below the rest, or atoms would go on rounding errors."""
+_ROUNDING = 1e-3
+"""A quantiser's steps are equal to within this share."""
+_FLIPS = 0.002
+"""The least share of lone samples that are one step from their neighbours, in such noise."""
+_FLICKER = 0.7
+"""In steps. Noise with a higher rms has few equal samples, so its medians are right."""
 
 
-def noise_floors(tables: Tables, atoms: NDArray[Any]) -> NDArray[Any]:
+def flicker_level(x: NDArray[Any]) -> float:
+    """Return the least rms to assume for noise that only flips the last bit, or 0 if x has none.
+
+    Most samples of such noise are equal, so medians make it seem far weaker than it is.
+    """
+    steps = np.diff(x.real)
+    sizes = abs(steps)
+    smallest = sizes.min(initial=math.inf, where=sizes > 0)
+    signs = np.sign(steps) * (sizes < smallest * (1 + _ROUNDING))
+    if np.count_nonzero(signs[1:] * signs[:-1] < 0) <= _FLIPS * len(x):
+        return 0.0
+    return _FLICKER * float(smallest) * (math.sqrt(2) if np.iscomplexobj(x) else 1)
+
+
+def noise_floors(tables: Tables, atoms: NDArray[Any], least: float) -> NDArray[Any]:
     """Return, for each start, the energy that its noise lets an atom reach once in 10⁵ starts.
 
     The residual's local scale gives the course of the floor. That scale includes the signal, but
     most atoms at most starts miss the signal. So their median product tells what share of it is
-    noise. Starts whose scales lie in one octave share that median.
+    noise. Starts whose scales lie in one octave share that median. Its rms is at least `least`.
     """
     length, starts = atoms.shape[1], len(tables.floors)
     # Median and tail of χ² with two degrees of freedom, or with one.
@@ -57,4 +77,6 @@ def noise_floors(tables: Tables, atoms: NDArray[Any]) -> NDArray[Any]:
         if count >= _FEW and share < _SPARSE:  # a loud sound says nothing of the noise under it
             noise[own] = np.minimum(noise[own], overall)
     noise = np.where(scales > 0, np.maximum(noise, _QUIETEST * overall), overall)
-    return np.asarray(noise * (tail * math.log(_STARTS_PER_FALSE_ATOM * len(atoms))))
+    return np.asarray(
+        np.maximum(noise, least**2) * (tail * math.log(_STARTS_PER_FALSE_ATOM * len(atoms)))
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from corrflow.runtime import Events, Number, Out, Outlet, Param, state
 
 from ..common.generated import Generated
-from .atoms import Atom, AtomBlock
+from .atoms import Atom, AtomBlock, atom_dtype
 from .dictionaries import make_dictionary
 from .picking import pick_dtype, synthesise
 
@@ -28,7 +28,7 @@ class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):
 
     def setup(self, y: Outlet, atoms: Outlet) -> None:  # type: ignore[override]
         super().setup(y)
-        atoms.dtype = np.dtype([*atoms.dtype.descr[:-1], ("amplitude", y.dtype)])
+        atoms.dtype = atom_dtype(atoms, y)
         self.table = make_dictionary(self.dictionary, self.atom_length, y.dtype)
         self.period = 1 / (self.rate or 1)
         y.frame = self.cycle = round(self.spacing * self.table.atoms.size)

@@ -164,6 +164,14 @@ def test_roc_corners():
     assert set(zip(line.x, line.y, strict=True)) == {(0, 0), (0, 0.5), (0.5, 0.5), (0.5, 1), (1, 1)}
 
 
+def test_a_gabor_atom_is_drawn_at_its_centre():
+    n = np.arange(1000) - 500
+    x = np.exp(-((n / 10) ** 2) / 2) * np.cos(n)
+    found = blocks.MatchingPursuit(dictionary="gabor", max_atoms=1)(x, rate=1000).atoms
+    (points,) = panel(blocks.AtomPlot(), found).layers
+    assert points.x == pytest.approx([0.5], abs=0.002)
+
+
 def test_atoms_and_tables():
     found = atoms([1.0, 2.0, 3.0], [10.0, 20.0, 30.0], [1.0, -16.0, 4.0])
     (points,) = panel(blocks.AtomPlot(points=2), found).layers

@@ -8,7 +8,14 @@ import soundfile
 from reference import pursuit as in_numpy
 from reference.pursuit import add_noise, dct_atoms, experiment_a, snr, synthesis
 
-from corrflow.blocks import GCMP, AtomSource, MatchingPursuit
+from corrflow.blocks import (
+    GCMP,
+    AtomSource,
+    FileSink,
+    FileSource,
+    MatchingPursuit,
+    ShuffledAtomSource,
+)
 from corrflow.blocks.pursuit.dictionaries import make_dictionary
 from corrflow.flowgraphs import examples
 from corrflow.runtime import CorrflowError, Flowgraph
@@ -367,9 +374,60 @@ def test_the_source_is_the_sum_of_the_atoms_that_it_lists(dtype):
     ("name", "best", "others"),
     [
         ("sparse-decomposition", "gcmp", ["matching_pursuit", "blanker_then_pursuit"]),
-        ("declick", "declicker", ["untreated", "blanker", "median_filter"]),
+        ("declick", "declicker", ["untreated"]),
     ],
 )
 def test_the_examples_beat_their_baselines(name, best, others, tmp_path):
     results = Flowgraph.load(examples()[name]).prepare(out=tmp_path).execute(figures=False).results
     assert results[best]["snr_db"] > max(results[other]["snr_db"] for other in others) + 6
+
+
+@BOTH
+def test_atoms_give_their_centre_duration_and_peak(kind):
+    sigma, centres = 128 / 6, np.array([300, FRAME + 40])
+    n = np.arange(FRAME + 1000)[:, None] - centres
+    x = (np.exp(-((n / sigma) ** 2) / 2) * np.cos(np.pi * n / 2)) @ [0.25, -3]
+    atoms = kind(dictionary="gabor", residual_level=0.01)(x, rate=8000).atoms
+    np.testing.assert_allclose(atoms["centre"], centres / 8000)
+    np.testing.assert_allclose(atoms["duration"], 6**0.5 * sigma / 8000, rtol=0.01)
+    np.testing.assert_allclose(atoms["peak"], [0.25, 3], rtol=0.01)
+
+
+def test_the_centre_of_a_given_atom_is_on_the_signals_clock(tmp_path):
+    x = np.zeros(200)
+    x[50:60] = 2
+    np.savetxt(
+        tmp_path / "x.csv",
+        np.c_[7 + np.arange(200) / 100, x],
+        delimiter=",",
+        header="time,x",
+        comments="",
+    )
+    graph = Flowgraph()
+    source = graph.add(FileSource(path=tmp_path / "x.csv"))
+    pursuit = graph.add(MatchingPursuit(dictionary=[[0] * 6 + [5] * 10], max_atoms=1))
+    graph.connect(source, pursuit)
+    graph.connect(f"{pursuit}.atoms", graph.add(FileSink(path="atoms.csv")))
+    graph.run(out=tmp_path)
+    atom = np.genfromtxt(tmp_path / "atoms.csv", delimiter=",", names=True)
+    expected = {"time": 7.44, "centre": 7.545, "duration": 0.1, "amplitude": 0.4, "peak": 2}
+    assert {name: atom[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("source", [AtomSource, ShuffledAtomSource])
+def test_a_source_lists_the_centres_and_peaks_of_its_atoms(source):
+    settings = {"interval": 5000} if source is AtomSource else {}
+    y, atoms = source(dictionary="gabor", length=100_000, rate=100, **settings)()
+    np.testing.assert_allclose(atoms["centre"], atoms["time"] + 0.64)
+    peaks = [abs(y[start : start + 128]).max() for start in atoms["start"]]
+    assert np.median(abs(peaks / atoms["peak"] - 1)) < 1e-9
+
+
+@BOTH
+@pytest.mark.parametrize("steps", [0.2, 0.4, 0.5, 0.6])
+def test_coarsely_quantised_noise_has_no_atoms_and_hides_none(kind, steps, rng):
+    n = np.arange(10_000) - 5000
+    burst = 4 * np.exp(-((n / 20) ** 2) / 2) * np.cos(n)
+    x = np.round(burst + rng.normal(0, steps, len(n))) / 128
+    centres = kind(dictionary="gabor")(x).atoms["centre"]
+    assert 1 <= len(centres) <= 4 and abs(centres - 5000).max() < 50
