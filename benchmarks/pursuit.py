@@ -1,14 +1,12 @@
-"""The pursuits against NumPy, and the declicker against ffmpeg's adeclick."""
+"""The pursuits against NumPy."""
 
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
-import soundfile
-from harness import heading, race, recordings, row
+from harness import heading, race, row
 
-from corrflow.blocks import GCMP, AtomSource, Declicker, MatchingPursuit
+from corrflow.blocks import GCMP, AtomSource, MatchingPursuit
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from reference import pursuit as in_numpy
@@ -57,39 +55,7 @@ def families(samples, count):
         row(job, ours, "NumPy matching pursuit", theirs)
 
 
-def declick(name, clean, rate, share):
-    x, block = in_numpy.add_clicks(random, clean, share), Declicker()
-    job = f"Declick {len(x) / rate:.0f} s of {name} at {rate / 1000:g} kHz, {share:.2%} clicks"
-    if not shutil.which("ffmpeg"):
-        row(job, *race(lambda: block(x, rate=rate)), "ffmpeg adeclick", None)
-        return
-    ours, theirs, start_up = race(
-        lambda: block(x, rate=rate),
-        lambda: in_numpy.adeclick(x, rate),
-        lambda: in_numpy.adeclick(x[:100], rate),
-        repeats=2,
-    )
-    quality = [
-        in_numpy.snr(clean, y) for y in (block(x, rate=rate).restored, in_numpy.adeclick(x, rate))
-    ]
-    peer = f"ffmpeg adeclick less its start-up: {quality[1]:.0f} dB"
-    row(f"{job}: {quality[0]:.0f} dB", ours, peer, theirs - start_up, 2)
-
-
-def audio():
-    if not (folder := recordings()):
-        chimes = AtomSource(dictionary="damped", atom_length=1024, interval=500, length=480_000)
-        yield "chimes", chimes().y + random.normal(0, 0.002, 480_000), 16_000
-        return
-    sentences = [soundfile.read(path)[0] for path in sorted(folder.glob("speech/*.wav"))]
-    yield "speech", np.concatenate(sentences * 2), 16_000
-    yield "singing", *soundfile.read(folder / "singing/vocadito_1.wav", 661_500)
-
-
 if __name__ == "__main__":
-    heading("Pursuit and declicking")
+    heading("Pursuit")
     experiment_a()
     families(50_021, 300)
-    for name, sound, rate in audio():
-        for share in 0.0002, 0.02:
-            declick(name, 0.1 * sound / abs(sound).max(), rate, share)

@@ -2,6 +2,7 @@ from .adaptive import *
 from .basic import *
 from .communications import *
 from .custom import *
+from .declicking import *
 from .descriptors import *
 from .detection import *
 from .echo import *

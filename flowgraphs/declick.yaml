@@ -1,14 +1,15 @@
 corrflow: 1
 title: Remove clicks from audio
 description: >-
-  Repairs the clicks, leaves all other samples as they were, and lists what it found. Set recording
-  to your file; without one it runs on generated chimes with crackle.
+  Repairs clicks and crackle, leaves all other samples as they were, and lists what it found. The
+  result has the sample type and the tags of the recording. Set recording to your file; without one
+  it runs on generated chimes with impulses.
 variables:
   recording: ''
+  sensitivity: 0.5  # from 0, for pops only, to 1, for fine crackle too
+  threshold: auto  # a number overrides sensitivity; lower finds fainter clicks
   rate: ''  # in Hz, for a file that does not say
   clean: ''  # the same recording without clicks, to score against
-  threshold: 11  # lower finds fainter clicks
-  peak: 0.1  # of the clean signal, where the blanker baseline cuts
   shown: 0..1  # the seconds in the figure
 blocks:
   file: {type: file_source, path: $recording, rate: $rate, enabled: recording}
@@ -31,42 +32,29 @@ blocks:
     enabled: not recording
   generated: {type: add}
 
-  declick: {type: declicker, threshold: threshold}
-  blank: {type: blanker, level: peak, enabled: clean or not recording}
-  smooth: {type: running_median, length: 3, enabled: clean or not recording}
-
+  declick: {type: declicker, sensitivity: sensitivity, threshold: $threshold}
   untreated: {type: error_score}
-  blanker: {type: error_score}
-  median_filter: {type: error_score}
   declicker: {type: error_score}
 
-  save: {type: file_sink, path: restored.wav}
+  save: {type: file_sink, path: restored.wav, like: $recording, clip: true}
   save_clicks: {type: file_sink, path: clicks.csv}
   plot_input: {type: time_plot, path: declick.png, span: $shown, title: Input}
   plot_restored: {type: time_plot, path: declick.png, span: $shown, title: Restored}
   plot_clicks: {type: time_plot, path: declick.png, span: $shown, title: What was removed}
 score: highest declicker.snr_db
 connections:
-  - chimes -> generated.a
-  - crackle -> generated.b
   - file -> declick
-  - file -> blank
-  - file -> smooth
   - file -> untreated
   - file -> plot_input
+  - truth -> untreated.truth
+  - truth -> declicker.truth
+  - chimes -> generated.a
+  - crackle -> generated.b
   - generated -> declick -> declicker
-  - generated -> blank -> blanker
-  - generated -> smooth -> median_filter
   - generated -> untreated
   - generated -> plot_input
   - chimes -> untreated.truth
-  - chimes -> blanker.truth
-  - chimes -> median_filter.truth
   - chimes -> declicker.truth
-  - truth -> untreated.truth
-  - truth -> blanker.truth
-  - truth -> median_filter.truth
-  - truth -> declicker.truth
   - declick -> save
   - declick -> plot_restored
   - declick.clicks -> plot_clicks

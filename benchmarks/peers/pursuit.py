@@ -1,16 +1,14 @@
-"""Peers of the pursuits and the declickers."""
+"""Peers of the pursuits."""
 
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
-from harness import race
 
 from corrflow import blocks
 from corrflow.blocks.pursuit.dictionaries import make_dictionary
 
-from . import RATE, GNURadio, Same, job
+from . import RATE, Same, job
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from reference import pursuit as in_numpy
@@ -38,23 +36,6 @@ def _(block, x):
     if np.iscomplexobj(x) or np.median(abs(x)) < 1e-30:  # on silence the peer never ends
         return {}
     return {"NumPy": decomposed(in_numpy.gcmp, block, x)}
-
-
-@job(blocks.Declicker, blocks.LinearDeclicker, large={"max_length": 64}, shortest=4001)
-def _(block, x):
-    return {"ffmpeg adeclick": Adeclick(x)} if shutil.which("ffmpeg") else {}
-
-
-class Adeclick(GNURadio):
-    """Its share of a run long enough to tell its work from the time that ffmpeg takes to start."""
-
-    def __init__(self, x):
-        self.count, self.long = len(x), np.resize(x.astype(float), max(len(x), 200_000))
-
-    def seconds(self):
-        runs = (lambda x=x: in_numpy.adeclick(x, RATE) for x in (self.long, self.long[:1]))
-        whole, start_up = race(*runs, repeats=1)
-        return max(whole - start_up, 0) * self.count / len(self.long)
 
 
 @job(blocks.AtomSource, blocks.ShuffledAtomSource, small={}, large={"atom_length": 512}, goal=1)

@@ -1,7 +1,5 @@
 """Pursuit in plain NumPy, and the experiments of Loza and Principe. Atoms are unit-norm rows."""
 
-import subprocess
-
 import numpy as np
 import scipy.fft
 import scipy.ndimage
@@ -149,15 +147,3 @@ def experiment_a(random, atoms, repeats=1):
     starts, order = gaps + length * np.arange(count), random.permutation(count) % len(atoms)
     picks = list(zip(order, starts, random.random(count), strict=True))
     return synthesis(picks, atoms, 5000 * repeats), picks
-
-
-def add_clicks(random, clean, share, size=0.8, length=1):
-    starts = random.random(len(clean)) < share / length
-    struck = np.convolve(starts, np.ones(length))[: len(clean)] > 0
-    return clean + struck * random.uniform(-size, size, len(clean))
-
-
-def adeclick(x, rate):
-    """ffmpeg's declicker, with its defaults."""
-    command = f"ffmpeg -v error -f f64le -ar {rate} -ac 1 -i - -af adeclick -f f64le -"
-    return np.frombuffer(subprocess.check_output(command.split(), input=x.tobytes()))

@@ -1,0 +1,2 @@
+from .declicker import Declicker as Declicker
+from .declicker import LinearDeclicker as LinearDeclicker
