@@ -20,6 +20,7 @@ from .panels.inspector import Inspector
 from .panels.plots import Plots
 from .recovery import Backup
 from .results import Results
+from .timeline.backup import CorrectionsBackup
 from .widgets import confirm
 
 _SETTLE_MS = 250
@@ -45,6 +46,7 @@ class Tab(QObject):
         self.plots = Plots(self.results)
         self.timeline, self.reviews = self.plots.timeline, self.plots.timeline.reviews
         self.findings = Findings(self.timeline)
+        self._corrections = CorrectionsBackup(self.reviews, document, backup.file.parent)
         self._experiments: Experiments | None = None
         self.status = ""
         self.progress: float | None = None
@@ -150,6 +152,7 @@ class Tab(QObject):
         self.timeline.listening.stop()
         self.results.close()
         self.backup.discard()
+        self._corrections.discard()
         self.runner.started.disconnect(self._started)
         self.runner.reported.disconnect(self._heard)
         self.document.close()

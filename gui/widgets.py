@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from PyQt6.QtCore import QEvent, QSize, Qt
-from PyQt6.QtGui import QKeySequence, QPainter
+from PyQt6.QtGui import QColor, QKeySequence, QPainter
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -120,6 +120,23 @@ def packed(box: Box, *parts: QWidget | QLayout | None, margin: int = 0, spacing:
         else:
             box.addLayout(part)
     return box
+
+
+def legend_entry(glyph: str, colour: QColor, text: str) -> str:
+    name, shade = html.escape(text).replace(" ", "&nbsp;"), colour.name(QColor.NameFormat.HexArgb)
+    return f'<b style="color:{shade}">{glyph}</b>&nbsp;{name}'
+
+
+def place_legend(legend: QLabel, room: int, heading: QBoxLayout, column: QBoxLayout) -> bool:
+    """Put a legend beside its title if it fits there, and else under it. True if beside."""
+    legend.setWordWrap(False)
+    beside = legend.sizeHint().width() <= room
+    legend.setWordWrap(not beside)
+    if beside != (heading.indexOf(legend) >= 0):
+        (column if beside else heading).removeWidget(legend)
+        (heading if beside else column).insertWidget(1, legend)
+    legend.setIndent(0 if beside else 6)
+    return beside
 
 
 def scrolling(area: QScrollArea, content: QWidget) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt, pyqtSignal
+from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QGuiApplication, QUndoGroup
 from PyQt6.QtWidgets import (
     QApplication,
@@ -28,6 +28,7 @@ from .palette import Palette
 from .panels.code import CodePane
 from .panels.start_page import StartPage
 from .tab import Tab
+from .timeline.backup import recovered_corrections
 from .widgets import (
     FLOWGRAPHS,
     Elided,
@@ -85,6 +86,12 @@ class Workspace(QMainWindow):
         for backup in recovery.abandoned(self.library, self.backups):
             self._add(backup).status = "Recovered: these changes had not been saved."
             self.update_state()
+        if files := recovered_corrections(self.backups, self.backups.with_name("recovered")):
+            listed = "\n".join(map(str, files))
+            text = (
+                f"Corrected events that had not been saved are kept, for an event source:\n{listed}"
+            )
+            QTimer.singleShot(0, lambda: message(self, text))  # once the window shows
 
     def _connect(self) -> None:
         self.library.changed.connect(self._list_blocks)

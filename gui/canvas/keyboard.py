@@ -43,7 +43,8 @@ def fill_wire_menu(
     """List what each output of a block can be wired to, and then the wires that it has."""
     item, document = scene.blocks[block], scene.document
     outputs = [socket for socket in item.sockets if not socket.is_input]
-    fed = {edits.in_full(connection, document.infos).target for connection in scene.wires}
+    wires = {edits.in_full(connection, document.infos) for connection in scene.wires}
+    fed = {wire.target for wire in wires}
 
     def connect(source: Socket, target: Socket) -> None:
         document.edit("Connect", editing.joined(scene, scene.placed(), source, target))
@@ -57,9 +58,13 @@ def fill_wire_menu(
     for source in outputs:
         choices = menu if len(outputs) == 1 else sure(menu.addMenu(f"Wire {source.pin.port} to"))
         inputs = [s for other in scene.blocks.values() if other is not item for s in other.sockets]
-        legal = [socket for socket in inputs if not scene.refusal(source, socket)]
+        legal = [
+            socket
+            for socket in inputs
+            if not (scene.refusal(source, socket) or (source.pin, socket.pin) in wires)
+        ]
         for target in sorted(legal, key=rank)[:_MOST_TARGETS]:
-            text = f"{target.pin}" + (" (in place of its wire)" if target.pin in fed else "")
+            text = f"{target.pin}" + (" (replaces its wire)" if target.pin in fed else "")
             choices.addAction(text, partial(connect, source, target))
         place = scene.free_spot(scene.anchor(source) + QPointF(COLUMN - WIDTH / 2, 0))
         choices.addAction("A new block…", partial(offer, place - QPointF(WIDTH / 2, 0), source))

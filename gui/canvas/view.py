@@ -307,10 +307,10 @@ class Canvas(QGraphicsView):
             self._space = True
         elif event.key() == Qt.Key.Key_Return and len(diagram.selected_blocks()) == 1:
             self.block_opened.emit(diagram.selected_blocks()[0])
-        elif event.key() in _ARROWS and (modifiers & _CHOOSING or not is_moving):
+        elif event.key() in _ARROWS and modifiers & _CHOOSING:
             extend = bool(modifiers & Qt.KeyboardModifier.ShiftModifier)
             self.step_selection(*_ARROWS[event.key()], extend=extend)
-        elif event.key() in _ARROWS:
+        elif event.key() in _ARROWS and is_moving:
             for item in diagram.selectedItems():
                 if not isinstance(item, WireItem):
                     item.setPos(item.pos() + QPointF(*_ARROWS[event.key()]) * GRID)

@@ -70,7 +70,7 @@ def block_info(cls: type[Block]) -> BlockInfo:
     title = " ".join([first, *(word if word.isupper() else word.lower() for word in rest)])
     return BlockInfo(
         spec.name,
-        f"Subgraph {spec.name}" if is_subgraph(cls) else title,
+        f"Subgraph {Path(spec.name).name}" if is_subgraph(cls) else title,
         spec.family,
         spec.summary,
         spec.doc,

@@ -83,7 +83,7 @@ def hosted(job: Job) -> Hosted:
         inner = moved_to(inner, job.folder, default_registry())
         sections = {**inner.sections, "ports": inner.sections.get("ports") or {"inputs": {}}}
         write_graph(replace(inner, sections=sections), copy := job.folder / f"{depth}.yaml")
-        entry = replace(host.blocks[block], type=str(copy), bypass=False)
+        entry = replace(host.blocks[block], type=str(copy), enabled=True, bypass=False)
         graph, prefix = upstream(host.with_block(block, entry), [block]), block + SEPARATOR + prefix
     if ports.port_blocks(graph, ports.INPUT) and ports.folded(graph).sections["ports"].get(
         "inputs"

@@ -1,15 +1,15 @@
 """The panel of a document's plots: the timeline beside the others, and the run to compare with."""
 
-from dataclasses import replace
 from typing import Any
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QHBoxLayout, QSplitter, QToolButton, QVBoxLayout, QWidget
 
-from corrflow.runtime.plotting.panels import Line, Panel, Points
+from corrflow.runtime.plotting.panels import Panel
 
 from ..engine.messages import probe_key
 from ..plots.board import Board
+from ..plots.overlay import overlaid
 from ..results import Results
 from ..timeline.review import Reviews
 from ..timeline.timeline import Timeline
@@ -70,7 +70,7 @@ class Plots(QWidget):
         board.drop(board.cards.keys() - frame.panels.keys())
         shown = {name: (panel, before.get(name)) for name, panel in frame.panels.items()}
         changed = {
-            name: _overlaid(*pair)
+            name: overlaid(*pair)
             for name, pair in shown.items()
             if [*map(id, pair)] != [*map(id, self._shown.get(name, ()))]
         }
@@ -107,12 +107,3 @@ def _switch(text: str, hint: str, act: Any) -> QToolButton:
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.clicked.connect(act)
     return button
-
-
-def _overlaid(panel: Panel, before: Panel | None) -> Panel:
-    earlier = [
-        replace(layer, label=f"{layer.label} before".strip())
-        for layer in (before.layers if before else ())
-        if isinstance(layer, Line | Points)
-    ]
-    return replace(panel, layers=[*panel.layers, *earlier]) if earlier else panel

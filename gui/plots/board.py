@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .card import Card
 
 _LEAST_WIDTH, _LEAST_HEIGHT, _BEST_ASPECT = 300, 150, 2.8
+_LEAST_SQUARE_WIDTH = 210
 _EMPTY = "Run the flowgraph to see its plots, or click a wire to see its signal."
 
 
@@ -84,6 +85,9 @@ class Board(QScrollArea):
 
         best = 1.2 if any(card.panel.square for card in self.cards.values()) else _BEST_ASPECT
 
+        all_square = all(card.panel.square for card in self.cards.values())
+        least = _LEAST_SQUARE_WIDTH if all_square else _LEAST_WIDTH
+
         def badness(columns: int) -> tuple[int, float]:
             rows = math.ceil(count / columns)
             hidden = max(rows - max(self.height() // _LEAST_HEIGHT, 1), 0)
@@ -91,7 +95,7 @@ class Board(QScrollArea):
             ragged = bool(count % columns)
             return hidden, abs(math.log(max(aspect, 1e-3) / best)) + ragged / 2
 
-        return min(range(1, max(min(self.width() // _LEAST_WIDTH, count), 1) + 1), key=badness)
+        return min(range(1, max(min(self.width() // least, count), 1) + 1), key=badness)
 
     def _arrange(self) -> None:
         order = [*(n for n in self.cards if n.startswith("(")), *self.document.graph.blocks]

@@ -1,10 +1,9 @@
 """One plot in its frame: the heading, the legend, and what can be done with it."""
 
-import html
 from typing import Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtGui import QCursor
+from PyQt6.QtGui import QColor, QCursor
 from PyQt6.QtWidgets import (
     QFrame,
     QHBoxLayout,
@@ -21,7 +20,9 @@ from ..widgets import (
     Elided,
     choose_export,
     label,
+    legend_entry,
     packed,
+    place_legend,
     reporting_errors,
     say,
     tip,
@@ -106,8 +107,7 @@ class Card(QFrame):
         for layer, colour in zip(self.panel.layers, colours(self.panel), strict=True):
             if not isinstance(layer, Table) and layer.label:
                 glyph = "" if isinstance(layer, Image) else _GLYPHS[getattr(layer, "marker", "")]
-                name = html.escape(layer.label).replace(" ", "&nbsp;")
-                entries.append(f'<b style="color:{colour}">{glyph}</b>&nbsp;{name}')
+                entries.append(legend_entry(glyph, QColor(colour), layer.label))
         self.legend.setText(" &nbsp;".join(entries[:_MOST_IN_LEGEND]))
         self.legend.setToolTip("<br>".join(entries))
         self._show_readout("")
@@ -124,15 +124,8 @@ class Card(QFrame):
         self._fit_legend()
 
     def _fit_legend(self) -> None:
-        """It stands beside the title where there is room, and otherwise under it."""
         room = self.width() - self.buttons.sizeHint().width() - self.title.sizeHint().width() - 30
-        self.legend.setWordWrap(False)
-        beside = self.legend.sizeHint().width() <= room
-        self.legend.setWordWrap(not beside)
-        if beside != (self.heading.indexOf(self.legend) >= 0):
-            (self.column if beside else self.heading).removeWidget(self.legend)
-            (self.heading if beside else self.column).insertWidget(1, self.legend)
-        self.legend.setIndent(0 if beside else 6)
+        beside = place_legend(self.legend, room, self.heading, self.column)
         self.legend.setVisible(bool(self.legend.text()) and not (beside and self.readout.text()))
 
     def _offer_uses(self, left: float, right: float) -> None:

@@ -14,6 +14,7 @@ from corrflow.runtime.plotting.panels import Image, Panel, Points, Table
 from .. import theme
 from .axes import Axis, Box, DateAxis
 from .layers import Drawn, DrawnImage, Range, colour_map, drawn
+from .overlay import own_layers
 
 
 def structure(panel: Panel) -> object:
@@ -24,8 +25,9 @@ def structure(panel: Panel) -> object:
 
 
 def colours(panel: Panel) -> list[str]:
-    series = theme.current().series
-    return [series[index % len(series)] for index in range(len(panel.layers))]
+    series, own = theme.current().series, own_layers(panel)
+    earlier = [theme.current().muted] * (len(panel.layers) - own)
+    return [series[index % len(series)] for index in range(own)] + earlier
 
 
 class Chart(pg.GraphicsView):  # type: ignore[misc]
@@ -54,6 +56,8 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
             for layer, colour in zip(panel.layers, colours(panel), strict=True)
             if not isinstance(layer, Table)
         ]
+        for earlier in self.layers[own_layers(panel) :]:
+            earlier.item.setZValue(-1)
         self.bar = self._colour_bar()
         muted, accent = theme.current().muted, theme.current().accent
         self.hair = pg.InfiniteLine(pen=pg.mkPen(muted, style=Qt.PenStyle.DashLine))

@@ -30,13 +30,21 @@ class Ink(NamedTuple):
     label: str = ""
 
 
-def _colour(index: int, *, before: bool = False) -> QColor:
-    colours = theme.current()
-    if before:
-        return theme.faded(colours.series[3], 0.85)
+def _colour(index: int) -> QColor:
     # The second and third colours are left to the marks of detections and true events.
     order = (0, 4, 5, 6, 2, 1)
-    return QColor(colours.series[order[index % len(order)]])
+    return QColor(theme.current().series[order[index % len(order)]])
+
+
+def _colour_before(index: int, count: int) -> QColor:
+    """A lone line of the earlier run has its own colour. Several have their twins', faint."""
+    return QColor(theme.current().series[3]) if count == 1 else theme.faded(_colour(index), 0.4)
+
+
+def _legend(inks: list[Ink]) -> list[Ink]:
+    """The lines of the earlier run share one entry."""
+    earlier = [ink._replace(label=_BEFORE) for ink in inks if ink.label.endswith(_BEFORE)]
+    return [ink for ink in inks if ink.label and not ink.label.endswith(_BEFORE)] + earlier[:1]
 
 
 def _number(value: float) -> str:
@@ -74,12 +82,14 @@ class Signals(Content):
         self.series: list[tuple[Tape, list[Ink]]] = []
         """Each tape, with the colour and label of its real and perhaps its imaginary part."""
         for source in filter(None, (track, before)):
+            count, index = sum(tape.parts for tape in source.tapes.values()), 0
             for label, tape in source.tapes.items():
-                is_old, inks = source is before, list[Ink]()
+                inks = []
                 for part in ("real", "imaginary") if tape.parts == 2 else ("",):
-                    index = sum(len(each) for _, each in self.series) + len(inks)
-                    words = filter(None, (label, part, _BEFORE if is_old else ""))
-                    inks.append(Ink(None, _colour(index, before=is_old), " ".join(words)))
+                    colour = _colour(index) if source is track else _colour_before(index, count)
+                    words = filter(None, (label, part, "" if source is track else _BEFORE))
+                    inks.append(Ink(None, colour, " ".join(words)))
+                    index += 1
                 self.series.append((tape, inks))
         widest = max((tape for tape, _ in self.series), key=lambda tape: tape.channels).signal
         self.names = tuple(widest.channel_names) if widest.shape else ("",)
@@ -104,7 +114,7 @@ class Signals(Content):
         return self._by_lane([[] if item is None else map(_number, item) for item in items])
 
     def legend(self) -> list[Ink]:
-        return [ink._replace(content="━") for _, inks in self.series for ink in inks if ink.label]
+        return _legend([ink._replace(content="━") for _, inks in self.series for ink in inks])
 
 
 class Plotted(Content):
@@ -118,10 +128,10 @@ class Plotted(Content):
             for index, layer in enumerate(panel.layers)
             if isinstance(layer, Line | Points | Image)
         ]
+        earlier = [a for a in (before.layers if before else ()) if isinstance(a, Line | Points)]
         self.inks += [
-            Ink(layer, _colour(0, before=True), f"{layer.label} {_BEFORE}".strip())
-            for layer in (before.layers if before else ())
-            if isinstance(layer, Line | Points)
+            Ink(layer, _colour_before(index, len(earlier)), f"{layer.label} {_BEFORE}".strip())
+            for index, layer in enumerate(earlier)
         ]
         self._outlines = {
             id(ink.content): Outline(ink.content.x, ink.content.y)
@@ -151,11 +161,9 @@ class Plotted(Content):
         return [found]
 
     def legend(self) -> list[Ink]:
-        return [
-            ink._replace(content="━" if isinstance(ink.content, Line) else "●")
-            for ink in self.inks
-            if ink.label and not isinstance(ink.content, Image)
-        ]
+        glyphs = {Line: "━", Points: "●"}
+        drawn = [ink for ink in self.inks if type(ink.content) in glyphs]
+        return _legend([ink._replace(content=glyphs[type(ink.content)]) for ink in drawn])
 
 
 def _with_levels(layer: Any) -> Any:

@@ -1,5 +1,6 @@
 """What stands to the left of a lane: its name, its values, its scale and its buttons."""
 
+import textwrap
 from typing import Any, NamedTuple
 
 from PyQt6.QtCore import QPointF, QRectF, Qt
@@ -16,6 +17,7 @@ from .view import GUTTER
 SOLO, HIDE = "solo", "hide"
 _ROW = 13
 _TALL = 3.4 * _ROW  # a lane has room for the ends of its scale, with its name between them
+_NAME_LETTERS = 15  # that fit on a line, beside the top of the scale
 _BUTTON_WIDTH = 30
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -91,9 +93,12 @@ def paint_label(painter: QPainter, scale: Scale, look: Look) -> None:
 
     name = f"{look.name} ({look.unit})" if look.name and look.unit else look.name or look.unit
     if is_tall:
-        values = look.values[: int(box.height() // _ROW) - 2]
-        write(name, box.top(), QColor(colours.text), _LEFT, 38)
-        for row, (text, colour, label) in enumerate(values, 1):
+        rows = int(box.height() // _ROW) - 1
+        lines = textwrap.wrap(name, _NAME_LETTERS, max_lines=max(rows // 2, 1), placeholder="…")
+        for row, line in enumerate(lines):
+            write(line, box.top() + row * _ROW, QColor(colours.text), _LEFT, 0 if row else 38)
+        first = max(len(lines), 1)
+        for row, (text, colour, label) in enumerate(look.values[: rows - first], first):
             painter.setFont(theme.font(11, bold=True))
             used = write(text, box.top() + row * _ROW + 1, colour, _LEFT)
             painter.setFont(theme.font(10))

@@ -168,6 +168,8 @@ class Reviews(QObject):
     """There are other lists, or another one is under review."""
     changed = pyqtSignal()
     """The rows or their contents have changed."""
+    corrected = pyqtSignal()
+    """A list has been corrected or saved."""
     picked = pyqtSignal(bool)
     """Another event is the current one. With True, the timeline is to go there."""
 
@@ -206,6 +208,8 @@ class Reviews(QObject):
             else:
                 lists[name] = Review(source)
                 lists[name].changed.connect(self._arrange)
+                for signal in lists[name].changed, lists[name].history.cleanChanged:
+                    signal.connect(self.corrected)
         for name in self.unsaved():
             if (review := before[name]) not in lists.values():
                 while name in lists or not name.endswith(_EARLIER):

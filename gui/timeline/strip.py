@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QWidget
 from corrflow.runtime.plotting.panels import Line
 
 from .. import theme
-from ..outline import extent
+from ..outline import Outline, extent
 from ..tape import Tape
 from .painting import Scale, colour_of, paint_line, paint_ticks
 from .review import ERRORS, Reviews, Status
@@ -179,7 +179,7 @@ class Overview(Strip):
     def __init__(self, view: View, reviews: Reviews):
         super().__init__(view)
         self.reviews, self.whole = reviews, View()
-        self.tape: Tape | None = None
+        self.source: Tape | Line | None = None
         self._picture: tuple[object, QPixmap] | None = None
         self.setFixedHeight(26)
         self.setToolTip("Click or drag to move the view")
@@ -189,17 +189,26 @@ class Overview(Strip):
         self._picture = None
         self.update()
 
+    def take(self, source: Tape | Line | None) -> None:
+        if source is not self.source:
+            self.source = source
+            self.redraw()
+
+    def _line(self) -> Line | None:
+        source, view = self.source, (self.whole.left, self.whole.right, self.whole.pixels)
+        if not isinstance(source, Tape):
+            return source and Line(*Outline(source.x, source.y, indexed=False).within(*view))
+        times, values = source.outline(*view)
+        return Line(times, values[:, 0])
+
     def _draw(self) -> QPixmap:
         whole, colours, picture = self.whole, theme.current(), self.blank_picture()
         painter, box = QPainter(picture), self.plot_box().adjusted(0, 2, 0, -2)
         painter.fillRect(box, QColor(colours.canvas))
-        if self.tape:
-            times, values = self.tape.outline(whole.left, whole.right, whole.pixels)
-            low, high = extent(values[:, 0]) or (0, 1)
+        if line := self._line():
+            low, high = extent(line.y) or (0, 1)
             scale = Scale(box, low, high if high > low else low + 1)
-            paint_line(
-                painter, whole, scale, Line(times, values[:, 0]), theme.faded(colours.muted, 0.6)
-            )
+            paint_line(painter, whole, scale, line, theme.faded(colours.muted, 0.6))
         if (review := self.reviews.active) and review.source.clock == self.view.clock:
             for status in (*ERRORS, Status.MOVED, Status.ADDED):
                 x = whole.x(review.times[review.status == status])
@@ -210,7 +219,7 @@ class Overview(Strip):
     def paintEvent(self, event: Any) -> None:
         view, whole, colours = self.view, self.whole, theme.current()
         (whole.left, whole.right), whole.pixels = view.extent, view.pixels
-        key = view.extent, view.pixels, self.size(), self.tape, colours
+        key = view.extent, view.pixels, self.size(), colours
         if not self._picture or self._picture[0] != key:
             self._picture = key, self._draw()
         painter = QPainter(self)

@@ -1,6 +1,5 @@
 """One track of the timeline: its heading with its buttons, above its lanes."""
 
-import html
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,18 @@ from ..engine.messages import EventList, Track
 from ..plots.export import FORMATS, export
 from ..results import Results
 from ..tape import Excerpt, Tape
-from ..widgets import Elided, choose_export, label, packed, reporting_errors, sure, tip, tool
+from ..widgets import (
+    Elided,
+    choose_export,
+    label,
+    legend_entry,
+    packed,
+    place_legend,
+    reporting_errors,
+    sure,
+    tip,
+    tool,
+)
 from .content import Content, Ink, Plotted, Signals, Spectral
 from .lanes import Lanes
 from .painting import GLYPHS, colour_of
@@ -60,8 +70,10 @@ class TrackView(QWidget):
         heading = packed(QHBoxLayout(), self.title, self.legend, *self.buttons.values(), spacing=0)
         heading.setContentsMargins(8, 0, 2, 0)
         heading.setStretch(0, 1)
-        self.legend.setContentsMargins(6, 0, 6, 0)
-        packed(QVBoxLayout(self), heading, self.lanes, spacing=0).setStretch(1, 1)
+        self.legend.setContentsMargins(2, 0, 6, 0)
+        self.heading = heading
+        self.column = packed(QVBoxLayout(self), heading, self.lanes, spacing=0)
+        self.column.setStretch(1, 1)
         self.lanes.rearranged.connect(self._refresh)
         reviews.changed.connect(self._write_legend)
 
@@ -133,18 +145,24 @@ class TrackView(QWidget):
         lanes, colours = self.lanes, theme.current()
         entries = lanes.content.legend()
         for status in map(Status, np.unique(lanes.review.status) if lanes.review else ()):
-            entries.append(Ink(GLYPHS[status], colour_of(status), status.text))
+            if status != Status.DETECTED or self.tape:  # a track of events alone is their legend
+                entries.append(Ink(GLYPHS[status], colour_of(status), status.text))
         if self.track.truth:
             entries.append(Ink("|", QColor(colours.series[2]), "true"))
         if lanes.hidden:
             entries.append(Ink("", QColor(colours.muted), f"{len(lanes.hidden)} hidden"))
-        parts = [
-            f'<b style="color:{colour.name()}">{glyph}</b>&nbsp;{html.escape(text)}'
-            for glyph, colour, text in entries
-        ]
+        parts = [legend_entry(*entry) for entry in entries]
         if (text := " &nbsp;".join(parts)) != self.legend.text():
             self.legend.setText(text)
-            self.legend.setToolTip("<br>".join(parts))
+            self._place_legend()
+
+    def resizeEvent(self, event: Any) -> None:
+        self._place_legend()
+
+    def _place_legend(self) -> None:
+        buttons = sum(b.width() for b in self.buttons.values() if not b.isHidden())
+        room = self.width() - buttons - self.title.sizeHint().width() - 12
+        place_legend(self.legend, room, self.heading, self.column)
 
     def _list_channels(self) -> None:
         lanes, menu = self.lanes, self.channels

@@ -39,7 +39,7 @@ def test_f1_opens_the_help_of_the_block_in_hand(user, chain):
 
 
 def test_a_graph_is_selected_wired_and_edited_with_keys_alone(user, chain):
-    user.press("Right")
+    user.press("Ctrl+Right")
     user.keys("Ctrl+Right", "Shift+Right")
     assert user.scene.selected_blocks() == ["amp", "plot"]
     user.keys("Ctrl+Left", "Ctrl+Left", "W")

@@ -1,8 +1,14 @@
 """Finding the errors in a list of events, correcting them and saving the list."""
 
+import shutil
+
 import numpy as np
 import pytest
 from editor_user import CONTROL
+
+from corrflow.gui.timeline.backup import recovered_corrections
+from corrflow.gui.window import Window
+from corrflow.runtime import Flowgraph
 
 TRUE = np.arange(1, 60)
 FOUND = np.sort([*np.setdiff1d(TRUE, [41]), 17.5, 50.5])
@@ -110,3 +116,18 @@ def test_unsaved_corrections_outlive_a_run_and_are_asked_about(user, table):
     user.answers("Cancel")
     user.press("Ctrl+W")
     assert "your corrections" in user.told[-1] and user.tab
+
+
+def test_unsaved_corrections_of_a_killed_editor_are_kept_as_a_file(user, table, tmp_path):
+    user.press("N", user.timeline)
+    user.keys("R")
+    user.until(lambda: list(user.window.backups.glob("*.events/[!.]*.npy")))
+    assert not recovered_corrections(user.window.backups, tmp_path), "its editor is alive"
+    unlocked = shutil.ignore_patterns("*.lock")
+    shutil.copytree(user.window.backups, tmp_path / "left/unsaved", ignore=unlocked)
+    later = Window(user.window.library, tmp_path / "left")
+    user.until(lambda: user.told)
+    later.deleteLater()
+    kept = Flowgraph()
+    kept.add("event_source", path=user.told[0].splitlines()[1])
+    np.testing.assert_allclose(kept.run()["event_source"]["time"], FOUND[1:])
