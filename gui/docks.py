@@ -10,7 +10,7 @@ from .widgets import sure
 
 _Area = Qt.DockWidgetArea
 _LAYOUT = 2  # the version of the docks' layout: a stored one of another is not restored
-_FINDINGS_WIDTH = 450  # for the six columns of a detection score
+_FINDINGS_WIDTH = 460  # for the six columns of a detection score
 _RESULTS = "plots", "findings"
 
 

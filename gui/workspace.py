@@ -25,7 +25,7 @@ from .docks import Docks
 from .document import Document
 from .library import Library
 from .palette import Palette
-from .panels.code import CodePane
+from .panels.code import CodePanes
 from .panels.start_page import StartPage
 from .tab import Tab
 from .timeline.backup import recovered_corrections
@@ -69,7 +69,7 @@ class Workspace(QMainWindow):
         self.tab_widget.addTab(self.start, "Start")
         self.setCentralWidget(self.tab_widget)
         self.docks = Docks(self, self.blocks, self.settings.value("docks"))
-        self.panes: dict[Path, CodePane] = {}
+        self.panes = CodePanes(self, library.poll)
         self.status, self.progress = Elided(), QProgressBar()
         self.status.setContentsMargins(6, 0, 0, 0)
         self.progress.setFixedWidth(140)
@@ -162,18 +162,9 @@ class Workspace(QMainWindow):
                 (self.tab.timeline if enlarged else self.tab.canvas).setFocus()
 
     def edit_code(self, path: Path, line: int = 0) -> None:
-        """Open a plugin's file in the built-in editor."""
         with reporting_errors(self):
-            if not (path in self.panes and self.panes[path].isVisible()):
-                if path in self.panes:
-                    self.panes.pop(path).deleteLater()
-                self.panes[path] = CodePane(self, path)
-                self.panes[path].saved.connect(self.library.poll)
-            self._list_errors()
-            self.panes[path].show()
-            self.panes[path].raise_()
-            if line:
-                self.panes[path].go_to(line)
+            self.panes.open(path, line)
+        self._list_errors()
 
     def _list_errors(self) -> None:
         problems = [p.message for tab in self.tabs.values() for p in tab.document.problems]

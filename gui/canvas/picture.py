@@ -1,10 +1,11 @@
-"""The whole graph as a picture: the minimap, and a file."""
+"""The whole graph as a picture: its backdrop, the minimap, and a file."""
 
+import math
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QMarginsF, QRectF, Qt, pyqtSignal
-from PyQt6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QPen, QTransform
+from PyQt6.QtCore import QMarginsF, QPointF, QRectF, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QPen, QPolygonF, QTransform
 from PyQt6.QtSvg import QSvgGenerator
 from PyQt6.QtWidgets import QGraphicsItem, QGraphicsView, QWidget
 
@@ -14,8 +15,22 @@ from corrflow.runtime.errors import CorrflowError
 from .. import theme
 from .scene import Scene
 
+_DOT_SPACING = 30
 IMAGE_FORMATS = ".png", ".svg", ".pdf"
 _MOST_PIXELS = 12_000  # on a side of a PNG, which otherwise has two for each of the canvas
+
+
+def paint_backdrop(painter: QPainter, rect: QRectF, zoom: float) -> None:
+    colours = theme.current()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+    painter.fillRect(rect.adjusted(-2, -2, 2, 2), QColor(colours.canvas))
+    step = _DOT_SPACING * 2 ** max(math.ceil(-math.log2(zoom) - 0.3), 0)
+    xs = range(int(rect.left() // step) * step, int(rect.right()) + step, step)
+    ys = range(int(rect.top() // step) * step, int(rect.bottom()) + step, step)
+    pen = QPen(theme.faded(colours.muted, 0.2), 2)
+    pen.setCosmetic(True)
+    painter.setPen(pen)
+    painter.drawPoints(QPolygonF([QPointF(x, y) for x in xs for y in ys]))
 
 
 class Minimap(QWidget):

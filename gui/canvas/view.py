@@ -1,6 +1,5 @@
 """The canvas: mouse, keys, drops, zoom and pan."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,6 @@ from PyQt6.QtGui import (
     QKeyEvent,
     QMouseEvent,
     QPainter,
-    QPen,
-    QPolygonF,
     QTransform,
     QWheelEvent,
 )
@@ -30,11 +27,10 @@ from . import editing, keyboard
 from .block_item import BlockItem, Socket
 from .gestures import Gesture, Move, Wiring
 from .items import NoteItem, WireItem
-from .picture import Minimap
+from .picture import Minimap, paint_backdrop
 from .scene import Scene
 
 _LEAST_ZOOM, _READABLE_ZOOM, _MOST_ZOOM = 0.1, 0.42, 3.0
-_DOT_SPACING = 30
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -345,20 +341,11 @@ class Canvas(QGraphicsView):
         return super().viewportEvent(event)
 
     def drawBackground(self, painter: QPainter, rect: QRectF) -> None:
-        colours = theme.current()
         painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.fillRect(rect.adjusted(-2, -2, 2, 2), QColor(colours.canvas))
-        step = _DOT_SPACING * 2 ** max(math.ceil(-math.log2(self.zoom) - 0.3), 0)
-        xs = range(int(rect.left() // step) * step, int(rect.right()) + step, step)
-        ys = range(int(rect.top() // step) * step, int(rect.bottom()) + step, step)
-        pen = QPen(theme.faded(colours.muted, 0.2), 2)
-        pen.setCosmetic(True)
-        painter.setPen(pen)
-        painter.drawPoints(QPolygonF([QPointF(x, y) for x in xs for y in ys]))
+        paint_backdrop(painter, rect, self.zoom)
         if not (self.diagram.blocks or self.diagram.notes):
             painter.resetTransform()
-            painter.setPen(QColor(colours.muted))
+            painter.setPen(QColor(theme.current().muted))
             painter.setFont(theme.font(15))
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, _INVITATION)
         painter.restore()

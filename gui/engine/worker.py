@@ -28,6 +28,7 @@ from .probe import runs_forever
 from .taps import Taps, verdict_pins
 
 _FRAME_SECONDS, _LONGEST_REST = 1 / 45, 5
+_HURRIED_FRAME_SECONDS = 1 / 6  # of a run that no clock paces: painting would take its cores
 _PLOT_SHARE = 0.05
 """The most of a run's time that making frames may take."""
 _SILENCE_SECONDS = 0.3
@@ -96,6 +97,7 @@ class Session:
         self.watched: tuple[Pin, ...] | None = None
         self.live: dict[str, Any] = {}
         self.fixed = ""
+        self.frame_seconds = _FRAME_SECONDS
         self.outdated = False
         self.seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
         self.stopping = self.paused = self.awaiting = self.over = self.forever = False
@@ -173,6 +175,9 @@ class Session:
         verdicts = verdict_pins(resolve(graph, self.options).blocks) if not job.probe_only else ()
         planned = plan(graph, replace(self.options, keep=verdicts))
         self.forever = runs_forever(planned)
+        families = {block.spec.family for block in planned.resolved.blocks.values()}
+        if not (self.forever or "live" in families):
+            self.frame_seconds = _HURRIED_FRAME_SECONDS
         planned.services.interactive = True
         self.live, self.fixed = _live_values(planned.resolved.blocks), _fixed_part(planned.resolved)
         run = self.run = Run(planned)
@@ -224,7 +229,7 @@ class Session:
         self.last_frame = time.perf_counter()
         # An endless run has no end to hurry to, so there the picture comes first.
         rest = min(cost / (0.5 if self.forever else _PLOT_SHARE), max(2 * cost, _LONGEST_REST))
-        self.due = started + max(_FRAME_SECONDS, rest)
+        self.due = started + max(self.frame_seconds, rest)
 
     def _sample(self, compiler: _Compiler) -> None:
         started = before = told = time.perf_counter()

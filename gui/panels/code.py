@@ -1,7 +1,7 @@
 """A small editor for a plugin's file, which lists the errors in it and goes to their lines."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -161,3 +161,22 @@ class CodePane(QDialog):
         work = f"the changes to {self.path.name}"
         if not self.isWindowModified() or may_close(self, work, self.save):
             super().reject()
+
+
+class CodePanes(dict[Path, CodePane]):
+    """A window's panes, by their files. `saved` is called after each save."""
+
+    def __init__(self, window: QWidget, saved: Callable[[], None]):
+        super().__init__()
+        self.window, self.saved = window, saved
+
+    def open(self, path: Path, line: int) -> None:
+        if path in self and not self[path].isVisible():  # its file may have changed since
+            self.pop(path).deleteLater()
+        if path not in self:
+            self[path] = CodePane(self.window, path)
+            self[path].saved.connect(self.saved)
+        self[path].show()
+        self[path].raise_()
+        if line:
+            self[path].go_to(line)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from PyQt6.QtCore import QUrl, pyqtSignal
+from PyQt6.QtGui import QFont, QFontMetrics
 from PyQt6.QtWidgets import QTextBrowser
 
 from .. import theme
@@ -13,6 +14,7 @@ from ..widgets import sure
 from ..wording import brief
 
 _PADDING = 5
+_MARGINS = 20  # of the page, with its scroll bar
 _MOST_DIFFERENCES = 4
 _ERROR_FILTERS = {"misses": "Misses", "false_alarms": "False alarms"}
 
@@ -93,13 +95,14 @@ class Scores(QTextBrowser):
     def _fitting(self, rows: list[Row]) -> Iterator[list[str]]:
         """Split a table's columns into groups that fit the width."""
 
-        def width(*texts: str) -> int:
-            return max(map(self.fontMetrics().horizontalAdvance, texts)) + 2 * _PADDING + 2
+        def width(font: QFont, *texts: str) -> int:
+            return max(map(QFontMetrics(font).horizontalAdvance, texts)) + 2 * _PADDING + 1
 
-        names = 1.15 * width("  before", *(block for block, _, _ in rows))  # they are bold
-        room, keys, used = self.width() - names - 24, list[str](), 0
+        names = width(theme.font(12, bold=True), "  before", *(block for block, _, _ in rows))
+        room, keys, used = self.width() - names - _MARGINS, list[str](), 0
         for key in rows[0][2]:
-            needed = width(*key.split("_"), *(brief(values[key]) for _, _, values in rows))
+            cells = (brief(values[key]) for _, _, values in rows)
+            needed = max(width(theme.font(11), *key.split("_")), width(self.font(), *cells))
             if keys and used + needed > room:
                 yield keys
                 keys, used = [], 0

@@ -105,7 +105,7 @@ class Signals(Content):
         return lanes
 
     def layers(self, view: View) -> list[list[Ink]]:
-        outlines = [tape.outline(view.left, view.right, view.pixels) for tape, _ in self.series]
+        outlines = [tape.outline(view.left, view.right, view.columns) for tape, _ in self.series]
         lines = [[Line(times, column) for column in values.T] for times, values in outlines]
         return [lane[::-1] for lane in self._by_lane(lines)]
 
@@ -144,7 +144,7 @@ class Plotted(Content):
 
     def _cut(self, layer: Any, view: View) -> Any:
         if isinstance(layer, Line):
-            return Line(*self._outlines[id(layer)].within(view.left, view.right, view.pixels))
+            return Line(*self._outlines[id(layer)].within(view.left, view.right, view.columns))
         if isinstance(layer, Points):
             shown = (layer.x >= view.left) & (layer.x <= view.right)
             sizes = None if layer.sizes is None else layer.sizes[shown]
@@ -203,7 +203,7 @@ class Spectral(Plotted):
         self.inks, self._asked = self.overview or self.inks, None
 
     def layers(self, view: View) -> list[list[Ink]]:
-        wanted = (view.left, view.right), view.pixels
+        wanted = (view.left, view.right), view.columns
         excerpt = Excerpt(self.tape, view.left, view.right, self.channels)
         first, stop = excerpt.indices
         too_long = (stop - first) * self.tape.channels > _MOST_SPECTROGRAM_VALUES
@@ -212,7 +212,7 @@ class Spectral(Plotted):
             self.inks, self._asked = self.overview, None
         elif wanted != self._asked:
             self._asked = wanted
-            arguments = excerpt, self.settings, view.pixels
+            arguments = excerpt, self.settings, view.columns
             self.checker.ask(self.topic, "spectrogram", *arguments, then=self._accept)
         return [self.inks if self.inks is self.overview else [*self.overview, *self.inks]]
 

@@ -123,6 +123,7 @@ class Lanes(Strip):
 
     def _draw(self, visible: QRect) -> QPixmap:
         view, colours, picture = self.view, theme.current(), self.blank_picture()
+        view.density = self.devicePixelRatioF()
         self.drawn, self.scales = self.content.layers(view), {}
         painter = QPainter(picture)
         for lane in self.shown:
@@ -295,10 +296,9 @@ def _peaks(inks: list[Ink], times: NDArray[Any], middle: float) -> NDArray[Any]:
     if not isinstance(line, Line) or len(line.x) < 2:
         return np.full(len(times), middle)
     after = np.searchsorted(line.x, times).clip(1, len(line.x) - 1)
-    nearest = line.x[after - (times - line.x[after - 1] < line.x[after] - times)]
-    a, b = (
-        line.y[np.searchsorted(line.x, nearest)],
-        line.y[np.searchsorted(line.x, nearest, "right") - 1],
-    )
+    nearest = after - (times - line.x[after - 1] < line.x[after] - times)
+    is_outline = line.x[0] == line.x[1]  # its pixel or, at a border, the next holds the sample
+    reach = np.arange(-3, 4) if is_outline else np.zeros(1, int)
+    near = np.nan_to_num(line.y[np.add.outer(nearest, reach).clip(0, len(line.y) - 1)], nan=middle)
     usual = np.median(known) if len(known := line.y[np.isfinite(line.y)]) else middle
-    return np.asarray(np.nan_to_num(np.where(abs(a - usual) > abs(b - usual), a, b), nan=middle))
+    return np.asarray(near[np.arange(len(times)), abs(near - usual).argmax(axis=1)])

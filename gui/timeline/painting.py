@@ -99,9 +99,11 @@ def paint_image(painter: QPainter, view: View, scale: Scale, image: Image) -> No
     """Where cells outnumber the pixels the greatest is shown, so that no burst or tone is lost."""
     values, (low, high) = image.values, image.levels or (0, 1)
     columns, (left, right) = _in_view(
-        image.x_range, len(values), (view.left, view.right), view.pixels
+        image.x_range, len(values), (view.left, view.right), view.columns
     )
-    rows, (bottom, top) = _in_view(image.y_range, values.shape[1], scale[1:], scale.box.height())
+    rows, (bottom, top) = _in_view(
+        image.y_range, values.shape[1], scale[1:], scale.box.height() * view.density
+    )
     if len(columns) < 2 or len(rows) < 2:
         return
     values = np.fmax.reduceat(values[: columns[-1], : rows[-1]], rows[:-1], axis=1)

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QWidget
 from corrflow.runtime.plotting.panels import Line
 
 from .. import theme
-from ..outline import Outline, extent
+from ..outline import Outline
 from ..tape import Tape
 from .painting import Scale, colour_of, paint_line, paint_ticks
 from .review import ERRORS, Reviews, Status
@@ -195,7 +195,7 @@ class Overview(Strip):
             self.redraw()
 
     def _line(self) -> Line | None:
-        source, view = self.source, (self.whole.left, self.whole.right, self.whole.pixels)
+        source, view = self.source, (self.whole.left, self.whole.right, self.whole.columns)
         if not isinstance(source, Tape):
             return source and Line(*Outline(source.x, source.y, indexed=False).within(*view))
         times, values = source.outline(*view)
@@ -206,7 +206,9 @@ class Overview(Strip):
         painter, box = QPainter(picture), self.plot_box().adjusted(0, 2, 0, -2)
         painter.fillRect(box, QColor(colours.canvas))
         if line := self._line():
-            low, high = extent(line.y) or (0, 1)
+            known = line.y[np.isfinite(line.y)]  # a few impulses must not flatten the rest
+            low, high = np.quantile(known, [0.01, 0.99]) if len(known) else (0, 1)
+            painter.setClipRect(box)
             scale = Scale(box, low, high if high > low else low + 1)
             paint_line(painter, whole, scale, line, theme.faded(colours.muted, 0.6))
         if (review := self.reviews.active) and review.source.clock == self.view.clock:
@@ -219,6 +221,7 @@ class Overview(Strip):
     def paintEvent(self, event: Any) -> None:
         view, whole, colours = self.view, self.whole, theme.current()
         (whole.left, whole.right), whole.pixels = view.extent, view.pixels
+        whole.density = self.devicePixelRatioF()
         key = view.extent, view.pixels, self.size(), colours
         if not self._picture or self._picture[0] != key:
             self._picture = key, self._draw()

@@ -1,5 +1,6 @@
 """What all tracks share: the times in view, the cursor, the playhead and the marked span."""
 
+import math
 from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
@@ -31,6 +32,8 @@ class View(QObject):
         self.period = 1e-3
         """The time between the closest samples of any track."""
         self.pixels = 100
+        self.density = 1.0
+        """The screen's own pixels in each of those."""
         self.taken = False
         """The user has chosen the view, so that a new run leaves it."""
         self.everything = False
@@ -46,6 +49,10 @@ class View(QObject):
     @property
     def width(self) -> float:
         return self.right - self.left
+
+    @property
+    def columns(self) -> int:
+        return math.ceil(self.pixels * self.density)
 
     def x(self, time: Any) -> Any:
         return GUTTER + (time - self.left) * (self.pixels / self.width)

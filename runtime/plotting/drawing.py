@@ -49,17 +49,21 @@ def draw(panels: Sequence[Panel], title: str, path: Path) -> None:
             rows[-1].append(panel)
         else:
             rows.append([panel])
+    lanes = [len(_lanes(row[0])) for row in rows]
     heights = [_height(row[0], alone=len(rows) == 1) for row in rows]
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(11, sum(heights) + 0.4), dpi=110, layout="constrained")
         figure.suptitle(printable(title), fontweight="bold", fontsize=11)
-        grid = figure.add_gridspec(len(rows), 6, height_ratios=heights)
+        # One grid for all lanes keeps every axis in line with those above it.
+        ratios = [h / count for h, count in zip(heights, lanes, strict=True) for _ in range(count)]
+        grid = figure.add_gridspec(len(ratios), 6, height_ratios=ratios)
         drawn: list[tuple[Panel, Axes]] = []
         for index, row in enumerate(rows):
-            width = 6 // len(row)
+            width, top = 6 // len(row), sum(lanes[:index])
             for column, panel in enumerate(row):
-                place = grid[index, column * width : (column + 1) * width]
-                axes = _draw_lanes(figure, place, panel)
+                across = slice(column * width, (column + 1) * width)
+                places = [grid[top + lane, across] for lane in range(lanes[index])]
+                axes = _draw_lanes(figure, places, panel)
                 _line_up(axes, panel, drawn)
                 drawn.append((panel, axes))
                 for axis in axes.xaxis, axes.yaxis:
@@ -81,7 +85,7 @@ def _with_printable_text(shown: Any) -> Any:
 def _lanes(panel: Panel) -> list[Panel]:
     """Split a panel by the lanes of its lines. The first lane keeps the title and other layers."""
     names = [layer.lane for layer in panel.layers if isinstance(layer, Line)]
-    if len(lanes := list(dict.fromkeys(names))) < 2:
+    if len(lanes := list(dict.fromkeys(names))) < 2 or panel.square:
         return [panel]
     return [
         replace(
@@ -95,12 +99,13 @@ def _lanes(panel: Panel) -> list[Panel]:
     ]
 
 
-def _draw_lanes(figure: Figure, place: SubplotSpec, panel: Panel) -> Axes:
+def _draw_lanes(figure: Figure, places: Sequence[SubplotSpec], panel: Panel) -> Axes:
     """Draw a panel as one pair of axes for each lane, and return the lowest."""
     if len(lanes := _lanes(panel)) == 1:
-        _draw_panel(axes := figure.add_subplot(place), panel)
+        _draw_panel(axes := figure.add_subplot(places[0]), panel)
         return axes
-    stack: Any = place.subgridspec(len(lanes), 1, hspace=0).subplots(sharex=True)
+    stack = [figure.add_subplot(places[0])]
+    stack += [figure.add_subplot(place, sharex=stack[0]) for place in places[1:]]
     for axes, lane in zip(stack, lanes, strict=True):
         _draw_panel(axes, lane)
         axes.set_ylabel(lane.y_label, rotation=0, ha="right", va="center")
@@ -110,7 +115,7 @@ def _draw_lanes(figure: Figure, place: SubplotSpec, panel: Panel) -> Axes:
             legend.remove()
         if lane is not lanes[-1]:
             axes.spines.bottom.set_visible(False)
-            axes.tick_params(axis="x", bottom=False)
+            axes.tick_params(axis="x", bottom=False, labelbottom=False)
     figure.align_ylabels(stack)
     return axes
 

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 import soundfile
-from editor_user import CONTROL, SHIFT, QPoint
+from editor_user import CONTROL, PLAIN, SHIFT, QPoint
 
+from corrflow.flowgraphs import examples
 from corrflow.gui.timeline import gutter
 from corrflow.gui.timeline.times import typed_time
 
@@ -231,3 +232,37 @@ def test_odd_signals_are_drawn_without_a_fault(user, graph_file, tmp_path):
         user.window.grab()
         for track in user.timeline.tracks.values():
             assert track.lanes.scales[0].low < track.lanes.scales[0].high
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", ["ecg-beats", "declick", "iq-bursts", "pitch", "forecast"])
+def test_no_sequence_of_gestures_raises(user, example, rng):
+    user.open(examples()[example])
+    user.run()
+    keys = "N P A R E Home Up Down Left PgDown Esc Ctrl+Z Ctrl+Y Ctrl+M Shift+Left 1 3 L".split()  # noqa: SIM905
+    for _ in range(150):
+        track = list(user.timeline.tracks.values())[rng.integers(len(user.timeline.tracks))]
+        lanes = user.lanes(track.key)
+        a, b = (QPoint(*map(int, rng.integers([lanes.width(), lanes.height()]))) for _ in "ab")
+        held = [PLAIN, SHIFT, CONTROL][rng.integers(3)]
+        match rng.integers(8):
+            case 0:
+                user.wheel(lanes, a, int(rng.integers(-30, 30)), held)
+            case 1:
+                user.sweep(lanes, a, b, held)
+            case 2:
+                user.click_at(lanes, a, held)
+            case 3 if track.tape:
+                track.buttons["spectrogram"].click()
+            case 4 if rng.random() < 0.3:
+                user.tab.probe(user.graph.connections[rng.integers(len(user.graph.connections))])
+                user.finish()
+            case 5 if rng.random() < 0.2:
+                user.window.library.set_seed(int(rng.integers(9)))
+                user.run()
+                user.tab.plots.overlay.click()
+            case _:
+                user.press(rng.choice(keys), user.timeline)
+        user.window.grab()
+        view = user.view
+        assert view.extent[0] <= view.left < view.right <= view.extent[1] + view.period

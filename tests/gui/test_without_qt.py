@@ -10,9 +10,11 @@ from corrflow.blocks.common.search_words import SEARCH_WORDS
 from corrflow.gui.engine.recorders import DiskRecorder
 from corrflow.gui.outline import Outline
 from corrflow.gui.plots.export import export
+from corrflow.gui.ports import folded, unfolded
 from corrflow.gui.wording import typed, written
 from corrflow.runtime import Signal
 from corrflow.runtime.editing.arrange import arrange
+from corrflow.runtime.graph.file import graph_text, parse_graph
 from corrflow.runtime.graph.model import Graph, parse_connections
 from corrflow.runtime.plotting.panels import Image, Panel, Table
 from corrflow.runtime.registry import default_registry
@@ -95,3 +97,18 @@ def test_the_command_refuses_what_it_cannot_open(corrflow):
     bare = {key: value for key, value in os.environ.items() if key not in hidden}
     result = corrflow("gui", "ecg-beets", env=bare)
     assert result.returncode == 2 and "Did you mean 'ecg-beats'?" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "ports",
+    [
+        "{inputs: {x: [x, b.x]}, outputs: {b: x.y, y: b}}  # ports with blocks' names",
+        "{outputs: {y: gone}, inputs: {}}",
+        "{inputs: {x: []}}",
+        "{inputs: {a b: x}}",
+        "nonsense",
+    ],
+)
+def test_ports_that_are_unfolded_and_folded_give_back_the_file(ports):
+    text = f"corrflow: 1\nports: {ports}\nblocks: {{x: {{type: gain}}, b: {{type: gain}}}}\n"
+    assert graph_text(folded(unfolded(parse_graph(text)[0]))) == text
