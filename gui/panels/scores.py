@@ -96,7 +96,7 @@ class Scores(QTextBrowser):
         """Split a table's columns into groups that fit the width."""
 
         def width(font: QFont, *texts: str) -> int:
-            return max(map(QFontMetrics(font).horizontalAdvance, texts)) + 2 * _PADDING + 1
+            return max(map(QFontMetrics(font).horizontalAdvance, texts)) + 2 * _PADDING + 2
 
         names = width(theme.font(12, bold=True), "  before", *(block for block, _, _ in rows))
         room, keys, used = self.width() - names - _MARGINS, list[str](), 0
