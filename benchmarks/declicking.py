@@ -43,13 +43,13 @@ def streamed(x):
 
 def from_file_to_file(x):
     with tempfile.TemporaryDirectory() as folder:
-        for minutes in 1, 4:
+        for minutes in 1, 3:
             side = np.resize(x, (minutes * 60 * RATE, 2))
             soundfile.write(Path(folder, f"{minutes}.wav"), side, RATE, "PCM_16")
-        short, long = (f"corrflow run declick --set recording={n}.wav".split() for n in (1, 4))
+        short, long = (f"corrflow run declick --set recording={n}.wav".split() for n in (1, 3))
         commands = [long]
         if shutil.which("ffmpeg"):
-            commands.append(["ffmpeg", "-y", "-i", "4.wav", "-af", "adeclick=m=s", "peer.wav"])
+            commands.append(["ffmpeg", "-y", "-i", "3.wav", "-af", "adeclick=m=s", "peer.wav"])
         ours, *theirs = race(
             *(
                 lambda c=c: subprocess.run(c, cwd=folder, check=True, capture_output=True)
@@ -57,9 +57,9 @@ def from_file_to_file(x):
             ),
             repeats=1,
         )
-        row("`corrflow run declick`, 4 minutes in stereo", ours, PEER, min(theirs, default=None), 2)
+        row("`corrflow run declick`, 3 minutes in stereo", ours, PEER, min(theirs, default=None), 2)
         peaks = [peak_mebibytes(command, folder) for command in (short, long)]
-    print("\nThe command takes {:.0f} MiB for 1 minute, and {:.0f} MiB for 4.".format(*peaks))
+    print("\nThe command takes {:.0f} MiB for 1 minute, and {:.0f} MiB for 3.".format(*peaks))
 
 
 def main(folder):

@@ -68,10 +68,11 @@ def _evenly_spaced(places: Array) -> bool:
 
 def without_dense_refills(x: Array, y: Array) -> Array:
     """Return y with the bursts put back, so that they can be examined as whole clicks."""
-    changed, result = np.flatnonzero(y != x), y.copy()
-    if len(changed) > _CROWDED * len(x):
-        return result
+    changed = np.flatnonzero(y != x)
     dense = changed[_cluster_sizes(changed) >= _BURST]
+    if len(changed) > _CROWDED * len(x) or not len(dense):
+        return y
+    result = y.copy()
     result[dense] = x[dense]
     return result
 

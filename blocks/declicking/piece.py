@@ -59,7 +59,8 @@ class Piece:
         self.present = range(before, len(samples) - after)
         inside = samples[before : self.present.stop].T.astype(float, order="C")
         after += -len(samples) % sizes.phases
-        self.samples = np.pad(inside, [(0, 0), (before, after)], "reflect")
+        padding = [(0, 0), (before, after)]
+        self.samples = np.pad(inside, padding, "reflect") if before or after else inside
         """A channel in each row."""
         self.unit = max(inside.max(), -inside.min()) or 1.0
         self.centres = np.array([median(row[::16].copy()) for row in inside])
@@ -103,10 +104,9 @@ class Piece:
         """Write the piece without its margins into `restored`, and list the repairs there."""
         sizes = self.sizes
         clicks = decision.choose(self.candidates, wear, self.strictness)
-        if any(len(listed) for listed in clicks):
-            remove = removal.subtract if self.robust else removal.interpolate
-            for x, y in zip(self.x, self.y, strict=True):
-                remove(x, y, clicks, sizes.ms, sizes.longest)
+        remove = removal.subtract if self.robust else removal.interpolate
+        for x, y in zip(self.x, self.y, strict=True):
+            remove(x, y, clicks, sizes.ms, sizes.longest)
         runs = np.concatenate([self._write_back(channel) for channel in range(len(clicks))])
         restored[:] = self.samples[:, sizes.margin : sizes.margin + len(restored)].T
         own = (runs["start"] >= sizes.margin) & (runs["start"] < sizes.margin + len(restored))
@@ -116,8 +116,10 @@ class Piece:
         """Put one channel's repairs into `samples`, and list them."""
         y = self.y[:, channel].T.ravel()
         changed = (self.x[:, channel] != self.y[:, channel]).T.ravel()
-        changed[: self.present.start] = changed[self.present.stop :] = False
-        edges = np.flatnonzero(np.diff(changed, prepend=False, append=False))
+        changed[: max(self.present.start, 1)] = changed[min(self.present.stop, len(y) - 1) :] = (
+            False
+        )
+        edges = np.flatnonzero(changed[1:] != changed[:-1]) + 1
         runs = np.empty(len(edges) // 2, _RUN)
         runs["start"], runs["length"], runs["channel"] = edges[::2], np.diff(edges)[::2], channel
         reach = self.sizes.ms * self.sizes.phases

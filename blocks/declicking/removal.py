@@ -9,7 +9,7 @@ from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES
 
 from .estimation import estimate
-from .prediction import Array, tukey
+from .prediction import Array, dot, tukey
 
 
 class _Round(NamedTuple):
@@ -26,7 +26,8 @@ class _Round(NamedTuple):
 # The first model is fitted with the clicks still in the music, so it can only be coarse. The others
 # are long enough to resolve single partials, which gains about 10 dB on tonal music.
 _ROUNDS = _Round(0, 0, 24, 1, 2), _Round(0.4, 6, 70, 0.5, 1), _Round(2, 12, 110, 0.5, 1)
-_LEAST_ORDER = 32
+_LEAST_ORDER = LANES - 1  # a row of the equations then fits into one set of lanes
+_RELATED = 0.2  # channels with less correlation tell nothing of each other, and are quicker apart
 _HOP, _OVERLAP = 128, 64  # in samples, of a long burst's parts; the work grows as their cube
 
 _LEAST_SPAN = 4, 8  # the samples before and after the peak that even the faintest click covers
@@ -47,6 +48,12 @@ def reach(ms: int) -> int:
 
 def subtract(x: Array, y: Array, clicks: list[Array], ms: int, longest: int) -> None:
     """Take the clicks out of y, which is x without its impulses. Each row is a channel."""
+    if len(y) == 2 and not _are_related(y[0], y[1]):
+        for channel, listed in enumerate(clicks):
+            subtract(x[channel : channel + 1], y[channel : channel + 1], [listed], ms, longest)
+        return
+    if not any(len(listed) for listed in clicks):
+        return
     variance, spans = np.zeros_like(x), [_spans(listed, longest) for listed in clicks]
     for channel, listed in enumerate(clicks):
         _add_envelopes(x[channel], y[channel], listed, spans[channel], ms, variance[channel])
@@ -71,6 +78,10 @@ def interpolate(x: Array, y: Array, clicks: list[Array], ms: int, longest: int) 
         for _ in range(2):  # the second model is fitted without the clicks
             variance = np.full_like(x[own], _UNKNOWN)
             estimate(x[own], y[own], variance, bursts, _LEAST_ORDER, taper, 1)
+
+
+def _are_related(left: Array, right: Array) -> bool:
+    return dot(left, right) ** 2 > _RELATED**2 * dot(left, left) * dot(right, right)
 
 
 def _spans(clicks: Array, longest: int) -> Array:
