@@ -63,7 +63,7 @@ class Scores(QTextBrowser):
     def refresh(self) -> None:
         results, colours = self.results, theme.current()
         self._stale, self._links = results.stale, []
-        parts = [self._table(rows, keys) for rows in self.tables() for keys in self._fitting(rows)]
+        parts = [part for rows in self.tables() for part in self._fitted(rows)]
         if parts and (changes := results.differences()):
             more = len(changes) - _MOST_DIFFERENCES
             text = "; ".join(changes[:_MOST_DIFFERENCES]) + (
@@ -76,8 +76,8 @@ class Scores(QTextBrowser):
         style = (
             f"body, .name {{ color: {text} }} .muted, th {{ color: {colours.muted} }} "
             f"a {{ color: {link} }} .name {{ text-decoration: none; font-weight: 600 }} "
-            f"th {{ font-weight: normal; font-size: 11px }} td {{ white-space: pre }} "
-            f"td, th {{ padding: 1px {_PADDING}px }} table {{ margin-bottom: 8px }} "
+            f"th {{ font-weight: normal; font-size: 11px }} td, th {{ white-space: pre }} "
+            f"td, th {{ padding: 1px {_PADDING}px }} table {{ margin: 0 4px 8px 0 }} "
             "p { margin: 0 5px 6px } div { margin-left: 5px; font-size: 11px }"
         )
         nothing = (
@@ -92,8 +92,13 @@ class Scores(QTextBrowser):
             self.setHtml(page)
             sure(self.verticalScrollBar()).setValue(scrolled)
 
-    def _fitting(self, rows: list[Row]) -> Iterator[list[str]]:
-        """Split a table's columns into groups that fit the width."""
+    def _fitted(self, rows: list[Row]) -> list[str]:
+        """Return a table that fits the width: with its headings broken, or in parts, if need be."""
+        space = " " if len(list(self._groups(rows, " "))) == 1 else "\n"
+        return [self._table(rows, keys, space) for keys in self._groups(rows, space)]
+
+    def _groups(self, rows: list[Row], space: str) -> Iterator[list[str]]:
+        """Split the columns into groups that fit. `space` stands between a heading's words."""
 
         def width(font: QFont, *texts: str) -> int:
             return max(map(QFontMetrics(font).horizontalAdvance, texts)) + 2 * _PADDING + 2
@@ -102,15 +107,16 @@ class Scores(QTextBrowser):
         room, keys, used = self.width() - names - _MARGINS, list[str](), 0
         for key in rows[0][2]:
             cells = (brief(values[key]) for _, _, values in rows)
-            needed = max(width(theme.font(11), *key.split("_")), width(self.font(), *cells))
+            lines = key.replace("_", space).splitlines()
+            needed = max(width(theme.font(11), *lines), width(self.font(), *cells))
             if keys and used + needed > room:
                 yield keys
                 keys, used = [], 0
             keys, used = [*keys, key], used + needed
         yield keys
 
-    def _table(self, rows: list[Row], keys: list[str]) -> str:
-        headings = (html.escape(key.replace("_", " ")) for key in keys)
+    def _table(self, rows: list[Row], keys: list[str], space: str) -> str:
+        headings = (html.escape(key.replace("_", space)).replace("\n", "<br>") for key in keys)
         lines = [
             "<th></th>" + "".join(f'<th align="right" valign="bottom">{h}</th>' for h in headings)
         ]
