@@ -229,7 +229,7 @@ class Overview(Strip):
         painter.drawPixmap(0, 0, self._picture[1])
         painter.setFont(theme.font(10))
         painter.setPen(QColor(colours.muted))
-        length = f"All {duration(view.clock, whole.width)}"
+        length = duration(view.clock, whole.width)
         painter.drawText(QRectF(8, 0, GUTTER, self.height()), Qt.AlignmentFlag.AlignVCenter, length)
         left, width = whole.x(view.left), max(whole.x(view.right) - whole.x(view.left), 4)
         painter.setPen(QPen(QColor(colours.accent), 1.5))

@@ -39,7 +39,7 @@ def spelt(clock: Clock, time: float, detail: float) -> str:
 
 def duration(clock: Clock, length: float) -> str:
     if clock.label == "Sample":
-        return f"{length:.6g} samples"
+        return f"{length:,.0f} samples"
     units = [*(_LONG_UNITS if clock.calendar else ()), ("s", 1.0), ("ms", 1e-3)]
     unit, size = next((each for each in units if length >= each[1]), ("µs", 1e-6))
     return f"{length / size:.5g} {unit}"
