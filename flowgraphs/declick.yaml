@@ -14,23 +14,7 @@ variables:
 blocks:
   file: {type: file_source, path: $recording, rate: $rate, enabled: recording}
   truth: {type: file_source, path: $clean, rate: $rate, enabled: clean}
-
-  chimes:
-    type: atom_source
-    dictionary: damped
-    atom_length: 1024
-    interval: 500
-    amplitude: 0.1
-    length: 48000
-    rate: 16000
-    enabled: not recording
-  crackle:
-    type: bernoulli_gaussian_noise
-    sigma: 0.0002
-    probability: 0.005
-    impulse_sigma: 0.25
-    enabled: not recording
-  generated: {type: add}
+  generated: {type: corrflow:stand_ins/chimes.yaml, enabled: not recording}
 
   declick: {type: declicker, sensitivity: sensitivity, threshold: $threshold}
   untreated: {type: error_score}
@@ -48,13 +32,11 @@ connections:
   - file -> plot_input
   - truth -> untreated.truth
   - truth -> declicker.truth
-  - chimes -> generated.a
-  - crackle -> generated.b
   - generated -> declick -> declicker
   - generated -> untreated
   - generated -> plot_input
-  - chimes -> untreated.truth
-  - chimes -> declicker.truth
+  - generated.clean -> untreated.truth
+  - generated.clean -> declicker.truth
   - declick -> save
   - declick -> plot_restored
   - declick.clicks -> plot_clicks

@@ -254,3 +254,8 @@ def test_the_example_keeps_the_sample_type_the_tags_and_all_other_samples(
     before = soundfile.read(tmp_path / name, dtype="int32")[0]
     assert np.array_equal(restored[~listed], before[~listed]) and listed.mean() < 0.05
     assert gain(clean, x, restored / 2**31) > 12
+
+
+def test_the_example_repairs_its_generated_signal(tmp_path):
+    results = Flowgraph.load(examples()["declick"]).prepare(out=tmp_path).execute(figures=False)
+    assert results["declicker.snr_db"] > results["untreated.snr_db"] + 10

@@ -370,16 +370,12 @@ def test_the_source_is_the_sum_of_the_atoms_that_it_lists(dtype):
     assert len(source.atoms) == pytest.approx(200, abs=45)
 
 
-@pytest.mark.parametrize(
-    ("name", "best", "others"),
-    [
-        ("sparse-decomposition", "gcmp", ["matching_pursuit", "blanker_then_pursuit"]),
-        ("declick", "declicker", ["untreated"]),
-    ],
-)
-def test_the_examples_beat_their_baselines(name, best, others, tmp_path):
-    results = Flowgraph.load(examples()[name]).prepare(out=tmp_path).execute(figures=False).results
-    assert results[best]["snr_db"] > max(results[other]["snr_db"] for other in others) + 6
+def test_the_example_beats_matching_pursuit(tmp_path):
+    keep = ["generated/mix.y", "generated/bursts.y"]
+    result = Flowgraph.load(examples()["sparse-decomposition"]).run(out=tmp_path, keep=keep)
+    x, clean = (result[name] for name in keep)
+    plain = MatchingPursuit(dictionary="gabor")(x).reconstruction
+    assert result["gcmp.snr_db"] > max(15, snr(clean, plain) + 6)
 
 
 @BOTH
