@@ -1,12 +1,14 @@
 from .blind import CMAEqualizer as CMAEqualizer
 from .blind import CorrentropyCMAEqualizer as CorrentropyCMAEqualizer
 from .channel import MultipathChannel as MultipathChannel
-from .channel import PulseShaper as PulseShaper
 from .counters import BitErrorCounter as BitErrorCounter
 from .counters import SymbolErrorCounter as SymbolErrorCounter
 from .equalizers import LMSEqualizer as LMSEqualizer
 from .equalizers import MCCEqualizer as MCCEqualizer
 from .equalizers import MEEEqualizer as MEEEqualizer
 from .matching import CorrentropyMatchingEqualizer as CorrentropyMatchingEqualizer
+from .pulses import PulseShaper as PulseShaper
+from .pulses import RootRaisedCosineFilter as RootRaisedCosineFilter
+from .receiver import Receiver as Receiver
 from .symbols import Slicer as Slicer
 from .symbols import SymbolSource as SymbolSource

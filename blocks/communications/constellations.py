@@ -9,7 +9,18 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, kernel
 from corrflow.runtime.arrays import read_only
-from corrflow.runtime.simd import abs2, from_parts, is_complex, minimum, times, where
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    from_parts,
+    is_complex,
+    load,
+    minimum,
+    store,
+    times,
+    where,
+    zeros,
+)
 
 Name = Literal["bpsk", "4pam", "8pam", "qpsk", "8psk", "16psk", "16qam", "64qam", "256qam"]
 MAX_POINTS = 256
@@ -165,3 +176,27 @@ def _label_all(
         index = np.uintp(found[n])
         found[n], farthest = labels[index], max(farthest, abs2(symbols[n] - points[index]))
     return math.sqrt(farthest)
+
+
+def soft_bits_of(symbols: NDArray[Any], variances: NDArray[Any], points: NDArray[Any]) -> Any:
+    """Return ln(P(1) / P(0)) for each bit of each symbol, the highest first, by the max-log rule."""
+    planes = np.empty(((len(points) - 1).bit_length(), len(symbols)), variances.dtype)
+    _fill_soft_bits(symbols, variances, points, planes)
+    return np.stack(list(planes[::-1]), axis=1).reshape(-1)
+
+
+@kernel(inline=False)
+def _fill_soft_bits(
+    symbols: NDArray[Any], variances: NDArray[Any], points: NDArray[Any], planes: NDArray[Any]
+) -> None:
+    for bit in range(len(planes)):
+        plane = planes[bit]
+        for n in range(0, len(symbols), LANES):
+            values = load(symbols, n)
+            to_zero = to_one = zeros(variances) + math.inf
+            for label in range(len(points)):
+                if label >> bit & 1:
+                    to_one = minimum(abs2(values - points[label]), to_one)
+                else:
+                    to_zero = minimum(abs2(values - points[label]), to_zero)
+            store(plane, n, (to_zero - to_one) / load(variances, n))

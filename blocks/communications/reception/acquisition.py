@@ -1,0 +1,185 @@
+"""From a burst and its clock to a lock: the carrier, the channel, and the first symbol.
+
+The burst's opening stretch is read through a plain matched filter. That gives up to three guesses
+at its carrier and channel. Each is tried by demodulating the stretch, and the best is kept.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from ..lock import Geometry
+from .baseband import CELL, Backlog, blank_outliers
+from .estimates import (
+    blind_carrier,
+    carrier_of,
+    constant_modulus_taps,
+    echoes_of,
+    find_preamble,
+    inverse_of,
+)
+from .loops import BLOCK, new_state
+from .search import Burst
+from .tracking import Outputs, Tracker
+
+NEVER = 2**62
+_FIRST_NOISE = 0.03  # the matched filter is the equalizer for about this much noise
+_LOCKED = 4.5  # standard errors by which the evidence of lock must exceed 0
+_CLEAN = 0.03  # noise below this share of the points' squared spacing needs no better guess
+_MOST_PASSES = 6
+_PROGRESS = 0.85  # a pass that leaves more than this share of the noise is the last
+_PHASE_SYMBOLS = 64  # from which the first phase is taken
+_NO_ECHO = np.ones(1)
+
+
+class Guess(NamedTuple):
+    """A carrier in radians a symbol, and a channel with a tap for each symbol."""
+
+    frequency: float
+    echoes: NDArray[Any]
+
+
+class Trial(NamedTuple):
+    """How a guess did, and what was learned from it."""
+
+    noise: float
+    start: Any
+    """The tracker's state at the burst's start."""
+    taps: NDArray[Any]
+    evidence: NDArray[Any]
+
+
+class Acquisition:
+    """One attempt to lock on to a burst. Symbol 0 is the burst's own, or the preamble's first."""
+
+    def __init__(self, tracker: Tracker, backlog: Backlog, burst: Burst, geometry: Geometry):
+        self.tracker, self.backlog, self.burst, self.geometry = tracker, backlog, burst, geometry
+        first = math.floor(burst.time)
+        cells = math.ceil(burst.symbols * burst.period / CELL)
+        samples = blank_outliers(backlog.between(first - CELL, first + (cells + 1) * CELL), CELL)
+        mean, level = samples.mean(), samples.std()
+        # Random symbols have a mean too, so only a clear one is taken for the radio's offset.
+        self.offset = mean if abs(mean) * math.sqrt(burst.symbols) > 3 * level else 0
+        self.gain = 1 / (level or 1)
+
+    def lock(self, preamble: NDArray[Any], earliest: float) -> bool:
+        """Leave the tracker ahead of the burst's first symbol, and return whether that worked.
+
+        The burst does not start before the sample `earliest`.
+        """
+        tracker, best = self.tracker, None
+        tracker.known = preamble[:0]
+        symbols = self._matched(0.0, _NO_ECHO)
+        if len(preamble) and (found := find_preamble(symbols, preamble, BLOCK)) is not None:
+            time, period, count = self.burst
+            self.burst = Burst(time + (found - BLOCK) * period, period, count + BLOCK - found)
+            tracker.known, symbols = preamble, symbols[found:]
+        else:
+            symbols = symbols[BLOCK:]
+        examples = tracker.state.examples
+        for guess in self._guesses(symbols):
+            trial = self._try(guess, examples)
+            if trial and (best is None or trial.noise < best.noise):
+                best = trial
+            if best and best.noise < _CLEAN * tracker.alphabet.spacing**2:
+                break
+        if best:
+            self._rewind(best, earliest)
+        return best is not None
+
+    def _start(self, frequency: float, phase: float = 0.0) -> Any:
+        """Return a state one block ahead of symbol 0, in which the loops stand still."""
+        state = new_state()
+        state.index, state.period = -BLOCK, self.burst.period
+        state.time = self.burst.time - BLOCK * self.burst.period
+        state.phase, state.frequency = phase - BLOCK * frequency, frequency
+        state.offset, state.gain = self.offset, self.gain
+        state.noise, state.power, state.residual_noise = _FIRST_NOISE, 1, 1
+        state.examples, state.confirmed = self.tracker.state.examples, -BLOCK
+        return state
+
+    def _read(self, state: Any, learns: bool) -> Outputs:
+        """Demodulate from a state to the end of the opening stretch."""
+        tracker = self.tracker
+        tracker.state = state.copy()
+        tracker.use_model()
+        tracker.state.fitted_noise = math.inf
+        return tracker.run(self.backlog, 1 + math.ceil(self.burst.symbols / BLOCK), int(learns))
+
+    def _matched(self, frequency: float, echoes: NDArray[Any]) -> NDArray[Any]:
+        """Return the stretch and the block before it, equalized for a channel, with no loop."""
+        self.tracker.model.start(echoes, _FIRST_NOISE)
+        symbols = self._read(self._start(frequency), learns=False).symbols
+        return symbols[: BLOCK + self.burst.symbols].astype(complex)
+
+    def _guesses(self, symbols: NDArray[Any]) -> Iterator[Guess]:
+        """Guess from the preamble, from the symbols as they are, and after a blind equalizer."""
+        known, points = self.tracker.known[: len(symbols)], self.tracker.alphabet.points
+        if len(known):
+            frequency = carrier_of(symbols[: len(known)] * known.conj(), 1)[0]
+            yield Guess(frequency, echoes_of(self._matched(frequency, _NO_ECHO)[BLOCK:], known))
+        yield Guess(blind_carrier(symbols, self.geometry), _NO_ECHO)
+        if (taps := constant_modulus_taps(symbols, points)) is not None:
+            opened = sliding_window_view(symbols, len(taps)) @ taps[::-1]
+            frequency = blind_carrier(opened, self.geometry)
+            taps = constant_modulus_taps(self._matched(frequency, _NO_ECHO)[BLOCK:], points)
+            yield Guess(frequency, inverse_of(taps))
+
+    def _try(self, guess: Guess, examples: int) -> Trial | None:
+        """Demodulate the stretch until the channel's fit settles. Returns None without a lock."""
+        tracker = self.tracker
+        start = self._first_state(guess)
+        start.first, start.stop = 0, self.burst.symbols
+        noise = math.inf
+        for _ in range(_MOST_PASSES):
+            start.examples = examples  # so that no impulse counts twice
+            outputs, end = self._read(start, learns=True), tracker.state
+            own = slice(BLOCK, BLOCK + self.burst.symbols)
+            errors = abs(outputs.symbols[own] - outputs.decisions[own]) ** 2
+            noise, before = float(errors.clip(max=tracker.alphabet.spacing**2).mean()), noise
+            end.noise = start.noise = max(min(noise, end.noise), 1e-6)
+            start.residual_noise, start.offset = end.residual_noise, end.offset
+            tracker.refit()
+            if noise > _PROGRESS * before:
+                break
+        start.examples, evidence = examples, outputs.evidence[own].astype(float)
+        if not evidence.sum() > _LOCKED * np.linalg.norm(evidence):
+            return None
+        start.evidence, start.evidence_variance = evidence.mean(), evidence.var()
+        return Trial(noise, start, tracker.model.taps, outputs.evidence[: own.stop])
+
+    def _first_state(self, guess: Guess) -> Any:
+        """Start the model from a guess, and return a state with the gain and phase that suit it."""
+        tracker, (symmetry, upright, largest, _) = self.tracker, self.geometry
+        echoes = guess.echoes / np.linalg.norm(guess.echoes)
+        symbols = self._matched(guess.frequency, echoes)[BLOCK:]
+        symbols /= (level := math.sqrt(np.mean(abs(symbols).clip(max=3 * largest) ** 2)) or 1)
+        first, known = symbols[:_PHASE_SYMBOLS], tracker.known[: min(len(symbols), _PHASE_SYMBOLS)]
+        if len(known):
+            phase = np.angle(np.vdot(known, first[: len(known)]))
+        else:
+            phase = np.angle(np.sum(first[abs(first) < 1.5 * largest] ** symmetry) / upright)
+            phase /= symmetry
+        state = self._start(guess.frequency, float(phase))
+        state.gain /= level
+        state.residual_noise = tracker.state.residual_noise
+        return state
+
+    def _rewind(self, trial: Trial, earliest: float) -> None:
+        """Put the tracker back to the start, and find the burst's first symbol."""
+        tracker, state = self.tracker, trial.start
+        tracker.state, tracker.model.taps = state, trial.taps
+        tracker.model.design(state.noise)
+        tracker.use_model()
+        tracker.schedule(self.burst.symbols // BLOCK)
+        state.stop = NEVER
+        if not len(tracker.known):
+            # The burst starts where the evidence begins to add up.
+            sums = np.cumsum(trial.evidence[: 2 * BLOCK] - state.evidence / 2)
+            first = int(sums[: BLOCK + self.burst.symbols // 2].argmin()) + 1 - BLOCK
+            state.first = max(first, math.ceil((earliest - self.burst.time) / self.burst.period))
+        state.confirmed = state.first

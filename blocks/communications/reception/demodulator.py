@@ -1,0 +1,173 @@
+"""The receiver's three conditions: searching for a burst, acquiring it, and following it."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import BlockError
+
+from ..constellations import slicer_for
+from ..lock import geometry_of, half_turn
+from .acquisition import Acquisition
+from .baseband import Backlog
+from .channel_model import ChannelModel
+from .loops import BLOCK, Alphabet
+from .search import HOP, LONGEST, STEP, Search, Sighting
+from .tracking import Tracker
+
+_HISTORY = 3 * LONGEST * HOP  # symbols before the search's place that acquisition may go back to
+_FEWEST_SYMBOLS = 32  # of a burst that is worth an attempt
+_GUARD = 4  # extra symbols at an edge that only the evidence marks, and more if that is weak
+
+
+class Summary(NamedTuple):
+    """A burst that has ended. Times are in baseband samples, and means are over its blocks."""
+
+    time: float
+    length: int
+    period: float
+    frequency: float
+    noise: float
+    has_preamble: bool
+
+
+class Piece(NamedTuple):
+    """Symbols of one burst, at unit power."""
+
+    symbols: NDArray[Any]
+    variances: NDArray[Any]
+    log: NDArray[Any]
+    """As in the tracker's `Outputs`."""
+    summary: Summary | None
+    """Given with the burst's last piece."""
+
+
+class _Following:
+    """A burst under way. It holds symbols back until the lock has been confirmed after them."""
+
+    def __init__(self, tracker: Tracker, earliest: float):
+        self.tracker, state = tracker, tracker.state
+        self.guard = min(_GUARD + round(8 * state.evidence_variance / state.evidence**2), BLOCK)
+        self.first = state.first
+        if not len(tracker.known):
+            allowed = state.index + math.ceil((earliest - state.time) / state.period)
+            self.first = max(state.first - self.guard, state.index, min(allowed, state.first))
+        self.time = state.time + (self.first - state.index) * state.period
+        self.next = self.first
+        """The number of the next symbol to give."""
+        self.symbols, self.variances = np.zeros(0, "F"), np.zeros(0, "f")
+        self.sums, self.blocks = np.zeros(2), 0
+        """The sums of the period and of the frequency."""
+
+    def advance(self, backlog: Backlog, end: float) -> Piece | None:
+        """Demodulate some more, if there are samples. No symbol lies beyond the sample `end`."""
+        outputs, state = self.tracker.follow(backlog), self.tracker.state
+        if not len(outputs.log):
+            return None
+        symbols = np.concatenate([self.symbols, outputs.symbols])
+        variances = np.concatenate([self.variances, outputs.variances])
+        origin, stop, summary = state.index - len(symbols), state.confirmed, None
+        log = outputs.log[int(state.index == len(outputs.symbols) - BLOCK) :]  # without the lead-in
+        # Added in order, so that the result does not depend on the chunks.
+        self.sums = np.cumsum(np.vstack([self.sums, log[:, 1:3]]), axis=0)[-1]
+        self.blocks += len(log)
+        if state.lost or state.time > end:
+            stop = min(stop + self.guard, state.index, self.index_at(end))
+            period, frequency = self.sums / self.blocks if self.blocks else outputs.log[0, 1:3]
+            noise = state.confirmed_errors / max(state.confirmed - state.first, 1)
+            length = max(stop, self.next) - self.first
+            summary = Summary(
+                self.time, length, period, frequency, noise, bool(len(self.tracker.known))
+            )
+        given = slice(self.next - origin, max(stop, self.next) - origin)
+        self.symbols, self.variances = symbols[given.stop :], variances[given.stop :]
+        self.next = max(stop, self.next)
+        return Piece(symbols[given], variances[given], log, summary)
+
+    def index_at(self, sample: float) -> int:
+        """Return the number of the first symbol beyond a sample."""
+        state = self.tracker.state
+        return int(state.index + math.ceil(min((sample - state.time) / state.period, BLOCK)))
+
+    @property
+    def next_time(self) -> float:
+        """The sample at which the next symbol lies."""
+        state = self.tracker.state
+        return float(state.time + (self.next - state.index) * state.period)
+
+
+class Demodulator:
+    """Turns baseband samples into pieces of bursts. Its results do not depend on the chunks."""
+
+    def __init__(
+        self,
+        samples_per_symbol: float,
+        points: NDArray[Any],
+        preamble: NDArray[Any],
+        rolloff: float,
+        span: int,
+        removes_impulses: bool,
+    ):
+        self.geometry, self.preamble = geometry_of(points), preamble
+        if not self.geometry.symmetry:
+            raise BlockError(
+                "has no symmetry by which to find its carrier.", parameter="constellation"
+            )
+        ordered, grid, _ = slicer_for(points, np.complex64)
+        _, _, largest, spacing = self.geometry
+        margin = math.asin(min(spacing / 2 / largest, 1))
+        alphabet = Alphabet(ordered, grid, np.complex64(half_turn(self.geometry)), spacing, margin)
+        model = ChannelModel(samples_per_symbol, rolloff, span)
+        self.tracker = Tracker(model, alphabet, removes_impulses)
+        self.search = Search(samples_per_symbol, rolloff)
+        self.history = math.ceil(_HISTORY * samples_per_symbol)
+        self.backlog = Backlog(self.history)
+        self.sighting: Sighting | None = None
+        self.burst: _Following | None = None
+        self.earliest, self.end = -samples_per_symbol / 2, math.inf
+        """The samples between which the next burst may lie."""
+
+    def feed(self, samples: NDArray[Any]) -> Iterator[Piece]:
+        """Take more samples, and give what they complete."""
+        search, backlog = self.search, self.backlog
+        place = self.burst.next_time if self.burst else search.sample_of(search.next)
+        backlog.extend(samples, math.floor(place) - self.history)
+        while True:
+            if self.burst:
+                if (piece := self.burst.advance(backlog, self.end)) is None:
+                    return
+                if piece.summary:
+                    self.earliest, self.burst = self.burst.next_time, None
+                    search.restart(self.earliest)
+                yield piece
+            elif self.sighting:
+                if (
+                    search.sample_of(self.sighting.stop + LONGEST) + 2 * self.tracker.reach
+                    > backlog.stop
+                ):
+                    return
+                self._acquire(self.sighting)
+            else:
+                if search.sample_of(search.next + STEP) + self.tracker.reach > backlog.stop:
+                    return
+                self.sighting = search.step(backlog)
+
+    def flush(self) -> Iterator[Piece]:
+        """End the signal, and give the rest."""
+        self.end = self.backlog.stop
+        yield from self.feed(np.zeros(self.history))
+
+    def _acquire(self, sighting: Sighting) -> None:
+        """Try to lock on to what was sighted. If that fails, the search goes on behind it."""
+        self.sighting, burst = None, self.search.measure(self.backlog, sighting)
+        if burst.symbols >= _FEWEST_SYMBOLS and Acquisition(
+            self.tracker, self.backlog, burst, self.geometry
+        ).lock(self.preamble, self.earliest):
+            self.burst = _Following(self.tracker, self.earliest)
+            self.search.restart(burst.time)
+        else:
+            middle = burst.time + burst.symbols // 2 * burst.period
+            self.search.restart(max(middle, self.search.sample_of(sighting.stop - 2)))

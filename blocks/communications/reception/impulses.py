@@ -1,0 +1,328 @@
+"""Finding impulses in the samples, and taking their effect out of the symbols.
+
+There are more samples than symbols, so the symbols cannot explain every waveform. The residual,
+the samples less the pulses of the equalized symbols, holds none of the signal, whatever the
+symbols are, but does hold a part of each impulse. Fitting the impulses to it is generalised least
+squares. That needs no decisions, so wrong ones cannot confirm themselves, and a struck sample
+becomes an erasure, not a zero.
+
+An impulse has the shape that the radio's filters gave it, which is learned from the large ones.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import borrowed, kernel
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    conj,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    minimum,
+    store,
+    total,
+    where,
+    zeros,
+)
+
+from .channel_model import equalize, subtract_pulses
+from .loops import BLOCK
+
+REACH = LANES // 2 - 1
+"""Samples that an impulse may cover to either side of its peak."""
+OUTLYING = 7.0
+"""A sample with this many times the mean power is taken for an impulse."""
+_SIGNIFICANT = 9.0  # noise passes this once in 8,000 samples, and a needless erasure costs little
+_MOST_FITTED = 96  # shapes in a block; enough for impulses on a tenth of the samples
+_MOST_SHAPES = 3  # these describe a low-passed impulse at any time between two samples
+_EXAMPLES = 128  # the latest large impulses, from which the shapes are learned
+_FEWEST_EXAMPLES = 3  # so that the median can outvote one that has a neighbour
+_LEAST_VISIBLE = 0.2  # of the usual share, as each position's own share is only estimated
+_NEIGHBOUR = 9  # times the median power: such a deviation in an example is a second impulse
+_EXACT = 0.005  # the filters are cut short, so less than this share of an impulse is not measured
+_LEAST_NOISE = 0.6  # of the symbols' noise; else needless erasures would feed on their own fit
+_NEGLIGIBLE = 1e-8  # an overlap of two impulses, squared, that is not worth fitting
+
+
+class Shapes(NamedTuple):
+    """What an impulse looks like: the usual shape, and the main ways in which one may differ."""
+
+    atoms: NDArray[np.complex64]
+    """A row of unit norm for each, with the peak at `REACH`."""
+    variances: NDArray[np.float32]
+    """Of each atom's amplitude, relative to the first's. It is 0 for one that is not in use."""
+    examples: NDArray[np.complex64]
+    """A ring of large impulses, each divided by its peak."""
+
+
+def one_sample_shapes() -> Shapes:
+    """Return the shapes to start from, in which an impulse strikes one sample."""
+    atoms, variances = np.zeros((_MOST_SHAPES, LANES), "F"), np.zeros(_MOST_SHAPES, "f")
+    atoms[0, REACH] = variances[0] = 1
+    return Shapes(atoms, variances, np.zeros((_EXAMPLES, LANES), "F"))
+
+
+def learn_shapes(shapes: Shapes, count: int) -> None:
+    """Set the atoms from `count` examples, in which a second impulse is ignored."""
+    examples = shapes.examples[:count]
+    if len(examples) < _FEWEST_EXAMPLES:
+        return
+    usual = np.median(examples.view(np.float32), axis=0).view(np.complex64)
+    deviations = examples - usual
+    powers = abs(deviations) ** 2
+    noise = np.median(powers[:, : 2 * REACH]) / np.log(2)
+    # The median's variance is π/2 times the mean's. What is within 2.5 of its σ becomes 0.
+    usual[abs(usual) ** 2 < 10 * noise / len(examples)] = 0
+    energy = np.vdot(usual, usual).real
+    shapes.atoms[0], shapes.variances[1:] = usual / np.sqrt(energy), 0
+    if len(examples) < LANES // 2:
+        return
+    deviations[powers > _NEIGHBOUR * np.median(powers, axis=0)] = 0
+    deviations -= np.outer(deviations @ shapes.atoms[0].conj(), shapes.atoms[0])
+    variances, directions = np.linalg.eigh(deviations.T @ deviations.conj() / len(examples))
+    # Noise alone gives eigenvalues up to Marchenko and Pastur's bound; ask for twice that.
+    by_chance = 2 * noise * (1 + np.sqrt(LANES / len(examples))) ** 2
+    for row in range(1, _MOST_SHAPES):
+        if variances[-row] > by_chance:
+            shapes.atoms[row], shapes.variances[row] = directions[:, -row], variances[-row] / energy
+
+
+@kernel(inline=False)
+def keep_examples(
+    residual: NDArray[Any], first: int, stop: int, limit: float, ring: NDArray[Any], count: int
+) -> int:
+    """Add the peaks of the residual whose power is over a limit to the ring. Returns the count."""
+    for n in range(first, stop):
+        if abs2(residual[n]) > limit:
+            around = load(residual, n - REACH)
+            if largest(abs2(around)) <= abs2(residual[n]) * 1.001:
+                store(ring[count % len(ring)], 0, around * (conj(residual[n]) / abs2(residual[n])))
+                count += 1
+    return count
+
+
+class Workspace(NamedTuple):
+    """Scratch for the removal of impulses from one block."""
+
+    outliers: NDArray[np.complex64]
+    """The samples, less the impulses that stand out of them."""
+    residual: NDArray[np.complex64]
+    matched: NDArray[np.complex64]
+    """A residual's correlation with the usual shape."""
+    visible: NDArray[np.float32]
+    """The share of an impulse at each sample that would reach the residual."""
+    ones: NDArray[np.float32]
+    scores: NDArray[np.float32]
+    in_residual: NDArray[np.complex64]
+    """For each fitted atom, what it adds to the residual once the earlier ones are fitted again."""
+    in_symbols: NDArray[np.complex64]
+    """The same for the symbols."""
+    fitted_at: NDArray[np.int64]
+    """Each fitted atom's first sample, and its row of the shapes."""
+    inverse_weights: NDArray[np.complex64]
+
+
+def workspace(samples: int, symbols: int) -> Workspace:
+    """Allocate the scratch for blocks of this size."""
+    return Workspace(
+        np.zeros(samples, "F"),
+        np.zeros(samples, "F"),
+        np.zeros(samples, "F"),
+        np.zeros(samples, "f"),
+        np.ones(samples, "f"),
+        np.zeros(samples, "f"),
+        np.zeros((_MOST_FITTED, samples), "F"),
+        np.zeros((_MOST_FITTED, symbols), "F"),
+        np.zeros((_MOST_FITTED, 2), np.int64),
+        np.zeros(_MOST_FITTED, "F"),
+    )
+
+
+@kernel(inline=False)
+def remove_impulses(
+    x: NDArray[Any],
+    y: NDArray[Any],
+    variances: NDArray[Any],
+    places: NDArray[Any],
+    filters: Any,
+    shapes: Shapes,
+    work: Workspace,
+    state: Any,
+) -> int:
+    """Equalize the samples `x` into `y`, without their impulses, and count those.
+
+    `variances` gains the uncertainty that this leaves in each symbol. The impulses are taken one
+    at a time: first those that stand out of the samples, then those that stand out of the residual.
+    """
+    work, shapes, filters = borrowed(work), borrowed(shapes), borrowed(filters)
+    # Nearer the ends than `first` and `stop`, the residual lacks the pulses of symbols outside the
+    # block. Impulses there are only blanked, which disturbs the residual for `halo` more samples.
+    first, stop = places[0, 0] + filters.pulse.shape[1], places[-1, 0]
+    halo = filters.pulse.shape[1] // 4
+    for _ in range(2):  # twice, so that it follows a step of the level
+        state.power = _clipped_power(x[first:stop], OUTLYING * state.power)
+    for n in range(0, len(x), LANES):
+        samples, place = load(x, n), lane_numbers(variances) + n
+        kept = (abs2(samples) < OUTLYING * state.power) | ((place >= first) & (place < stop))
+        store(work.outliers, n, samples)
+        store(work.residual, n, where(kept, samples, zeros(x)))
+        store(work.visible, n, zeros(variances) + state.visible)
+    equalize(filters.equalizer, places, work.residual, y)
+    subtract_pulses(filters.pulse, places, y, work.residual)
+    noise = max(state.residual_noise / state.visible, _LEAST_NOISE * state.noise * state.period)
+    fitted, count, outlying, margin = 0, 0, True, (len(y) - BLOCK) // 2
+
+    while fitted + _MOST_SHAPES <= _MOST_FITTED:
+        if outlying:
+            peak, power = _strongest(work.outliers[first:stop], work.ones, work.scores)
+            peak, outlying = first + peak, power > OUTLYING * state.power
+        if not outlying:
+            _correlate(work.residual, shapes.atoms[0], work.matched)
+            inner = slice(first + halo, stop - halo)
+            peak, power = _strongest(work.matched[inner], work.visible[inner], work.scores)
+            if not power > _SIGNIFICANT * noise:
+                break
+            peak += first + halo
+            power = min(power / work.visible[peak], OUTLYING * state.power)
+        start, count = peak - REACH, count + (places[margin, 0] <= peak - 2 * halo < places[-margin, 0])
+        for row in range(_MOST_SHAPES):
+            if row and shapes.variances[row] * power < noise:
+                break
+            atom, around = load(shapes.atoms[row], 0), load(work.outliers, start)
+            store(work.outliers, start, around - atom * total(around * conj(atom)))
+            work.fitted_at[fitted, 0], work.fitted_at[fitted, 1] = start, row
+            _respond(fitted, places, filters, shapes.atoms, work)
+            prior = noise / (shapes.variances[row] * power)
+            _fit(fitted, prior, noise, shapes.atoms, work, y, variances)
+            fitted += 1
+    left = work.matched[first + halo : stop - halo]
+    if not outlying:
+        state.residual_noise = _clipped_power(left, _SIGNIFICANT * noise * state.visible)
+    return count
+
+
+@kernel(inline=False)
+def _respond(
+    index: int, places: NDArray[Any], filters: Any, atoms: NDArray[Any], work: Workspace
+) -> None:
+    """Find what an atom adds to the symbols and the residual, beyond what earlier ones explain."""
+    work, filters, atoms = borrowed(work), borrowed(filters), borrowed(atoms)
+    in_residual, in_symbols = work.in_residual[index], work.in_symbols[index]
+    start, atom = work.fitted_at[index, 0], atoms[work.fitted_at[index, 1]]
+    for n in range(0, len(in_residual), LANES):
+        store(in_residual, n, zeros(atom))
+    for k in range(0, len(in_symbols), LANES):
+        store(in_symbols, k, zeros(atom))
+    store(in_residual, start, load(atom, 0))
+    reach, low, high = _reach(atom), 0, 0
+    for k in range(len(places)):
+        low += places[k, 0] + filters.pulse.shape[1] <= start + REACH - reach
+        high += places[k, 0] <= start + REACH + reach
+    equalize(filters.equalizer, places[low:high], in_residual, in_symbols[low:high])
+    subtract_pulses(filters.pulse, places[low:high], in_symbols[low:high], in_residual)
+    for earlier in range(index):
+        other = load(atoms[work.fitted_at[earlier, 1]], 0)
+        overlap = total(load(in_residual, work.fitted_at[earlier, 0]) * conj(other))
+        if abs2(overlap) > _NEGLIGIBLE:
+            share = overlap * work.inverse_weights[earlier]
+            _subtract(in_residual, work.in_residual[earlier], share)
+            _subtract(in_symbols, work.in_symbols[earlier], share)
+
+
+@kernel(inline=False)
+def _fit(
+    index: int,
+    prior: float,
+    noise: float,
+    atoms: NDArray[Any],
+    work: Workspace,
+    y: NDArray[Any],
+    variances: NDArray[Any],
+) -> None:
+    """Estimate an atom's amplitude, and take it out of the residual and the symbols.
+
+    `prior` is the noise's variance over the amplitude's. It settles what the residual cannot tell.
+    """
+    work, atoms = borrowed(work), borrowed(atoms)
+    in_residual, in_symbols = work.in_residual[index], work.in_symbols[index]
+    start, atom = work.fitted_at[index, 0], conj(load(atoms[work.fitted_at[index, 1]], 0))
+    seen, excess = total(load(in_residual, start) * atom), total(load(work.residual, start) * atom)
+    energy = _product(in_residual, in_residual).real
+    # With exact filters, `seen` is real and at least `energy`. In a dense cluster their errors can
+    # outweigh it, and then plain least squares on the residual keeps the fit from growing.
+    if seen.real < max(0.8 * energy, 2 * abs(seen.imag), _EXACT):
+        seen, excess = np.complex64(max(energy, _EXACT)), _product(work.residual, in_residual)
+    inverse = work.inverse_weights[index] = np.complex64(conj(seen + prior) / abs2(seen + prior))
+    amplitude = excess * inverse
+    _subtract(work.residual, in_residual, amplitude)
+    _subtract(y, in_symbols, amplitude)
+    for k in range(0, len(y), LANES):
+        store(variances, k, load(variances, k) + abs2(load(in_symbols, k)) * (noise * inverse.real))
+    _correlate(in_residual, atoms[0], work.matched)
+    least = _LEAST_VISIBLE * work.visible[0]
+    for n in range(0, len(work.visible), LANES):
+        explained = abs2(load(work.matched, n)) * inverse.real
+        store(work.visible, n, maximum(load(work.visible, n) - explained, least))
+
+
+@kernel
+def _reach(atom: NDArray[Any]) -> int:
+    """Return how many samples an atom extends from its peak."""
+    reach = REACH
+    while reach and not (atom[REACH - reach] or atom[REACH + reach]):
+        reach -= 1
+    return reach
+
+
+@kernel(inline=False)
+def _correlate(x: NDArray[Any], atom: NDArray[Any], y: NDArray[Any]) -> None:
+    """Correlate samples with an atom, but for the first set of lanes."""
+    samples, reach = borrowed(x), _reach(atom)
+    for n in range(LANES, len(y), LANES):
+        sums = zeros(samples)
+        for k in range(-reach, reach + 1):
+            sums += load(samples, n + k) * conj(atom[REACH + k])
+        store(y, n, sums)
+
+
+@kernel(inline=False)
+def _product(x: NDArray[Any], other: NDArray[Any]) -> Any:
+    """Return Σ x · other*."""
+    sums = zeros(x)
+    for n in range(0, len(x), LANES):
+        sums += load(x, n) * conj(load(other, n))
+    return total(sums)
+
+
+@kernel(inline=False)
+def _subtract(x: NDArray[Any], other: NDArray[Any], factor: Any) -> None:
+    for n in range(0, len(x), LANES):
+        store(x, n, load(x, n) - load(other, n) * factor)
+
+
+@kernel(inline=False)
+def _strongest(x: NDArray[Any], divisors: NDArray[Any], scores: NDArray[Any]) -> tuple[int, float]:
+    """Return where |x|² over its divisor is greatest, and its value there."""
+    best, place = 0.0, 0
+    for n in range(0, len(x), LANES):
+        store(scores, n, abs2(load(x, n)) / maximum(load(divisors, n), _EXACT))
+        highest = largest(load(scores, n))
+        if highest > best:
+            best, place = highest, n
+    while scores[place] < best:
+        place += 1
+    return place, best
+
+
+@kernel(inline=False)
+def _clipped_power(x: NDArray[Any], limit: float) -> float:
+    """Return the mean of |x|², each counted up to a limit. It is never 0."""
+    sums = minimum(abs2(load(x, 0)), limit)
+    for n in range(LANES, len(x), LANES):
+        sums += minimum(abs2(load(x, n)), limit)
+    return max(total(sums) / len(x), 1e-6)

@@ -1,0 +1,146 @@
+"""Finding bursts, and their symbol clock, by the symmetry of the spectrum's edges.
+
+In any linear modulation, the frequencies f + R/2 and f − R/2 carry the same symbols, with a phase
+between them that gives the timing. Their coherence does not depend on the constellation, the
+level or a small carrier offset, and hardly on the channel. Noise has none.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from .baseband import CELL, Backlog, blank_outliers
+
+HOP = 16
+"""Symbols from one spectrum to the next. Each spectrum covers twice as many."""
+STEP = 32
+"""Spectra that are searched at a time."""
+LONGEST = 64
+"""Spectra in the longest window, and in the stretch on which a burst is acquired."""
+MAX_CLOCK = 3500e-6
+"""The largest clock offset that is searched for."""
+_THRESHOLD = 11  # on noise, a window's statistic exceeds this about once in e¹¹ times
+_SHORTEST = 4  # spectra in a window
+_CLOCKS = np.linspace(-MAX_CLOCK, MAX_CLOCK, 141)  # steps of 50 ppm, which the clock loop closes
+_CLOCK_TURNS = np.exp(-2j * np.pi * HOP * np.outer(_CLOCKS, np.arange(4 * LONGEST)))
+
+
+class Sighting(NamedTuple):
+    """A window of spectra in which the edges are coherent."""
+
+    first: int
+    stop: int
+
+
+class Burst(NamedTuple):
+    """The opening stretch of a burst, in baseband samples."""
+
+    time: float
+    """The centre of a symbol near the burst's start."""
+    period: float
+    """Samples from one symbol to the next."""
+    symbols: int
+    """How many symbols from there on seem to belong to it."""
+
+
+def _windows() -> tuple[list[Sighting], NDArray[Any]]:
+    """Return the windows that end in a step, earliest first, and the phasors that sum each.
+
+    A long window is summed for several clock offsets.
+    """
+    windows, rows, places = [], [], np.arange(LONGEST + STEP)
+    for stop in range(LONGEST + 2, LONGEST + STEP + 1, 2):
+        length = _SHORTEST
+        while length <= LONGEST and stop % (length // 2) == 0:
+            inside = (places >= stop - length) & (places < stop)
+            most = round(2 * MAX_CLOCK * HOP * length)
+            for half_turns in range(-most, most + 1):
+                windows.append(Sighting(stop - length, stop))
+                rows.append(
+                    inside * np.exp(1j * np.pi * half_turns * places / length) / length**0.5
+                )
+            length *= 2
+    return windows, np.array(rows, np.complex64)
+
+
+_WINDOWS, _WINDOW_SUMS = _windows()
+
+
+class Search:
+    """Looks through the signal a step at a time. Spectrum c is centred on symbol c · `HOP`."""
+
+    def __init__(self, samples_per_symbol: float, rolloff: float):
+        self.period = samples_per_symbol
+        self.half = round(HOP * samples_per_symbol)
+        # The edges overlap within ±rolloff / 2 of half the symbol rate, most of all in the middle.
+        most = max(round(0.8 * rolloff * HOP), 2)
+        offsets = np.arange(-most, most + 1) / (2 * HOP)
+        frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / samples_per_symbol
+        places = np.arange(-self.half, self.half)
+        taper = np.cos(np.pi / 2 * places / self.half)[:, None]
+        self.transform = (taper * np.exp(-2j * np.pi * np.outer(places, frequencies))).astype("F")
+        self.restart(0)
+
+    def restart(self, sample: float) -> None:
+        """Forget all that came before a sample, and go on from there."""
+        self.earliest = self.next = math.ceil(sample / self.period / HOP)
+        self.recent = np.zeros(LONGEST + STEP, np.complex64)
+
+    def sample_of(self, spectrum: int) -> int:
+        return round(spectrum * HOP * self.period)
+
+    def step(self, backlog: Backlog) -> Sighting | None:
+        """Search the next `STEP` spectra, and return the earliest window with a signal."""
+        fresh = self._coherence(backlog, self.next, self.next + STEP)
+        self.recent = np.concatenate([self.recent[STEP:], fresh])
+        origin, self.next = self.next - LONGEST, self.next + STEP
+        (found,) = np.nonzero(abs(_WINDOW_SUMS @ self.recent) > _THRESHOLD**0.5)
+        if not len(found):
+            return None
+        first, stop = _WINDOWS[found[0]]
+        return Sighting(max(origin + first, self.earliest), origin + stop)
+
+    def measure(self, backlog: Backlog, sighting: Sighting) -> Burst:
+        """Find the stretch around a sighting, and the clock, for which the coherence is highest."""
+        origin = max(2 * sighting.first - sighting.stop - _SHORTEST, self.earliest)
+        coherence = self._coherence(backlog, origin, sighting.stop + LONGEST)
+        first, stop = sighting.first - origin, sighting.stop - origin
+        sums = np.zeros((len(_CLOCKS), len(coherence) + 1), complex)
+        np.cumsum(_CLOCK_TURNS[:, : len(coherence)] * coherence, axis=1, out=sums[:, 1:])
+
+        stops = np.arange(stop, len(coherence) + 1)
+        scores = abs(sums[:, stops] - sums[:, first, None]) ** 2 / (stops - first)
+        last = stops[scores.max(axis=0).argmax()]
+        starts = np.arange(max(stop - 1, 1))
+        scores = abs(sums[:, last, None] - sums[:, starts]) ** 2 / (last - starts)
+        first = starts[scores.max(axis=0).argmax()]
+        # A short burst tells little about its clock, so of offsets that fit alike the least wins.
+        clock = (scores[:, first] - (_CLOCKS / MAX_CLOCK) ** 2).argmax()
+
+        # Symbols lie where the clock's phase is a whole number of turns.
+        phase = np.angle(sums[clock, last] - sums[clock, first]) / math.tau
+        rate, start = 1 + _CLOCKS[clock], origin * HOP
+        symbol = math.ceil((first + 0.5) * HOP * rate + phase)
+        time = (start + (symbol - phase) / rate) * self.period
+        return Burst(time, self.period / rate, int(min(last - first - 1, LONGEST)) * HOP)
+
+    def _coherence(self, backlog: Backlog, first: int, stop: int) -> NDArray[Any]:
+        """Return each spectrum's coherence, scaled to a variance of about 1 on noise."""
+        nominal = np.arange(first, stop) * (HOP * self.period)
+        centres = np.rint(nominal).astype(int)
+        start = centres[0] - self.half
+        cells = -(-(centres[-1] + self.half - start) // CELL)
+        samples = blank_outliers(backlog.between(start - CELL, start + (cells + 1) * CELL), CELL)
+        samples = (samples * (1 / (abs(samples).max() or 1))).astype(np.complex64)
+        shape = len(samples) - 2 * self.half + 1, 2 * self.half
+        frames = as_strided(samples, shape, 2 * samples.strides)[centres - centres[0]]
+        edges = (frames @ self.transform).astype(complex).reshape(len(frames), 2, -1)
+        powers = np.square(edges.view(float)).sum(axis=2).prod(axis=1)
+        cross = np.vecdot(edges[:, 1], edges[:, 0]) / np.sqrt(powers + np.finfo(float).tiny)
+        # The taper leaves about two in three of the frequencies independent.
+        scale = math.sqrt(2 / 3 * edges.shape[2])
+        turns = np.exp(-2j * np.pi * (centres - nominal) / self.period)
+        return np.asarray(cross * turns * scale, np.complex64)

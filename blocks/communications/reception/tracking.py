@@ -1,0 +1,275 @@
+"""Working through a burst a block at a time: equalize, remove impulses, decide, and learn."""
+
+import cmath
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corrflow.runtime import borrowed, kernel
+from corrflow.runtime.simd import LANES, abs2, conj, load, store, total, where, zeros
+
+from .impulses import OUTLYING, Shapes, Workspace, keep_examples, learn_shapes, one_sample_shapes, remove_impulses, workspace
+from .baseband import Backlog
+from .channel_model import ChannelModel, equalize, subtract_pulses
+from .loops import BLOCK, Alphabet, advance, decide, new_state, watch
+from .search import MAX_CLOCK
+
+_CEILING = 1e4  # times the signal's rms; single precision cannot cancel a larger impulse
+_LEARNING_BLOCKS = 16  # of the blocks between two fits of the channel, at most so many are learned
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2, 128  # blocks between two fits
+_NOISE_RISE = 1.5  # noise that has risen by this factor calls for a fit at once
+_OFFSET_STEP = 0.25  # the share of the residual's mean that each learned block adds to the offset
+
+
+class Outputs(NamedTuple):
+    """What some blocks gave. The first four have an item for each symbol."""
+
+    symbols: NDArray[np.complex64]
+    decisions: NDArray[np.complex64]
+    variances: NDArray[np.float32]
+    evidence: NDArray[np.float32]
+    log: NDArray[np.float64]
+    """For each block: its time, period, frequency and noise, and the number of impulses."""
+
+
+class _Scratch(NamedTuple):
+    """A block's samples, and its symbols with a margin to either side."""
+
+    x: NDArray[np.complex64]
+    y: NDArray[np.complex64]
+    variances: NDArray[np.float32]
+    places: NDArray[np.int64]
+    phasors: NDArray[np.complex128]
+
+
+class Tracker:
+    """Demodulates from the point that `state` describes, and keeps the channel model up to date."""
+
+    def __init__(self, model: ChannelModel, alphabet: Alphabet, removes_impulses: bool):
+        self.model, self.alphabet, self.removes_impulses = model, alphabet, removes_impulses
+        self.state, self.known = new_state(), np.zeros(0, np.complex64)
+        self.shapes, self.examples_learned = one_sample_shapes(), 0
+        self.interval = self.blocks_left = _SHORTEST_INTERVAL
+        width, period = model.basis.shape[1], model.samples_per_symbol * (1 + 2 * MAX_CLOCK)
+        self.margin = math.ceil(width / model.samples_per_symbol)
+        symbols = BLOCK + 2 * self.margin
+        samples = LANES * (math.ceil((symbols * period + width) / LANES) + 1)
+        self.reach = samples
+        """A block needs no sample that is farther than this from its first symbol."""
+        self.work = workspace(samples, symbols)
+        self.scratch = _Scratch(
+            np.zeros(samples, "F"),
+            np.zeros(symbols, "F"),
+            np.zeros(symbols, "f"),
+            np.zeros((symbols, 2), np.int64),
+            np.zeros(LANES, "D"),
+        )
+
+    def run(self, backlog: Backlog, most: int, learn_every: int) -> Outputs:
+        """Do up to `most` blocks, as far as there are samples and the lock holds.
+
+        It also stops where the noise has risen. With a `learn_every` of 0 it learns nothing.
+        """
+        count = most * BLOCK
+        rows = np.empty((2, count), "F"), np.empty((2, count), "f")
+        outputs = Outputs(*rows[0], *rows[1], np.empty((most, 5)))  # type: ignore[call-arg]
+        done = _track(
+            backlog.samples, backlog.first, self.model.samples_per_symbol, self.state,
+            self.known, self.alphabet, self.model.filters, self.shapes, self.scratch, self.work,
+            self.removes_impulses, learn_every, outputs,
+        )  # fmt: skip
+        return Outputs(*(row[: done * BLOCK] for row in outputs[:4]), outputs.log[:done])  # type: ignore[call-arg]
+
+    def follow(self, backlog: Backlog) -> Outputs:
+        """Run up to the next fit of the channel. Fits come the more often the more it changes."""
+        outputs = self.run(backlog, self.blocks_left, max(self.interval // _LEARNING_BLOCKS, 1))
+        self.blocks_left -= len(outputs.log)
+        worse = self.state.noise > _NOISE_RISE * self.state.fitted_noise
+        if (worse or not self.blocks_left) and not self.state.lost:
+            interval = self.interval // 4 if self.refit() or worse else 2 * self.interval
+            self.schedule(min(interval, _LONGEST_INTERVAL))
+        return outputs
+
+    def schedule(self, interval: int) -> None:
+        """Have the next fit after so many blocks."""
+        self.interval = self.blocks_left = max(interval, _SHORTEST_INTERVAL)
+
+    def refit(self) -> bool:
+        """Fit the channel and the impulses' shapes. Returns whether the channel has changed."""
+        state = self.state
+        changed = self.model.refit(state.noise)
+        state.time += self.model.recentre() * state.period
+        self.model.design(state.noise)
+        # Learning the shapes is slow, so it waits for half as many examples again.
+        fresh = state.examples - self.examples_learned
+        if fresh > min(self.examples_learned // 2, 4 * len(self.shapes.examples)):
+            learn_shapes(self.shapes, state.examples)
+            self.examples_learned = state.examples
+        self.use_model()
+        return changed
+
+    def use_model(self) -> None:
+        """Set the parts of the state that follow from the filters and the shapes."""
+        state, filters = self.state, self.model.filters
+        state.unbias, state.fitted_noise = 1 / self.model.gain, state.noise
+        # What the symbols explain of an impulse, as a mean over their timing.
+        pulse, equalizer = filters.pulse[0], filters.equalizer[0]
+        through = np.convolve(equalizer, self.shapes.atoms[0, ::-1])
+        explained = through @ np.convolve(pulse, self.shapes.atoms[0, ::-1].conj())
+        state.visible = max(1 - explained.real / self.model.samples_per_symbol, 0.02)
+
+
+@kernel(inline=False)
+def _track(
+    samples: NDArray[Any],
+    origin: int,
+    nominal: float,
+    state: Any,
+    known: NDArray[Any],
+    alphabet: Alphabet,
+    filters: Any,
+    shapes: Shapes,
+    scratch: _Scratch,
+    work: Workspace,
+    removes_impulses: bool,
+    learn_every: int,
+    outputs: Outputs,
+) -> int:
+    """Demodulate blocks into `outputs`, and return how many. `samples` starts at index `origin`."""
+    x, y, variances, places, phasors = borrowed(scratch)
+    outputs, filters, work = borrowed(outputs), borrowed(filters), borrowed(work)
+    margin, (phases, width) = (len(y) - BLOCK) // 2, filters.pulse.shape
+    for block in range(len(outputs.log)):
+        start = math.floor(state.time - margin * state.period) - width // 2 - 1
+        if start - origin + len(x) > len(samples):
+            return block
+        for k in range(len(y)):
+            place = int((state.time - start + (k - margin) * state.period) * phases)
+            places[k, 0], places[k, 1] = place // phases - (width // 2 - 1), place % phases
+            variances[k] = 0
+        frequency, per_sample = state.frequency, state.frequency / state.period
+        phase = state.phase + per_sample * (start - state.time)
+        _turn_back(
+            samples[start - origin :], state.offset, state.gain, phase, per_sample, phasors, x
+        )
+
+        found = 0
+        if removes_impulses:
+            found = remove_impulses(x, y, variances, places, filters, shapes, work, state)
+        else:
+            equalize(filters.equalizer, places, x, y)
+
+        own, out = slice(margin, margin + BLOCK), slice(block * BLOCK, (block + 1) * BLOCK)
+        symbols, decisions, spread = (
+            outputs.symbols[out],
+            outputs.decisions[out],
+            outputs.variances[out],
+        )
+        for k in range(BLOCK):
+            spread[k] = variances[margin + k]
+        factor = decide(y[own], spread, known, alphabet, state, symbols, decisions)
+        late, gain = watch(
+            symbols, decisions, spread, known, alphabet, state, outputs.evidence[out]
+        )
+
+        if learn_every and state.index // BLOCK % learn_every == 0:
+            first = margin + max(state.first - state.index, 0)
+            stop = margin + min(state.confirmed - state.index, BLOCK)
+            if first < stop:
+                subtract_pulses(filters.pulse, places, y, x)
+                _learn(
+                    x, y[first:stop], places[first:stop], filters, shapes, state, removes_impulses
+                )
+                state.offset += (
+                    _OFFSET_STEP * _offset_in(x, places, width, phase, per_sample) / state.gain
+                )
+        log = outputs.log[block]
+        log[0], log[1], log[2], log[3], log[4] = (
+            state.time,
+            state.period,
+            frequency,
+            state.noise,
+            found,
+        )
+        advance(state, frequency, factor * gain, late, nominal)
+        if state.lost or state.noise > _NOISE_RISE * state.fitted_noise:
+            return block + 1
+    return len(outputs.log)
+
+
+@kernel(inline=False)
+def _turn_back(
+    samples: NDArray[Any],
+    offset: complex,
+    gain: float,
+    phase: float,
+    frequency: float,
+    phasors: NDArray[Any],
+    x: NDArray[Any],
+) -> None:
+    """Fill `x` with the samples, less their offset and carrier, at unit level."""
+    step, phasor = cmath.rect(1.0, -frequency), 1 + 0j
+    for n in range(LANES):
+        phasors[n], phasor = phasor, phasor * step
+    factor = cmath.rect(gain, -phase)
+    for first in range(0, len(x), LANES):
+        for n in range(LANES):
+            value = (samples[np.uintp(first + n)] - offset) * (factor * phasors[n])
+            real, imag = (
+                min(max(value.real, -_CEILING), _CEILING),
+                min(max(value.imag, -_CEILING), _CEILING),
+            )
+            x[np.uintp(first + n)] = complex(real, imag)
+        factor *= phasor
+
+
+@kernel(inline=False)
+def _learn(
+    residual: NDArray[Any],
+    sent: NDArray[Any],
+    places: NDArray[Any],
+    filters: Any,
+    shapes: Shapes,
+    state: Any,
+    removes_impulses: bool,
+) -> None:
+    """Add a block to the sums for the channel's fit, and keep its large impulses as examples."""
+    filters = borrowed(filters)
+    gradient, width = filters.gradient.reshape(-1), filters.gradient.shape[1]
+    if removes_impulses:
+        first, stop = places[0, 0] + width // 2, places[-1, 0] + width // 2
+        limit = 2 * OUTLYING * state.power
+        state.examples = keep_examples(
+            residual, first, stop, limit, shapes.examples, state.examples
+        )
+        limit = OUTLYING * max(state.residual_noise / state.visible, 4 * state.noise)
+        for n in range(0, len(residual), LANES):
+            values = load(residual, n)
+            store(residual, n, where(abs2(values) < limit, values, zeros(residual)))
+    for k in range(len(sent)):
+        first, row = places[k, 0], places[k, 1] * width
+        for n in range(0, width, LANES):
+            store(
+                gradient,
+                row + n,
+                load(gradient, row + n) + load(residual, first + n) * conj(sent[k]),
+            )
+    for lag in range(len(filters.correlation)):
+        sums = zeros(sent)
+        for k in range(0, len(sent), LANES):
+            sums += load(sent, k + lag) * conj(load(sent, k))
+        filters.correlation[lag] += total(sums)
+
+
+@kernel(inline=False)
+def _offset_in(
+    residual: NDArray[Any], places: NDArray[Any], width: int, phase: float, frequency: float
+) -> complex:
+    """Return the residual's mean as it was before `_turn_back`."""
+    first, stop = places[0, 0] + width, places[-1, 0]
+    step, sums = cmath.rect(1.0, -frequency), 0j
+    for n in range(first, stop):
+        sums = sums * step + residual[n]
+    return sums * cmath.rect(1 / (stop - first), phase + frequency * (stop - 1))
