@@ -29,6 +29,8 @@ from .tracking import Outputs, Tracker
 NEVER = 2**62
 _FIRST_NOISE = 0.03  # the matched filter is the equalizer for about this much noise
 _LOCKED = 4.5  # standard errors by which the evidence of lock must exceed 0
+_LOCKED_WITH_PREAMBLE = 2.5  # having found that is proof already
+_SEAM = 32  # symbols: a burst that starts so soon after another is taken to continue it
 _CLEAN = 0.03  # noise below this share of the points' squared spacing needs no better guess
 _MOST_PASSES = 6
 _PROGRESS = 0.85  # a pass that leaves more than this share of the noise is the last
@@ -43,6 +45,14 @@ class Guess(NamedTuple):
     echoes: NDArray[Any]
 
 
+class Ending(NamedTuple):
+    """The first symbol after a burst: its sample, and the carrier's phase and the pulse there."""
+
+    time: float
+    phase: float
+    taps: NDArray[Any]
+
+
 class Trial(NamedTuple):
     """How a guess did, and what was learned from it."""
 
@@ -51,6 +61,22 @@ class Trial(NamedTuple):
     """The tracker's state at the burst's start."""
     taps: NDArray[Any]
     evidence: NDArray[Any]
+    """Of lock, in the block before symbol 0."""
+
+
+def _loud_part(symbols: NDArray[Any], earliest: int) -> tuple[int, int]:
+    """Find a burst's edges by its power, as the search knows them only roughly.
+
+    It put the start after the first block. The last burst ended at `earliest`.
+    """
+    powers = abs(symbols) ** 2
+    usual, middle = np.median(powers[BLOCK:]), (BLOCK + len(symbols)) // 2
+    sums = np.cumsum(np.append(0, powers.clip(max=3 * usual) - usual / 2))
+    low = min(max(earliest, 0), middle - 1)
+    first, stop = low + int(sums[low:middle].argmin()), middle + int(sums[middle:].argmax())
+    if first < BLOCK // 4 and earliest < 0:  # the noise is about as loud as the signal
+        first = BLOCK
+    return (first, stop) if stop - first >= middle - BLOCK else (BLOCK, len(symbols))
 
 
 class Acquisition:
@@ -64,22 +90,19 @@ class Acquisition:
         mean, level = samples.mean(), samples.std()
         # Random symbols have a mean too, so only a clear one is taken for the radio's offset.
         self.offset = mean if abs(mean) * math.sqrt(burst.symbols) > 3 * level else 0
-        self.gain = 1 / (level or 1)
+        self.gain, self.residual_noise = 1 / (level or 1), 1.0
 
-    def lock(self, preamble: NDArray[Any], earliest: float) -> bool:
-        """Leave the tracker ahead of the burst's first symbol, and return whether that worked.
-
-        The burst does not start before the sample `earliest`.
-        """
+    def lock(self, preamble: NDArray[Any], previous: Ending) -> bool:
+        """Leave the tracker ahead of the burst's first symbol, and return whether that worked."""
         tracker, best = self.tracker, None
         tracker.known = preamble[:0]
         symbols = self._matched(0.0, _NO_ECHO)
-        if len(preamble) and (found := find_preamble(symbols, preamble, BLOCK)) is not None:
-            time, period, count = self.burst
-            self.burst = Burst(time + (found - BLOCK) * period, period, count + BLOCK - found)
-            tracker.known, symbols = preamble, symbols[found:]
-        else:
-            symbols = symbols[BLOCK:]
+        first, stop = _loud_part(symbols, BLOCK + self._symbol_at(previous.time))
+        if len(preamble) and (found := find_preamble(symbols[:stop], preamble, first)) is not None:
+            tracker.known, first = preamble, found
+        time, period, _ = self.burst
+        self.burst = Burst(time + (first - BLOCK) * period, period, stop - first)
+        symbols = symbols[first:stop]
         examples = tracker.state.examples
         for guess in self._guesses(symbols):
             trial = self._try(guess, examples)
@@ -88,8 +111,11 @@ class Acquisition:
             if best and best.noise < _CLEAN * tracker.alphabet.spacing**2:
                 break
         if best:
-            self._rewind(best, earliest)
+            self._rewind(best, previous)
         return best is not None
+
+    def _symbol_at(self, sample: float) -> int:
+        return round((sample - self.burst.time) / self.burst.period)
 
     def _start(self, frequency: float, phase: float = 0.0) -> Any:
         """Return a state one block ahead of symbol 0, in which the loops stand still."""
@@ -98,7 +124,7 @@ class Acquisition:
         state.time = self.burst.time - BLOCK * self.burst.period
         state.phase, state.frequency = phase - BLOCK * frequency, frequency
         state.offset, state.gain = self.offset, self.gain
-        state.noise, state.power, state.residual_noise = _FIRST_NOISE, 1, 1
+        state.noise, state.power, state.residual_noise = _FIRST_NOISE, 1, self.residual_noise
         state.examples, state.confirmed = self.tracker.state.examples, -BLOCK
         return state
 
@@ -114,6 +140,7 @@ class Acquisition:
         """Return the stretch and the block before it, equalized for a channel, with no loop."""
         self.tracker.model.start(echoes, _FIRST_NOISE)
         symbols = self._read(self._start(frequency), learns=False).symbols
+        self.residual_noise = self.tracker.state.residual_noise
         return symbols[: BLOCK + self.burst.symbols].astype(complex)
 
     def _guesses(self, symbols: NDArray[Any]) -> Iterator[Guess]:
@@ -147,10 +174,10 @@ class Acquisition:
             if noise > _PROGRESS * before:
                 break
         start.examples, evidence = examples, outputs.evidence[own].astype(float)
-        if not evidence.sum() > _LOCKED * np.linalg.norm(evidence):
+        if not evidence.sum() > (_LOCKED_WITH_PREAMBLE if len(tracker.known) else _LOCKED) * np.linalg.norm(evidence):
             return None
         start.evidence, start.evidence_variance = evidence.mean(), evidence.var()
-        return Trial(noise, start, tracker.model.taps, outputs.evidence[: own.stop])
+        return Trial(noise, start, tracker.model.taps, outputs.evidence[:BLOCK])
 
     def _first_state(self, guess: Guess) -> Any:
         """Start the model from a guess, and return a state with the gain and phase that suit it."""
@@ -166,10 +193,10 @@ class Acquisition:
             phase /= symmetry
         state = self._start(guess.frequency, float(phase))
         state.gain /= level
-        state.residual_noise = tracker.state.residual_noise
+        state.residual_noise /= level**2
         return state
 
-    def _rewind(self, trial: Trial, earliest: float) -> None:
+    def _rewind(self, trial: Trial, previous: Ending) -> None:
         """Put the tracker back to the start, and find the burst's first symbol."""
         tracker, state = self.tracker, trial.start
         tracker.state, tracker.model.taps = state, trial.taps
@@ -179,7 +206,13 @@ class Acquisition:
         state.stop = NEVER
         if not len(tracker.known):
             # The burst starts where the evidence begins to add up.
-            sums = np.cumsum(trial.evidence[: 2 * BLOCK] - state.evidence / 2)
-            first = int(sums[: BLOCK + self.burst.symbols // 2].argmin()) + 1 - BLOCK
-            state.first = max(first, math.ceil((earliest - self.burst.time) / self.burst.period))
+            sums = np.cumsum(trial.evidence - state.evidence / 2)
+            first = int(sums.argmin()) + 1 - BLOCK
+            earliest = self._symbol_at(previous.time)
+            state.first = max(earliest if first < earliest + _SEAM else first, -BLOCK)
+            if state.first == earliest:  # keep the rotation, as after a jump in level
+                phase = state.phase + state.frequency * (earliest + BLOCK)
+                lag = previous.phase - phase + np.angle(np.vdot(trial.taps, previous.taps))
+                sector = math.tau / self.geometry.symmetry
+                state.phase += sector * round(lag / sector)
         state.confirmed = state.first

@@ -1,4 +1,4 @@
-"""From the input to complex baseband at two to five samples a symbol."""
+"""From the input to complex baseband at two to nine samples a symbol."""
 
 import cmath
 import math
@@ -12,7 +12,7 @@ from corrflow.runtime.simd import LANES, load, total
 
 CELL = 32
 """Baseband samples in each step, and in each stretch over which the level is measured."""
-_LEAST_DECIMATED = 5  # samples a symbol; below this, impulses are removed at the input's own rate
+_LEAST_DECIMATED = 9  # samples a symbol; below this, impulses are removed at the input's own rate
 # These give a low-pass that is flat to 0.8 of its cutoff, and 54 dB down from 1.2 of it.
 _LOBES, _KAISER_BETA = 8, 5
 _BLANKED = 3.5  # times the median magnitude: 1 in 5,000 complex Gaussian samples lies beyond

@@ -11,7 +11,7 @@ from corrflow.runtime import BlockError
 
 from ..constellations import slicer_for
 from ..lock import geometry_of, half_turn
-from .acquisition import Acquisition
+from .acquisition import Acquisition, Ending
 from .baseband import Backlog
 from .channel_model import ChannelModel
 from .loops import BLOCK, Alphabet
@@ -53,12 +53,13 @@ class _Following:
         self.guard = min(_GUARD + round(8 * state.evidence_variance / state.evidence**2), BLOCK)
         self.first = state.first
         if not len(tracker.known):
-            allowed = state.index + math.ceil((earliest - state.time) / state.period)
+            allowed = state.index + round((earliest - state.time) / state.period)
             self.first = max(state.first - self.guard, state.index, min(allowed, state.first))
         self.time = state.time + (self.first - state.index) * state.period
         self.next = self.first
         """The number of the next symbol to give."""
         self.symbols, self.variances = np.zeros(0, "F"), np.zeros(0, "f")
+        self.phase_index, self.phase, self.frequency = state.index, state.phase, state.frequency
         self.sums, self.blocks = np.zeros(2), 0
         """The sums of the period and of the frequency."""
 
@@ -74,6 +75,11 @@ class _Following:
         # Added in order, so that the result does not depend on the chunks.
         self.sums = np.cumsum(np.vstack([self.sums, log[:, 1:3]]), axis=0)[-1]
         self.blocks += len(log)
+        # The carrier at the start of the block with the last confirmed symbol.
+        if (row := (state.confirmed - state.index) // BLOCK + len(outputs.log)) >= 0:
+            row = min(row, len(outputs.log) - 1)
+            self.phase_index = state.index - (len(outputs.log) - row) * BLOCK
+            self.frequency, self.phase = outputs.log[row, [2, 5]]
         if state.lost or state.time > end:
             stop = min(stop + self.guard, state.index, self.index_at(end))
             period, frequency = self.sums / self.blocks if self.blocks else outputs.log[0, 1:3]
@@ -86,6 +92,11 @@ class _Following:
         self.symbols, self.variances = symbols[given.stop :], variances[given.stop :]
         self.next = max(stop, self.next)
         return Piece(symbols[given], variances[given], log, summary)
+
+    def ending(self) -> Ending:
+        """Return what a burst that goes on from here needs to know."""
+        phase = self.phase + self.frequency * (self.next - self.phase_index)
+        return Ending(self.next_time, phase, self.tracker.model.taps)
 
     def index_at(self, sample: float) -> int:
         """Return the number of the first symbol beyond a sample."""
@@ -127,8 +138,10 @@ class Demodulator:
         self.backlog = Backlog(self.history)
         self.sighting: Sighting | None = None
         self.burst: _Following | None = None
-        self.earliest, self.end = -samples_per_symbol / 2, math.inf
-        """The samples between which the next burst may lie."""
+        self.ending, self.end = Ending(0.0, 0.0, 0 * model.taps), math.inf
+        """Where the last burst ended, and the signal's last sample."""
+        self.failures = 0
+        """Of the attempts since the search last saw nothing."""
 
     def feed(self, samples: NDArray[Any]) -> Iterator[Piece]:
         """Take more samples, and give what they complete."""
@@ -140,8 +153,8 @@ class Demodulator:
                 if (piece := self.burst.advance(backlog, self.end)) is None:
                     return
                 if piece.summary:
-                    self.earliest, self.burst = self.burst.next_time, None
-                    search.restart(self.earliest)
+                    self.ending, self.burst = self.burst.ending(), None
+                    search.restart(self.ending.time)
                 yield piece
             elif self.sighting:
                 if (
@@ -154,6 +167,7 @@ class Demodulator:
                 if search.sample_of(search.next + STEP) + self.tracker.reach > backlog.stop:
                     return
                 self.sighting = search.step(backlog)
+                self.failures *= self.sighting is not None
 
     def flush(self) -> Iterator[Piece]:
         """End the signal, and give the rest."""
@@ -162,12 +176,15 @@ class Demodulator:
 
     def _acquire(self, sighting: Sighting) -> None:
         """Try to lock on to what was sighted. If that fails, the search goes on behind it."""
-        self.sighting, burst = None, self.search.measure(self.backlog, sighting)
-        if burst.symbols >= _FEWEST_SYMBOLS and Acquisition(
-            self.tracker, self.backlog, burst, self.geometry
-        ).lock(self.preamble, self.earliest):
-            self.burst = _Following(self.tracker, self.earliest)
-            self.search.restart(burst.time)
-        else:
-            middle = burst.time + burst.symbols // 2 * burst.period
-            self.search.restart(max(middle, self.search.sample_of(sighting.stop - 2)))
+        self.sighting = None
+        for burst in self.search.measure(self.backlog, sighting):
+            if burst.symbols < _FEWEST_SYMBOLS:
+                continue
+            attempt = Acquisition(self.tracker, self.backlog, burst, self.geometry)
+            if attempt.lock(self.preamble, self.ending):
+                self.burst, self.failures = _Following(self.tracker, self.ending.time), 0
+                return
+        # Attempts are slow, so on a signal that defeats them they come ever farther apart.
+        skipped = min(2**self.failures - 3, LONGEST)
+        self.search.restart(self.search.sample_of(sighting.stop + skipped))
+        self.failures = min(self.failures + 1, LONGEST.bit_length())

@@ -39,57 +39,68 @@ OUTLYING = 7.0
 """A sample with this many times the mean power is taken for an impulse."""
 _SIGNIFICANT = 9.0  # noise passes this once in 8,000 samples, and a needless erasure costs little
 _MOST_FITTED = 96  # shapes in a block; enough for impulses on a tenth of the samples
-_MOST_SHAPES = 3  # these describe a low-passed impulse at any time between two samples
+_DELAYS = np.array([0, -1, 1, -2, 2, -3, 3, -4, 4]) / 8  # of an impulse from its highest sample
+_DELAY_COUNT = len(_DELAYS)
+_ON_THE_SAMPLES = 0.04  # noise moves a peak by 0.01 samples, and a random time by 0.15
+_FREQUENCIES = 2 * np.pi * np.fft.fftfreq(2 * LANES)
 _EXAMPLES = 128  # the latest large impulses, from which the shapes are learned
 _FEWEST_EXAMPLES = 3  # so that the median can outvote one that has a neighbour
 _LEAST_VISIBLE = 0.2  # of the usual share, as each position's own share is only estimated
-_NEIGHBOUR = 9  # times the median power: such a deviation in an example is a second impulse
 _EXACT = 0.005  # the filters are cut short, so less than this share of an impulse is not measured
 _LEAST_NOISE = 0.6  # of the symbols' noise; else needless erasures would feed on their own fit
 _NEGLIGIBLE = 1e-8  # an overlap of two impulses, squared, that is not worth fitting
 
 
 class Shapes(NamedTuple):
-    """What an impulse looks like: the usual shape, and the main ways in which one may differ."""
+    """What an impulse looks like."""
 
     atoms: NDArray[np.complex64]
-    """A row of unit norm for each, with the peak at `REACH`."""
-    variances: NDArray[np.float32]
-    """Of each atom's amplitude, relative to the first's. It is 0 for one that is not in use."""
+    """Rows of unit norm with the peak at `REACH`: the shape at each of `_DELAYS`, then its slopes.
+
+    If impulses come on the samples, only the first row is in use, and the others are 0.
+    """
     examples: NDArray[np.complex64]
     """A ring of large impulses, each divided by its peak."""
 
 
 def one_sample_shapes() -> Shapes:
     """Return the shapes to start from, in which an impulse strikes one sample."""
-    atoms, variances = np.zeros((_MOST_SHAPES, LANES), "F"), np.zeros(_MOST_SHAPES, "f")
-    atoms[0, REACH] = variances[0] = 1
-    return Shapes(atoms, variances, np.zeros((_EXAMPLES, LANES), "F"))
+    atoms = np.zeros((2 * _DELAY_COUNT, LANES), "F")
+    atoms[0, REACH] = 1
+    return Shapes(atoms, np.zeros((_EXAMPLES, LANES), "F"))
 
 
 def learn_shapes(shapes: Shapes, count: int) -> None:
-    """Set the atoms from `count` examples, in which a second impulse is ignored."""
+    """Set the atoms from the median of `count` examples, which ignores a second impulse in some."""
     examples = shapes.examples[:count]
     if len(examples) < _FEWEST_EXAMPLES:
         return
-    usual = np.median(examples.view(np.float32), axis=0).view(np.complex64)
-    deviations = examples - usual
-    powers = abs(deviations) ** 2
-    noise = np.median(powers[:, : 2 * REACH]) / np.log(2)
+    # Each example's delay from its peak sample, by a parabola through that and its neighbours.
+    before, after = examples[:, REACH - 1].real, examples[:, REACH + 1].real
+    lopsided = (after - before) / np.maximum(4 - 2 * after - 2 * before, 1)
+    between_samples = np.median(abs(lopsided - np.median(lopsided))) > _ON_THE_SAMPLES
+    if between_samples:
+        spectra = np.fft.fft(examples, len(_FREQUENCIES))
+        fine = np.linspace(-0.6, 0.6, 49)
+        peaks = spectra @ np.exp(1j * np.outer(_FREQUENCIES, fine + REACH)) / len(_FREQUENCIES)
+        best = abs(peaks).argmax(axis=1)
+        examples = _delayed(spectra, -fine[best]) / peaks[np.arange(len(best)), best, None]
+    usual = np.median(examples.astype("F").view(np.float32), axis=0).view(np.complex64)
+    noise = np.median(abs(examples - usual) ** 2) / np.log(2)
     # The median's variance is π/2 times the mean's. What is within 2.5 of its σ becomes 0.
-    usual[abs(usual) ** 2 < 10 * noise / len(examples)] = 0
-    energy = np.vdot(usual, usual).real
-    shapes.atoms[0], shapes.variances[1:] = usual / np.sqrt(energy), 0
-    if len(examples) < LANES // 2:
-        return
-    deviations[powers > _NEIGHBOUR * np.median(powers, axis=0)] = 0
-    deviations -= np.outer(deviations @ shapes.atoms[0].conj(), shapes.atoms[0])
-    variances, directions = np.linalg.eigh(deviations.T @ deviations.conj() / len(examples))
-    # Noise alone gives eigenvalues up to Marchenko and Pastur's bound; ask for twice that.
-    by_chance = 2 * noise * (1 + np.sqrt(LANES / len(examples))) ** 2
-    for row in range(1, _MOST_SHAPES):
-        if variances[-row] > by_chance:
-            shapes.atoms[row], shapes.variances[row] = directions[:, -row], variances[-row] / energy
+    usual[abs(usual) ** 2 < min(10 * noise / len(examples), 0.5)] = 0
+    atoms = usual[None]
+    if between_samples:
+        spectrum = np.fft.fft(usual, len(_FREQUENCIES))
+        atoms = np.vstack([_delayed(spectrum * slope, _DELAYS) for slope in (1, _FREQUENCIES)])
+    shapes.atoms[:] = 0
+    shapes.atoms[: len(atoms)] = atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
+    shapes.atoms[:, 2 * REACH + 1 :] = 0
+
+
+def _delayed(spectra: NDArray[Any], delays: NDArray[Any]) -> NDArray[Any]:
+    """Return the waveforms of spectra, each later by its delay in samples."""
+    return np.fft.ifft(spectra * np.exp(-1j * np.outer(delays, _FREQUENCIES)))[:, :LANES]
 
 
 @kernel(inline=False)
@@ -175,9 +186,10 @@ def remove_impulses(
     equalize(filters.equalizer, places, work.residual, y)
     subtract_pulses(filters.pulse, places, y, work.residual)
     noise = max(state.residual_noise / state.visible, _LEAST_NOISE * state.noise * state.period)
+    between_samples = shapes.atoms[1, REACH] != 0
     fitted, count, outlying, margin = 0, 0, True, (len(y) - BLOCK) // 2
 
-    while fitted + _MOST_SHAPES <= _MOST_FITTED:
+    while fitted + 2 <= _MOST_FITTED:
         if outlying:
             peak, power = _strongest(work.outliers[first:stop], work.ones, work.scores)
             peak, outlying = first + peak, power > OUTLYING * state.power
@@ -190,20 +202,34 @@ def remove_impulses(
             peak += first + halo
             power = min(power / work.visible[peak], OUTLYING * state.power)
         start, count = peak - REACH, count + (places[margin, 0] <= peak - 2 * halo < places[-margin, 0])
-        for row in range(_MOST_SHAPES):
-            if row and shapes.variances[row] * power < noise:
-                break
+        source = work.outliers if outlying else work.residual
+        row = _best_delay(source, start, shapes.atoms) if between_samples else 0
+        for _ in range(1 + between_samples):
             atom, around = load(shapes.atoms[row], 0), load(work.outliers, start)
             store(work.outliers, start, around - atom * total(around * conj(atom)))
             work.fitted_at[fitted, 0], work.fitted_at[fitted, 1] = start, row
             _respond(fitted, places, filters, shapes.atoms, work)
-            prior = noise / (shapes.variances[row] * power)
-            _fit(fitted, prior, noise, shapes.atoms, work, y, variances)
-            fitted += 1
-    left = work.matched[first + halo : stop - halo]
-    if not outlying:
+            _fit(fitted, noise / power, noise, shapes.atoms, work, y, variances)
+            # The slope makes up for an error in the delay, which the signal and the steps cause.
+            fitted, row = fitted + 1, row + _DELAY_COUNT
+            power = min(state.power, 0.1 * power) + 0.003 * power
+    if fitted + 2 > _MOST_FITTED:  # so many are no impulses: the noise has risen
+        state.residual_noise = min(4 * noise * state.visible, state.power)
+    else:
+        left = work.matched[first + halo : stop - halo]
         state.residual_noise = _clipped_power(left, _SIGNIFICANT * noise * state.visible)
     return count
+
+
+@kernel
+def _best_delay(x: NDArray[Any], start: int, atoms: NDArray[Any]) -> int:
+    """Return the row of the shape that is most like the samples from `start` on."""
+    best, greatest = 0, 0.0
+    for row in range(_DELAY_COUNT):
+        match = abs2(total(load(x, start) * conj(load(atoms[row], 0))))
+        if match > greatest:
+            best, greatest = row, match
+    return best
 
 
 @kernel(inline=False)

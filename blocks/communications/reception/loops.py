@@ -128,6 +128,9 @@ def watch(
     limit = alphabet.spacing**2
     usual = max(state.evidence, _WEAKEST * math.sqrt(state.evidence_variance))
     allowed = max(_FEWEST_MISSING * _EXPECTED * usual, _CERTAINTY * state.evidence_variance / usual)
+    expected = _EXPECTED * usual
+    if not usual:  # acquisition has yet to measure the evidence, so all symbols count
+        allowed, expected = math.inf, -math.inf
     first, stop = max(state.first - state.index, 0), min(state.stop - state.index, len(symbols))
     for k in range(len(symbols)):
         distance, turned = abs2(symbols[k] - decisions[k]), symbols[k] * alphabet.half_turn
@@ -143,7 +146,7 @@ def watch(
         power += abs2(symbols[k])
         sums, squares = sums + evidence[k], squares + evidence[k] ** 2
         errors += abs2(error)
-        shortfall = max(shortfall + _EXPECTED * usual - evidence[k], 0.0)
+        shortfall = max(shortfall + expected - evidence[k], 0.0)
         if not shortfall <= allowed:
             state.lost = True
             break

@@ -20,11 +20,11 @@ STEP = 32
 """Spectra that are searched at a time."""
 LONGEST = 64
 """Spectra in the longest window, and in the stretch on which a burst is acquired."""
-MAX_CLOCK = 3500e-6
+MAX_CLOCK = 4000e-6
 """The largest clock offset that is searched for."""
-_THRESHOLD = 11  # on noise, a window's statistic exceeds this about once in e¹¹ times
+_THRESHOLD = 12  # on noise, a window's statistic exceeds this about once in e¹² times
 _SHORTEST = 4  # spectra in a window
-_CLOCKS = np.linspace(-MAX_CLOCK, MAX_CLOCK, 141)  # steps of 50 ppm, which the clock loop closes
+_CLOCKS = np.linspace(-MAX_CLOCK, MAX_CLOCK, 161)  # steps of 50 ppm, which the clock loop closes
 _CLOCK_TURNS = np.exp(-2j * np.pi * HOP * np.outer(_CLOCKS, np.arange(4 * LONGEST)))
 
 
@@ -75,13 +75,17 @@ class Search:
     def __init__(self, samples_per_symbol: float, rolloff: float):
         self.period = samples_per_symbol
         self.half = round(HOP * samples_per_symbol)
-        # The edges overlap within ±rolloff / 2 of half the symbol rate, most of all in the middle.
-        most = max(round(0.8 * rolloff * HOP), 2)
+        # The edges overlap within ±rolloff / 2 of half the symbol rate. Each is weighed by the
+        # other's height, which makes them equal in a clean signal.
+        most = max(math.ceil(rolloff * HOP) - 1, 2)
         offsets = np.arange(-most, most + 1) / (2 * HOP)
+        rising = np.sin(np.pi / 2 * np.linspace(0, 1, len(offsets) + 2)[1:-1])
         frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / samples_per_symbol
         places = np.arange(-self.half, self.half)
-        taper = np.cos(np.pi / 2 * places / self.half)[:, None]
+        taper = np.outer(np.cos(np.pi / 2 * places / self.half), np.append(rising, rising[::-1]))
         self.transform = (taper * np.exp(-2j * np.pi * np.outer(places, frequencies))).astype("F")
+        # The taper makes neighbouring frequencies alike, which adds a quarter to the variance.
+        self.scale = (rising @ rising) / np.linalg.norm(rising * rising[::-1]) / 1.25**0.5
         self.restart(0)
 
     def restart(self, sample: float) -> None:
@@ -103,8 +107,11 @@ class Search:
         first, stop = _WINDOWS[found[0]]
         return Sighting(max(origin + first, self.earliest), origin + stop)
 
-    def measure(self, backlog: Backlog, sighting: Sighting) -> Burst:
-        """Find the stretch around a sighting, and the clock, for which the coherence is highest."""
+    def measure(self, backlog: Backlog, sighting: Sighting) -> list[Burst]:
+        """Find the stretch around a sighting, and the clock, for which the coherence is highest.
+
+        In a weak signal that stretch may be short by chance, so the longest one is given too.
+        """
         origin = max(2 * sighting.first - sighting.stop - _SHORTEST, self.earliest)
         coherence = self._coherence(backlog, origin, sighting.stop + LONGEST)
         first, stop = sighting.first - origin, sighting.stop - origin
@@ -113,18 +120,24 @@ class Search:
 
         stops = np.arange(stop, len(coherence) + 1)
         scores = abs(sums[:, stops] - sums[:, first, None]) ** 2 / (stops - first)
-        last = stops[scores.max(axis=0).argmax()]
-        starts = np.arange(max(stop - 1, 1))
+        likeliest = int(stops[scores.max(axis=0).argmax()])
+        lasts = [likeliest] + [len(coherence)] * (likeliest - first < LONGEST)
+        return [self._burst(sums[:, : last + 1], origin) for last in lasts]
+
+    def _burst(self, sums: NDArray[Any], origin: int) -> Burst:
+        """Find the start and the clock, from the coherence's running sums up to a burst's end."""
+        last = sums.shape[1] - 1
+        starts = np.arange(max(last - 2, 1))
         scores = abs(sums[:, last, None] - sums[:, starts]) ** 2 / (last - starts)
-        first = starts[scores.max(axis=0).argmax()]
+        first = scores.max(axis=0).argmax()
         # A short burst tells little about its clock, so of offsets that fit alike the least wins.
         clock = (scores[:, first] - (_CLOCKS / MAX_CLOCK) ** 2).argmax()
 
         # Symbols lie where the clock's phase is a whole number of turns.
         phase = np.angle(sums[clock, last] - sums[clock, first]) / math.tau
-        rate, start = 1 + _CLOCKS[clock], origin * HOP
-        symbol = math.ceil((first + 0.5) * HOP * rate + phase)
-        time = (start + (symbol - phase) / rate) * self.period
+        rate = 1 + _CLOCKS[clock]
+        symbol = math.ceil(first * HOP * rate + phase)
+        time = (origin * HOP + (symbol - phase) / rate) * self.period
         return Burst(time, self.period / rate, int(min(last - first - 1, LONGEST)) * HOP)
 
     def _coherence(self, backlog: Backlog, first: int, stop: int) -> NDArray[Any]:
@@ -140,7 +153,5 @@ class Search:
         edges = (frames @ self.transform).astype(complex).reshape(len(frames), 2, -1)
         powers = np.square(edges.view(float)).sum(axis=2).prod(axis=1)
         cross = np.vecdot(edges[:, 1], edges[:, 0]) / np.sqrt(powers + np.finfo(float).tiny)
-        # The taper leaves about two in three of the frequencies independent.
-        scale = math.sqrt(2 / 3 * edges.shape[2])
         turns = np.exp(-2j * np.pi * (centres - nominal) / self.period)
-        return np.asarray(cross * turns * scale, np.complex64)
+        return np.asarray(cross * turns * self.scale, np.complex64)

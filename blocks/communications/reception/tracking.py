@@ -31,7 +31,7 @@ class Outputs(NamedTuple):
     variances: NDArray[np.float32]
     evidence: NDArray[np.float32]
     log: NDArray[np.float64]
-    """For each block: its time, period, frequency and noise, and the number of impulses."""
+    """For each block: its time, period, frequency and noise, the number of impulses, and its phase."""
 
 
 class _Scratch(NamedTuple):
@@ -74,7 +74,7 @@ class Tracker:
         """
         count = most * BLOCK
         rows = np.empty((2, count), "F"), np.empty((2, count), "f")
-        outputs = Outputs(*rows[0], *rows[1], np.empty((most, 5)))  # type: ignore[call-arg]
+        outputs = Outputs(*rows[0], *rows[1], np.empty((most, 6)))  # type: ignore[call-arg]
         done = _track(
             backlog.samples, backlog.first, self.model.samples_per_symbol, self.state,
             self.known, self.alphabet, self.model.filters, self.shapes, self.scratch, self.work,
@@ -193,6 +193,7 @@ def _track(
             state.noise,
             found,
         )
+        log[5] = state.phase
         advance(state, frequency, factor * gain, late, nominal)
         if state.lost or state.noise > _NOISE_RISE * state.fitted_noise:
             return block + 1
