@@ -5,7 +5,7 @@ description: >-
   baselines. Set recording to your baseband samples and training to their known first symbols;
   without them it runs on a generated link. Set sent too, to count the errors.
 variables:
-  recording: ''  # SigMF, raw IQ, NPY, WAV or CSV, with carrier and symbol clock recovered
+  recording: ''  # SigMF, raw IQ, NPY, WAV or CSV, with carrier and clock recovered; else use psk-receiver
   training: ''  # a file with the first symbols; without it, a recording is equalized blindly
   sent: ''  # a file with all the symbols, as many as the recording holds
   iq: false  # true if the recording has I and Q as two channels
@@ -14,6 +14,7 @@ variables:
   samples_per_symbol: 1
   length: 11 * samples_per_symbol
   unscored: 1000  # the first symbols; the generated link trains on as many
+  symbols: 50000  # of the generated link; '' to run until you stop it
   snr: 20  # of the generated link, in dB
   impulses: 0.01  # the share of its samples that are struck, at ten times the signal
 blocks:
@@ -21,7 +22,7 @@ blocks:
   training_file: {type: file_source, path: $training, iq: $symbols_iq, enabled: training}
   sent_file: {type: file_source, path: $sent, iq: $symbols_iq, enabled: sent}
 
-  source: {type: symbol_source, constellation: $constellation, length: 50000, dtype: complex128, enabled: not recording}
+  source: {type: symbol_source, constellation: $constellation, length: $symbols, dtype: complex128, enabled: not recording}
   preamble: {type: head, samples: $unscored}
   pulses: {type: pulse_shaper, samples_per_symbol: $samples_per_symbol}
   channel:

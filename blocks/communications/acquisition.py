@@ -42,6 +42,8 @@ class Fit(NamedTuple):
     """Symbol n comes from the window that ends at sample n · hop + delay."""
     oldest_first: NDArray[Any]
     bias: Any
+    explained: float
+    """The share of the symbols' variance that it explains, which is also its gain."""
 
 
 def blank(x: NDArray[Any]) -> Blanked:
@@ -58,8 +60,8 @@ def blank(x: NDArray[Any]) -> Blanked:
 
 def find_training(
     x: Blanked, training: NDArray[Any], span: int, hop: int, delays: range, searched: bool
-) -> Fit:
-    """Return the least-squares equalizer at its best delay.
+) -> Fit | None:
+    """Return the least-squares equalizer at its best delay, or None if the training is not there.
 
     If `searched`, `delays` are those that the channel may have, and the equalizer's own is added.
     Otherwise they are the total delays to try.
@@ -99,11 +101,9 @@ def find_training(
     # On noise alone, a fit explains about span / symbols of the power. Ask for clearly more.
     by_chance = (2 * span + 30) * (weights @ weights)
     if 1 - unexplained[best] < min(0.5, by_chance):
-        raise BlockError(
-            "the training symbols are not in the signal. Check them and samples_per_symbol, "
-            "remove any carrier offset, or raise max_delay if they start late."
-        )
-    return Fit(delays[starts[best]], solutions[best], level - means[taps[best]] @ solutions[best])
+        return None
+    bias = level - means[taps[best]] @ solutions[best]
+    return Fit(delays[starts[best]], solutions[best], bias, 1 - unexplained[best])
 
 
 def _strongest_path(x: NDArray[Any], training: NDArray[Any], hop: int, delays: range) -> int:

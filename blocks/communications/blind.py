@@ -6,8 +6,6 @@ They cannot tell the channel's delay, nor a rotation that maps the constellation
 import math
 from typing import Any
 
-from numpy.typing import NDArray
-
 from corrflow.runtime import (
     BlockError,
     In,
@@ -19,18 +17,18 @@ from corrflow.runtime import (
     kernel,
     state,
 )
-from corrflow.runtime.simd import abs2, conj, from_parts, is_complex, times
+from corrflow.runtime.simd import abs2, from_parts, is_complex, times
 
 from ..common.adaptive_rules import Correntropy, Gradient
 from ..maths.kernels import gaussian
 from .acquisition import Blanked
-from .front_end import FRAME, TRAITS, Equalizer, equalize, turn_weights
+from .equalizer import TRAITS, Equalizer
+from .frames import equalize, turn_weights
+from .lock import Geometry, phase_error
+from .supervision import FRAME
 
 _DIVERGED = "diverged. Use CorrentropyCMAEqualizer, or lower step_size."
-_MOST_SYMMETRY = 64  # the highest power tried; 64-PSK needs it
-_CLEAR_MEAN = 0.1  # a mean power below this share of the mean magnitude gives no usable phase
 _LEAST_TURN = 0.25  # share of a frame's phase error that is corrected, once the start is over
-_OUTLYING_POWER = 1.5  # times the outermost point's; the m-th power of more would swamp the mean
 
 
 class BlindEqualizer(Equalizer):
@@ -38,11 +36,6 @@ class BlindEqualizer(Equalizer):
 
     preview_symbols: int = state(1024)
     """How many symbols `begin` looks at."""
-    symmetry: int = state(1)
-    """The constellation's order of rotational symmetry, m: 2 for BPSK and 4 for QAM."""
-    upright: Any = state()
-    """The mean m-th power of the points, whose phase the output's should match."""
-    largest: float = state()
 
     def setup(
         self,
@@ -56,17 +49,13 @@ class BlindEqualizer(Equalizer):
         x.preview = self.preview_symbols * self.hop
 
     def begin(self, x: In[Number]) -> None:
-        signal = self.start_from_preview(x)
-        self.largest = float(abs(self.points).max())
-        unit = self.points / self.largest
-        self.symmetry = _order_of_symmetry(unit)
-        self.upright = (unit**self.symmetry).mean()
-        if signal:
+        if signal := self.start_from_preview(x, skips_silence=True):
             self.offset = self.span // 2
             gain = math.sqrt(self.points.var() / signal.power)
             self.weights_view()[self.span - 1 - self.offset] = gain
             self.bias = self.points.mean()
             self.refine(signal)
+        self.hold_first_weights()
 
     def refine(self, signal: Blanked) -> None:
         """Improve on the centre tap before the first output."""
@@ -82,30 +71,11 @@ class BlindEqualizer(Equalizer):
     ) -> None:
         equalize(self, x, symbols, decisions, error, weights)
         if is_complex(x) and self.position < self.frozen_from and len(symbols) == FRAME:
-            angle = _phase_error(symbols, self.symmetry, self.upright, self.largest)
+            angle = phase_error(
+                symbols, 1.0, Geometry(self.symmetry, self.upright, self.largest, 0.0)
+            )
             angle *= max(FRAME / (self.position + FRAME), _LEAST_TURN)
             turn_weights(self, from_parts(x, math.cos(angle), -math.sin(angle)))
-
-
-def _order_of_symmetry(points: NDArray[Any]) -> int:
-    """Return the least m for which the points' m-th powers have a clear mean, or 0 if none does."""
-    for m in range(1, _MOST_SYMMETRY + 1):
-        if abs((points**m).mean()) > _CLEAR_MEAN * (abs(points) ** m).mean():
-            return m
-    return 0
-
-
-@kernel(inline=False)
-def _phase_error(symbols: NDArray[Any], symmetry: int, upright: Any, largest: float) -> float:
-    """Return the symbols' rotation, from the mean m-th power of those that are not outliers."""
-    moment = times(upright, 0.0)
-    for symbol in symbols:
-        unit, power = times(symbol, 1 / largest), conj(upright)
-        for _ in range(symmetry):
-            power *= unit
-        if abs2(unit) < _OUTLYING_POWER:
-            moment += power
-    return math.atan2(moment.imag, moment.real) / max(symmetry, 1)
 
 
 class CMAEqualizer(Gradient, BlindEqualizer, **TRAITS):

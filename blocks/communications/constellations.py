@@ -138,6 +138,15 @@ class Decider:
         """Return whether all the symbols are points of the constellation."""
         return self.labels_if_held(symbols) is not None
 
+    def symmetries(self) -> NDArray[Any]:
+        """Return the rotations that map the points onto themselves, as factors, from 1 on."""
+        outermost = np.isclose(abs(self.points), abs(self.points).max(), 2 * TOLERANCE).sum()
+        holds = (
+            self.holds(self.points * np.exp(1j * math.tau / m)) for m in range(outermost, 0, -1)
+        )
+        order = int(outermost) - next(index for index, held in enumerate(holds) if held)
+        return np.exp(1j * math.tau * np.arange(order) / order)
+
     def labels_if_held(self, symbols: NDArray[Any]) -> NDArray[np.int64] | None:
         """Return the symbols' labels, or None if any is not a point."""
         labels, farthest = self._decide(symbols)

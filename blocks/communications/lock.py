@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import abs2
+from corrflow.runtime.simd import abs2, conj
 
 from .constellations import nearest
 
 _MOST_SYMMETRY = 64  # the highest power tried; 64-PSK needs it
 _CLEAR_MEAN = 0.1  # a mean power below this share of the mean magnitude gives no usable phase
+_OUTLYING_POWER = 1.5  # times the outermost point's; the m-th power of more would swamp the mean
 
 
 class Geometry(NamedTuple):
@@ -58,3 +59,16 @@ def lock_evidence(
     return float(min(abs2(turned - points[nearest(points, grid, turned)]), limit)) - min(
         distance, limit
     )
+
+
+@kernel(inline=False)
+def phase_error(symbols: NDArray[Any], gain: float, geometry: Geometry) -> float:
+    """Return the symbols' rotation, from the mean m-th power of those that are not outliers."""
+    moment = 0j
+    for symbol in symbols:
+        unit, power = symbol * (gain / geometry.largest), conj(geometry.upright)
+        for _ in range(geometry.symmetry):
+            power *= unit
+        if abs2(unit) < _OUTLYING_POWER:
+            moment += power
+    return math.atan2(moment.imag, moment.real) / max(geometry.symmetry, 1)

@@ -32,7 +32,7 @@ from ..maths.tiles import first_lanes
 from .acquisition import Blanked
 from .blind import BlindEqualizer, CMAEqualizer
 from .constellations import recognise
-from .front_end import TRAITS
+from .equalizer import TRAITS
 
 _SETTLED = 1e-5  # the search ends when a step lowers the scaled cost by less than this
 _COST_SCALE = 1e4  # L-BFGS-B takes `ftol` as absolute for a cost below 1, and this one is tiny
@@ -70,8 +70,8 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
                 raise BlockError(
                     f"must be one column of at least {fewest} symbols.", parameter="source"
                 )
-            if isinstance(self.constellation, str) and self.constellation == "auto":
-                self.choose(recognise(self.source), x.dtype.kind == "c")
+            if self.is_automatic:
+                self.choose(recognise(self.source))
         super().begin(x)
 
     @one_blas_thread()

@@ -239,7 +239,7 @@ class Receiver(
         self.given += len(piece.symbols)
         self.impulses += int(piece.log[:, 4].sum())
         if offsets is not None:
-            times, periods, frequencies, noises, _ = piece.log.T
+            times, periods, frequencies, noises = piece.log.T[:4]
             places = self.input_sample(times) - offsets.origin
             offsets.extend(places, *self.in_units(periods, frequencies, noises))
         if (burst := piece.summary) and burst.length:

@@ -5,16 +5,26 @@ touches nearest the constellation, by Σ |y[m] + v·w[m] − decision|² / varia
 The output that depends most on v is set on each point in turn, so the search is one-dimensional.
 """
 
+import math
 from typing import Any
 
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import abs2, conj, times
+from corrflow.runtime.simd import abs2, conj, sqrt, times
 
 from ..maths.fir_windows import parts, respond, sample
+from ..maths.running_scale import WINDOW, running_scale
 from .constellations import nearest
 
+SUSPECT = 2.2
+"""A sample this many running scales from the centre is checked against the constellation.
+
+On the link in docs/adaptive.md, 3 doubles the errors under impulses, and 1.8 causes errors in
+16-QAM without any.
+"""
+_LEAST_SCALE = 0.8  # of the usual one, lest the samples after a dropout all seem to be impulses
+_SCALE_STRIDE = 5  # the scale needs few samples, and this stride meets each phase of most rates
 MARGIN = 6.0
 """By how much the best value must beat the received one, in log-likelihood, to replace it."""
 _LEAST_STRENGTH = 1e-6  # a blank that moves no output by more than this share of its noise gets 0
@@ -100,3 +110,39 @@ def best_value(
         if not cost >= least:
             best, least = value, cost
     return best
+
+
+@kernel(inline=False)
+def advance_line(
+    line: NDArray[Any], blanked: NDArray[Any], received: NDArray[Any], kept: int
+) -> None:
+    """Move the last `kept` samples to the front, and take the rest from `received`."""
+    for k in range(kept):
+        line[k], blanked[k] = line[len(line) - kept + k], blanked[len(line) - kept + k]
+    fresh, flags, source = line[kept:], blanked[kept:], received[kept:]
+    for k in range(len(source)):
+        fresh[k] = source[k]
+    for k in range(len(source)):
+        flags[k] = False
+
+
+@kernel(inline=False)
+def blank_line(
+    samples: NDArray[Any],
+    blanked: NDArray[Any],
+    centre: Any,
+    power: float,
+    levels: NDArray[Any],
+    restarts: bool,
+) -> None:
+    """Replace the samples that lie far from the centre by it, and mark them in `blanked`."""
+    usual = math.sqrt(power)
+    if restarts:  # start from the usual scale, so that the first samples are checked too
+        for _ in range(WINDOW):
+            running_scale(levels, levels.dtype.type(usual))
+    for first in range(0, len(samples), _SCALE_STRIDE):
+        scale = running_scale(levels, sqrt(abs2(samples[first] - centre)))
+        limit = (SUSPECT * max(scale, _LEAST_SCALE * usual)) ** 2
+        for k in range(first, min(first + _SCALE_STRIDE, len(samples))):
+            if abs2(samples[k] - centre) > limit:
+                samples[k], blanked[k] = centre, True

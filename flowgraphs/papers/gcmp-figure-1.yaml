@@ -12,7 +12,7 @@ variables:
 blocks:
   atoms: {type: shuffled_atom_source, atom_length: 50, length: 5000, dtype: float32}
   noise: {type: mixture_noise, probability: 1 - q, impulse: 100, dtype: float32}
-  noisy: {type: add_noise, snr: snr}
+  noisy: {type: add_noise, snr: snr, measure: power}
   input: {type: error_score}
   plot_clean: {type: time_plot, path: gcmp-figure-1.png, title: Clean}
   plot_noisy: {type: time_plot, path: gcmp-figure-1.png, title: 'With impulses, at $snr dB'}

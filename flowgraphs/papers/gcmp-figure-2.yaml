@@ -20,7 +20,7 @@ variables:
 blocks:
   atoms: {type: shuffled_atom_source, atom_length: 50, length: 5000, dtype: float32}
   noise: {type: mixture_noise, probability: 1 - q, impulse: 100, dtype: float32}
-  noisy: {type: add_noise, snr: snr}
+  noisy: {type: add_noise, snr: snr, measure: power}
   size: {type: magnitude}
   envelope: {type: running_median, length: 21}
   blanker: {type: expression, formula: x * (abs(x) <= 3 * a)}

@@ -30,7 +30,7 @@ blocks:
   slow: {type: resample, new_rate: 1000}
   word: {type: normalize}
   noise: {type: mixture_noise, probability: 1 - q, impulse: 1e6, dtype: float32}
-  noisy: {type: add_noise, snr: snr}
+  noisy: {type: add_noise, snr: snr, measure: power}
   blanker: {type: blanker, level: 1}  # told the word's peak
 
   robust_fit: {type: gcmp, atom_length: 100, max_atoms: 75}

@@ -34,7 +34,7 @@ blocks:
   slow: {type: resample, new_rate: 1000}
   word: {type: normalize}
   noise: {type: mixture_noise, probability: 1 - q, impulse: 1e6, dtype: float32}
-  noisy: {type: add_noise, snr: snr}
+  noisy: {type: add_noise, snr: snr, measure: power}
 
   robust_fit: {type: gcmp, atom_length: 100, max_atoms: 75, alpha: alpha, beta: beta}
   plain_fit: {type: matching_pursuit, atom_length: 100, max_atoms: 75}

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..plotting.panels import Image, Line, Panel, Table
+from ..plotting.panels import Image, Line, Panel, Points, Table
 from .scores import Score, Tally
 from .studies import is_file_name
 
 Summary = Sequence[Mapping[str, Tally]]
 Rows = Mapping[str, list[Any]]
-"""Each block's means and margins, indexed [case, x]."""
+"""Each block's means, margins and ceilings, indexed [case, x]."""
 _Axis = tuple[tuple[float, float], str]
 _MOST_LINES = 7  # as many as there are colours
 _MOST_ROWS, _MOST_PANELS = 200, 4  # what fits in a readable figure
@@ -53,7 +53,7 @@ def panels(vary: Mapping[str, list[Any]], summary: Summary, score: Score | None)
     found = []
     for kind in kinds[:_MOST_PANELS]:
         rivals = {
-            n.rpartition(".")[0]: (table(n), table(n, "margin"))
+            n.rpartition(".")[0]: (table(n), table(n, "margin"), table(n, "ceiling"))
             for n in names
             if n.endswith(f".{kind}")
         }
@@ -73,9 +73,9 @@ def panels(vary: Mapping[str, list[Any]], summary: Summary, score: Score | None)
 
 
 def _of_result(
-    kind: str, rivals: Mapping[str, tuple[Any, Any]], axes: Mapping[str, list[Any]]
+    kind: str, rivals: Mapping[str, tuple[Any, Any, Any]], axes: Mapping[str, list[Any]]
 ) -> list[Panel]:
-    """`rivals` has each block's means and margins, with an axis for each name that is varied."""
+    """`rivals` has each block's means, margins and ceilings, with an axis for each name that is varied."""
     numeric = [n for n, values in axes.items() if len(values) > 1 and _numbers(values) is not None]
     x_name = max(numeric, key=lambda name: len(axes[name]), default=next(iter(axes)))
     others = {name: values for name, values in axes.items() if name != x_name}
@@ -98,7 +98,7 @@ def _of_result(
 
 def _table(kind: str, rows: Rows, cases: list[str], labels: list[str]) -> Panel:
     heads = [f"{block} {case}".strip() for block in rows for case in cases][:_MOST_LINES]
-    means = np.concatenate([means for means, _ in rows.values()])[:_MOST_LINES].T.tolist()
+    means = np.concatenate([means for means, *_ in rows.values()])[:_MOST_LINES].T.tolist()
     cells = [[name, *row] for name, row in zip(labels, means, strict=True)]
     is_cut = len(cells) > _MOST_ROWS or len(rows) * len(cases) > _MOST_LINES
     title = f"Mean {kind}" + ": only a part fits here, and summary.csv has all" * is_cut
@@ -107,7 +107,7 @@ def _table(kind: str, rows: Rows, cases: list[str], labels: list[str]) -> Panel:
 
 def _heat_maps(kind: str, rows: Rows, x_axis: _Axis, y_axis: _Axis) -> list[Panel]:
     """A heat map for each rival, all on one colour scale so that they can be compared."""
-    maps = {block: means for block, (means, _) in list(rows.items())[:_MOST_PANELS]}
+    maps = {block: means for block, (means, *_) in list(rows.items())[:_MOST_PANELS]}
     finite = np.concatenate([means[np.isfinite(means)] for means in maps.values()])
     levels = (float(finite.min()), float(finite.max())) if len(finite) else None
     (x_range, x_label), (y_range, y_label) = x_axis, y_axis
@@ -119,16 +119,21 @@ def _heat_maps(kind: str, rows: Rows, x_axis: _Axis, y_axis: _Axis) -> list[Pane
 
 def _curves(kind: str, rows: Rows, cases: list[str], x_name: str, x: Any) -> Panel:
     """A line for each block and case, with each mean's confidence interval."""
-    everything = np.concatenate([means.reshape(-1) for means, _ in rows.values()])
+    everything = np.concatenate([means.reshape(-1) for means, *_ in rows.values()])
     log_y = bool({"rate", "mse"} & {*kind.split()}) and _spans_decades(everything[everything > 0])
-    lines = []
-    for block, (means, margins) in rows.items():
+    ceilings = np.concatenate([limits.reshape(-1) for *_, limits in rows.values()])
+    log_y |= bool(np.isfinite(ceilings).any())
+    lines: list[Line | Points] = []
+    for block, (means, margins, _) in rows.items():
         for case, mean, margin in zip(cases, means, np.nan_to_num(margins), strict=True):
             # Each interval is a stroke of the same line, up and down from its mean.
             low = np.maximum(mean - margin, mean / 10) if log_y else mean - margin
             y = np.stack([mean, mean + margin, low, mean], 1).reshape(-1)
             y = np.where(y > 0, y, math.nan) if log_y else y
             lines.append(Line(np.repeat(x, 4), y, ", ".join(filter(None, (block, case)))))
+    if (bounded := np.isfinite(ceilings)).any():
+        places = np.resize(x, len(ceilings))[bounded]
+        lines.append(Points(places, ceilings[bounded], "Upper limit, where there were no errors"))
     return Panel(f"Mean {kind}, with 95% intervals", lines, x_name, kind, _spans_decades(x), log_y)
 
 

@@ -160,7 +160,7 @@ def _judge(comparison: Comparison) -> None:
             continue
         for own, other in zip(method.outcomes, robust.outcomes, strict=True):
             value, theirs = (o.results.get(score.name, math.nan) for o in (own, other))
-            method.score.add(value)
+            method.score.add_result(score.name, own.results)
             method.lead.add(0 if value == theirs else sign * (theirs - value))
     if not (finished := [m for m in rivals if not (m.failure or math.isnan(m.lead.mean))]):
         comparison.verdict = "No rival gave a score, so there is no winner."

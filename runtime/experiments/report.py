@@ -22,6 +22,8 @@ _IMAGES = {".png": "image/png", ".svg": "image/svg+xml"}
 
 
 def with_margin(tally: Tally) -> str:
+    if not math.isnan(tally.ceiling):
+        return f"< {tally.ceiling:.2g}"
     is_count = float(tally.mean).is_integer() and abs(tally.mean) < 1e15
     return format(tally.mean, ".0f" if is_count else ".4g") + (
         "" if math.isnan(tally.margin) else f" ± {tally.margin:.2g}"

@@ -1,9 +1,9 @@
 """Which result judges a graph, and confidence intervals."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..plan.planner import Plan
@@ -62,6 +62,8 @@ class Tally:
     count: int = 0
     mean: float = 0.0
     squares: float = 0.0
+    ceiling: float = math.nan
+    """For a rate that was 0 in every run: the upper limit of its interval."""
 
     def add(self, value: float) -> None:
         self.count += 1
@@ -71,6 +73,17 @@ class Tally:
             self.squares += step * (value - self.mean)
         else:
             self.mean, self.squares = self.mean + value, math.nan
+
+    def add_result(self, name: str, results: Mapping[str, Any]) -> None:
+        """Add one of a run's results. A rate of 0 is bounded by its block's result `high`."""
+        self.add(results.get(name, math.nan))
+        high = results.get(f"{name.rpartition('.')[0]}.high")
+        if self.mean or not name.endswith("_rate") or not isinstance(high, float):
+            self.ceiling = math.nan
+        elif self.count == 1:
+            self.ceiling = high
+        else:  # with no errors, the limit is inversely proportional to the number of chances
+            self.ceiling = 1 / (1 / self.ceiling + 1 / high)
 
     @property
     def margin(self) -> float:

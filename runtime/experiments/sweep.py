@@ -52,7 +52,7 @@ class SweepResult:
             self.first_failure = self.first_failure or outcome.message
         for name, value in outcome.results.items():
             if not isinstance(value, str):
-                self.summary[point].setdefault(name, Tally()).add(value)
+                self.summary[point].setdefault(name, Tally()).add_result(name, outcome.results)
 
 
 def sweep(

@@ -63,6 +63,7 @@ def write_summary(
             for name, tally in tallies.items():
                 mean, margin = tally.mean, tally.margin
                 ends = ("", "") if math.isnan(margin) else (mean - margin, mean + margin)
+                ends = ends if math.isnan(tally.ceiling) else (0.0, tally.ceiling)
                 write(*point.values(), name, tally.count, mean, *ends, *last)
         for group in pooled:
             where = [group.point.get(name, ALL) for name in points[0]]

@@ -60,8 +60,6 @@ REFUSALS = [
     (["divergence"], ["silent"], "weights must not be negative, or all zero"),
     (["divide"], ["silent", "late start", "coarse"], "Its divisor was 0"),
     (["cma_equalizer"], ["one outlier"], "diverged. Use CorrentropyCMAEqualizer"),
-    # An equalizer takes its first weights from the start of the signal.
-    (EQUALIZERS, ["late start"], "the signal starts with silence"),
 ]
 # Single precision cannot hold the square of 1e30, nor that of 1e-30.
 REFUSALS_IN_SINGLE_PRECISION = [

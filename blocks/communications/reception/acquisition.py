@@ -28,9 +28,12 @@ from .tracking import Outputs, Tracker
 
 NEVER = 2**62
 _FIRST_NOISE = 0.03  # the matched filter is the equalizer for about this much noise
-_LOCKED = 4.5  # standard errors by which the evidence of lock must exceed 0
-_LOCKED_WITH_PREAMBLE = 2.5  # having found that is proof already
+_LOCKED = 6.5  # standard errors of the evidence of lock; fitting noise gives it up to 6
+_LOCKED_WITH_PREAMBLE = 4.5  # having found that is proof already
 _SEAM = 32  # symbols: a burst that starts so soon after another is taken to continue it
+_REGULAR, _LONE_LINE = 0.5, 10  # a tone has steps this alike, and a line this far over any other
+_QUIET = 0.3  # of the louder half's mean power, which is about 0.4 of the mean
+_SHORTEST_GAP = 12  # quiet symbols that end a burst
 _CLEAN = 0.03  # noise below this share of the points' squared spacing needs no better guess
 _MOST_PASSES = 6
 _PROGRESS = 0.85  # a pass that leaves more than this share of the noise is the last
@@ -70,13 +73,18 @@ def _loud_part(symbols: NDArray[Any], earliest: int) -> tuple[int, int]:
     It put the start after the first block. The last burst ended at `earliest`.
     """
     powers = abs(symbols) ** 2
-    usual, middle = np.median(powers[BLOCK:]), (BLOCK + len(symbols)) // 2
-    sums = np.cumsum(np.append(0, powers.clip(max=3 * usual) - usual / 2))
-    low = min(max(earliest, 0), middle - 1)
-    first, stop = low + int(sums[low:middle].argmin()), middle + int(sums[middle:].argmax())
+    opening = powers[BLOCK : 2 * BLOCK]
+    usual = opening[opening >= np.median(opening)].clip(max=3 * np.quantile(opening, 0.9)).mean()
+    sums = np.cumsum(np.append(0, powers.clip(max=usual) - _QUIET * usual))
+    latest = BLOCK + len(opening) * 3 // 4
+    low = min(max(earliest, 0), latest - 1)
+    first = low + int(sums[low:latest].argmin())
     if first < BLOCK // 4 and earliest < 0:  # the noise is about as loud as the signal
         first = BLOCK
-    return (first, stop) if stop - first >= middle - BLOCK else (BLOCK, len(symbols))
+    sums = sums[first:]
+    (gaps,) = np.nonzero(np.maximum.accumulate(sums) - sums > _SHORTEST_GAP * _QUIET * usual)
+    stop = first + int(sums[: gaps[0] if len(gaps) else None].argmax())
+    return (first, stop) if stop - first >= _SEAM else (BLOCK, len(symbols))
 
 
 class Acquisition:
@@ -87,6 +95,7 @@ class Acquisition:
         first = math.floor(burst.time)
         cells = math.ceil(burst.symbols * burst.period / CELL)
         samples = blank_outliers(backlog.between(first - CELL, first + (cells + 1) * CELL), CELL)
+        self.samples = samples
         mean, level = samples.mean(), samples.std()
         # Random symbols have a mean too, so only a clear one is taken for the radio's offset.
         self.offset = mean if abs(mean) * math.sqrt(burst.symbols) > 3 * level else 0
@@ -174,10 +183,23 @@ class Acquisition:
             if noise > _PROGRESS * before:
                 break
         start.examples, evidence = examples, outputs.evidence[own].astype(float)
-        if not evidence.sum() > (_LOCKED_WITH_PREAMBLE if len(tracker.known) else _LOCKED) * np.linalg.norm(evidence):
+        if not evidence.sum() > (
+            _LOCKED_WITH_PREAMBLE if len(tracker.known) else _LOCKED
+        ) * np.linalg.norm(evidence):
+            return None
+        if self._is_a_tone(outputs.decisions[own]):
             return None
         start.evidence, start.evidence_variance = evidence.mean(), evidence.var()
         return Trial(noise, start, tracker.model.taps, outputs.evidence[:BLOCK])
+
+    def _is_a_tone(self, decisions: NDArray[Any]) -> bool:
+        """Return whether the stretch is a bare carrier. Alternating symbols have two lines."""
+        steps = decisions[1:] * decisions[:-1].conj()
+        if abs(steps.sum()) < _REGULAR * abs(steps).sum():
+            return False
+        powers = abs(np.fft.fft(self.samples * np.hanning(len(self.samples)))) ** 2
+        powers = np.roll(powers, -powers.argmax())
+        return bool(powers[0] > _LONE_LINE * powers[8:-8].max())
 
     def _first_state(self, guess: Guess) -> Any:
         """Start the model from a guess, and return a state with the gain and phase that suit it."""

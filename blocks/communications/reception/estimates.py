@@ -14,8 +14,9 @@ MAX_CARRIER = 0.07
 _CLEAR_LINE = 30  # a spectral line with this many times the noise's power needs no more symbols
 _FEWEST_SYMBOLS = 128  # in which a line is looked for
 _SEARCHED = 256  # the most symbols of a preamble that are looked for
-_CANDIDATES = 8  # places at which the preamble is checked coherently
-_RISK = 0.01  # that random symbols pass for the preamble
+_NEAR = 8  # the preamble is checked at each place within so many symbols of the burst's start
+_CANDIDATES = 8  # and at so many others
+_RISK = 0.003  # that random symbols pass for the preamble
 _AS_GOOD = 0.85  # of the best match; the first such wins, as each frame may repeat the preamble
 _TAPS = 11  # of the first estimates of the channel and its inverse
 _SYMBOLS_PER_TAP = 8
@@ -65,21 +66,22 @@ def find_preamble(symbols: NDArray[Any], preamble: NDArray[Any], expected: int) 
     symbols = _limited(symbols, abs(known).max() + 1)
     # Products of neighbours do not depend on the carrier, but are noisier.
     steps = symbols[1:] * symbols[:-1].conj(), known[1:] * known[:-1].conj()
-    places = np.argsort(-abs(np.correlate(*steps)))[:_CANDIDATES]
+    matches = abs(np.correlate(*steps))
+    near = np.arange(max(expected - _NEAR, 0), min(expected + _NEAR, len(matches)))
+    places = np.union1d(np.argsort(-matches)[:_CANDIDATES], near)
+    tones = sliding_window_view(symbols, len(known))[places] * known.conj()
+    size = 2 << len(known).bit_length()
+    most = math.ceil(MAX_CARRIER * size)
+    lines = abs(np.fft.fft(tones, size)[:, np.arange(-most, most + 1)]).max(axis=1)
+    shares = lines**2 / np.maximum(len(known) * np.vecdot(tones, tones).real, 1e-300)
     # Real symbols match by chance as often as half as many complex ones.
     freedom = len(known) if known.imag.any() else len(known) / 2
-    shares = {}
-    for place in map(int, places):
-        share = carrier_of(symbols[place : place + len(known)] * known.conj(), 1)[1]
-        chances = (abs(place - expected) + 16) * (1 + 2 * MAX_CARRIER * len(known))
-        if (1 - min(share, 1)) ** freedom * chances < _RISK:
-            shares[place] = share
-    if not shares:
+    chances = (abs(places - expected) + _NEAR) * (1 + 2 * MAX_CARRIER * len(known))
+    shares[(1 - shares.clip(max=1)) ** freedom * chances > _RISK] = 0
+    if not shares.any():
         return None
-    first = min(place for place in shares if shares[place] >= _AS_GOOD * max(shares.values()))
-    return max(
-        (place for place in shares if abs(place - first) < len(known)), key=shares.__getitem__
-    )
+    first = places[(shares >= _AS_GOOD * shares.max()).argmax()]
+    return int(places[(shares * (abs(places - first) < len(known))).argmax()])
 
 
 def echoes_of(symbols: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:

@@ -175,8 +175,8 @@ def remove_impulses(
     # block. Impulses there are only blanked, which disturbs the residual for `halo` more samples.
     first, stop = places[0, 0] + filters.pulse.shape[1], places[-1, 0]
     halo = filters.pulse.shape[1] // 4
-    for _ in range(2):  # twice, so that it follows a step of the level
-        state.power = _clipped_power(x[first:stop], OUTLYING * state.power)
+    for _ in range(2):  # twice, to follow a step; the signal's own power is 1, also at its edges
+        state.power = max(_clipped_power(x[first:stop], OUTLYING * state.power), 1.0)
     for n in range(0, len(x), LANES):
         samples, place = load(x, n), lane_numbers(variances) + n
         kept = (abs2(samples) < OUTLYING * state.power) | ((place >= first) & (place < stop))
@@ -201,7 +201,10 @@ def remove_impulses(
                 break
             peak += first + halo
             power = min(power / work.visible[peak], OUTLYING * state.power)
-        start, count = peak - REACH, count + (places[margin, 0] <= peak - 2 * halo < places[-margin, 0])
+        start, count = (
+            peak - REACH,
+            count + (places[margin, 0] <= peak - 2 * halo < places[-margin, 0]),
+        )
         source = work.outliers if outlying else work.residual
         row = _best_delay(source, start, shapes.atoms) if between_samples else 0
         for _ in range(1 + between_samples):

@@ -22,7 +22,8 @@ LONGEST = 64
 """Spectra in the longest window, and in the stretch on which a burst is acquired."""
 MAX_CLOCK = 4000e-6
 """The largest clock offset that is searched for."""
-_THRESHOLD = 12  # on noise, a window's statistic exceeds this about once in e¹² times
+_THRESHOLD = 9  # on noise, a window's statistic exceeds this about once in e⁹ times
+_GAP = 0.2  # of the power in a sighting
 _SHORTEST = 4  # spectra in a window
 _CLOCKS = np.linspace(-MAX_CLOCK, MAX_CLOCK, 161)  # steps of 50 ppm, which the clock loop closes
 _CLOCK_TURNS = np.exp(-2j * np.pi * HOP * np.outer(_CLOCKS, np.arange(4 * LONGEST)))
@@ -84,13 +85,14 @@ class Search:
         places = np.arange(-self.half, self.half)
         taper = np.outer(np.cos(np.pi / 2 * places / self.half), np.append(rising, rising[::-1]))
         self.transform = (taper * np.exp(-2j * np.pi * np.outer(places, frequencies))).astype("F")
-        # The taper makes neighbouring frequencies alike, which adds a quarter to the variance.
-        self.scale = (rising @ rising) / np.linalg.norm(rising * rising[::-1]) / 1.25**0.5
+        # Neighbouring frequencies and spectra are alike, which gives sums twice the variance.
+        self.scale = (rising @ rising) / np.linalg.norm(rising * rising[::-1]) / 2**0.5
+        self.earliest = -1
         self.restart(0)
 
     def restart(self, sample: float) -> None:
-        """Forget all that came before a sample, and go on from there."""
-        self.earliest = self.next = math.ceil(sample / self.period / HOP)
+        """Forget all that came before a sample, and go on from there, or at least a little later."""
+        self.earliest = self.next = max(math.ceil(sample / self.period / HOP), self.earliest + 1)
         self.recent = np.zeros(LONGEST + STEP, np.complex64)
 
     def sample_of(self, spectrum: int) -> int:
@@ -98,7 +100,7 @@ class Search:
 
     def step(self, backlog: Backlog) -> Sighting | None:
         """Search the next `STEP` spectra, and return the earliest window with a signal."""
-        fresh = self._coherence(backlog, self.next, self.next + STEP)
+        fresh = self._coherence(self._frames(backlog, self.next, self.next + STEP), self.next)
         self.recent = np.concatenate([self.recent[STEP:], fresh])
         origin, self.next = self.next - LONGEST, self.next + STEP
         (found,) = np.nonzero(abs(_WINDOW_SUMS @ self.recent) > _THRESHOLD**0.5)
@@ -113,21 +115,25 @@ class Search:
         In a weak signal that stretch may be short by chance, so the longest one is given too.
         """
         origin = max(2 * sighting.first - sighting.stop - _SHORTEST, self.earliest)
-        coherence = self._coherence(backlog, origin, sighting.stop + LONGEST)
+        frames = self._frames(backlog, origin, sighting.stop + LONGEST)
         first, stop = sighting.first - origin, sighting.stop - origin
+        # What follows a gap is another burst, with another clock.
+        powers = np.vecdot(frames, frames).real
+        (gaps,) = np.nonzero(powers[stop:] < _GAP * np.median(powers[first:stop]))
+        coherence = self._coherence(frames[: stop + gaps[0] if len(gaps) else None], origin)
         sums = np.zeros((len(_CLOCKS), len(coherence) + 1), complex)
         np.cumsum(_CLOCK_TURNS[:, : len(coherence)] * coherence, axis=1, out=sums[:, 1:])
 
         stops = np.arange(stop, len(coherence) + 1)
         scores = abs(sums[:, stops] - sums[:, first, None]) ** 2 / (stops - first)
         likeliest = int(stops[scores.max(axis=0).argmax()])
-        lasts = [likeliest] + [len(coherence)] * (likeliest - first < LONGEST)
-        return [self._burst(sums[:, : last + 1], origin) for last in lasts]
+        lasts = [likeliest] + [len(coherence)] * (likeliest < min(first + LONGEST, len(coherence)))
+        return [self._burst(sums[:, : last + 1], origin, stop) for last in lasts]
 
-    def _burst(self, sums: NDArray[Any], origin: int) -> Burst:
+    def _burst(self, sums: NDArray[Any], origin: int, sighted: int) -> Burst:
         """Find the start and the clock, from the coherence's running sums up to a burst's end."""
         last = sums.shape[1] - 1
-        starts = np.arange(max(last - 2, 1))
+        starts = np.arange(max(sighted - 1, 1))
         scores = abs(sums[:, last, None] - sums[:, starts]) ** 2 / (last - starts)
         first = scores.max(axis=0).argmax()
         # A short burst tells little about its clock, so of offsets that fit alike the least wins.
@@ -140,18 +146,21 @@ class Search:
         time = (origin * HOP + (symbol - phase) / rate) * self.period
         return Burst(time, self.period / rate, int(min(last - first - 1, LONGEST)) * HOP)
 
-    def _coherence(self, backlog: Backlog, first: int, stop: int) -> NDArray[Any]:
-        """Return each spectrum's coherence, scaled to a variance of about 1 on noise."""
-        nominal = np.arange(first, stop) * (HOP * self.period)
-        centres = np.rint(nominal).astype(int)
+    def _frames(self, backlog: Backlog, first: int, stop: int) -> NDArray[Any]:
+        """Return the samples for each of some spectra, without outliers and at a level below 1."""
+        centres = np.rint(np.arange(first, stop) * (HOP * self.period)).astype(int)
         start = centres[0] - self.half
         cells = -(-(centres[-1] + self.half - start) // CELL)
         samples = blank_outliers(backlog.between(start - CELL, start + (cells + 1) * CELL), CELL)
         samples = (samples * (1 / (abs(samples).max() or 1))).astype(np.complex64)
         shape = len(samples) - 2 * self.half + 1, 2 * self.half
-        frames = as_strided(samples, shape, 2 * samples.strides)[centres - centres[0]]
+        return np.asarray(as_strided(samples, shape, 2 * samples.strides)[centres - centres[0]])
+
+    def _coherence(self, frames: NDArray[Any], first: int) -> NDArray[Any]:
+        """Return each spectrum's coherence, scaled to a variance of about 1 on noise."""
+        nominal = np.arange(first, first + len(frames)) * (HOP * self.period)
         edges = (frames @ self.transform).astype(complex).reshape(len(frames), 2, -1)
         powers = np.square(edges.view(float)).sum(axis=2).prod(axis=1)
         cross = np.vecdot(edges[:, 1], edges[:, 0]) / np.sqrt(powers + np.finfo(float).tiny)
-        turns = np.exp(-2j * np.pi * (centres - nominal) / self.period)
+        turns = np.exp(-2j * np.pi * (np.rint(nominal) - nominal) / self.period)
         return np.asarray(cross * turns * self.scale, np.complex64)

@@ -10,9 +10,18 @@ from numpy.typing import NDArray
 from corrflow.runtime import borrowed, kernel
 from corrflow.runtime.simd import LANES, abs2, conj, load, store, total, where, zeros
 
-from .impulses import OUTLYING, Shapes, Workspace, keep_examples, learn_shapes, one_sample_shapes, remove_impulses, workspace
 from .baseband import Backlog
 from .channel_model import ChannelModel, equalize, subtract_pulses
+from .impulses import (
+    OUTLYING,
+    Shapes,
+    Workspace,
+    keep_examples,
+    learn_shapes,
+    one_sample_shapes,
+    remove_impulses,
+    workspace,
+)
 from .loops import BLOCK, Alphabet, advance, decide, new_state, watch
 from .search import MAX_CLOCK
 

@@ -56,12 +56,21 @@ def test_head_ends_an_endless_signal_and_skip_keeps_times(load):
 def test_added_noise_has_the_snr_over_the_whole_record(rng):
     x = np.linspace(0, 1, 100_000) * rng.standard_normal(100_000)
     noise = rng.standard_cauchy(len(x))
-    added = blocks.AddNoise(snr=7)(x, noise) - x
+    added = blocks.AddNoise(snr=7, measure="power")(x, noise) - x
     assert 10 * np.log10(x @ x / (added @ added)) == pytest.approx(7)
     added = blocks.AddNoise(snr=0, measure="robust")(x, noise) - x
     assert np.median(abs(added)) / 0.6745 == pytest.approx(x.std(), rel=0.01)
     with pytest.raises(RunError, match="'x' is silent"):
         blocks.AddNoise()(0 * x, noise)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_added_noise_without_a_finite_power_has_the_snr_in_its_bulk(seed):
+    random, x = np.random.default_rng(seed), np.ones(20_000)
+    added = blocks.AddNoise(snr=20)(x, random.standard_cauchy(len(x))) - x
+    assert np.median(abs(added)) / 0.6745 == pytest.approx(0.1, rel=0.01)
+    mixture = random.standard_normal(len(x)) * np.where(random.random(len(x)) < 0.01, 100, 1)
+    assert (blocks.AddNoise(snr=20)(x, mixture) - x).std() == pytest.approx(0.1, rel=0.01)
 
 
 def test_channels_keep_their_names(load):

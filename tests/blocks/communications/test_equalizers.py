@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from reference import radio
 from reference.links import CHANNEL, POINTS, corrupt, interference_db, link
 
 from corrflow import blocks
@@ -165,12 +166,11 @@ SENT, RECEIVED = link(7, "qpsk", 20, 0, count=3000)
     [
         ({"training": SENT[:10]}, RECEIVED, "training.*too short"),
         ({"training": np.ones(100)}, RECEIVED, "repeats one symbol"),
-        ({"training": SENT[1000:2000]}, RECEIVED, "not in the signal"),
+        ({"training": SENT[::-1][:1000]}, RECEIVED, "not in the signal"),
         ({"training": 3 * SENT, "constellation": "qpsk"}, RECEIVED, "9 times the power"),
         ({"training": RECEIVED}, RECEIVED, "constellation.*cannot be told"),
         ({"training": SENT}, RECEIVED.real, "signal is real"),
         ({"training": SENT}, RECEIVED[:20], "signal is too short"),
-        ({"training": SENT}, np.r_[np.zeros(5000), RECEIVED], "starts with silence"),
         ({"length": 1, "samples_per_symbol": 2}, RECEIVED, "at least samples_per_symbol"),
     ],
 )
@@ -234,3 +234,84 @@ def test_the_matching_gradient_agrees_with_finite_differences(rng):
     assert value == pytest.approx(cost(y))
     change = (cost(y + 1e-6 * nudge) - cost(y - 1e-6 * nudge)) / 2e-6
     assert np.vdot(slope, nudge).real == pytest.approx(change, rel=1e-6)
+
+
+def late_errors(result, sent, first):
+    """The share of wrong decisions from symbol `first` on, at whatever delay they come."""
+    counter = blocks.SymbolErrorCounter(skip=first, tail=20)
+    return counter(result.decisions, sent)["symbol_error_rate"]
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.03, 0), (30, 0), (1 / 3, 0), (1, 3), (1, 1.5j)])
+@pytest.mark.parametrize(("cls", "name"), [(MEEEqualizer, "16qam"), (LMSEqualizer, "qpsk")])
+def test_recovers_from_a_step_in_gain_or_offset_and_says_so(cls, name, gain, offset):
+    sent, x = link(8, name, 25, 0, count=6000)
+    x[3050:] = gain * x[3050:] + offset
+    with pytest.warns(UserWarning, match="lost its lock or slipped, first near symbol (2,9|3,0)"):
+        result, report = run(cls(training=sent[:300]), x)
+    assert wrong(result, sent, 3400) == 0 and report["recoveries"] >= 1
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.03, 0), (30, 0), (1, 3)])
+def test_a_blind_equalizer_recovers_too(gain, offset):
+    sent, x = link(8, "qpsk", 25, 0, count=9000)
+    x[6050:] = gain * x[6050:] + offset
+    assert late_errors(run(blocks.CorrentropyCMAEqualizer(), x)[0], sent, 6500) == 0
+
+
+def test_finds_its_way_back_after_the_channel_has_changed():
+    sent, x = link(9, "16qam", 28, 0, count=16_000)
+    x[3000:] = link(9, "16qam", 28, 0, BLIND_CHANNEL * 1j**0.4, 16_000)[1][3000:]
+    with pytest.warns(UserWarning, match="lost its lock"):
+        result, _ = run(MEEEqualizer(training=sent[:300], length=15), x)
+    assert late_errors(result, sent, 12_000) < 0.002
+
+
+def test_a_spinning_constellation_does_not_collapse_to_a_point():
+    _, x = link(10, "bpsk", 15, 0, count=20_000)
+    with pytest.warns(UserWarning, match="far from the constellation"):
+        result, report = run(MEEEqualizer(constellation="bpsk"), x * np.exp(0.2j * np.arange(20_000)))
+    assert abs(result.decisions[-5000:].mean()) < 0.1 and report["mer_db"] < 5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ppm", [-400, 400])
+def test_follows_a_clock_that_drifts_by_more_than_its_length(ppm):
+    x, sent = radio.link("qpsk", 20, 0, 40_000, share=0, lead=10, carrier=0, ppm=ppm)
+    result, _ = run(MEEEqualizer(training=sent[:300], samples_per_symbol=2, step_size=0.2), x + 0j)
+    assert wrong(result, sent, 300) < 3e-4
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("floor", [0, 0.01, 0.1])
+def test_a_burst_that_ends_is_no_loss_of_lock(floor, rng):
+    sent, x = link(11, "qpsk", 20, 0, count=3000)
+    _, report = run(MEEEqualizer(training=sent[:300]), np.r_[x, floor * radio.gaussian(rng, 5000)])
+    assert report["mer_db"] > 12
+
+
+def test_wrong_decisions_do_not_spoil_the_taps_in_strong_noise():
+    sent, x = link(12, "16qam", 8, 0, [1], 50_000)  # Eb/N0 is 2 dB
+    ours, slicer = run(MEEEqualizer(training=sent[:200]), x)[0].symbols, x
+    rates = [blocks.BitErrorCounter(align=0)(y, sent)["bit_error_rate"] for y in (ours, slicer)]
+    assert rates[0] < 1.08 * rates[1]
+
+
+@pytest.mark.parametrize("floor", [0, 0.03])
+@pytest.mark.parametrize("late", [700, 5003])
+def test_waits_for_a_signal_that_starts_late(late, floor, rng):
+    sent, x = link(13, "16qam", 28, 0, count=9000)
+    x = np.r_[floor * radio.gaussian(rng, late), x]
+    result, report = run(MEEEqualizer(training=sent[:300]), x)
+    first = np.flatnonzero(result.decisions)[0]
+    assert 0 <= first - late <= 2 and late < report["delay"] <= late + 11
+    assert np.mean(abs(result.decisions[first:][:8900] - sent[:8900]) > 1e-6) < 0.002
+    assert late_errors(run(MEEEqualizer(constellation="16qam"), x)[0], np.r_[sent[:late], sent], late + 6000) < 0.002
+
+
+@pytest.mark.parametrize("constellation", ["auto", POINTS["16qam"]])
+def test_a_saved_model_keeps_its_constellation(tmp_path, constellation):
+    sent, x = link(6, "16qam", 25, 0, count=4000)
+    path = tmp_path / "model.npz"
+    run(MEEEqualizer(training=sent[:300], constellation=constellation, save_to=path), x[:2000])
+    assert wrong(run(MEEEqualizer(load_from=path), x[2000:])[0], sent[2000:], 10) == 0

@@ -25,12 +25,16 @@ from ..common.adaptive_rules import Correntropy, ErrorEntropy, Gradient
 from .acquisition import Blanked, find_training
 from .blind import CorrentropyCMAEqualizer
 from .constellations import decider_for, recognise
-from .front_end import TRAITS, Equalizer, equalize
+from .equalizer import TRAITS, Equalizer
+from .frames import equalize
+from .late_start import SEARCHED
 
 SEARCHED_SYMBOLS = 1024
 """How many of the training symbols, or of unknown ones, start the weights."""
 BLIND_PASSES = 24
 """A blind start goes over those symbols this often, as the constant modulus needs thousands."""
+_HOPELESS = 1.25  # noise of this many times `saturated` makes a fifth of the decisions wrong
+_BY_CHANCE = 4  # times its estimate's variance: a tap with less power than this is doubtful
 _SYMBOLS_PER_TAP = 8  # a long equalizer's first fit gets at least this many
 _LEAST_POWER, _MOST_POWER = 0.7, 1.4  # of the training, over the constellation's: about ±1.5 dB
 
@@ -57,7 +61,8 @@ class TrainedEqualizer(Gradient, Equalizer):
     max_delay: Annotated[
         int,
         Param(
-            "Longest delay of the channel that is searched for the first symbol",
+            "Longest delay of the channel for which item n is symbol n; a later signal gives "
+            "zeros until it starts",
             unit="symbols",
             ge=0,
             le=2**20,
@@ -71,7 +76,7 @@ class TrainedEqualizer(Gradient, Equalizer):
 
     delays: range = state()
     """The delays at which the training is looked for."""
-    signal_is_complex: bool = state()
+    needs_lock: bool = state(True)
 
     def setup(
         self,
@@ -82,15 +87,12 @@ class TrainedEqualizer(Gradient, Equalizer):
         error: Outlet | None,
         weights: Outlet | None,
     ) -> None:
-        self.set_up_ports(x, [symbols, decisions, error], weights)
+        hop = self.samples_per_symbol
+        longest = self.max_delay * hop if self.delay == "auto" else self.delay
+        self.set_up_ports(x, [symbols, decisions, error], weights, max(longest, SEARCHED * hop))
         self.repairing = self.repair
-        self.signal_is_complex = x.signal.dtype.kind == "c"
-        self.longest_delay = self.max_delay * self.hop if self.delay == "auto" else self.delay
-        self.delays = range(
-            0 if self.delay == "auto" else self.longest_delay, self.longest_delay + 1
-        )
-        x.lookahead += self.longest_delay
-        x.preview = self.fitted_symbols * self.hop + x.lookahead
+        self.delays = range(0 if self.delay == "auto" else longest, longest + 1)
+        x.preview = self.fitted_symbols * hop + longest + 2 * self.span
         starts = [known, self.training, self.load_from]
         if sum(start is not None for start in starts) > 1:
             raise BlockError("starts from one of training, the input 'known' and load_from.")
@@ -120,8 +122,8 @@ class TrainedEqualizer(Gradient, Equalizer):
             )
         if (training == training[0]).all():
             raise refuse("repeats one symbol, which tells nothing about the channel.")
-        if isinstance(self.constellation, str) and self.constellation == "auto":
-            self.choose(recognise(training), self.signal_is_complex)
+        if self.is_automatic:
+            self.choose(recognise(training))
         decider = decider_for(self.chosen)
         ratio = abs2(training).mean() / abs2(decider.points).mean()
         if not _LEAST_POWER < ratio < _MOST_POWER and not decider.holds(training):
@@ -137,18 +139,39 @@ class TrainedEqualizer(Gradient, Equalizer):
         training = self.known_symbols
         if len(training) and not decider_for(self.chosen).holds(training[:SEARCHED_SYMBOLS]):
             self.context.warn("the training symbols are not points of the constellation.")
-        if (signal := self.start_from_preview(x)) is None:
-            return
-        if len(training):
-            searched = self.delay == "auto"
-            first = training[: self.fitted_symbols].astype(signal.samples.dtype)
-            fit = find_training(signal, first, self.span, self.hop, self.delays, searched)
-            self.offset = fit.delay
-            if self.start == "fitted":
-                self.weights_view()[:] = fit.oldest_first
-                self.bias = x.dtype.type(fit.bias)
-        else:
+        signal = self.start_from_preview(x, skips_silence=not len(training))
+        if signal and len(training):
+            self.start_trained(signal, training)
+        elif signal:
             self.start_blind(signal)
+        self.hold_first_weights()
+
+    def start_trained(self, signal: Blanked, training: NDArray[Any]) -> None:
+        """Fit the first weights to the training symbols, or wait if they are not in the preview."""
+        first = training[: self.fitted_symbols].astype(signal.samples.dtype)
+        fit = find_training(signal, first, self.span, self.hop, self.delays, self.delay == "auto")
+        if fit is None:
+            self.waiting = True
+            return
+        self.offset = fit.delay
+        if self.start == "fitted":
+            self.weights_view()[:], self.bias = fit.oldest_first, type(self.bias)(fit.bias)
+            noise = (1 - fit.explained) * self.variance
+            if noise > _HOPELESS * self.lock["saturated"][0]:
+                # No decision can improve on these taps. So those that may be mere noise are
+                # dropped, and the shrinking of least squares is undone.
+                by_chance = _BY_CHANCE * noise / len(first) / signal.power
+                taps = fit.oldest_first * (abs2(fit.oldest_first) > by_chance)
+                self.weights_view()[:], self.bias = taps / fit.explained, self.mean
+                self.trains = self.lock["locked"] = False
+
+    def finish(self) -> None:
+        if self.waiting and len(self.known_symbols) and self.position:
+            raise BlockError(
+                "the training symbols are not in the signal. Check them and samples_per_symbol. "
+                "For a carrier offset, use Receiver."
+            )
+        super().finish()
 
     def start_blind(self, signal: Blanked) -> None:
         """Take the first weights from a blind equalizer that has run on the preview."""

@@ -1,0 +1,66 @@
+corrflow: 1
+title: Receive PSK or QAM bursts
+description: >-
+  Finds each burst, synchronises to it, and gives its symbols, with the constellation and the offsets
+  against time. For BPSK it also decodes AX.25 frames. Set recording, symbol_rate and, for receiver
+  audio, centre; without a recording it runs on a generated link with impulses.
+variables:
+  recording: ''  # receiver audio, SigMF, raw IQ or NPY
+  rate: ''  # in Hz, for a file that does not say
+  iq: false  # true if the recording has I and Q as two channels
+  symbol_rate: 9600
+  centre: 0  # in Hz; audio needs it, such as 12000
+  constellation: bpsk
+  rolloff: 0.35
+  preamble: ''  # a file with the known first symbols of each burst, if there are any
+  ax25: true  # false if the symbols are no AX.25 frames
+  snr: 10  # Es/N0 of the generated link, in dB
+  impulses: 0.01  # the share of its samples that are struck, at ten times the signal
+blocks:
+  file: {type: file_source, path: $recording, rate: $rate, iq: $iq, enabled: recording}
+
+  source: {type: symbol_source, constellation: $constellation, length: 100000, rate: symbol_rate, enabled: not recording}
+  pulses: {type: pulse_shaper, pulse: root_raised_cosine, rolloff: rolloff}
+  channel:
+    type: radio_channel
+    carrier_offset: centre + 0.02 * symbol_rate
+    drift: -10
+    clock_ppm: 300
+    noise: sqrt(2) * 10^(-snr / 20)
+    impulses: impulses
+    bandwidth: 0.8
+  errors: {type: bit_error_counter}
+  theory: {type: theoretical_error_rate, constellation: $constellation, es_n0: snr}
+
+  receiver:
+    type: receiver
+    symbol_rate: symbol_rate
+    centre: centre
+    constellation: $constellation
+    rolloff: rolloff
+    preamble: $preamble
+  deframe: {type: ax25_deframer, enabled: recording and ax25}
+
+  symbols: {type: file_sink, path: symbols.npy}
+  packets: {type: file_sink, path: packets.csv}
+  frames: {type: file_sink, path: frames.csv}
+  points: {type: constellation_plot, path: receiver.png, title: Symbols, limit: 2}
+  carrier: {type: event_plot, path: receiver.png, field: carrier_offset, title: Carrier offset in Hz}
+  clock: {type: event_plot, path: receiver.png, field: clock_ppm, title: Clock offset in ppm}
+  quality: {type: event_plot, path: receiver.png, field: mer_db, title: Modulation error ratio in dB}
+sweep:  # the error-rate curve, beside theory
+  vary: {snr: 'lin:2:14:7', impulses: [0, 0.01]}
+  trials: 2
+connections:
+  - file -> receiver
+  - source -> pulses -> channel -> receiver
+  - receiver.decisions -> errors
+  - source -> errors.truth
+  - source -> theory
+  - receiver -> symbols
+  - receiver.packets -> packets
+  - receiver -> deframe -> frames
+  - receiver -> points
+  - receiver.offsets -> carrier
+  - receiver.offsets -> clock
+  - receiver.offsets -> quality

@@ -1,0 +1,170 @@
+import copy
+
+import numpy as np
+import pytest
+from reference import radio
+from reference.links import POINTS
+from reference.radio import FLAT, bit_error_rate, gaussian, link, waveform
+from scipy import stats
+
+from corrflow.blocks import AX25Deframer, FileSource, Receiver, SymbolSource
+from corrflow.runtime import CorrflowError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def receive(x, name="qpsk", ratio=2, **settings):
+    """With 1,000 symbols a second."""
+    return Receiver(symbol_rate=1000, constellation=name, **settings)(x, rate=1000 * ratio)
+
+
+@pytest.mark.parametrize(
+    ("name", "es_n0", "kind", "goal"),
+    [
+        ("qpsk", 18, "one sample", 1.5e-4),
+        ("16qam", 25, "one sample", 3e-4),
+        ("qpsk", 18, "low-passed", 1e-3),
+        ("qpsk", 18, "between samples", 2.5e-3),
+    ],
+)
+def test_impulses_cost_few_errors(name, es_n0, kind, goal):
+    x, sent = link(name, es_n0, 20, 30_000, kind=kind)
+    assert bit_error_rate(receive(x, name, preamble=sent[:256]).symbols, sent, name) < goal
+
+
+@pytest.mark.parametrize(("name", "es_n0", "distance"), [("bpsk", 5, 2), ("qpsk", 8, 1), ("16qam", 15, 0.2)])
+def test_within_half_a_decibel_of_theory(name, es_n0, distance):
+    x, sent = link(name, es_n0, 21, 60_000, share=0, paths=FLAT)
+    limit = stats.norm.sf((distance * 10 ** ((es_n0 - 0.5) / 10)) ** 0.5)
+    found = bit_error_rate(receive(x, name, preamble=sent[:256]).symbols, sent, name)
+    assert 0 < found < limit * (0.75 if name == "16qam" else 1)
+
+
+@pytest.mark.parametrize("known", [0, 64])
+@pytest.mark.parametrize(
+    ("name", "ratio", "carrier", "ppm"),
+    [("qpsk", 2, 0.06, 3000), ("16qam", 2.37, -0.06, -3000), ("bpsk", 12.5, 0.05, -3000)],
+)
+def test_finds_and_reports_the_offsets(name, ratio, carrier, ppm, known):
+    x, sent = link(name, 26, 22, 3000, share=0, ratio=ratio, carrier=carrier, ppm=ppm)
+    found = receive(x, name, ratio, preamble=sent[:known] if known else None)
+    (packet,) = found.packets
+    assert bit_error_rate(found.symbols, sent, name) == 0
+    assert packet["carrier_offset"] == pytest.approx(1000 * carrier * (1 + ppm * 1e-6), abs=0.05)
+    assert packet["clock_ppm"] == pytest.approx(ppm, abs=40)
+    assert 3000 <= packet["length"] == len(found.symbols) < 3050 and 22 < packet["mer_db"] < 26
+    assert packet["time"] == pytest.approx(1.5 / (1 + ppm * 1e-6), abs=0.001 if known else 0.02)
+    if known:
+        np.testing.assert_allclose(found.decisions[:3000], sent, atol=1e-6)
+
+
+def test_follows_doppler_drift():
+    x, sent = link("qpsk", 15, 23, 20_000, share=0, carrier=0.05, drift=-5e-6)
+    stream = Receiver(symbol_rate=1000).stream(rate=2000, outputs=["symbols", "offsets"])
+    symbols, offsets = stream.finish(x)
+    assert bit_error_rate(symbols, sent, "qpsk") < 2e-4
+    np.testing.assert_allclose(offsets["carrier_offset"], 50 - 5 * offsets["time"], atol=1)
+
+
+def bursts(random, preamble, lengths, gap):
+    """Each has its own offsets and level."""
+    sent = [np.r_[preamble, random.choice(POINTS["qpsk"], length)] for length in lengths]
+    parts = [
+        waveform(np.pad(symbols, gap // 2), 2, random.uniform(-0.05, 0.05), random.uniform(-2e3, 2e3))
+        * 10 ** random.uniform(0, 1)
+        * 1j ** random.uniform(0, 4)
+        for symbols in sent
+    ]
+    x = np.concatenate(parts)
+    return x + 0.15 * gaussian(random, len(x)), sent
+
+
+@pytest.mark.parametrize("gap", [100, 3000])
+def test_acquires_each_burst_afresh(rng, gap):
+    preamble = rng.choice(POINTS["qpsk"], 32)
+    x, sent = bursts(rng, preamble, [100, 2500, 300, 100, 700, 200], gap)
+    found = receive(x, preamble=preamble)
+    for packet, symbols in zip(found.packets, sent, strict=True):
+        own = found.decisions[packet["first_symbol"] :][: packet["length"]]
+        np.testing.assert_allclose(own[: len(symbols)], symbols, atol=1e-6)
+        assert len(own) < len(symbols) + 12
+
+
+def test_a_long_wait_adds_no_latency_and_a_stream_can_be_forked(rng):
+    stream = Receiver(symbol_rate=1000).stream(rate=2000)
+    assert not len(stream(0.1 * gaussian(rng, 400_000)).symbols)
+    x, _ = link("qpsk", 20, 24, 6000, lead=10)
+    assert len(stream(x[:8000] + 0j).symbols) > 4000 - 400
+    fork = copy.deepcopy(stream)
+    np.testing.assert_array_equal(fork.finish(x[8000:]).symbols, stream.finish(x[8000:]).symbols)
+
+
+@pytest.mark.parametrize("gain", [0.01, 0.5, 2, 100])
+def test_goes_on_after_a_step_in_level(gain):
+    x, sent = link("16qam", 25, 25, 6000, share=0)
+    x[9000:] *= gain
+    assert bit_error_rate(receive(x, "16qam").symbols, sent, "16qam") < 3e-3
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1e-25, 0), (1e25, 0), (1, 2 - 1j)])
+def test_level_and_offset_do_not_matter(gain, offset):
+    x, sent = link("qpsk", 18, 26, 3000)
+    assert bit_error_rate(receive(x * gain + offset).symbols, sent, "qpsk") == 0
+
+
+@pytest.mark.parametrize("kind", ["silence", "noise", "impulses", "tone"])
+def test_finds_nothing_where_there_is_nothing(kind, rng):
+    noise = gaussian(rng, 100_000)
+    tone = np.exp(1.5j * np.arange(len(noise)))
+    struck = radio.impulses(rng, len(noise), 0.02, "low-passed")
+    x = {"silence": 0 * noise, "noise": noise, "impulses": noise + struck, "tone": noise + 5 * tone}
+    with pytest.warns(UserWarning, match="found no signal"):
+        assert not len(receive(x[kind]).symbols)
+
+
+@pytest.mark.parametrize("name", ["4pam", "8psk", "64qam"])
+def test_other_constellations(name, rng):
+    sent = SymbolSource(constellation=name, length=4000)()
+    x = waveform(np.pad(sent, 300), paths=FLAT)
+    found = receive(x + 0.02 * gaussian(rng, len(x)), name, preamble=sent[:128])
+    np.testing.assert_allclose(found.decisions[:4000], sent, atol=1e-6)
+
+
+def test_soft_bits_are_log_likelihood_ratios():
+    x, sent = link("qpsk", 8, 27, 50_000, share=0, paths=FLAT)
+    soft = receive(x, preamble=sent[:256]).soft_bits[: 2 * len(sent)]
+    ones = np.c_[sent.real > 0, sent.imag > 0].ravel()
+    for low in -3, -1, 1:
+        near = (low < soft) & (soft < low + 2)
+        assert ones[near].mean() == pytest.approx(np.mean(1 / (1 + np.exp(-soft[near]))), abs=0.04)
+
+
+def test_frames_from_generated_audio(rng):
+    frames = [rng.bytes(60) for _ in range(5)]
+    baseband = waveform(np.pad(radio.ax25_symbols(frames), 800), 5, 0.03, -2700, paths=FLAT)
+    audio = (baseband * np.exp(0.5j * np.pi * np.arange(len(baseband)))).real
+    audio += 0.2 * rng.standard_normal(len(audio)) + radio.impulses(rng, len(audio), 0.005).real
+    symbols = Receiver(symbol_rate=9600, centre=12000, constellation="bpsk")(audio, rate=48e3)[0]
+    assert AX25Deframer()(symbols).data.astype(np.uint8).tobytes() == b"".join(frames)
+
+
+@pytest.mark.parametrize(("name", "least"), [("picsat_9k6", 50), ("pwsat2", 4), ("fmn1", 1)])
+def test_satellites(data, name, least):
+    (symbol_rate, centre), x = radio.SATELLITES[name], FileSource(path=data / f"radio/{name}.wav")()
+    symbols = Receiver(symbol_rate=symbol_rate, centre=centre, constellation="bpsk")(x, rate=48e3)[0]
+    assert len(AX25Deframer()(symbols).frames) >= least
+
+
+@pytest.mark.parametrize(
+    ("settings", "x", "message"),
+    [
+        ({"ratio": 1.9}, 1j, "1.9 samples a symbol"),
+        ({"ratio": 4}, 1.0, "centre: must be from 500 to 1500 Hz for this real signal"),
+        ({"centre": 1500}, 1j, "from -1000 to 1000 Hz"),
+        ({"preamble": [1, -1]}, 1j, "at least 16 symbols"),
+        ({"preamble": np.arange(20) % 4}, 1j, "not bits or labels"),
+    ],
+)
+def test_says_what_is_wrong(settings, x, message):
+    with pytest.raises(CorrflowError, match=message):
+        receive(np.full(100, x), **settings)
