@@ -10,7 +10,7 @@ import sys
 import time
 
 import numpy as np
-from gnuradio import blocks, channels, digital, filter, gr  # noqa: A004
+from gnuradio import blocks, channels, digital, filter, gr
 
 ROLLOFF = 0.35
 

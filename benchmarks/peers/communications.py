@@ -9,11 +9,12 @@ from scipy import signal
 from corrflow import blocks
 from corrflow.blocks.communications.constellations import points_of
 
-from . import GNURadio, Same, job
+from . import RATE, GNURadio, Same, gnuradio_link, job
 from .liquid_equalizers import training
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from reference import adaptive as in_numpy
+from reference import radio
 from reference.links import CHANNEL, POINTS, link
 
 QPSK = "digital.constellation_qpsk().base()"
@@ -135,3 +136,68 @@ def _(block, decisions, truth):
         return np.bitwise_count(bits[found] ^ bits[sent]).mean() / 4
 
     return {"NumPy, no interval": count}
+
+
+@job(blocks.RootRaisedCosineFilter, large={"samples_per_symbol": 16}, goal=1)
+def _(block, x):
+    half = int(block.reach * block.samples_per_symbol)
+    taps = block(np.eye(2 * half + 1)[half]).astype(x.real.dtype)
+    return {"SciPy oaconvolve": Same(lambda: signal.oaconvolve(x, taps)[half:][: len(x)], 1e-3)}
+
+
+@job(blocks.RadioChannel, small={"carrier_offset": 40, "clock_ppm": 300, "noise": 0.1})
+def _(block, x):
+    chain = f"[channels.channel_model({block.noise}, {block.carrier_offset / RATE}, 1.0003)]"
+    peer = GNURadio(chain, x.astype("F"), "from gnuradio import channels")
+    return {"GNU Radio channel_model": peer} if len(x) > 10**4 else {}
+
+
+@job(blocks.DifferentialEncoder, blocks.DifferentialDecoder, inputs=soft_symbols, goal=1)
+def _(block, x):
+    def code():
+        decided = POINTS["qpsk"][3 - labels_of(x, 2)]
+        steps = decided / POINTS["qpsk"][0]
+        if isinstance(block, blocks.DifferentialEncoder):
+            return np.cumprod(steps)
+        return decided[1:] * steps[:-1].conj()
+
+    return {"NumPy": code}
+
+
+@job(blocks.AX25Deframer, goal=1)
+def _(block, symbols):
+    chain = (
+        "[digital.binary_slicer_fb(), digital.diff_decoder_bb(2), "
+        "digital.descrambler_bb(0x21, 0, 16)]"
+    )
+    peer = GNURadio(chain, symbols.real.astype("f"))
+    return {"GNU Radio, without HDLC": peer} if len(symbols) > 10**4 else {}
+
+
+@job(blocks.TheoreticalErrorRate, goal=1)
+def _(block, truth):
+    return {}
+
+
+class Chain(GNURadio):
+    """GNU Radio's receive chain on the samples themselves, as its loops need a signal."""
+
+    def __init__(self, x):
+        self.x = x
+
+    def seconds(self):
+        if gnuradio_link.has_gnuradio():
+            return gnuradio_link.receive(self.x, POINTS["qpsk"])[1]
+        return None
+
+
+def burst(signal, block):
+    share = 0.01 * (signal.kind == "heavy")
+    x = radio.link("qpsk", 18, 1, signal.length // 2, share, lead=0)[0][: signal.length]
+    level = signal.kind not in ("silent", "denormal") or abs(signal()).clip(0, 1)
+    return {"x": (x * level).astype(np.result_type(signal.dtype, 1j))}
+
+
+@job(blocks.Receiver, small={"symbol_rate": RATE / 2}, inputs=burst, shortest=4000, least_long=10**6)
+def _(block, x):
+    return {"GNU Radio's chain": Chain(x)}

@@ -64,7 +64,8 @@ class AddNoise(Block, examples=[{}, {"snr": -3, "window": 100, "measure": "robus
             level = _rms(noise)
             if self.measure == "robust" or (self.measure == "auto" and _is_heavy(noise, level)):
                 scale = centre_and_scale(noise)[1]
-                self.is_robust = self.measure == "robust" or 0 < _INFLATED * scale < level
+                fits = signal * level * count < scale * float(np.finfo(x.dtype).max)  # no overflow
+                self.is_robust = self.measure == "robust" or (fits and _INFLATED * scale < level)
                 level = scale if self.is_robust else level
             signal = _rms(x)
             if not (signal and level):

@@ -188,7 +188,7 @@ def _label_all(
 
 
 def soft_bits_of(symbols: NDArray[Any], variances: NDArray[Any], points: NDArray[Any]) -> Any:
-    """Return ln(P(1) / P(0)) for each bit of each symbol, the highest first, by the max-log rule."""
+    """Return ln(P(1) / P(0)) for each symbol's bits, the highest first, by the max-log rule."""
     planes = np.empty(((len(points) - 1).bit_length(), len(symbols)), variances.dtype)
     _fill_soft_bits(symbols, variances, points, planes)
     return np.stack(list(planes[::-1]), axis=1).reshape(-1)

@@ -251,8 +251,8 @@ class SymbolErrorCounter(
     """The share of symbols that are decided wrongly, between the limits `low` and `high`.
 
     `decisions` may be soft symbols too, and may start late, be turned by a symmetry of the
-    constellation, or slip: the results say so. One impulse costs several symbols, so the interval is
-    Clopper and Pearson's, widened by the variance that is measured between groups of 128.
+    constellation, or slip: the results say so. One impulse costs several symbols, so the interval
+    is Clopper and Pearson's, widened by the variance that is measured between groups of 128.
 
     >>> SymbolErrorCounter()([1, 1, -0.8, 1], [1, -1, -1, 1])["symbol_error_rate"]
     0.25

@@ -104,7 +104,7 @@ def _wait(eq: Equalizer, x: NDArray[Any], count: int) -> None:
 
 @kernel
 def _recover(eq: Equalizer, x: NDArray[Any]) -> bool:
-    """Try other taps on a frame that follows one without lock. Returns whether there is a signal."""
+    """Try other taps after a frame without lock. Returns whether there is a signal."""
     lock, first = eq.lock[0], eq.room + eq.offset + eq.history - eq.span
     centre, power = centred(x[first : first + FRAME * eq.hop + eq.span], eq.clean)
     is_training = eq.position < eq.first_symbol + len(eq.known_symbols) and not lock["ever_locked"]

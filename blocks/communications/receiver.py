@@ -153,8 +153,8 @@ class Receiver(
         """Refuse a signal that does not fit between the sample rate's limits."""
         if not 2 * (1 - 1e-9) <= ratio <= MAX_SAMPLES_PER_SYMBOL:
             raise BlockError(
-                f"gives {ratio:.4g} samples a symbol at {self.sample_rate:g} Hz, and there must be 2 to "
-                f"{MAX_SAMPLES_PER_SYMBOL:,}. Check both rates, or resample the signal.",
+                f"gives {ratio:.4g} samples a symbol at {self.sample_rate:g} Hz, and there must "
+                f"be 2 to {MAX_SAMPLES_PER_SYMBOL:,}. Check both rates, or resample the signal.",
                 parameter="symbol_rate",
             )
         low, high = -self.sample_rate / 2, self.sample_rate / 2

@@ -123,7 +123,7 @@ def _moments(x: NDArray[Any], limit: float) -> tuple[Any, float]:
 
 @kernel(inline=False)
 def centred(x: NDArray[Any], clean: NDArray[Any]) -> tuple[Any, float]:
-    """Fill `clean` with the samples less their centre, and no outliers. Returns centre and power."""
+    """Fill `clean` with the centred samples, less outliers. Returns centre and power."""
     copy_into(clean, x)
     centre, power = _moments(clean[: len(x)], math.inf)
     for _ in range(3):
@@ -155,7 +155,7 @@ def fit_outputs(
     shape: Geometry,
     clip: float,
 ) -> tuple[Any, Any, float]:
-    """Return the factor and bias that put outputs nearest the points, and the noise that is left."""
+    """Return the factor and bias that put outputs nearest the points, and the noise then."""
     factor, bias = from_parts(y, gain, 0.0), _moments(points, math.inf)[0]
     if is_complex(y):
         turn = cmath.rect(gain, -phase_error(y, gain, shape))

@@ -75,7 +75,7 @@ def panels(vary: Mapping[str, list[Any]], summary: Summary, score: Score | None)
 def _of_result(
     kind: str, rivals: Mapping[str, tuple[Any, Any, Any]], axes: Mapping[str, list[Any]]
 ) -> list[Panel]:
-    """`rivals` has each block's means, margins and ceilings, with an axis for each name that is varied."""
+    """`rivals` has each block's means, margins and ceilings, with an axis for each varied name."""
     numeric = [n for n, values in axes.items() if len(values) > 1 and _numbers(values) is not None]
     x_name = max(numeric, key=lambda name: len(axes[name]), default=next(iter(axes)))
     others = {name: values for name, values in axes.items() if name != x_name}

@@ -64,7 +64,9 @@ def link(name, es_n0, seed, count=10_000, share=0.01, kind="one sample", lead=15
 def bit_error_rate(symbols, sent, name, skip=0):
     """With Gray labels, after one alignment in delay and quarter turns: a later slip counts."""
     sent = sent[skip:]
-    matches = signal.correlate(np.pad(symbols / (abs(symbols) + 1e-9), len(sent)), sent[:500], "valid")
+    matches = signal.correlate(
+        np.pad(symbols / (abs(symbols) + 1e-9), len(sent)), sent[:500], "valid"
+    )
     best = abs(matches).argmax()
     turn = 1j ** -round(np.angle(matches[best]) / (np.pi / 2))
     found = turn * np.pad(symbols, len(sent))[best : best + len(sent)]

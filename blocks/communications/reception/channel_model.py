@@ -94,7 +94,7 @@ class ChannelModel:
         correlation = self.filters.correlation.astype(complex)
         if (symbols := correlation[0].real) < self.span:
             return False
-        lags = np.subtract.outer(np.arange(self.span), np.arange(self.span))
+        lags: NDArray[Any] = np.subtract.outer(np.arange(self.span), np.arange(self.span))
         toeplitz = np.where(lags < 0, correlation[abs(lags)].conj(), correlation[abs(lags)])
         parts = self.filters.gradient.view(np.float32).reshape(-1, 2)
         gradient = (self.basis.reshape(len(parts), -1).T @ parts).view(np.complex64)

@@ -164,7 +164,8 @@ class Demodulator:
                     return
                 self._acquire(self.sighting)
             else:
-                if search.sample_of(search.next + STEP) + self.tracker.reach > backlog.stop:
+                needed = search.sample_of(search.next + STEP) + self.tracker.reach
+                if needed > backlog.stop or search.sample_of(search.next - 2) > self.end:
                     return
                 self.sighting = search.step(backlog)
                 self.failures *= self.sighting is not None

@@ -1,4 +1,4 @@
-"""First estimates from a stretch of symbols whose timing is right: carrier, preamble and channel."""
+"""First estimates from symbols whose timing is right: carrier, preamble and channel."""
 
 import math
 from typing import Any

@@ -78,15 +78,15 @@ def learn_shapes(shapes: Shapes, count: int) -> None:
     # Each example's delay from its peak sample, by a parabola through that and its neighbours.
     before, after = examples[:, REACH - 1].real, examples[:, REACH + 1].real
     lopsided = (after - before) / np.maximum(4 - 2 * after - 2 * before, 1)
-    between_samples = np.median(abs(lopsided - np.median(lopsided))) > _ON_THE_SAMPLES
+    between_samples = _median(abs(lopsided - _median(lopsided))) > _ON_THE_SAMPLES
     if between_samples:
         spectra = np.fft.fft(examples, len(_FREQUENCIES))
         fine = np.linspace(-0.6, 0.6, 49)
         peaks = spectra @ np.exp(1j * np.outer(_FREQUENCIES, fine + REACH)) / len(_FREQUENCIES)
         best = abs(peaks).argmax(axis=1)
         examples = _delayed(spectra, -fine[best]) / peaks[np.arange(len(best)), best, None]
-    usual = np.median(examples.astype("F").view(np.float32), axis=0).view(np.complex64)
-    noise = np.median(abs(examples - usual) ** 2) / np.log(2)
+    usual = _median(examples.astype("F").view(np.float32)).view(np.complex64)
+    noise = _median(abs(examples - usual).ravel() ** 2) / np.log(2)
     # The median's variance is π/2 times the mean's. What is within 2.5 of its σ becomes 0.
     usual[abs(usual) ** 2 < min(10 * noise / len(examples), 0.5)] = 0
     atoms = usual[None]
@@ -96,6 +96,12 @@ def learn_shapes(shapes: Shapes, count: int) -> None:
     shapes.atoms[:] = 0
     shapes.atoms[: len(atoms)] = atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
     shapes.atoms[:, 2 * REACH + 1 :] = 0
+
+
+def _median(values: NDArray[Any]) -> Any:
+    """Return the median along the first axis, several times faster than `np.median` does."""
+    ranked = np.sort(values, axis=0)
+    return (ranked[len(values) // 2] + ranked[(len(values) - 1) // 2]) / 2
 
 
 def _delayed(spectra: NDArray[Any], delays: NDArray[Any]) -> NDArray[Any]:
@@ -248,10 +254,12 @@ def _respond(
     for k in range(0, len(in_symbols), LANES):
         store(in_symbols, k, zeros(atom))
     store(in_residual, start, load(atom, 0))
-    reach, low, high = _reach(atom), 0, 0
-    for k in range(len(places)):
-        low += places[k, 0] + filters.pulse.shape[1] <= start + REACH - reach
-        high += places[k, 0] <= start + REACH + reach
+    reach = _reach(atom)
+    # The symbols whose samples the atom touches, and one more to each side for the rounding.
+    period = (places[-1, 0] - places[0, 0]) / (len(places) - 1)
+    peak = start + REACH - places[0, 0]
+    low = max(int((peak - reach - filters.pulse.shape[1]) / period), 0)
+    high = min(int((peak + reach) / period) + 2, len(places))
     equalize(filters.equalizer, places[low:high], in_residual, in_symbols[low:high])
     subtract_pulses(filters.pulse, places[low:high], in_symbols[low:high], in_residual)
     for earlier in range(index):
@@ -337,15 +345,16 @@ def _subtract(x: NDArray[Any], other: NDArray[Any], factor: Any) -> None:
 @kernel(inline=False)
 def _strongest(x: NDArray[Any], divisors: NDArray[Any], scores: NDArray[Any]) -> tuple[int, float]:
     """Return where |x|² over its divisor is greatest, and its value there."""
-    best, place = 0.0, 0
+    highest = zeros(scores)
     for n in range(0, len(x), LANES):
         store(scores, n, abs2(load(x, n)) / maximum(load(divisors, n), _EXACT))
-        highest = largest(load(scores, n))
-        if highest > best:
-            best, place = highest, n
+        highest = maximum(highest, load(scores, n))
+    best, place = largest(highest), 0
+    while largest(load(scores, place)) < best:
+        place += LANES
     while scores[place] < best:
         place += 1
-    return place, best
+    return place, float(best)
 
 
 @kernel(inline=False)

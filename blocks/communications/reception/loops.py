@@ -36,11 +36,11 @@ _FIELDS = {
     # The sum of the errors' powers, and what it was at the last confirmed symbol.
     "errors": "f8", "confirmed_errors": "f8",
 }  # fmt: skip
-STATE = np.dtype(list(_FIELDS.items()), align=True)
 
 _JITTER = 0.05  # the carrier loop's own noise, as a share of the angle that causes a wrong decision
 _WIDEST, _NARROWEST = 0.025, 0.001  # its noise bandwidth; the widest costs 0.1 dB
 _DRIFT_STEP = 0.1  # the share of a block's change of frequency that is expected again
+_GROUP = 4  # symbols between two corrections, so that the processor can overlap their decisions
 _GAIN_STEP = 1 / 128
 _CLOCK_STEP, _PERIOD_STEP = 0.2, 0.012  # a block's error in timing is corrected by these shares
 _SLOPE = 0.9  # of a raised cosine of a usual roll-off, one symbol from its peak
@@ -64,9 +64,24 @@ class Alphabet(NamedTuple):
     """The least rotation that causes a wrong decision."""
 
 
+class _Record(np.void):  # type: ignore[misc]
+    """A record whose fields are attributes, as in kernels. `np.record` is ten times slower."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FIELDS:
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
+_STATE = np.dtype((_Record, np.dtype(list(_FIELDS.items()), align=True)))
+
+
 def new_state() -> Any:
-    """Return a record of zeros, whose fields are attributes."""
-    return np.zeros(1, STATE).view(np.recarray)[0]
+    """Return a state of zeros."""
+    return np.zeros(1, _STATE)[0]
 
 
 @kernel(inline=False)
@@ -90,23 +105,27 @@ def decide(
     phase_step, frequency_step = 8 / 3 * bandwidth, 32 / 9 * bandwidth**2
     limit, noise = max(alphabet.spacing / 2, 2 * math.sqrt(state.noise)), state.noise
     factor, slip, first, stop = complex(state.unbias), 0.0, state.first, state.stop
-    for k in range(len(y)):
-        index, symbol = state.index + k, y[k] * factor
-        decision = points[nearest(points, grid, symbol)]
-        symbols[k], decisions[k] = symbol, decision
-        turn, growth = slip, 0.0
-        if first <= index < stop:
-            sent = known[index] if 0 <= index < len(known) else decision
-            y[k] = sent * conj(factor) * (state.unbias / abs2(factor))
-            error, weight = (symbol - sent) * conj(sent), noise / (noise + variances[k])
-            angle = min(max(error.imag, -limit), limit) * weight
-            growth = min(max(error.real, -limit), limit) * (weight * _GAIN_STEP)
-            turn += phase_step * angle
-            slip += frequency_step * angle
-        factor *= complex(1 - growth - turn * turn / 2, -turn)
+    unbias, start, spin = state.unbias, state.index, 1 + 0j
+    for group in range(0, BLOCK, _GROUP):
+        angle = growth = 0.0
+        for step in range(_GROUP):
+            index, k = start + group + step, np.uintp(group + step)
+            symbol = y[k] * factor
+            decision = points[np.uintp(nearest(points, grid, symbol))]
+            symbols[k], decisions[k] = symbol, decision
+            if first <= index < stop:
+                sent = known[index] if 0 <= index < len(known) else decision
+                y[k] = sent * conj(factor) * (unbias / abs2(factor))
+                error, weight = (symbol - sent) * conj(sent), noise / (noise + variances[k])
+                angle += min(max(error.imag, -limit), limit) * weight
+                growth += min(max(error.real, -limit), limit) * weight
+            factor *= spin
+        slip, turn = slip + frequency_step * angle, phase_step * angle
+        spin = complex(1 - slip * slip / 2, -slip)
+        factor *= complex(1 - _GAIN_STEP * growth - turn * turn / 2, -turn)
     state.drift += _DRIFT_STEP * slip
     state.frequency += slip + state.drift
-    return factor / state.unbias
+    return factor / float(state.unbias)
 
 
 @kernel(inline=False)
@@ -136,9 +155,9 @@ def watch(
         distance, turned = abs2(symbols[k] - decisions[k]), symbols[k] * alphabet.half_turn
         evidence[k] = lock_evidence(points, grid, turned, distance, limit)
     noise = weights = power = late = sums = squares = 0.0
-    shortfall, errors = state.shortfall, state.errors
+    shortfall, errors, start, usual_noise = state.shortfall, state.errors, state.index, state.noise
     for k in range(first, stop):
-        index, weight = state.index + k, state.noise / (state.noise + variances[k])
+        index, weight = start + k, usual_noise / (usual_noise + variances[k])
         error = symbols[k] - (known[index] if 0 <= index < len(known) else decisions[k])
         if 0 < k < len(symbols) - 1 and abs2(error) < limit:  # Mueller and Müller's detector
             late += weight * (error * conj(decisions[k + 1] - decisions[k - 1])).real
@@ -164,8 +183,9 @@ def watch(
             spread = squares / count - (sums / count) ** 2
             state.evidence += share * (sums / count - state.evidence)
             state.evidence_variance += share * (spread - state.evidence_variance)
+    usual_noise = state.noise
     for k in range(len(variances)):
-        variances[k] += state.noise
+        variances[k] += usual_noise
     return late / (2 * _SLOPE * BLOCK), gain
 
 

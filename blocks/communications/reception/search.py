@@ -91,7 +91,7 @@ class Search:
         self.restart(0)
 
     def restart(self, sample: float) -> None:
-        """Forget all that came before a sample, and go on from there, or at least a little later."""
+        """Start afresh from a sample, and always later than the last time."""
         self.earliest = self.next = max(math.ceil(sample / self.period / HOP), self.earliest + 1)
         self.recent = np.zeros(LONGEST + STEP, np.complex64)
 

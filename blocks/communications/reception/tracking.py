@@ -27,7 +27,7 @@ from .search import MAX_CLOCK
 
 _CEILING = 1e4  # times the signal's rms; single precision cannot cancel a larger impulse
 _LEARNING_BLOCKS = 16  # of the blocks between two fits of the channel, at most so many are learned
-_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2, 128  # blocks between two fits
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2, 256  # blocks between two fits
 _NOISE_RISE = 1.5  # noise that has risen by this factor calls for a fit at once
 _OFFSET_STEP = 0.25  # the share of the residual's mean that each learned block adds to the offset
 
@@ -40,7 +40,7 @@ class Outputs(NamedTuple):
     variances: NDArray[np.float32]
     evidence: NDArray[np.float32]
     log: NDArray[np.float64]
-    """For each block: its time, period, frequency and noise, the number of impulses, and its phase."""
+    """For each block: its time, period, frequency, noise, number of impulses, and phase."""
 
 
 class _Scratch(NamedTuple):
@@ -81,15 +81,14 @@ class Tracker:
 
         It also stops where the noise has risen. With a `learn_every` of 0 it learns nothing.
         """
-        count = most * BLOCK
-        rows = np.empty((2, count), "F"), np.empty((2, count), "f")
-        outputs = Outputs(*rows[0], *rows[1], np.empty((most, 6)))  # type: ignore[call-arg]
+        pairs: list[Any] = [*np.empty((2, most * BLOCK), "F"), *np.empty((2, most * BLOCK), "f")]
+        outputs = Outputs._make([*pairs, np.empty((most, 6))])
         done = _track(
             backlog.samples, backlog.first, self.model.samples_per_symbol, self.state,
             self.known, self.alphabet, self.model.filters, self.shapes, self.scratch, self.work,
             self.removes_impulses, learn_every, outputs,
         )  # fmt: skip
-        return Outputs(*(row[: done * BLOCK] for row in outputs[:4]), outputs.log[:done])  # type: ignore[call-arg]
+        return Outputs._make([*(row[: done * BLOCK] for row in pairs), outputs.log[:done]])
 
     def follow(self, backlog: Backlog) -> Outputs:
         """Run up to the next fit of the channel. Fits come the more often the more it changes."""
@@ -97,7 +96,7 @@ class Tracker:
         self.blocks_left -= len(outputs.log)
         worse = self.state.noise > _NOISE_RISE * self.state.fitted_noise
         if (worse or not self.blocks_left) and not self.state.lost:
-            interval = self.interval // 4 if self.refit() or worse else 2 * self.interval
+            interval = self.interval // 4 if self.refit() or worse else 3 * self.interval
             self.schedule(min(interval, _LONGEST_INTERVAL))
         return outputs
 
@@ -154,9 +153,8 @@ def _track(
         start = math.floor(state.time - margin * state.period) - width // 2 - 1
         if start - origin + len(x) > len(samples):
             return block
+        _locate(state.time - start - margin * state.period, state.period, phases, width, places)
         for k in range(len(y)):
-            place = int((state.time - start + (k - margin) * state.period) * phases)
-            places[k, 0], places[k, 1] = place // phases - (width // 2 - 1), place % phases
             variances[k] = 0
         frequency, per_sample = state.frequency, state.frequency / state.period
         phase = state.phase + per_sample * (start - state.time)
@@ -207,6 +205,15 @@ def _track(
         if state.lost or state.noise > _NOISE_RISE * state.fitted_noise:
             return block + 1
     return len(outputs.log)
+
+
+@kernel
+def _locate(time: float, period: float, phases: int, width: int, places: NDArray[Any]) -> None:
+    """Give each symbol its first sample and its row of the tables. The first lies at `time`."""
+    for k in range(len(places)):
+        centre = time + k * period
+        whole = int(centre)
+        places[k, 0], places[k, 1] = whole - (width // 2 - 1), int((centre - whole) * phases)
 
 
 @kernel(inline=False)

@@ -270,7 +270,9 @@ def test_finds_its_way_back_after_the_channel_has_changed():
 def test_a_spinning_constellation_does_not_collapse_to_a_point():
     _, x = link(10, "bpsk", 15, 0, count=20_000)
     with pytest.warns(UserWarning, match="far from the constellation"):
-        result, report = run(MEEEqualizer(constellation="bpsk"), x * np.exp(0.2j * np.arange(20_000)))
+        result, report = run(
+            MEEEqualizer(constellation="bpsk"), x * np.exp(0.2j * np.arange(20_000))
+        )
     assert abs(result.decisions[-5000:].mean()) < 0.1 and report["mer_db"] < 5
 
 
@@ -306,7 +308,12 @@ def test_waits_for_a_signal_that_starts_late(late, floor, rng):
     first = np.flatnonzero(result.decisions)[0]
     assert 0 <= first - late <= 2 and late < report["delay"] <= late + 11
     assert np.mean(abs(result.decisions[first:][:8900] - sent[:8900]) > 1e-6) < 0.002
-    assert late_errors(run(MEEEqualizer(constellation="16qam"), x)[0], np.r_[sent[:late], sent], late + 6000) < 0.002
+    assert (
+        late_errors(
+            run(MEEEqualizer(constellation="16qam"), x)[0], np.r_[sent[:late], sent], late + 6000
+        )
+        < 0.002
+    )
 
 
 @pytest.mark.parametrize("constellation", ["auto", POINTS["16qam"]])

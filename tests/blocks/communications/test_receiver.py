@@ -32,7 +32,9 @@ def test_impulses_cost_few_errors(name, es_n0, kind, goal):
     assert bit_error_rate(receive(x, name, preamble=sent[:256]).symbols, sent, name) < goal
 
 
-@pytest.mark.parametrize(("name", "es_n0", "distance"), [("bpsk", 5, 2), ("qpsk", 8, 1), ("16qam", 15, 0.2)])
+@pytest.mark.parametrize(
+    ("name", "es_n0", "distance"), [("bpsk", 5, 2), ("qpsk", 8, 1), ("16qam", 15, 0.2)]
+)
 def test_within_half_a_decibel_of_theory(name, es_n0, distance):
     x, sent = link(name, es_n0, 21, 60_000, share=0, paths=FLAT)
     limit = stats.norm.sf((distance * 10 ** ((es_n0 - 0.5) / 10)) ** 0.5)
@@ -70,7 +72,9 @@ def bursts(random, preamble, lengths, gap):
     """Each has its own offsets and level."""
     sent = [np.r_[preamble, random.choice(POINTS["qpsk"], length)] for length in lengths]
     parts = [
-        waveform(np.pad(symbols, gap // 2), 2, random.uniform(-0.05, 0.05), random.uniform(-2e3, 2e3))
+        waveform(
+            np.pad(symbols, gap // 2), 2, random.uniform(-0.05, 0.05), random.uniform(-2e3, 2e3)
+        )
         * 10 ** random.uniform(0, 1)
         * 1j ** random.uniform(0, 4)
         for symbols in sent
@@ -151,7 +155,9 @@ def test_frames_from_generated_audio(rng):
 @pytest.mark.parametrize(("name", "least"), [("picsat_9k6", 50), ("pwsat2", 4), ("fmn1", 1)])
 def test_satellites(data, name, least):
     (symbol_rate, centre), x = radio.SATELLITES[name], FileSource(path=data / f"radio/{name}.wav")()
-    symbols = Receiver(symbol_rate=symbol_rate, centre=centre, constellation="bpsk")(x, rate=48e3)[0]
+    symbols = Receiver(symbol_rate=symbol_rate, centre=centre, constellation="bpsk")(x, rate=48e3)[
+        0
+    ]
     assert len(AX25Deframer()(symbols).frames) >= least
 
 
