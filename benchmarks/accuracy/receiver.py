@@ -42,15 +42,22 @@ def satellites(data):
         cases = {"None": (0, 1), "1%": (0.01, 1), "5%": (0.05, 1), "1%, low-passed": (0.01, band)}
         for label, (share, width) in cases.items():
             random, level = np.random.default_rng(SEED), np.quantile(local_rms(clean), 0.97)
-            struck = random.standard_normal(len(clean)) * (random.random(len(clean)) < share * width)
+            struck = random.standard_normal(len(clean)) * (
+                random.random(len(clean)) < share * width
+            )
             if width < 1:
-                struck = np.convolve(struck, signal.firwin(int(10 / width) * 2 + 1, width), "same") / width
+                struck = (
+                    np.convolve(struck, signal.firwin(int(10 / width) * 2 + 1, width), "same")
+                    / width
+                )
             audio = clean + 10 * level * struck
             limit = local_rms(audio)
             guarded = [np.where(abs(audio) > factor * limit, 0, audio) for factor in (2, 2.5, 3.5)]
             theirs = [gnuradio_link.satellite_frames(x, satellite) for x in (audio, *guarded)]
             rival = [MISSING] * 2 if None in theirs else [theirs[0], max(theirs[1:])]
-            rows.append([name, label, frames(audio, name), frames(audio, name, robust=False), *rival])
+            rows.append(
+                [name, label, frames(audio, name), frames(audio, name, robust=False), *rival]
+            )
     columns = ["`Receiver`", "With `robust` off", "gr-satellites", "Behind its best blanker"]
     table(["Recording", "Impulses added", *columns], rows)
 
@@ -97,7 +104,9 @@ def links():
         sent = random.choice(POINTS[name], COUNT)
         x = gnuradio_link.send(np.pad(sent, (1500, 100)), 2, es_n0, echoes / np.linalg.norm(echoes))
         x += radio.impulses(random, len(x), share, kind)
-        rows.append(compare(f"From GNU Radio: {name}, {es_n0} dB, {share:.0%}, {kind}", x, sent, name))
+        rows.append(
+            compare(f"From GNU Radio: {name}, {es_n0} dB, {share:.0%}, {kind}", x, sent, name)
+        )
     columns = ["`Receiver`", "Blind", "`robust` off", "That behind its best blanker", "GNU Radio"]
     table(["Link", *columns], rows)
 
@@ -124,10 +133,10 @@ def without_impulses():
 warnings.simplefilter("ignore")  # without its robustness the receiver loses its lock
 print("\n## Receiver\n")
 print(
-    "AX.25 frames with a right checksum, in Daniel Estévez's satellite recordings. The receiver was "
-    "developed on `picsat_9k6`; the other two were held out. Impulses are ten times the signal's "
-    "rms, on a share of the samples, or of the independent samples in the audio's band. The "
-    "blanker is the best, for each row, of 2, 2.5 and 3.5 times the local rms."
+    "AX.25 frames with a right checksum, in Daniel Estévez's satellite recordings. The receiver "
+    "was developed on `picsat_9k6`; the other two were held out. Impulses are ten times the "
+    "signal's rms, on a share of the samples, or of the independent samples in the audio's band. "
+    "The blanker is the best, for each row, of 2, 2.5 and 3.5 times the local rms."
 )
 satellites(recordings())
 print(

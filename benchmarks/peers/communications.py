@@ -198,6 +198,8 @@ def burst(signal, block):
     return {"x": (x * level).astype(np.result_type(signal.dtype, 1j))}
 
 
-@job(blocks.Receiver, small={"symbol_rate": RATE / 2}, inputs=burst, shortest=4000, least_long=10**6)
+@job(
+    blocks.Receiver, small={"symbol_rate": RATE / 2}, inputs=burst, shortest=4000, least_long=10**6
+)
 def _(block, x):
     return {"GNU Radio's chain": Chain(x)}

@@ -61,13 +61,12 @@ class AddNoise(Block, examples=[{}, {"snr": -3, "window": 100, "measure": "robus
     def begin(self, x: In[Number], noise: In[Number]) -> None:
         if count := min(len(x), len(noise)):
             x, noise = x[:count], noise[:count]
-            level = _rms(noise)
+            signal, level = _rms(x), _rms(noise)
             if self.measure == "robust" or (self.measure == "auto" and _is_heavy(noise, level)):
                 scale = centre_and_scale(noise)[1]
                 fits = signal * level * count < scale * float(np.finfo(x.dtype).max)  # no overflow
                 self.is_robust = self.measure == "robust" or (fits and _INFLATED * scale < level)
                 level = scale if self.is_robust else level
-            signal = _rms(x)
             if not (signal and level):
                 silent = "noise" if signal else "x"
                 raise BlockError(f"'{silent}' is silent for {count:,} samples, so it has no SNR.")

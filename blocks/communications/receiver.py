@@ -143,6 +143,7 @@ class Receiver(
             self.rolloff,
             self.span,
             self.robust,
+            self.downconvert.real_centre,
         )
         bits = (len(points) - 1).bit_length()
         for outlet, per_symbol in (symbols, 1), (decisions, 1), (soft_bits, bits):

@@ -198,6 +198,7 @@ class Acquisition:
         if abs(steps.sum()) < _REGULAR * abs(steps).sum():
             return False
         powers = abs(np.fft.fft(self.samples * np.hanning(len(self.samples)))) ** 2
+        powers = powers[: len(powers) // 2] if self.tracker.centre else powers  # without the image
         powers = np.roll(powers, -powers.argmax())
         return bool(powers[0] > _LONE_LINE * powers[8:-8].max())
 

@@ -1,4 +1,4 @@
-"""From the input to complex baseband at two to nine samples a symbol."""
+"""From the input to samples at two to nine a symbol."""
 
 import cmath
 import math
@@ -16,54 +16,67 @@ _LEAST_DECIMATED = 9  # samples a symbol; below this, impulses are removed at th
 # These give a low-pass that is flat to 0.8 of its cutoff, and 54 dB down from 1.2 of it.
 _LOBES, _KAISER_BETA = 8, 5
 _BLANKED = 3.5  # times the median magnitude: 1 in 5,000 complex Gaussian samples lies beyond
-_BLANKED_REAL = 4.2  # the same for real samples, whose median is lower: 2.8 times their rms
+_BLANKED_REAL = 3.7  # the same for real samples: 2.5 times the rms of noise
+_NARROW = 0.25  # an impulse that fills 40% of the band exceeds its neighbours by this share
 
 
-def blank_outliers(x: NDArray[Any], cell: int) -> NDArray[Any]:
+def blank_outliers(x: NDArray[Any], cell: int, spares_wide: bool = False) -> NDArray[Any]:
     """Return whole cells of samples but for the first and the last, with zeros for the outliers.
 
     The level is the highest median magnitude of a cell and its two neighbours, so that the edges
-    of a burst are no outliers.
+    of a burst are no outliers. `spares_wide` leaves impulses that a filter has already spread, as
+    they keep their shape through decimation and can be fitted after it.
     """
     cells = x.reshape(-1, cell)
     sizes = abs(cells)
     medians = np.sort(sizes)[:, cell // 2, None]
     levels = np.maximum(np.maximum(medians[:-2], medians[2:]), medians[1:-1])
     factor = _BLANKED if x.dtype.kind == "c" else _BLANKED_REAL
-    return np.where(sizes[1:-1] / factor > levels, 0, cells[1:-1]).reshape(-1)
+    struck = cell + np.flatnonzero(sizes[1:-1] / factor > levels)
+    if spares_wide:
+        bends = abs(x[struck] - x[struck - 1] / 2 - x[struck + 1] / 2)
+        struck = struck[bends > _NARROW * abs(x[struck])]
+    blanked = x[cell:-cell].copy()
+    blanked[struck - cell] = 0
+    return blanked
 
 
 class Downconverter:
     """Moves the centre frequency to 0 and, if the signal is oversampled, decimates it.
 
     The decimation filter would smear impulses, so they are blanked ahead of it. That costs little,
-    as there each sample holds only a small share of a symbol.
+    as there each sample holds only a small share of a symbol. A real signal that is not decimated
+    passes unchanged, as the filter against its image would smear them too.
     """
 
     def __init__(self, x: Inlet, samples_per_symbol: float, centre: float, blanks: bool):
         """Set the input's geometry. `centre` is in cycles per sample."""
-        decimates = samples_per_symbol >= (_LEAST_DECIMATED if x.is_complex else 4)
+        decimates = samples_per_symbol >= _LEAST_DECIMATED
         self.factor = int(samples_per_symbol // 2) if decimates else 1
         self.centre, self.cell, self.blanks = centre, CELL * self.factor, blanks
-        self.filters = decimates or not x.is_complex
-        self.reach = _LOBES * self.factor * self.filters
-        # A real signal has an image, which lies beyond 0 Hz and beyond half the rate.
-        cutoff = 0.5 / self.factor if x.is_complex or decimates else min(centre, 0.5 - centre)
+        self.decimates = decimates
+        self.real_centre = None if decimates or x.is_complex else centre
+        """The centre of a signal that stays real, in cycles per sample."""
+        self.reach = _LOBES * self.factor * self.decimates
         places = np.arange(-self.reach, self.reach + 1)
-        taps = np.sinc(2 * cutoff * places) * np.kaiser(len(places), _KAISER_BETA)
+        taps = np.sinc(places / self.factor) * np.kaiser(len(places), _KAISER_BETA)
         taps = taps / taps.sum() * np.exp(-2j * np.pi * centre * places)
         self.taps = taps.astype(np.result_type(x.dtype, 1j))
         x.hop = self.cell
-        x.history = x.lookahead = 2 * self.cell * self.filters
+        x.history = x.lookahead = 2 * self.cell * self.decimates
         self.context = x.overlap
 
     def __call__(self, x: NDArray[Any], first_step: int) -> NDArray[Any]:
         """Return `CELL` samples for each step in `x`."""
         steps = (len(x) - self.context) // self.cell
-        if self.filters:
-            x = blank_outliers(x, self.cell) if self.blanks else x[self.cell :].copy()
+        if self.decimates:
+            x = (
+                blank_outliers(x, self.cell, spares_wide=True)
+                if self.blanks
+                else x[self.cell :].copy()
+            )
             x = x[self.cell - self.reach :]
-        elif not self.centre:
+        elif not self.centre or self.real_centre:
             return x
         y = np.empty(steps * CELL, complex)
         _mix_down(x, self.taps, self.factor, self.centre * self.factor, first_step * CELL, y)

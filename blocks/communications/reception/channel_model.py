@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import borrowed, kernel
-from corrflow.runtime.simd import LANES, load, store, total
+from corrflow.runtime.simd import LANES, conj, load, store, total, zeros
 
 from ..channel import interpolator
 from ..pulses import root_raised_cosine
@@ -36,6 +36,10 @@ class Filters(NamedTuple):
     """The sum of the residual around each symbol, times that symbol's conjugate."""
     correlation: NDArray[np.complex64]
     """The sum of the symbols' products at each lag, from 0."""
+    carrier: NDArray[np.complex64]
+    """For real samples, the phasors that take a block of them to baseband. Else it is empty."""
+    mixed: NDArray[np.complex64]
+    """Scratch of the same length."""
 
 
 @functools.lru_cache(8)
@@ -57,7 +61,8 @@ class ChannelModel:
         self.basis = _basis(samples_per_symbol, span)
         self.ideal = root_raised_cosine(np.arange(-span, span) / 2, rolloff).astype(complex)
         tables = np.zeros((3, *self.basis.shape[:2]), np.complex64)
-        self.filters = Filters(tables[0], tables[1], tables[2], np.zeros(span, np.complex64))
+        sums = np.zeros(span, np.complex64)
+        self.filters = Filters(tables[0], tables[1], tables[2], sums, sums[:0], sums[:0])
         self.taps, self.symbols_seen = self.ideal, 0.0
         self.gain = 1.0
         """An MMSE equalizer gives the symbols with this gain, which is below 1."""
@@ -94,7 +99,7 @@ class ChannelModel:
         correlation = self.filters.correlation.astype(complex)
         if (symbols := correlation[0].real) < self.span:
             return False
-        lags: NDArray[Any] = np.subtract.outer(np.arange(self.span), np.arange(self.span))
+        lags = np.arange(self.span)[:, None] - np.arange(self.span)
         toeplitz = np.where(lags < 0, correlation[abs(lags)].conj(), correlation[abs(lags)])
         parts = self.filters.gradient.view(np.float32).reshape(-1, 2)
         gradient = (self.basis.reshape(len(parts), -1).T @ parts).view(np.complex64)
@@ -123,9 +128,11 @@ class ChannelModel:
 
 # In these kernels, `places` has a row for each symbol: its first sample, and its row of the tables.
 @kernel(inline=False)
-def equalize(table: NDArray[Any], places: NDArray[Any], x: NDArray[Any], y: NDArray[Any]) -> None:
+def equalize(filters: Filters, places: NDArray[Any], x: NDArray[Any], y: NDArray[Any]) -> None:
     """Set each symbol to the product of its samples with the equalizer."""
-    taps, samples, width = borrowed(table).reshape(-1), borrowed(x), table.shape[1]
+    filters = borrowed(filters)
+    taps, width = filters.equalizer.reshape(-1), filters.equalizer.shape[1]
+    samples = at_baseband(filters, x)
     for k in range(len(places)):
         first, row = places[k, 0], places[k, 1] * width
         sums = load(taps, row) * load(samples, first)
@@ -134,15 +141,30 @@ def equalize(table: NDArray[Any], places: NDArray[Any], x: NDArray[Any], y: NDAr
         y[k] = total(sums)
 
 
+@kernel
+def at_baseband(filters: Filters, x: NDArray[Any]) -> NDArray[Any]:
+    """Return the samples themselves, or for real ones their product with the carrier."""
+    for n in range(0, len(filters.carrier), LANES):
+        store(filters.mixed, n, load(x, n) * load(filters.carrier, n))
+    return filters.mixed if len(filters.carrier) else x
+
+
 @kernel(inline=False)
 def subtract_pulses(
-    table: NDArray[Any], places: NDArray[Any], y: NDArray[Any], x: NDArray[Any]
+    filters: Filters, places: NDArray[Any], y: NDArray[Any], x: NDArray[Any]
 ) -> None:
     """Subtract each symbol's pulse from the samples."""
-    taps, samples, width = borrowed(table).reshape(-1), borrowed(x), table.shape[1]
+    filters = borrowed(filters)
+    taps, width, carrier = filters.pulse.reshape(-1), filters.pulse.shape[1], filters.carrier
+    samples = filters.mixed if len(carrier) else x
+    for n in range(0, len(carrier), LANES):
+        store(samples, n, zeros(samples))
     # Pulses that follow each other in this order do not overlap, so none waits for the last.
     for start in range(LANES // 2):
         for k in range(start, len(places), LANES // 2):
             first, row = places[k, 0], places[k, 1] * width
             for n in range(0, width, LANES):
                 store(samples, first + n, load(samples, first + n) - load(taps, row + n) * y[k])
+    for n in range(0, len(carrier), LANES):
+        pulses = load(samples, n) * conj(load(carrier, n))
+        store(x, n, load(x, n) + (pulses + conj(pulses)) * 0.5)

@@ -121,6 +121,7 @@ class Demodulator:
         rolloff: float,
         span: int,
         removes_impulses: bool,
+        real_centre: float | None,
     ):
         self.geometry, self.preamble = geometry_of(points), preamble
         if not self.geometry.symmetry:
@@ -132,8 +133,8 @@ class Demodulator:
         margin = math.asin(min(spacing / 2 / largest, 1))
         alphabet = Alphabet(ordered, grid, np.complex64(half_turn(self.geometry)), spacing, margin)
         model = ChannelModel(samples_per_symbol, rolloff, span)
-        self.tracker = Tracker(model, alphabet, removes_impulses)
-        self.search = Search(samples_per_symbol, rolloff)
+        self.tracker = Tracker(model, alphabet, removes_impulses, real_centre)
+        self.search = Search(samples_per_symbol, rolloff, real_centre or 0.0)
         self.history = math.ceil(_HISTORY * samples_per_symbol)
         self.backlog = Backlog(self.history)
         self.sighting: Sighting | None = None

@@ -35,7 +35,7 @@ from .loops import BLOCK
 
 REACH = LANES // 2 - 1
 """Samples that an impulse may cover to either side of its peak."""
-OUTLYING = 7.0
+OUTLYING = 6.0
 """A sample with this many times the mean power is taken for an impulse."""
 _SIGNIFICANT = 9.0  # noise passes this once in 8,000 samples, and a needless erasure costs little
 _MOST_FITTED = 96  # shapes in a block; enough for impulses on a tenth of the samples
@@ -92,7 +92,9 @@ def learn_shapes(shapes: Shapes, count: int) -> None:
     atoms = usual[None]
     if between_samples:
         spectrum = np.fft.fft(usual, len(_FREQUENCIES))
-        atoms = np.vstack([_delayed(spectrum * slope, _DELAYS) for slope in (1, _FREQUENCIES)])
+        atoms = np.vstack([_delayed(spectrum * slope, _DELAYS) for slope in (1, 1j * _FREQUENCIES)])
+    if not shapes.examples.imag.any():  # real samples, whose atoms must be exactly real
+        atoms = atoms.real
     shapes.atoms[:] = 0
     shapes.atoms[: len(atoms)] = atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
     shapes.atoms[:, 2 * REACH + 1 :] = 0
@@ -189,9 +191,10 @@ def remove_impulses(
         store(work.outliers, n, samples)
         store(work.residual, n, where(kept, samples, zeros(x)))
         store(work.visible, n, zeros(variances) + state.visible)
-    equalize(filters.equalizer, places, work.residual, y)
-    subtract_pulses(filters.pulse, places, y, work.residual)
-    noise = max(state.residual_noise / state.visible, _LEAST_NOISE * state.noise * state.period)
+    equalize(filters, places, work.residual, y)
+    subtract_pulses(filters, places, y, work.residual)
+    in_symbols = state.noise * state.period / (2 if len(filters.carrier) else 1)
+    noise = max(state.residual_noise / state.visible, _LEAST_NOISE * in_symbols)
     between_samples = shapes.atoms[1, REACH] != 0
     fitted, count, outlying, margin = 0, 0, True, (len(y) - BLOCK) // 2
 
@@ -260,8 +263,8 @@ def _respond(
     peak = start + REACH - places[0, 0]
     low = max(int((peak - reach - filters.pulse.shape[1]) / period), 0)
     high = min(int((peak + reach) / period) + 2, len(places))
-    equalize(filters.equalizer, places[low:high], in_residual, in_symbols[low:high])
-    subtract_pulses(filters.pulse, places[low:high], in_symbols[low:high], in_residual)
+    equalize(filters, places[low:high], in_residual, in_symbols[low:high])
+    subtract_pulses(filters, places[low:high], in_symbols[low:high], in_residual)
     for earlier in range(index):
         other = load(atoms[work.fitted_at[earlier, 1]], 0)
         overlap = total(load(in_residual, work.fitted_at[earlier, 0]) * conj(other))

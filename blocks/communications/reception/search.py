@@ -73,7 +73,7 @@ _WINDOWS, _WINDOW_SUMS = _windows()
 class Search:
     """Looks through the signal a step at a time. Spectrum c is centred on symbol c · `HOP`."""
 
-    def __init__(self, samples_per_symbol: float, rolloff: float):
+    def __init__(self, samples_per_symbol: float, rolloff: float, centre: float):
         self.period = samples_per_symbol
         self.half = round(HOP * samples_per_symbol)
         # The edges overlap within ±rolloff / 2 of half the symbol rate. Each is weighed by the
@@ -81,7 +81,7 @@ class Search:
         most = max(math.ceil(rolloff * HOP) - 1, 2)
         offsets = np.arange(-most, most + 1) / (2 * HOP)
         rising = np.sin(np.pi / 2 * np.linspace(0, 1, len(offsets) + 2)[1:-1])
-        frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / samples_per_symbol
+        frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / samples_per_symbol + centre
         places = np.arange(-self.half, self.half)
         taper = np.outer(np.cos(np.pi / 2 * places / self.half), np.append(rising, rising[::-1]))
         self.transform = (taper * np.exp(-2j * np.pi * np.outer(places, frequencies))).astype("F")

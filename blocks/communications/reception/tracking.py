@@ -11,9 +11,9 @@ from corrflow.runtime import borrowed, kernel
 from corrflow.runtime.simd import LANES, abs2, conj, load, store, total, where, zeros
 
 from .baseband import Backlog
-from .channel_model import ChannelModel, equalize, subtract_pulses
+from .channel_model import ChannelModel, at_baseband, equalize, subtract_pulses
 from .impulses import (
-    OUTLYING,
+    REACH,
     Shapes,
     Workspace,
     keep_examples,
@@ -23,11 +23,16 @@ from .impulses import (
     workspace,
 )
 from .loops import BLOCK, Alphabet, advance, decide, new_state, watch
+from .review import review
 from .search import MAX_CLOCK
 
 _CEILING = 1e4  # times the signal's rms; single precision cannot cancel a larger impulse
 _LEARNING_BLOCKS = 16  # of the blocks between two fits of the channel, at most so many are learned
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2, 256  # blocks between two fits
+_LEAST_VISIBLE = 0.02  # of an impulse that is no wider in frequency than the signal
+_EXAMPLE = 14  # times the power: no wrong decision leaves such a peak in the residual
+_STRUCK = 7  # times the noise: a residual beyond this is left out of the channel's fit
+_SINGLE_SAMPLE = 0.95  # of an impulse's energy; one that is wider cannot be reviewed
 _NOISE_RISE = 1.5  # noise that has risen by this factor calls for a fit at once
 _OFFSET_STEP = 0.25  # the share of the residual's mean that each learned block adds to the offset
 
@@ -51,12 +56,20 @@ class _Scratch(NamedTuple):
     variances: NDArray[np.float32]
     places: NDArray[np.int64]
     phasors: NDArray[np.complex128]
+    ones: NDArray[np.complex128]
 
 
 class Tracker:
     """Demodulates from the point that `state` describes, and keeps the channel model up to date."""
 
-    def __init__(self, model: ChannelModel, alphabet: Alphabet, removes_impulses: bool):
+    def __init__(
+        self,
+        model: ChannelModel,
+        alphabet: Alphabet,
+        removes_impulses: bool,
+        real_centre: float | None,
+    ):
+        """`real_centre` is the centre of real samples in cycles per sample, and else None."""
         self.model, self.alphabet, self.removes_impulses = model, alphabet, removes_impulses
         self.state, self.known = new_state(), np.zeros(0, np.complex64)
         self.shapes, self.examples_learned = one_sample_shapes(), 0
@@ -68,12 +81,17 @@ class Tracker:
         self.reach = samples
         """A block needs no sample that is farther than this from its first symbol."""
         self.work = workspace(samples, symbols)
+        self.centre = real_centre or 0.0
+        if real_centre:
+            carrier, mixed = np.zeros((2, samples), "F")
+            model.filters = model.filters._replace(carrier=carrier, mixed=mixed)
         self.scratch = _Scratch(
             np.zeros(samples, "F"),
             np.zeros(symbols, "F"),
             np.zeros(symbols, "f"),
             np.zeros((symbols, 2), np.int64),
             np.zeros(LANES, "D"),
+            np.ones(samples, "D"),
         )
 
     def run(self, backlog: Backlog, most: int, learn_every: int) -> Outputs:
@@ -84,7 +102,7 @@ class Tracker:
         pairs: list[Any] = [*np.empty((2, most * BLOCK), "F"), *np.empty((2, most * BLOCK), "f")]
         outputs = Outputs._make([*pairs, np.empty((most, 6))])
         done = _track(
-            backlog.samples, backlog.first, self.model.samples_per_symbol, self.state,
+            backlog.samples, backlog.first, self.model.samples_per_symbol, self.centre, self.state,
             self.known, self.alphabet, self.model.filters, self.shapes, self.scratch, self.work,
             self.removes_impulses, learn_every, outputs,
         )  # fmt: skip
@@ -124,9 +142,10 @@ class Tracker:
         state.unbias, state.fitted_noise = 1 / self.model.gain, state.noise
         # What the symbols explain of an impulse, as a mean over their timing.
         pulse, equalizer = filters.pulse[0], filters.equalizer[0]
-        through = np.convolve(equalizer, self.shapes.atoms[0, ::-1])
-        explained = through @ np.convolve(pulse, self.shapes.atoms[0, ::-1].conj())
-        state.visible = max(1 - explained.real / self.model.samples_per_symbol, 0.02)
+        atom = self.shapes.atoms[0] * np.exp(-2j * np.pi * self.centre * np.arange(LANES))
+        explained = np.convolve(equalizer, atom[::-1]) @ np.convolve(pulse, atom[::-1].conj())
+        share = (2 if self.centre else 1) * explained.real / self.model.samples_per_symbol
+        state.visible = max(1 - share, _LEAST_VISIBLE)
 
 
 @kernel(inline=False)
@@ -134,6 +153,7 @@ def _track(
     samples: NDArray[Any],
     origin: int,
     nominal: float,
+    centre: float,
     state: Any,
     known: NDArray[Any],
     alphabet: Alphabet,
@@ -146,7 +166,7 @@ def _track(
     outputs: Outputs,
 ) -> int:
     """Demodulate blocks into `outputs`, and return how many. `samples` starts at index `origin`."""
-    x, y, variances, places, phasors = borrowed(scratch)
+    x, y, variances, places, phasors, ones = borrowed(scratch)
     outputs, filters, work = borrowed(outputs), borrowed(filters), borrowed(work)
     margin, (phases, width) = (len(y) - BLOCK) // 2, filters.pulse.shape
     for block in range(len(outputs.log)):
@@ -158,6 +178,13 @@ def _track(
             variances[k] = 0
         frequency, per_sample = state.frequency, state.frequency / state.period
         phase = state.phase + per_sample * (start - state.time)
+        if centre:  # real samples stay as they are, and the filters apply the carrier
+            phase, per_sample = (
+                phase + math.tau * (centre * start % 1),
+                per_sample + math.tau * centre,
+            )
+            _turn_back(ones, 0j, math.sqrt(2), phase, per_sample, phasors, filters.carrier)
+            phase = per_sample = 0.0
         _turn_back(
             samples[start - origin :], state.offset, state.gain, phase, per_sample, phasors, x
         )
@@ -166,7 +193,7 @@ def _track(
         if removes_impulses:
             found = remove_impulses(x, y, variances, places, filters, shapes, work, state)
         else:
-            equalize(filters.equalizer, places, x, y)
+            equalize(filters, places, x, y)
 
         own, out = slice(margin, margin + BLOCK), slice(block * BLOCK, (block + 1) * BLOCK)
         symbols, decisions, spread = (
@@ -181,11 +208,20 @@ def _track(
             symbols, decisions, spread, known, alphabet, state, outputs.evidence[out]
         )
 
-        if learn_every and state.index // BLOCK % learn_every == 0:
+        learns = learn_every and state.index // BLOCK % learn_every == 0
+        # Only a locked receiver's decisions are worth a review, and not those of the preamble.
+        reviews = found and abs2(shapes.atoms[0, REACH]) > _SINGLE_SAMPLE and state.evidence
+        if learns or reviews:
+            subtract_pulses(filters, places, y, x)
+        if reviews and not state.lost:
+            begun = min(max(len(known) - state.index, state.first - state.index, 0), BLOCK)
+            decided, noise = slice(margin + begun, margin + BLOCK), state.residual_noise / state.visible
+            given = symbols[begun:], decisions[begun:], spread[begun:]
+            review(x, y[decided], places[decided], filters, alphabet, noise, given)
+        if learns:
             first = margin + max(state.first - state.index, 0)
             stop = margin + min(state.confirmed - state.index, BLOCK)
             if first < stop:
-                subtract_pulses(filters.pulse, places, y, x)
                 _learn(
                     x, y[first:stop], places[first:stop], filters, shapes, state, removes_impulses
                 )
@@ -257,21 +293,22 @@ def _learn(
     gradient, width = filters.gradient.reshape(-1), filters.gradient.shape[1]
     if removes_impulses:
         first, stop = places[0, 0] + width // 2, places[-1, 0] + width // 2
-        limit = 2 * OUTLYING * state.power
+        limit = _EXAMPLE * state.power
         state.examples = keep_examples(
             residual, first, stop, limit, shapes.examples, state.examples
         )
-        limit = OUTLYING * max(state.residual_noise / state.visible, 4 * state.noise)
+        limit = _STRUCK * max(state.residual_noise / state.visible, 4 * state.noise)
         for n in range(0, len(residual), LANES):
             values = load(residual, n)
             store(residual, n, where(abs2(values) < limit, values, zeros(residual)))
+    mixed = at_baseband(filters, residual)
     for k in range(len(sent)):
         first, row = places[k, 0], places[k, 1] * width
         for n in range(0, width, LANES):
             store(
                 gradient,
                 row + n,
-                load(gradient, row + n) + load(residual, first + n) * conj(sent[k]),
+                load(gradient, row + n) + load(mixed, first + n) * conj(sent[k]),
             )
     for lag in range(len(filters.correlation)):
         sums = zeros(sent)

@@ -16,7 +16,9 @@ from corrflow.blocks import (
     SymbolSource,
 )
 from corrflow.blocks.communications.constellations import Name, points_of, recognise
-from corrflow.runtime import CorrflowError
+from corrflow.flowgraphs import examples
+from corrflow.runtime import CorrflowError, Flowgraph, sweep
+from corrflow.runtime.experiments.report import with_margin
 
 
 @pytest.mark.parametrize("name", get_args(Name))
@@ -193,3 +195,15 @@ def test_deframer_gives_the_frames_whose_checksum_is_right(rng):
     assert data.astype(np.uint8).tobytes() == frames[0] + frames[2]
     assert found[["source", "destination", "length"]][0].tolist() == ("N0CALL-7", "CQ", 23)
     assert found["start"][0] == 17 + 8 * 40
+
+
+def test_a_sweep_bounds_a_rate_without_errors_and_draws_theory(tmp_path):
+    graph = Flowgraph.load(examples()["psk-receiver"])
+    settings = {"impulses": [0], "source.length": [5000], "snr": [3, 20]}
+    result = sweep(graph, settings, trials=2, workers=1, out=tmp_path)
+    noisy, clean = (point["errors.bit_error_rate"] for point in result.summary)
+    assert clean.ceiling == pytest.approx(-np.log(0.025) / 10_000, rel=0.01)
+    assert with_margin(clean) == "< 0.00037" and "±" in with_margin(noisy)
+    assert noisy.mean == pytest.approx(result.summary[0]["theory.bit_error_rate"].mean, rel=0.3)
+    labels = [layer.label.split(",")[0] for layer in result.panels[0].layers]
+    assert labels == ["errors", "theory", "Upper limit"]

@@ -143,13 +143,19 @@ def test_soft_bits_are_log_likelihood_ratios():
         assert ones[near].mean() == pytest.approx(np.mean(1 / (1 + np.exp(-soft[near]))), abs=0.04)
 
 
-def test_frames_from_generated_audio(rng):
+@pytest.mark.parametrize("ratio", [5, 20])
+def test_frames_from_generated_audio(rng, ratio):
     frames = [rng.bytes(60) for _ in range(5)]
-    baseband = waveform(np.pad(radio.ax25_symbols(frames), 800), 5, 0.03, -2700, paths=FLAT)
+    baseband = waveform(np.pad(radio.ax25_symbols(frames), 800), ratio, 0.03, -2700, paths=FLAT)
     audio = (baseband * np.exp(0.5j * np.pi * np.arange(len(baseband)))).real
     audio += 0.2 * rng.standard_normal(len(audio)) + radio.impulses(rng, len(audio), 0.005).real
-    symbols = Receiver(symbol_rate=9600, centre=12000, constellation="bpsk")(audio, rate=48e3)[0]
+    symbols = receive(audio, "bpsk", ratio, centre=250 * ratio).symbols
     assert AX25Deframer()(symbols).data.astype(np.uint8).tobytes() == b"".join(frames)
+
+
+def test_review_corrects_faint_impulses_that_were_put_on_the_wrong_sample():
+    x, sent = link("qpsk", 18, 28, 60_000, share=0.05)
+    assert bit_error_rate(receive(x, preamble=sent[:256]).symbols, sent, "qpsk") < 8e-5
 
 
 @pytest.mark.parametrize(("name", "least"), [("picsat_9k6", 50), ("pwsat2", 4), ("fmn1", 1)])
