@@ -91,6 +91,7 @@ blocks:
     path: equalizer.png
     title: Error
     labels: [LMS, Blanker and LMS, MEE alone, LMS with repair, MEE with repair]
+controls: {snr: [0, 30], impulses: [0, 0.1]}
 score: lowest mee_errors.symbol_error_rate
 sweep:  # the error-rate curve
   vary: {snr: 'lin:4:20:9'}

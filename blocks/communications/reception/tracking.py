@@ -215,7 +215,10 @@ def _track(
             subtract_pulses(filters, places, y, x)
         if reviews and not state.lost:
             begun = min(max(len(known) - state.index, state.first - state.index, 0), BLOCK)
-            decided, noise = slice(margin + begun, margin + BLOCK), state.residual_noise / state.visible
+            decided, noise = (
+                slice(margin + begun, margin + BLOCK),
+                state.residual_noise / state.visible,
+            )
             given = symbols[begun:], decisions[begun:], spread[begun:]
             review(x, y[decided], places[decided], filters, alphabet, noise, given)
         if learns:
