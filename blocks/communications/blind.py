@@ -23,8 +23,8 @@ from ..common.adaptive_rules import Correntropy, Gradient
 from ..maths.kernels import gaussian
 from .acquisition import Blanked
 from .equalizer import TRAITS, Equalizer
-from .frames import equalize, turn_weights
-from .lock import Geometry, phase_error
+from .frames import equalize, geometry, turn_weights
+from .lock import phase_error
 from .supervision import FRAME
 
 _DIVERGED = "diverged. Use CorrentropyCMAEqualizer, or lower step_size."
@@ -71,9 +71,7 @@ class BlindEqualizer(Equalizer):
     ) -> None:
         equalize(self, x, symbols, decisions, error, weights)
         if is_complex(x) and self.position < self.frozen_from and len(symbols) == FRAME:
-            angle = phase_error(
-                symbols, 1.0, Geometry(self.symmetry, self.upright, self.largest, 0.0)
-            )
+            angle = phase_error(symbols, 1.0, geometry(self))
             angle *= max(FRAME / (self.position + FRAME), _LEAST_TURN)
             turn_weights(self, from_parts(x, math.cos(angle), -math.sin(angle)))
 

@@ -28,7 +28,6 @@ from .supervision import FRAME, LOCK
 MAX_LENGTH = 256
 _AUTO_SYMBOLS = 11  # the automatic span, with which docs/adaptive.md measures the error rates
 _QUIET = 0.25  # of the power after it: a stretch at the start that is this faint is no signal
-_PASSING = 2 * FRAME  # so many symbols without lock may be just the end of a burst
 
 
 def link_example(length: int) -> dict[str, NDArray[Any]]:
@@ -91,7 +90,8 @@ class Equalizer(AdaptiveFIR):
     symmetry: int = state()
     upright: Any = state()
     largest: float = state()
-    """These three are its `Geometry`."""
+    spacing: float = state()
+    """These four are its `Geometry`."""
     signal_is_complex: bool = state()
     known_symbols: NDArray[Any] = state()
 
@@ -226,10 +226,10 @@ class Equalizer(AdaptiveFIR):
         """Measure the chosen constellation, and presume a lock until a frame tells otherwise."""
         self.points, self.grid, _ = slicer_for(points_of(self.chosen), dtype)
         self.mean, self.variance = self.points.mean(), float(self.points.var())
-        self.symmetry, upright, self.largest, spacing = geometry_of(self.points)
+        self.symmetry, upright, self.largest, self.spacing = geometry_of(self.points)
         self.upright = np.complex128(upright)
         # An output anywhere between points d apart has a variance of d² / 12 on each axis.
-        saturated = spacing**2 / 12 * (2 if self.is_complex else 1)
+        saturated = self.spacing**2 / 12 * (2 if self.is_complex else 1)
         self.noise = np.float64(saturated / 16)
         self.lock["saturated"], self.lock["locked"] = saturated, True
         self.lock["centroid"] = self.lock["first_trouble"] = -1
@@ -250,7 +250,7 @@ class Equalizer(AdaptiveFIR):
                 "the symbols lie far from the constellation, so many decisions are wrong. The "
                 "cause may be noise, too few taps, or a carrier or clock offset: use Receiver."
             )
-        elif lock["recoveries"] or lock["slips"] or lock["unlocked"] > _PASSING:
+        elif lock["first_trouble"] >= 0:
             self.context.warn(
                 f"lost its lock or slipped, first near symbol {lock['first_trouble']:,}. "
                 f"{lock['unlocked']:,} symbols lie far from the constellation, and later ones may "

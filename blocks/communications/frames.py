@@ -36,6 +36,8 @@ from .supervision import (
 )
 
 _IDLE_STEP = 0.5  # the share of an idle frame's error in gain and phase that is corrected
+_PASSING = 2 * FRAME  # so many symbols without lock may be impulses, or the end of a burst
+_SAME = 0.04  # a squared change of gain or centre, relative, that is within a frame's error
 _NOISE_MEMORY = 256  # symbols behind the estimate of the noise
 _NOISE_FLOOR = 5e-5  # of `saturated`: repair divides by the noise, and a signal may have none
 
@@ -69,6 +71,11 @@ def equalize(
         eq.error_energy += errors
     if has_signal and not lock["locked"] and (eq.needs_lock or lock["ever_locked"]):
         lock["unlocked"] += counted
+        lock["streak"] += counted
+        if lock["streak"] > _PASSING:
+            _note_trouble(eq, eq.position + count - lock["streak"])
+    elif lock["locked"]:
+        lock["streak"] = 0
 
 
 @kernel
@@ -109,15 +116,19 @@ def _recover(eq: Equalizer, x: NDArray[Any]) -> bool:
     centre, power = centred(x[first : first + FRAME * eq.hop + eq.span], eq.clean)
     is_training = eq.position < eq.first_symbol + len(eq.known_symbols) and not lock["ever_locked"]
     if eq.position < eq.frozen_from and not is_training and (eq.needs_lock or eq.jumped):
-        slicer = eq.points, eq.grid, Geometry(eq.symmetry, eq.upright, eq.largest, 0.0)
+        slicer = eq.points, eq.grid, geometry(eq)
         row, factor, bias = recover(
             lock, eq.spare, eq.clean, eq.outputs[:FRAME], (eq.span, eq.hop), slicer, eq.needs_lock
         )
-        if row >= 0:
+        is_same = abs2(factor - 1) < _SAME and abs2(centre - eq.centre) < _SAME * power
+        if row == HELD and is_same and eq.needs_lock:
+            lock["locked"] = True
+        elif row >= 0:
             copy_into(eq.oldest_first, eq.spare[row])
             scale_taps(eq.oldest_first, eq.span, factor)
             _adopt(eq, centre, power, bias)
             lock["recoveries"] += lock["ever_locked"]
+            _note_trouble(eq, eq.position - max(lock["streak"], FRAME))
     return is_present(lock, power)
 
 
@@ -213,7 +224,9 @@ def _supervise(
     """Judge a frame. Keep the taps that it started with if it was good, and else go back."""
     lock, taps = eq.lock[0], eq.oldest_first
     was_locked, learns = lock["locked"], eq.position < eq.frozen_from
-    lock["locked"] = is_locked(symbols, noise, lock["saturated"], eq.variance)
+    lock["locked"] = is_locked(
+        symbols, noise, lock["saturated"], (eq.points, eq.grid, geometry(eq))
+    )
     lock["idle"] = (
         len(symbols) == FRAME
         and noise < lock["saturated"] / 2
@@ -232,8 +245,6 @@ def _supervise(
         eq.centre = from_parts(symbols, lock["centre"].real, lock["centre"].imag)
         eq.bias, eq.drift = from_parts(symbols, lock["bias"].real, lock["bias"].imag), 0
     if not lock["locked"]:
-        if lock["first_trouble"] < 0 and lock["ever_locked"]:
-            lock["first_trouble"] = eq.position
         return
     lock["ever_locked"], lock["power"] = True, eq.power / eq.span
     if learns and lock["idle"]:  # only the gain and the phase can be followed
@@ -261,8 +272,19 @@ def _follow_drift(eq: Equalizer) -> None:
         if not -eq.room <= eq.offset <= eq.room + eq.span:
             eq.offset -= by * eq.hop
             lock["slips"] += 1
-            if lock["first_trouble"] < 0:
-                lock["first_trouble"] = eq.position + FRAME
+            _note_trouble(eq, eq.position + FRAME)
+
+
+@kernel
+def _note_trouble(eq: Equalizer, symbol: int) -> None:
+    lock = eq.lock[0]
+    if lock["first_trouble"] < 0 and lock["ever_locked"]:
+        lock["first_trouble"] = symbol
+
+
+@kernel
+def geometry(eq: Equalizer) -> Geometry:
+    return Geometry(eq.symmetry, eq.upright, eq.largest, eq.spacing)
 
 
 @kernel

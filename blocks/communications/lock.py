@@ -41,9 +41,10 @@ def geometry_of(points: NDArray[Any]) -> Geometry:
     return Geometry(0, unit.dtype.type(1), largest, spacing)
 
 
-def half_turn(geometry: Geometry) -> complex:
+@kernel
+def half_turn(symmetry: int) -> complex:
     """Return the rotation that takes the points farthest from themselves: 45° for QAM."""
-    angle = math.pi / max(geometry.symmetry, 1)
+    angle = math.pi / max(symmetry, 1)
     return complex(math.cos(angle), math.sin(angle))
 
 

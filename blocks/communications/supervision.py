@@ -17,7 +17,7 @@ from corrflow.runtime.simd import abs2, conj, from_parts, is_complex, times
 
 from ..maths.fir_windows import add_to, move, parts, respond, sample
 from .constellations import nearest
-from .lock import Geometry, phase_error
+from .lock import Geometry, half_turn, lock_evidence, phase_error
 
 FRAME = 128
 """Symbols are equalized this many at a time."""
@@ -38,15 +38,18 @@ LOCK = np.dtype(
         ("recoveries", "i8"),
         ("slips", "i8"),
         ("unlocked", "i8"),
+        # The latest run of such symbols, and where the first trouble began that was no passing one.
+        ("streak", "i8"),
         ("first_trouble", "i8"),
     ],
     align=True,
 )
 HELD, PENDING, TRIAL = range(3)
 """The rows of spare taps: the last good ones, this frame's first, and those of a blind search."""
-NOISE_CLIP = 4
+NOISE_CLIP = 2
 """The most that one output adds to a frame's noise, in units of `saturated`."""
 _LOST, _FOUND = 0.8, 0.6  # of `saturated`; about 15% and 3% of 16-QAM's decisions are then wrong
+_EVIDENT = 0.3  # of `saturated`: a third of the evidence of a clean lock, or less
 _LEVEL_JUMP = 2  # a factor in power that random symbols do not reach in a frame
 _FADED = 0.25  # of the power in lock: below this and without lock, the signal has ended
 _OUTLYING = 9  # times the mean power
@@ -55,11 +58,27 @@ _BLIND_STEP, _BLIND_PASSES = 0.02, 2  # open a closed eye in a few thousand symb
 
 
 @kernel(inline=False)
-def is_locked(symbols: NDArray[Any], noise: float, saturated: float, variance: float) -> bool:
-    """Return whether a frame is near the constellation, and has not shrunk into a part of it."""
+def is_locked(
+    symbols: NDArray[Any],
+    noise: float,
+    saturated: float,
+    slicer: tuple[NDArray[Any], NDArray[Any], Geometry],
+) -> bool:
+    """Return whether a frame is near the constellation, without spinning or shrinking into it."""
+    points, grid, shape = slicer
     if noise < saturated / 8:
         return True
-    return noise < _LOST * saturated and _LEVEL_JUMP * _moments(symbols, math.inf)[1] > variance
+    variance = _moments(points, math.inf)[1]
+    if not (noise < _LOST * saturated and _LEVEL_JUMP * _moments(symbols, math.inf)[1] > variance):
+        return False
+    if noise < saturated / 3 or not is_complex(symbols):
+        return True
+    evidence, turn = 0.0, half_turn(shape.symmetry)
+    for symbol in symbols:
+        distance = abs2(symbol - points[nearest(points, grid, symbol)])
+        turned = symbol * from_parts(symbol, turn.real, turn.imag)
+        evidence += lock_evidence(points, grid, turned, distance, shape.spacing**2)
+    return evidence > _EVIDENT * saturated * len(symbols)
 
 
 @kernel(inline=False)

@@ -87,6 +87,13 @@ def _loud_part(symbols: NDArray[Any], earliest: int) -> tuple[int, int]:
     return (first, stop) if stop - first >= _SEAM else (BLOCK, len(symbols))
 
 
+def _starts_later(evidence: NDArray[Any]) -> bool:
+    """Return whether a stretch opens with noise, as it does after a false sighting."""
+    opening, rest = evidence[:BLOCK], evidence[len(evidence) // 2 :]
+    is_strong = rest.mean() * math.sqrt(len(opening)) > _LOCKED * rest.std()
+    return bool(is_strong and opening.mean() < rest.mean() / 3)
+
+
 class Acquisition:
     """One attempt to lock on to a burst. Symbol 0 is the burst's own, or the preamble's first."""
 
@@ -187,7 +194,7 @@ class Acquisition:
             _LOCKED_WITH_PREAMBLE if len(tracker.known) else _LOCKED
         ) * np.linalg.norm(evidence):
             return None
-        if self._is_a_tone(outputs.decisions[own]):
+        if _starts_later(evidence) or self._is_a_tone(outputs.decisions[own]):
             return None
         start.evidence, start.evidence_variance = evidence.mean(), evidence.var()
         return Trial(noise, start, tracker.model.taps, outputs.evidence[:BLOCK])

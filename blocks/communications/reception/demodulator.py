@@ -131,7 +131,9 @@ class Demodulator:
         ordered, grid, _ = slicer_for(points, np.complex64)
         _, _, largest, spacing = self.geometry
         margin = math.asin(min(spacing / 2 / largest, 1))
-        alphabet = Alphabet(ordered, grid, np.complex64(half_turn(self.geometry)), spacing, margin)
+        alphabet = Alphabet(
+            ordered, grid, np.complex64(half_turn(self.geometry.symmetry)), spacing, margin
+        )
         model = ChannelModel(samples_per_symbol, rolloff, span)
         self.tracker = Tracker(model, alphabet, removes_impulses, real_centre)
         self.search = Search(samples_per_symbol, rolloff, real_centre or 0.0)

@@ -75,13 +75,17 @@ class _Record(np.void):  # type: ignore[misc]
     def __setattr__(self, name: str, value: Any) -> None:
         self[name] = value
 
+    def __reduce__(self) -> Any:
+        """Have a copy live in an array too, as a bare record ignores assignments."""
+        return new_state, (self.item(),)
+
 
 _STATE = np.dtype((_Record, np.dtype(list(_FIELDS.items()), align=True)))
 
 
-def new_state() -> Any:
-    """Return a state of zeros."""
-    return np.zeros(1, _STATE)[0]
+def new_state(values: tuple[Any, ...] = (0,) * len(_FIELDS)) -> Any:
+    """Return a state with these values in its fields."""
+    return np.array([values], _STATE)[0]
 
 
 @kernel(inline=False)

@@ -84,7 +84,8 @@ class Search:
         frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / samples_per_symbol + centre
         places = np.arange(-self.half, self.half)
         taper = np.outer(np.cos(np.pi / 2 * places / self.half), np.append(rising, rising[::-1]))
-        self.transform = (taper * np.exp(-2j * np.pi * np.outer(places, frequencies))).astype("F")
+        transform = taper * np.exp(-2j * np.pi * np.outer(places, frequencies))
+        self.transform = (transform - transform.mean(axis=0)).astype("F")  # blind to an offset
         # Neighbouring frequencies and spectra are alike, which gives sums twice the variance.
         self.scale = (rising @ rising) / np.linalg.norm(rising * rising[::-1]) / 2**0.5
         self.earliest = -1
@@ -118,7 +119,7 @@ class Search:
         frames = self._frames(backlog, origin, sighting.stop + LONGEST)
         first, stop = sighting.first - origin, sighting.stop - origin
         # What follows a gap is another burst, with another clock.
-        powers = np.vecdot(frames, frames).real
+        powers = frames.var(axis=1)
         (gaps,) = np.nonzero(powers[stop:] < _GAP * np.median(powers[first:stop]))
         coherence = self._coherence(frames[: stop + gaps[0] if len(gaps) else None], origin)
         sums = np.zeros((len(_CLOCKS), len(coherence) + 1), complex)

@@ -242,7 +242,7 @@ def late_errors(result, sent, first):
     return counter(result.decisions, sent)["symbol_error_rate"]
 
 
-@pytest.mark.parametrize(("gain", "offset"), [(0.03, 0), (30, 0), (1 / 3, 0), (1, 3), (1, 1.5j)])
+@pytest.mark.parametrize(("gain", "offset"), [(0.03, 0), (30, 0), (1 / 3, 0), (1, 3), (1, 4j)])
 @pytest.mark.parametrize(("cls", "name"), [(MEEEqualizer, "16qam"), (LMSEqualizer, "qpsk")])
 def test_recovers_from_a_step_in_gain_or_offset_and_says_so(cls, name, gain, offset):
     sent, x = link(8, name, 25, 0, count=6000)
@@ -322,3 +322,11 @@ def test_a_saved_model_keeps_its_constellation(tmp_path, constellation):
     path = tmp_path / "model.npz"
     run(MEEEqualizer(training=sent[:300], constellation=constellation, save_to=path), x[:2000])
     assert wrong(run(MEEEqualizer(load_from=path), x[2000:])[0], sent[2000:], 10) == 0
+
+
+@pytest.mark.parametrize("carrier", [1e-3, 0.02])
+def test_says_when_a_carrier_offset_sets_in(carrier):
+    sent, x = link(14, "qpsk", 25, 0, count=6000)
+    x[3000:] *= np.exp(2j * np.pi * carrier * np.arange(3000))
+    with pytest.warns(UserWarning, match="lost its lock"):
+        run(MEEEqualizer(training=sent[:300]), x)
