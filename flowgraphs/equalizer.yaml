@@ -14,7 +14,7 @@ variables:
   samples_per_symbol: 1
   length: 11 * samples_per_symbol
   unscored: 1000  # the first symbols; the generated link trains on as many
-  symbols: 50000  # of the generated link; '' to run until you stop it
+  symbols: 50000  # of the generated link; empty to run until you stop it
   snr: 20  # of the generated link, in dB
   impulses: 0.01  # the share of its samples that are struck, at ten times the signal
 blocks:

@@ -49,7 +49,7 @@ blocks:
   clock: {type: event_plot, path: receiver.png, field: clock_ppm, title: Clock offset in ppm}
   quality: {type: event_plot, path: receiver.png, field: mer_db, title: Modulation error ratio in dB}
 sweep:  # the error-rate curve, beside theory
-  vary: {snr: 'lin:2:14:7', impulses: [0, 0.01]}
+  vary: {snr: 'lin:4:14:6', impulses: [0, 0.01]}
   trials: 2
 connections:
   - file -> receiver
