@@ -22,8 +22,8 @@ marked ↻ can change during a run.
 
 
 def by_family(specs: Iterable["Spec"]) -> dict[str, list["Spec"]]:
-    ordered = sorted(specs, key=lambda spec: spec.family)
-    return {name: [*group] for name, group in itertools.groupby(ordered, lambda spec: spec.family)}
+    ordered = sorted(specs, key=lambda spec: spec.group)
+    return {name: [*group] for name, group in itertools.groupby(ordered, lambda spec: spec.group)}
 
 
 def row(name: str, text: str) -> str:

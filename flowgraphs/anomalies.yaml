@@ -10,13 +10,7 @@ variables:
   threshold: 3.5  # higher gives fewer alarms
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, gaps: nan, enabled: recording}
-  noise: {type: alpha_stable_noise, alpha: 1.9, scale: 0.2, length: 2000, enabled: not recording}
-  generated:
-    type: expression
-    formula: >-
-      x + 20 + 4 * sin(2 * pi * n / 48) * (1 - exp(-((n - 900) / 20) ^ 2))
-      + 3 * exp(-((n - 1600) / 10) ^ 2)
-  series: {type: gain, gain: 1}
+  generated: {type: corrflow:stand_ins/incidents.yaml, enabled: not recording}
 
   expect: {type: seasonal_predictor, season: $season}
   detect: {type: anomaly_detector, threshold: $threshold}
@@ -24,11 +18,11 @@ blocks:
   overview: {type: time_plot, path: anomalies.png, title: The series and its anomalies}
   surprises: {type: time_plot, path: anomalies.png, title: Deviation from the level and the seasons}
 connections:
-  - file -> series
-  - noise -> generated -> series
-  - series -> expect
+  - file -> expect
+  - file -> overview
+  - generated -> expect
+  - generated -> overview
   - expect.deviation -> detect -> save
-  - series -> overview
   - detect -> overview.events
   - expect.deviation -> surprises
   - detect -> surprises.events

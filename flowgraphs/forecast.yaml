@@ -14,9 +14,7 @@ variables:
   shown: ..  # the part of the past in the figure, in seconds, rows or years
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, gaps: nan, enabled: recording}
-  noise: {type: alpha_stable_noise, alpha: 1.5, scale: 0.4, length: 720, enabled: not recording}
-  generated: {type: expression, formula: x + 20 + n / 100 + 4 * sin(2 * pi * n / 24) ^ 3}
-  series: {type: gain, gain: 1}
+  generated: {type: corrflow:stand_ins/season.yaml, enabled: not recording}
 
   forecast: {type: forecaster, steps: $future, season: $season, level: $level}
   columns: {type: merge_channels, names: [forecast, lower, upper]}
@@ -26,13 +24,16 @@ blocks:
   follow: {type: seasonal_predictor, season: $season, horizon: $horizon}
   save_prediction: {type: file_sink, path: prediction.csv}
 connections:
-  - file -> series
-  - noise -> generated -> series
-  - series -> forecast -> columns -> save_forecast
+  - file -> forecast
+  - file -> figure
+  - file -> follow
+  - generated -> forecast
+  - generated -> figure
+  - generated -> follow
+  - forecast -> columns -> save_forecast
   - forecast.lower -> columns.b
   - forecast.upper -> columns.c
-  - series -> figure
   - forecast -> figure.forecast
   - forecast.lower -> figure.lower
   - forecast.upper -> figure.upper
-  - series -> follow -> save_prediction
+  - follow -> save_prediction

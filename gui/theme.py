@@ -52,6 +52,7 @@ DARK = Theme(
 _HUES = {
     "sources": 145, "files": 170, "live": 190, "basic": 215, "filters": 200, "detection": 5,
     "plots": 262, "scores": 42, "adaptive": 25, "spectra": 235, "hearing": 320, "pursuit": 290,
+    "declicking": 305, "tracking": 350,
 }
 # fmt: on
 _ICONS = {

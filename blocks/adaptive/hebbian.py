@@ -90,7 +90,7 @@ def _dot(a: NDArray[Any], b: NDArray[Any]) -> float:
     return total
 
 
-class OjaNeuron(_Neuron):
+class OjaNeuron(_Neuron, group="papers"):
     """Find the direction of the greatest variance by Oja's Hebbian rule, and project on it.
 
     y = wᵀx and w += μ · y · (x − y·w) / p, where x is centred and p is the mean of ‖x‖². It cannot
@@ -108,7 +108,7 @@ class OjaNeuron(_Neuron):
             self.direction[k] += gain * (self.centred[k] - output * self.direction[k])
 
 
-class EntropyNeuron(_Neuron, baseline=OjaNeuron):
+class EntropyNeuron(_Neuron, baseline=OjaNeuron, group="papers"):
     """Find the direction of the greatest or least entropy by Hebbian learning on differences.
 
     This is the stochastic gradient of Shannon's entropy (Erdogmus, Principe and Hild, 2003): with

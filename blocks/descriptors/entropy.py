@@ -123,6 +123,7 @@ class InformationForces(
     Block,
     remedy="Use double precision, or a larger kernel_size.",
     example_inputs=lambda n: {"x": np.random.default_rng(0).standard_t(3, (n // 9, 2))},
+    group="papers",
 ):
     """The force on each sample of a record: the gradient ∂V/∂x of the information potential.
 

@@ -17,6 +17,7 @@ class TargetSource(
         {"length": 9, "size": 16},
         {"length": 9, "size": 16, "impostors": True, "snr": 10, "salt_and_pepper": 0.1},
     ],
+    group="papers",
 ):
     """Generated views of an object, as stand-ins for faces or radar images.
 

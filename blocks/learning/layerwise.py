@@ -21,7 +21,7 @@ _WEAKEST = 1e-3
 """The share of the largest variance below which a direction of the input is taken for noise."""
 
 
-class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}]):
+class QMINetwork(Network, examples=[{"starts": 1, "hidden": [1]}], group="papers"):
     """A network whose layers each learn alone, to say the most about the desired signal.
 
         maximise log(V_joint · V_marginal / V_cross²) between a layer's outputs and `desired`

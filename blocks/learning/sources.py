@@ -61,7 +61,9 @@ class MixedSources(Block):
         mixtures[:] = sources @ self.mixing
 
 
-class PatternSource(Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", "length": 40}]):
+class PatternSource(
+    Block, examples=[{"outliers": 0.1}, {"pattern": "vehicles", "length": 40}], group="papers"
+):
     """Labelled samples: two moons, two rings or XOR in the plane, or images of three vehicles.
 
     A vehicle is five point scatterers in 16 × 16 pixels, turned at random and with speckle: a

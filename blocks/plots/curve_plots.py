@@ -60,7 +60,7 @@ class CurvePlot(
         return Panel(self.heading, lines, x_label, unit, log_y=self.log_y)
 
 
-class ContourPlot(PlotSink, examples=[{"levels": [0]}]):
+class ContourPlot(PlotSink, examples=[{"levels": [0]}], group="papers"):
     """Lines along which `height` is constant, over the points (x, y), which need not be a grid.
 
     Of more than 65,536 points, an even share is used.

@@ -12,7 +12,7 @@ from .dictionaries import make_dictionary
 from .picking import pick_dtype, synthesise
 
 
-class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}]):
+class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}], group="papers"):
     """Every atom of a dictionary once, in random order and without overlap. `atoms` lists them.
 
     Their amplitudes at unit norm are uniform from 0 to 1. This is the test signal of Loza and

@@ -13,7 +13,9 @@ from .wiener import Tapped
 _FEWEST = 128  # windows to choose the centres and the kernel size from
 
 
-class RBFNetwork(Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "hidden": 9}]):
+class RBFNetwork(
+    Tapped, examples=[{"length": 3, "hidden": 9}, {"horizon": 1, "hidden": 9}], group="papers"
+):
     """A radial basis function network on the latest samples u, beside a linear filter.
 
         output[n] = offset + a·u + Σ wⱼ·k(u − cⱼ)

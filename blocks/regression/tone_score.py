@@ -13,7 +13,7 @@ def strongest_frequency(x: NDArray[Any]) -> float:
     return int(abs(fft.rfft(x, length)).argmax()) / length
 
 
-class ToneScore(Block, score="highest found"):
+class ToneScore(Block, score="highest found", group="papers"):
     """Whether the strongest frequency of a record's last channel is the true one: 1 or 0.
 
     >>> ToneScore(frequency=0.25)([0, 1, 0, -1] * 16)

@@ -12,7 +12,7 @@ class Placed(Event):
     atom: int
 
 
-class AtomScore(Block, score="highest found"):
+class AtomScore(Block, score="highest found", group="papers"):
     """The share of the true atoms that a pursuit found, with the right row at the exact start."""
 
     picked: list[NDArray[np.int64]] = state([np.empty(0, np.int64)])

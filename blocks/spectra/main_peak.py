@@ -13,7 +13,9 @@ def _curves(length: int) -> dict[str, Any]:
     return {"x": np.sin(np.arange(length // 20 * 6.0)).reshape(-1, 6)}
 
 
-class MainPeak(Stretch, examples=[{}, {"low": 1, "high": 4}], example_inputs=_curves):
+class MainPeak(
+    Stretch, examples=[{}, {"low": 1, "high": 4}], example_inputs=_curves, group="papers"
+):
     """The highest point of each vector, such as a spectrum or a correlation, and how wide it is.
 
     `place` and `width`, the full width at half the height, are in the unit of the vectors' axis.

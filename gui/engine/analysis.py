@@ -71,7 +71,7 @@ def block_info(cls: type[Block]) -> BlockInfo:
     return BlockInfo(
         spec.name,
         f"Subgraph {Path(spec.name).name}" if is_subgraph(cls) else title,
-        spec.family,
+        spec.group,
         spec.summary,
         spec.doc,
         {name: parameter(p) for name, p in spec.parameters.items()},

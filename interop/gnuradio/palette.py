@@ -124,7 +124,7 @@ def _entry(
     return {
         "id": identifier,
         "label": Path(kind).stem if is_flowgraph else _words(spec.cls.__name__),
-        "category": f"[corrflow]/{'Flowgraphs' if is_flowgraph else _label(spec.family)}",
+        "category": f"[corrflow]/{'Flowgraphs' if is_flowgraph else _label(spec.group)}",
         "flags": ["python"],
         "parameters": fields,
         "inputs": _inputs(spec, optional_inputs),

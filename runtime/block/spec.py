@@ -34,6 +34,8 @@ class Traits:
     """Which of its results judges a graph, such as "highest f1" or "lowest mse"."""
     pooled: Callable[[Sequence[Mapping[str, Any]]], dict[str, Any]] | None = None
     """For a score: its report on several recordings together, from their reports or pooled ones."""
+    group: str = ""
+    """The heading that it is listed under, if that is not its family's name."""
     smears: bool = False
     """It spreads an impulse over many samples, and so belongs behind a robust block."""
     examples: Sequence[Mapping[str, Any]] = ({},)
@@ -88,6 +90,11 @@ class Spec:
     def family(self) -> str:
         """The folder that holds the block's file; for a lone file, its name."""
         return self.cls.__module__.split(".")[-2:][0].partition("@")[0]
+
+    @property
+    def group(self) -> str:
+        """The heading that palettes and the reference list it under."""
+        return self.traits.group or self.family
 
     @property
     def doc(self) -> str:

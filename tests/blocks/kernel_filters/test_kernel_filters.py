@@ -295,8 +295,12 @@ def test_each_channel_has_a_predictor_of_its_own(series):
 def test_example_on_the_santa_fe_laser(data, tmp_path):
     graph = Flowgraph.load(examples()["kernel-prediction"])
     graph.set("recording", str(data / "series" / "santafe.dat"))
-    results = graph.run(out=tmp_path).results
-    errors = [results[f"{name}_score"]["mse"] for name in ("krls", "klms", "linear")]
-    assert results["linear_score"]["skill_db"] > 3
+    x = np.loadtxt(data / "series" / "santafe.dat")
+    score = blocks.ForecastScore(skip=200)
+    rivals = [
+        score(cls()(x).prediction, x) for cls in (blocks.KLMSPredictor, blocks.LinearPredictor)
+    ]
+    errors = [graph.run(out=tmp_path)["krls_score.mse"], *(rival["mse"] for rival in rivals)]
+    assert rivals[1]["skill_db"] > 3
     assert all(2 * better < worse for better, worse in itertools.pairwise(errors))
     assert len((tmp_path / "forecast.csv").read_text().splitlines()) == 101
