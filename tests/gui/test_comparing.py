@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from corrflow.flowgraphs import examples
 from corrflow.gui.panels import controls
 
 SCORED = """
@@ -125,3 +126,30 @@ def test_sliders_steer_an_endless_run_and_other_edits_make_it_stale(user, graph_
     user.press("F7")
     user.finish()
     assert user.tab.results.stale
+
+
+def test_the_equalizer_example_runs_endlessly_under_its_sliders(user):
+    def scatter():
+        """The median distance of the latest equalized symbols from QPSK's points."""
+        layers = user.cards["after"].panel.layers if "after" in user.cards else []
+        x = layers[-1].x if layers else []
+        return np.median(abs(abs(x) - 0.5**0.5)) if len(x) else np.nan
+
+    user.open(examples()["equalizer"])
+    user.type(user.form.variables.lines["symbols"], "")
+    user.settle()
+    assert user.document.analysis.endless
+    slider = user.tab.controls.controls["snr"].slider
+    user.press("F5")
+    user.until(lambda: scatter() > 0)
+    at_20_db = scatter()
+    user.press("PgDown", slider)
+    user.keys(*["PgDown"] * 8)
+    assert user.graph.variables["snr"] == pytest.approx(6.5, abs=0.1)
+    user.until(lambda: scatter() > 2 * at_20_db)
+    user.keys("End")
+    user.until(lambda: scatter() < 1.2 * at_20_db)
+    assert user.tab.running and not user.tab.results.stale
+    user.press("F7")
+    user.finish()
+    assert user.tab.status.startswith("Stopped")
