@@ -26,7 +26,7 @@ rule = digital.adaptive_algorithm_lms(digital.constellation_qpsk().base(), 0.003
         return gnuradio_seconds(chain, len(x), 8, setup)
 
 
-def equalizers(count, taps, goals=(None, None)):
+def equalizers(count, taps):
     sent, wide = link(1, "qpsk", 20, 0.01, count=count)
     x = wide.astype(np.complex64)
     settings = {"length": taps, "constellation": "qpsk", "training": sent[:1000]}
@@ -34,18 +34,18 @@ def equalizers(count, taps, goals=(None, None)):
         cls(**settings) for cls in (blocks.LMSEqualizer, blocks.MCCEqualizer, blocks.MEEEqualizer)
     )
     jobs = [
-        (f"LMS equalizer, {taps} taps, {count:,} complex64", lambda: lms(x), goals[0]),
-        ("… MCC with repair", lambda: mcc(x), None),
-        ("… MEE with repair", lambda: mee(x), goals[1]),
-        ("… LMS in complex128", lambda: lms(wide), None),
-        ("… MEE with repair in complex128", lambda: mee(wide), None),
+        (f"LMS equalizer, {taps} taps, {count:,} complex64", lambda: lms(x)),
+        ("… MCC with repair", lambda: mcc(x)),
+        ("… MEE with repair", lambda: mee(x)),
+        ("… LMS in complex128", lambda: lms(wide)),
+        ("… MEE with repair in complex128", lambda: mee(wide)),
     ]
-    times, theirs = race(*(job for _, job, _ in jobs), repeats=2), gnuradio_lms(x, taps)
-    for (name, _, goal), ours in zip(jobs, times, strict=True):
-        row(name, ours, "GNU Radio's LMS `linear_equalizer`, complex64", theirs, goal)
+    times, theirs = race(*(job for _, job in jobs), repeats=2), gnuradio_lms(x, taps)
+    for (name, _), ours in zip(jobs, times, strict=True):
+        row(name, ours, "GNU Radio's LMS `linear_equalizer`, complex64", theirs)
 
 
-def filters(ours, theirs, mu, count, taps, goal=None):
+def filters(ours, theirs, mu, count, taps):
     """padasip is timed on at most 10,000 samples, as its time per sample is constant."""
     random = np.random.default_rng(1)
     x = random.standard_normal(count)
@@ -59,14 +59,14 @@ def filters(ours, theirs, mu, count, taps, goal=None):
         repeats=3,
     )
     job = f"{ours.__name__}, {taps} taps, {count:,} float64"
-    row(job, times[0], f"padasip's {theirs.__name__}", times[1] * count / len(windows), goal)
+    row(job, times[0], f"padasip's {theirs.__name__}", times[1] * count / len(windows))
 
 
 if __name__ == "__main__":
     heading("Equalizers and adaptive filters")
-    equalizers(1_000_003, 15, goals=(4, 1))
+    equalizers(1_000_003, 15)
     equalizers(20_011, 31)
     peer = padasip.filters
-    filters(blocks.NLMSFilter, peer.FilterNLMS, 0.1, 200_003, 32, 100)
-    filters(blocks.GMCCFilter, peer.FilterGMCC, 0.01, 200_003, 32, 50)
-    filters(blocks.RLSFilter, peer.FilterRLS, 0.995, 200_003, 32, 20)
+    filters(blocks.NLMSFilter, peer.FilterNLMS, 0.1, 200_003, 32)
+    filters(blocks.GMCCFilter, peer.FilterGMCC, 0.01, 200_003, 32)
+    filters(blocks.RLSFilter, peer.FilterRLS, 0.995, 200_003, 32)

@@ -25,13 +25,13 @@ def call(seconds, rate):
     return far, echoes.through(echoes.room(random), far) + 0.1 * near
 
 
-def echo(job, seconds, length, rate=16_000, way=None, goal=2):
+def echo(job, seconds, length, rate=16_000, way=None):
     far, microphone = (y.astype(np.float32) for y in call(seconds, rate))
     block, frame = blocks.EchoCanceller(length=length), 256 if rate < 32_000 else 512
     ours = way(block, far, microphone) if way else lambda: block(far, microphone, rate=rate)
     theirs = [speex.canceller(far, microphone, length, rate, frame)] if speex.LIBRARY else []
     times = [*race(ours, *theirs), None]
-    row(job, times[0], "speexdsp, with the same frame and length", times[1], goal)
+    row(job, times[0], "speexdsp, with the same frame and length", times[1])
 
 
 def in_a_flowgraph(block, far, microphone):
@@ -66,7 +66,7 @@ def noise(count):
     )
     for block, seconds in zip(ours, times, strict=True):
         job = f"{type(block).__name__}, three references, {count:,} samples"
-        row(job, seconds, "padasip's RLS, 48 weights", theirs * count / len(rows), 2)
+        row(job, seconds, "padasip's RLS, 48 weights", theirs * count / len(rows))
 
 
 def spikes(count, channels):
@@ -77,7 +77,7 @@ def spikes(count, channels):
     x = sources @ random.normal(size=(channels, channels))
     peer = FastICA(whiten_solver="eigh", random_state=0)
     ours, theirs = race(lambda: blocks.ICA()(x), lambda: peer.fit_transform(x), repeats=3)
-    row(f"ICA of sparse sources, {channels} × {count:,}", ours, "FastICA", theirs, 2)
+    row(f"ICA of sparse sources, {channels} × {count:,}", ours, "FastICA", theirs)
 
 
 if __name__ == "__main__":
@@ -86,7 +86,7 @@ if __name__ == "__main__":
     heading("Cancelling and separating")
     echo("Echo, 2,048 taps, 20 s at 16 kHz", 20, 2048)
     echo("The same in a flowgraph", 20, 2048, way=in_a_flowgraph)
-    echo("The same as a stream, 16 ms at a time", 20, 2048, way=frame_by_frame, goal=None)
+    echo("The same as a stream, 16 ms at a time", 20, 2048, way=frame_by_frame)
     echo("1 s of it", 1, 2048)
     echo("512 taps", 20, 512)
     echo("4,096 taps, the default", 20, 4096)

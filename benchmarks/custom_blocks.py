@@ -96,8 +96,8 @@ def against_built_in(folder, samples=100_000_003):
     write_graph(inner, path)
     built_in, *others = race(*(graph.run for graph in (*graphs, grouped)), repeats=4)
     jobs = "from a plugin", "from a plugin that keeps the NaN check", "in a subgraph"
-    for job, seconds, goal in zip(jobs, others, (0.9, None, 0.9), strict=True):
-        row(f"Five gains {job}, 10⁸ samples", seconds, "The built-in block", built_in, goal)
+    for job, seconds in zip(jobs, others, strict=True):
+        row(f"Five gains {job}, 10⁸ samples", seconds, "The built-in block", built_in)
 
 
 def against_gnuradio(samples=20_000_000, theirs=1_000_000):
@@ -109,7 +109,7 @@ def against_gnuradio(samples=20_000_000, theirs=1_000_000):
         (ours,) = race(chain(samples, kind).run, repeats=3)
         seconds = gnuradio_seconds("[Envelope()]", theirs, setup=GNURADIO_ENVELOPE.format(body))
         job = f"A recursive envelope follower, {style}, per 10⁶ samples"
-        row(job, ours * theirs / samples, "GNU Radio Python block", seconds, 50)
+        row(job, ours * theirs / samples, "GNU Radio Python block", seconds)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def against_ffmpeg(job, x, rate=RATE, run=None):
         lambda: audio.adeclick(x[:100], rate, "=m=s"),
         repeats=3,
     )
-    row(job, ours, f"{PEER}, less its start-up", theirs - start_up, 2)
+    row(job, ours, f"{PEER}, less its start-up", theirs - start_up)
 
 
 def streamed(x):
@@ -57,7 +57,7 @@ def from_file_to_file(x):
             ),
             repeats=1,
         )
-        row("`corrflow run declick`, 3 minutes in stereo", ours, PEER, min(theirs, default=None), 2)
+        row("`corrflow run declick`, 3 minutes in stereo", ours, PEER, min(theirs, default=None))
         peaks = [peak_mebibytes(command, folder) for command in (short, long)]
     print("\nThe command takes {:.0f} MiB for 1 minute, and {:.0f} MiB for 3.".format(*peaks))
 

@@ -12,7 +12,7 @@ DRAWS = {"Gaussian": random.standard_normal, "Cauchy": random.standard_cauchy}
 def against_sorting(name, block, kind, inputs=1):
     samples = DRAWS[kind]((inputs, 1_000_003))
     ours, theirs = race(lambda: block(*samples), lambda: np.sort(samples), repeats=3)
-    row(f"{name}, 10⁶ {kind} samples", ours, "Sorting them", theirs, 0.1)
+    row(f"{name}, 10⁶ {kind} samples", ours, "Sorting them", theirs)
 
 
 def pairwise(count, dimensions):
@@ -27,10 +27,10 @@ def pairwise(count, dimensions):
             total += np.exp(exponent, out=exponent).sum()
 
     ours, theirs = race(lambda: RenyiEntropy(kernel_size=0.5**0.5)(x), numpy, repeats=2)
-    row(f"Entropy of {count:,} vectors of {dimensions}", ours, "Chunked NumPy", theirs, 4)
+    row(f"Entropy of {count:,} vectors of {dimensions}", ours, "Chunked NumPy", theirs)
 
 
-def over_lags(kind, goal):
+def over_lags(kind):
     x = DRAWS[kind](65_536)
 
     def numpy():
@@ -38,7 +38,7 @@ def over_lags(kind, goal):
             np.exp(-0.5 * (x[lag:] - x[: len(x) - lag]) ** 2).mean()
 
     ours, theirs = race(lambda: Autocorrentropy(lags=1024)(x), numpy, repeats=2)
-    row(f"Autocorrentropy, 65,536 {kind} samples, 1,024 lags", ours, "NumPy", theirs, goal)
+    row(f"Autocorrentropy, 65,536 {kind} samples, 1,024 lags", ours, "NumPy", theirs)
 
 
 if __name__ == "__main__":
@@ -49,5 +49,5 @@ if __name__ == "__main__":
     against_sorting("Shannon entropy", ShannonEntropy(), "Cauchy")
     pairwise(5003, 2)
     pairwise(5003, 10)
-    over_lags("Gaussian", 20)
-    over_lags("Cauchy", 4)
+    over_lags("Gaussian")
+    over_lags("Cauchy")

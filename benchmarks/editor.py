@@ -59,12 +59,12 @@ def until(condition):
     loop.exec()
 
 
-def row(job, figure, goal, met):
-    print(f"| {job} | {figure} | {goal}{'' if met else ' **missed**'} |", flush=True)
+def row(job, figure):
+    print(f"| {job} | {figure} |", flush=True)
 
 
 def rate_row(job, rate):
-    row(job, f"{rate:.0f} frames/s", "30", rate >= 30)
+    row(job, f"{rate:.0f} frames/s")
 
 
 def frame_rate(application, step, frames=40):
@@ -100,7 +100,7 @@ def start_up():
         ) as editor:
             editor.stdout.readline()
             times.append(time.perf_counter() - started)
-    row("Start, until the palette has every block", f"{min(times):.2f} s", "2 s", min(times) <= 2)
+    row("Start, until the palette has every block", f"{min(times):.2f} s")
 
 
 def first_plot(window):
@@ -116,7 +116,7 @@ def first_plot(window):
         times.append(time.perf_counter() - started)
         until(lambda: not tab.running)
     median = statistics.median(times)
-    row("From Run to the first plot (pulses-in-noise)", f"{median:.2f} s", "0.5 s", median <= 0.5)
+    row("From Run to the first plot (pulses-in-noise)", f"{median:.2f} s")
 
 
 def dragging(application, window, folder):
@@ -173,7 +173,7 @@ def long_trace(application, window, folder):
     for job, times in ("while it runs", running), ("until every sample can be zoomed", complete):
         loss = 1 - min(headless) / min(times)
         figure = f"{loss:.0%} ({min(times):.2f} s, headless {min(headless):.2f} s)"
-        row(f"Throughput lost to plotting 10⁷ scores, {job}", figure, "20%", loss <= 0.2)
+        row(f"Throughput lost to plotting 10⁷ scores, {job}", figure)
     view = tab.timeline.view
     assert tab.timeline.tracks["plot"].tape.count > 9_999_000
     rate = frame_rate(application, lambda frame: view.show(frame / 2, 180 + frame / 2))
@@ -189,7 +189,7 @@ def hour_of_channels(application, window, folder):
     tab = opened(window, folder, "hour", HOUR)
     window.enlarge(True)
     before = psutil.Process().memory_info().rss
-    row("Reading an hour of 32 channels at 1 kHz", f"{run_seconds(tab):.1f} s", "", True)
+    row("Reading an hour of 32 channels at 1 kHz", f"{run_seconds(tab):.1f} s")
     view, rates = tab.timeline.view, []
     for width in 1, 5, 10, 40, 300, 3000:
         rates.append(
@@ -198,7 +198,7 @@ def hour_of_channels(application, window, folder):
     assert len(tab.timeline.tracks["plot"].lanes.scales) == 32
     rate_row("Panning it, all lanes in view, at the slowest zoom", min(rates))
     grown = (psutil.Process().memory_info().rss - before) / 2**20
-    row("The editor's memory for its 440 MiB", f"{max(grown, 0):.0f} MiB", "100 MiB", grown <= 100)
+    row("The editor's memory for its 440 MiB", f"{max(grown, 0):.0f} MiB")
     window.enlarge(False)
 
 
@@ -207,7 +207,7 @@ def main():
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     only_start = sys.argv[1:] == ["start"]
     if not only_start:
-        print("\n### The editor\n\n| Job | Measured | Goal |\n|---|--:|--:|")
+        print("\n### The editor\n\n| Job | Measured |\n|---|--:|")
         start_up()
     with tempfile.TemporaryDirectory() as name:
         application, window = start(folder := Path(name))

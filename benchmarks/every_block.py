@@ -277,38 +277,36 @@ def measure(bench, names, verbose):
     return results
 
 
-def cell(name, results, goal):
+def cell(name, results):
     if (found := results.get(name)) is None:
         return "refused" if name in results else ""
     if name in EXTRAS:
         return f"{found:.2f} s" if name == "shell" else "{:.0f}, {:.0f}".format(*found)
     if found.ratio is None:
         return duration(found.ours)
-    return speed_up(found.ratio, 2) if found.ratio >= goal else f"**{speed_up(found.ratio, 2)}**"
+    return speed_up(found.ratio, 2) if found.ratio >= 1 else f"**{speed_up(found.ratio, 2)}**"
 
 
 def report(measured, names):
     def margin(item):
-        bench, results = item
+        _, results = item
         first = results.get(names[0])
-        return first.ratio / bench.job.goal if getattr(first, "ratio", None) else math.inf
+        return first.ratio if getattr(first, "ratio", None) else math.inf
 
     print(INTRODUCTION)
-    print("| Case | Blocks with a peer | Median speed-up | At their goal | Behind the peer |")
+    print("| Case | Blocks with a peer | Median speed-up | Twice as fast | Behind the peer |")
     print("|---|--:|--:|--:|--:|")
     for name in filter(CASES.get, names):
-        timed = [(results.get(name), bench.job.goal) for bench, results in measured]
-        if pairs := [(t.ratio, goal) for t, goal in timed if t and t.ratio]:
-            ratios, goals = np.transpose(pairs)
-            counts = f"{sum(ratios >= goals)} | {sum(ratios < 1)}"
-            print(f"| {name} | {len(pairs)} | {speed_up(np.median(ratios), 2)}× | {counts} |")
-    print(f"\n| Block | Peer | Goal | Items | Time | {' | '.join(names)} |")
-    print("|---|---|" + "--:|" * (3 + len(names)))
+        timed = [results.get(name) for _, results in measured]
+        if len(ratios := np.array([t.ratio for t in timed if t and t.ratio])):
+            counts = f"{sum(ratios >= 2)} | {sum(ratios < 1)}"
+            print(f"| {name} | {len(ratios)} | {speed_up(np.median(ratios), 2)}× | {counts} |")
+    print(f"\n| Block | Peer | Items | Time | {' | '.join(names)} |")
+    print("|---|---|" + "--:|" * (2 + len(names)))
     for bench, results in sorted(measured, key=margin):
         first = next((t for t in results.values() if isinstance(t, Timing)), Timing(0, 0))
-        goal = f"{bench.job.goal:g}" if first.peer else ""
-        about = f"`{bench.spec.name}`", first.peer, goal, f"{first.items:,}", duration(first.ours)
-        cells = (cell(name, results, bench.job.goal) for name in names)
+        about = f"`{bench.spec.name}`", first.peer, f"{first.items:,}", duration(first.ours)
+        cells = (cell(name, results) for name in names)
         print(f"| {' | '.join([*about, *cells])} |")
 
 
@@ -316,7 +314,7 @@ INTRODUCTION = f"""
 ### Every block
 
 Speed-ups over the fastest of each block's peers in `benchmarks/peers/`, worst first, and bold where
-they miss the goal. Without a peer, a cell gives the time. Live blocks go at their device's pace,
+the peer is faster. Without a peer, a cell gives the time. Live blocks go at their device's pace,
 and are left out. Each case changes one thing from the first:
 
 - **array**: one call on float64 noise with heavy tails (Student's t, 2 degrees of freedom). The

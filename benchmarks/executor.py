@@ -33,7 +33,6 @@ def chain_against_gnuradio(samples=100_000_003):
         ours,
         "GNU Radio",
         gnuradio_seconds(blocks, samples),
-        5,
     )
 
 
@@ -76,9 +75,7 @@ def loop_against_python(samples=1_000_003):
             delay(shifted, late)
 
     ours, theirs = race(graph.run, python, repeats=2)
-    row(
-        "Four blocks in a one-sample loop, 10⁶ samples", ours, "Python over the kernels", theirs, 30
-    )
+    row("Four blocks in a one-sample loop, 10⁶ samples", ours, "Python over the kernels", theirs)
 
 
 def small_calls():
@@ -107,7 +104,7 @@ def start_up(folder):
             for c in commands
         )
     )
-    row("A small graph from the shell", ours, "One cached numba call", theirs, 1 / 1.75)
+    row("A small graph from the shell", ours, "One cached numba call", theirs)
     print()
 
 

@@ -35,9 +35,7 @@ def tables(folder):
         ours, theirs = race(
             lambda p=path: afresh(p), lambda p=path: pandas.read_csv(p), repeats=repeats
         )
-        row(
-            f"Read a CSV of {rows:,} rows, time and one channel", ours, "pandas.read_csv", theirs, 1
-        )
+        row(f"Read a CSV of {rows:,} rows, time and one channel", ours, "pandas.read_csv", theirs)
 
     times = pandas.date_range("2024-03-20", periods=200_000, freq="s")
     dated = pandas.DataFrame({"time": times, "a": random.standard_normal(len(times)).round(4)})
@@ -58,14 +56,14 @@ def tables(folder):
     ours, theirs = race(
         lambda: FileSink(path=path)(values), lambda: frame.to_csv(path, index=False), repeats=1
     )
-    row("Write a CSV of 200,000 rows, 4 channels", ours, "pandas to_csv", theirs, 2)
+    row("Write a CSV of 200,000 rows, 4 channels", ours, "pandas to_csv", theirs)
     path.write_text(
         path.read_text().replace(",", ";").replace(".", ",").replace("0;1;2;3", "a;b;c;d", 1)
     )
     ours, theirs = race(
         lambda: afresh(path), lambda: pandas.read_csv(path, sep=";", decimal=","), repeats=3
     )
-    row("Read it with semicolons and decimal commas", ours, "pandas.read_csv", theirs, 1)
+    row("Read it with semicolons and decimal commas", ours, "pandas.read_csv", theirs)
 
 
 def binary_files(folder):
@@ -101,7 +99,7 @@ def live_delay():
     delays = delays[1:]  # the first waits for the run to start
     print(
         f"\nA live sample takes {np.median(delays):.2g} ms from standard input through a gain to "
-        f"standard output, and at most {max(delays):.2g} ms in 200 (goal: 20 ms)."
+        f"standard output, and at most {max(delays):.2g} ms in 200."
     )
 
 

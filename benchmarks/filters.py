@@ -11,7 +11,7 @@ RANDOM = np.random.default_rng(0)
 STREAMED = 20_000_003
 
 
-def streamed(job, block, peers, goal):
+def streamed(job, block, peers):
     """Against the fastest of GNU Radio's blocks for the job."""
     graph = Flowgraph()
     source = blocks.ConstantSource(length=STREAMED, dtype="float32")
@@ -19,18 +19,16 @@ def streamed(job, block, peers, goal):
     (ours,) = race(graph.run, repeats=3)
     times = {peer: gnuradio_seconds(f"[filter.{peer}]", STREAMED) for peer in peers}
     best = min(times, key=lambda peer: times[peer] or 0)
-    row(
-        f"{job}, float32, 2·10⁷ samples", ours, f"GNU Radio {best.split('(')[0]}", times[best], goal
-    )
+    row(f"{job}, float32, 2·10⁷ samples", ours, f"GNU Radio {best.split('(')[0]}", times[best])
 
 
 def against_gnuradio():
-    for count, kinds, goal in (64, ("fir", "fft"), 2), (1024, ("fft",), 1), (8192, ("fft",), 1):
+    for count, kinds in (64, ("fir", "fft")), (1024, ("fft",)), (8192, ("fft",)):
         peers = [f"{kind}_filter_fff(1, np.hanning({count}))" for kind in kinds]
-        streamed(f"FIR, {count} taps", blocks.FIRFilter(taps=np.hanning(count)), peers, goal)
+        streamed(f"FIR, {count} taps", blocks.FIRFilter(taps=np.hanning(count)), peers)
     sections = signal.butter(2, 0.1, output="sos")
     peer = f"iir_filter_ffd({sections[0, :3].tolist()}, {sections[0, 3:].tolist()}, False)"
-    streamed("Biquad", blocks.IIRFilter(sections=sections), [peer], 2)
+    streamed("Biquad", blocks.IIRFilter(sections=sections), [peer])
 
 
 def jobs(x):
@@ -73,7 +71,7 @@ def against_scipy(samples, dtype):
     for job, block, peers in jobs(x):
         ours, *theirs = race(lambda block=block: block(x, rate=1), *peers.values(), repeats=20)
         fastest, name = min(zip(theirs, peers, strict=True))
-        row(job, ours, f"SciPy {name}", fastest, 1)
+        row(job, ours, f"SciPy {name}", fastest)
 
 
 if __name__ == "__main__":

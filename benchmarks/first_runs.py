@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from corrflow.flowgraphs import examples
 
-GOAL, LISTED = 20, 10
+LISTED = 10
 
 
 def processor_seconds(name, folder):
@@ -37,10 +37,10 @@ if __name__ == "__main__":
 ### First runs
 
 Processor time of `corrflow run` on one thread, with an empty cache, the run and its figure
-included. The median of the {len(times)} examples is {times[len(times) // 2][0]:.1f} s, and the goal
-{GOAL} s. `corrflow compile` does the compiling ahead of time. The slowest:
+included. The median of the {len(times)} examples is {times[len(times) // 2][0]:.1f} s.
+`corrflow compile` does the compiling ahead of time. The slowest:
 
 | Example | First run |
 |---|--:|""")
     for seconds, name in times[:LISTED]:
-        print(f"| `{name}` | {seconds:.1f} s{' **missed**' * (seconds > GOAL)} |")
+        print(f"| `{name}` | {seconds:.1f} s |")

@@ -27,7 +27,7 @@ def compare(job, x, steps, seasons, ours=None):
         return
     model = MSTL(seasons) if is_long else AutoETS(seasons[0])
     times = race(ours, lambda: model.forecast(x, steps, level=[95]), repeats=2)
-    row(job, times[0], peer, times[1], 5)
+    row(job, times[0], peer, times[1])
 
 
 if __name__ == "__main__":

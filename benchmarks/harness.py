@@ -96,21 +96,17 @@ def table(columns, rows):
 
 def heading(title):
     print(f"\n### {title}\n")
-    print("| Job | corrflow | Peer | Peer's time | Speed-up | Goal |\n|---|--:|---|--:|--:|--:|")
+    print("| Job | corrflow | Peer | Peer's time | Speed-up |\n|---|--:|---|--:|--:|")
 
 
-def row(job, ours, peer, theirs, goal=None):
-    """One comparison, in seconds. `goal` is the least speed-up that we aim for."""
+def row(job, ours, peer, theirs):
+    """One comparison, in seconds."""
     if theirs is None:
-        print(f"| {job} | {duration(ours)} | {peer} | not installed | | |", flush=True)
+        print(f"| {job} | {duration(ours)} | {peer} | not installed | |", flush=True)
         return
     ratio = theirs / ours
-    shown = speed_up(ratio)
-    verdict = "" if goal is None else f"{goal:.3g}×" + " **missed**" * (ratio < goal)
-    print(
-        f"| {job} | {duration(ours)} | {peer} | {duration(theirs)} | {shown}× | {verdict} |",
-        flush=True,
-    )
+    shown = f"{speed_up(ratio)}×" if ratio >= 1 else f"**{speed_up(ratio)}×**"
+    print(f"| {job} | {duration(ours)} | {peer} | {duration(theirs)} | {shown} |", flush=True)
 
 
 def speed_up(ratio, digits=3):

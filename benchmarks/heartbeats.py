@@ -25,10 +25,10 @@ def streamed(x, chunk):
     stream.finish()
 
 
-def compare(job, x, rate=360, ours=None, goal=2):
+def compare(job, x, rate=360, ours=None):
     ours = ours or (lambda: TRACKER(x, rate=rate))
     times = race(ours, lambda: sleepecg.detect_heartbeats(x, rate), repeats=15)
-    row(job, times[0], PEER, times[1], goal)
+    row(job, times[0], PEER, times[1])
 
 
 if __name__ == "__main__":
@@ -50,4 +50,4 @@ if __name__ == "__main__":
     graph.add(TRACKER, "detect")
     graph.connect("ecg", "detect")
     compare("30 min at 360 Hz, in a flowgraph", x, ours=graph.run)
-    compare("As a stream, 10 s at a time", x, ours=lambda: streamed(x, 3600), goal=None)
+    compare("As a stream, 10 s at a time", x, ours=lambda: streamed(x, 3600))

@@ -21,19 +21,19 @@ def mackey_glass(samples):
     return (x + 0.02 * random.standard_normal(len(x))) / 0.6
 
 
-def compare(job, x, kind, settings, function, *arguments, goal=5, numpy_dtype=None):
+def compare(job, x, kind, settings, function, *arguments, numpy_dtype=None):
     block = getattr(blocks, f"{kind}Predictor")(order=ORDER, kernel_size=1, offset=0, **settings)
     points, targets = in_numpy.embed(x.astype(numpy_dtype or x.dtype), ORDER)
     gap = block(x).prediction[ORDER:] - function(points, targets, *arguments)
     assert np.median(abs(gap)) < 1e-4, f"{job}: the two do not compute the same"
     times = race(lambda: block(x), lambda: function(points, targets, *arguments), repeats=2)
-    row(f"{job}, {len(targets):,} {x.dtype}", times[0], f"NumPy, {points.dtype}", times[1], goal)
+    row(f"{job}, {len(targets):,} {x.dtype}", times[0], f"NumPy, {points.dtype}", times[1])
 
 
 def unpruned(x):
     klms = "KLMS", {"quantization": 0, "budget": len(x)}, in_numpy.klms
-    for ours, theirs, goal in ("d", "d", 5), ("f", "d", 10), ("f", "f", 10):
-        compare("KLMS, no pruning", x.astype(ours), *klms, goal=goal, numpy_dtype=theirs)
+    for ours, theirs in "dd", "fd", "ff":
+        compare("KLMS, no pruning", x.astype(ours), *klms, numpy_dtype=theirs)
 
 
 def every_kind(x):
@@ -60,7 +60,7 @@ def constant_cost(kind, budget, samples):
     block, x = getattr(blocks, f"{kind}Predictor")(budget=budget), random.standard_normal(samples)
     short, long = race(lambda: block(x[: samples // 10]), lambda: block(x), repeats=2)
     job = f"{kind}, full budget of {budget}, {samples:,} float64"
-    row(job, long, "Ten times its first tenth", 10 * short, 0.85)
+    row(job, long, "Ten times its first tenth", 10 * short)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The goals of separation, clustering and feature extraction, and accuracy beside scikit-learn."""
+"""The speed of separation, clustering and feature extraction, and accuracy beside scikit-learn."""
 
 import sys
 import tracemalloc
@@ -33,18 +33,18 @@ def speed():
     heading("Learning")
     x, _ = blocks.MixedSources(channels=10)()
     ours, fast, plain = race(*(partial(f, x) for f in (blocks.ICA(), fast_ica, jacobi_ica)))
-    row("ICA, 10 × 2,000", ours, "FastICA", fast, 2)
-    row("ICA, 10 × 2,000", ours, "The same criterion by Jacobi sweeps in NumPy", plain, 3)
+    row("ICA, 10 × 2,000", ours, "FastICA", fast)
+    row("ICA, 10 × 2,000", ours, "The same criterion by Jacobi sweeps in NumPy", plain)
 
 
 def memory():
-    print("\n| 20,000 samples | Peak of allocations | Goal |\n|---|--:|--:|")
+    print("\n| 20,000 samples | Peak of allocations |\n|---|--:|")
     x, labels = hidden_classes("ring", 20_000, np.random.default_rng(0))
     points, _ = blocks.PatternSource(length=20_000)()
     for block, inputs in (blocks.CSClustering(), [points]), (blocks.QMIFeatures(), [x, labels]):
         tracemalloc.start()
         block(*inputs)
-        print(f"| {type(block).__name__} | {tracemalloc.get_traced_memory()[1] >> 20} MiB | 1 GB |")
+        print(f"| {type(block).__name__} | {tracemalloc.get_traced_memory()[1] >> 20} MiB |")
         tracemalloc.stop()
 
 

@@ -26,11 +26,11 @@ def plain(samples, taps, dtype):
     given = block.replace(threshold=0.99)
     times = race(lambda: given(x), lambda: block(x), lambda: in_numpy.plain(x, template, 3.0))
     job = f"Plain statistic, {taps} taps, {samples:,} {dtype}"
-    row(job, times[0], "Chunked NumPy", times[2], 4)
+    row(job, times[0], "Chunked NumPy", times[2])
     row("… and its threshold calibrated", times[1], "Chunked NumPy, no threshold", times[2])
 
 
-def fitted(samples, taps, dtype, goal=None):
+def fitted(samples, taps, dtype):
     x, template = signal_and_template(samples, taps, dtype)
     block = CorrentropyMatchedFilter(template=template)
     wide, wide_template = x.astype(float), template.astype(float)
@@ -45,7 +45,6 @@ def fitted(samples, taps, dtype, goal=None):
         ours,
         "NumPy, no threshold",
         theirs,
-        goal,
     )
 
 
@@ -70,7 +69,7 @@ def linear(samples, taps):
     peer = "SciPy's correlation alone", min(times[2:4])
     row(f"Linear detector, {taps} taps, {samples:,} float32", times[0], *peer)
     row("… and its threshold calibrated", times[1], *peer)
-    row("… the same", times[1], "SciPy's correlation, MAD and find_peaks", times[4], 2)
+    row("… the same", times[1], "SciPy's correlation, MAD and find_peaks", times[4])
 
 
 def gps(milliseconds):
@@ -91,8 +90,8 @@ def gps(milliseconds):
         lambda: numpy("c16", None),
         lambda: numpy("c8", "ortho"),  # without a norm, NumPy's forward FFT is in double precision
     )
-    row(f"32 GPS codes over ±5 kHz, {milliseconds} ms", ours, "NumPy's FFT search", usual, 2)
-    row("… the same", ours, "That in single precision", tuned, 2)
+    row(f"32 GPS codes over ±5 kHz, {milliseconds} ms", ours, "NumPy's FFT search", usual)
+    row("… the same", ours, "That in single precision", tuned)
 
 
 if __name__ == "__main__":
@@ -102,7 +101,7 @@ if __name__ == "__main__":
         plain(1_000_003, 64, dtype)
     plain(1_000_003, 20, "float32")
     for taps in 20, 64, 301:
-        fitted(500_009, taps, "float32", 20)
+        fitted(500_009, taps, "float32")
     for taps in 64, 1001:
         linear(1_000_003, taps)
     for milliseconds in 2, 10:

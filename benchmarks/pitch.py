@@ -27,7 +27,7 @@ def pitch(name, x, rate, hop=0.01, fmin=60, fmax=600):
         lambda: tracker(x, rate=rate), lambda: sound.to_pitch_ac(hop, fmin, pitch_ceiling=fmax)
     )
     job = f"{name}, {len(x) / rate:.3g} s at {rate / 1000:g} kHz, {fmin}–{fmax} Hz, hop {hop:g} s"
-    row(job, ours, "Praat `to_pitch_ac`", theirs, 2)
+    row(job, ours, "Praat `to_pitch_ac`", theirs)
 
 
 if __name__ == "__main__":

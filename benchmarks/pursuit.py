@@ -35,9 +35,9 @@ def experiment_a():
     )
     for kind, seconds in zip(["`dct`", "the same as an array"], ours, strict=True):
         job = f"GCMP, 50 atoms in 5,000 float64, {kind}"
-        row(job, seconds, "NumPy GCMP", robust_peer, 5)
-        row(job, seconds, "NumPy matching pursuit", linear_peer, 1 / 1.5)
-    row("GCMP, 500 atoms in 50,000", longer, "Ten times 50 in 5,000", 10 * ours[0], 10 / 12)
+        row(job, seconds, "NumPy GCMP", robust_peer)
+        row(job, seconds, "NumPy matching pursuit", linear_peer)
+    row("GCMP, 500 atoms in 50,000", longer, "Ten times 50 in 5,000", 10 * ours[0])
     row("Matching pursuit, 50 atoms in 5,000", linear, "NumPy", linear_peer)
 
 

@@ -19,7 +19,10 @@ NOT_TIMINGS = {
     "run_all",
     "signals",
 }
-FIRST, LAST = "executor", "every_block"
+# The jobs that users run lead, and the table of all blocks comes last.
+FIRST = ["heartbeats", "declicking", "pitch", "cancelling", "receiver", "forecasting"]
+FIRST += ["matched_filter", "executor", "first_runs", "files"]
+LAST = "every_block"
 
 
 def processor():
@@ -34,8 +37,8 @@ def introduction():
 
 `make bench` writes this page, from the scripts in `benchmarks/`. Each job and its peer take turns
 in one run, and the best time of each counts, after compiling. Timings on a shared machine vary by
-a tenth or more, so read the ratios. A speed-up below 1 is a loss; **missed** marks a goal that was
-not reached. Heavy blocks use all cores, as GNU Radio and Praat do.
+a tenth or more, so read the ratios. A speed-up below 1 is a loss, and is bold.
+Heavy blocks use all cores, as GNU Radio and Praat do.
 
 Machine: {processor()}, {os.cpu_count()} cores. Python {platform.python_version()}, {packages}.
 """
@@ -43,5 +46,6 @@ Machine: {processor()}, {os.cpu_count()} cores. Python {platform.python_version(
 
 if __name__ == "__main__":
     scripts = [path for path in sorted(BENCHMARKS.glob("*.py")) if path.stem not in NOT_TIMINGS]
-    scripts.sort(key=lambda path: (path.stem != FIRST, path.stem == LAST))
+    places = {name: place for place, name in enumerate(FIRST)} | {LAST: len(FIRST) + 1}
+    scripts.sort(key=lambda path: places.get(path.stem, len(FIRST)))
     write_page(DOCS / "performance.md", introduction(), scripts, sys.argv[1:])

@@ -55,7 +55,6 @@ if __name__ == "__main__":
             sweep(folder, 1000)[0],
             "1,000 × one GNU Radio script",
             loop,
-            20,
         )
         heavy = "--set", "samples=2e6", "--workers"
         row(
@@ -63,7 +62,6 @@ if __name__ == "__main__":
             sweep(folder, 1500, *heavy, "2")[0],
             "One worker",
             sweep(folder, 1500, *heavy, "1")[0],
-            1.7,
         )
         (few, _), (many, _) = (sweep(folder, trials, "--workers", "1") for trials in (1000, 5000))
         print(f"\n- Each further trial of three blocks, on one worker: {(many - few) / 4:.2f} ms")

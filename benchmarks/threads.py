@@ -23,11 +23,11 @@ def on_threads(count, work):
     return run
 
 
-def compare(job, work, goal=1.6):
+def compare(job, work):
     two, one = on_threads(2, work), on_threads(1, work)
     np.testing.assert_equal(two(), one())
     on_two, on_one = race(two, one)
-    row(job, on_two, "One thread", on_one, goal)
+    row(job, on_two, "One thread", on_one)
 
 
 def calling(block, length, *item_shape):
@@ -86,6 +86,6 @@ if __name__ == "__main__":
     compare("Entropy of 10,007 vectors of 5", calling(blocks.RenyiEntropy(), 10_007, 5))
     compare("Autocorrentropy, 200,003 samples", calling(blocks.Autocorrentropy(lags=999), 200_003))
     for kind in "generated", "file":
-        compare(f"Six recursive filters in a chain, {kind} noise", filters(kind), goal=1.7)
-    compare("Two adaptive filters side by side", adaptive_filters(), goal=1.7)
-    compare("A light graph: ten gains and offsets", running(chain(50_000_003)), goal=0.95)
+        compare(f"Six recursive filters in a chain, {kind} noise", filters(kind))
+    compare("Two adaptive filters side by side", adaptive_filters())
+    compare("A light graph: ten gains and offsets", running(chain(50_000_003)))

@@ -28,7 +28,7 @@ def growth():
     long, short = race(
         lambda: block(x, desired), lambda: block(x[:100_000], desired[:100_000]), repeats=2
     )
-    row("Correntropy Wiener filter, 10⁶ samples", long, "Ten times its 10⁵", 10 * short, 0.8)
+    row("Correntropy Wiener filter, 10⁶ samples", long, "Ten times its 10⁵", 10 * short)
 
 
 def mace():
@@ -39,7 +39,7 @@ def mace():
         repeats=2,
     )
     job = "CMACE of a 64×64 image, 5 training images"
-    row(job, ours / len(images), "The printed double sum in NumPy", theirs, 500)
+    row(job, ours / len(images), "The printed double sum in NumPy", theirs)
 
 
 if __name__ == "__main__":

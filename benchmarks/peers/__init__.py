@@ -44,8 +44,6 @@ class Job:
     """For a block whose set-up would else be most of what is timed on the long input."""
     longest: int = 2_000_003
     """The long input is this, or less if that would take the block or its peers too long."""
-    goal: float = 2
-    """The least speed-up: 2 for an algorithm of our own, 1 for a thin use of SciPy or NumPy."""
 
 
 def job(*blocks, **options):

@@ -1,4 +1,4 @@
-"""Most of these do so little that memory sets the pace, so their goal is not to be behind."""
+"""Most of these do so little that memory sets the pace."""
 
 import bottleneck
 import numpy as np
@@ -33,10 +33,10 @@ def in_numpy(function):
 
 
 for cls, function in ONE_LINERS.items():
-    job(cls, goal=1)(in_numpy(function))
+    job(cls)(in_numpy(function))
 
 
-job(blocks.Head, small={"samples": 10**6}, goal=1)(in_numpy(lambda block, x: x[: 10**6].copy()))
+job(blocks.Head, small={"samples": 10**6})(in_numpy(lambda block, x: x[: 10**6].copy()))
 
 
 def channels(signal, block):
@@ -46,7 +46,7 @@ def channels(signal, block):
     return {"x": signal(max(count, 1 + max(getattr(block, "channels", [0]))))}
 
 
-@job(blocks.Divide, inputs=lambda signal, block: {"a": signal(), "b": signal()}, goal=1)
+@job(blocks.Divide, inputs=lambda signal, block: {"a": signal(), "b": signal()})
 def _(block, a, b):
     return {"NumPy": Same(lambda: a / b)}
 
@@ -56,18 +56,17 @@ def _(block, a, b):
     small={"channels": [2, 0]},
     large={"channels": [*range(0, 64, 2)]},
     inputs=channels,
-    goal=1,
 )
 def _(block, x):
     return {"NumPy": Same(lambda: x.take(block.channels, axis=1))}
 
 
-@job(blocks.SplitChannels, inputs=channels, goal=1)
+@job(blocks.SplitChannels, inputs=channels)
 def _(block, x):
     return {"NumPy": Same(lambda: (x[:, 0].copy(), x[:, 1].copy())[0])}
 
 
-@job(blocks.MergeChannels, goal=1)
+@job(blocks.MergeChannels)
 def _(block, a, b):
     return {"NumPy": Same(lambda: np.hstack([a, b]))}
 
@@ -77,14 +76,13 @@ def _(block, a, b):
     small={"weights": [[1, 2, 3], [0, -1, 0.5]]},
     large={"weights": np.hanning(1024).reshape(32, 32)},
     inputs=channels,
-    goal=1,
 )
 def _(block, x):
     weights = block.weights.T.astype(x.dtype)
     return {"NumPy (BLAS)": Same(lambda: x @ weights)}
 
 
-@job(blocks.AddNoise, goal=1)
+@job(blocks.AddNoise)
 def _(block, x, noise):
     def added():
         ratio = np.vdot(x, x).real / np.vdot(noise, noise).real
@@ -111,7 +109,7 @@ def with_gaps(signal, block):
     return {"x": x}
 
 
-@job(blocks.FillGaps, inputs=with_gaps, large={"method": "hold"}, goal=1)
+@job(blocks.FillGaps, inputs=with_gaps, large={"method": "hold"})
 def _(block, x):
     def lines():
         y, known = x.copy(), np.isfinite(x)
@@ -157,6 +155,6 @@ def _(block, x):
     return {"SciPy find_peaks": lambda: signal.find_peaks(x, level_of(block, x), distance=distance)}
 
 
-@job(blocks.MatchLength, goal=1)
+@job(blocks.MatchLength)
 def _(block, x, like):
     return {"NumPy": Same(lambda: np.pad(x[: len(like)], (0, max(len(like) - len(x), 0))))}

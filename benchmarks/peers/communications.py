@@ -75,7 +75,6 @@ def _(block, x):
     blocks.MultipathChannel,
     small={"gains": CHANNEL.real},
     large={"gains": np.hanning(301)},
-    goal=1,
 )
 def _(block, x):
     taps = block.gains.astype(x.real.dtype)
@@ -97,7 +96,7 @@ def _(block, x):
     return found
 
 
-@job(blocks.SymbolSource, goal=1)
+@job(blocks.SymbolSource)
 def _(block):
     points = points_of(block.constellation).astype(np.result_type(block.dtype, 1j))
     return {"NumPy": lambda: points[np.random.default_rng(0).integers(4, size=block.length)]}
@@ -138,7 +137,7 @@ def _(block, decisions, truth):
     return {"NumPy, no interval": count}
 
 
-@job(blocks.RootRaisedCosineFilter, large={"samples_per_symbol": 16}, goal=1)
+@job(blocks.RootRaisedCosineFilter, large={"samples_per_symbol": 16})
 def _(block, x):
     half = int(block.reach * block.samples_per_symbol)
     taps = block(np.eye(2 * half + 1)[half]).astype(x.real.dtype)
@@ -152,7 +151,7 @@ def _(block, x):
     return {"GNU Radio channel_model": peer} if len(x) > 10**4 else {}
 
 
-@job(blocks.DifferentialEncoder, blocks.DifferentialDecoder, inputs=soft_symbols, goal=1)
+@job(blocks.DifferentialEncoder, blocks.DifferentialDecoder, inputs=soft_symbols)
 def _(block, x):
     def code():
         decided = POINTS["qpsk"][3 - labels_of(x, 2)]
@@ -164,7 +163,7 @@ def _(block, x):
     return {"NumPy": code}
 
 
-@job(blocks.AX25Deframer, goal=1)
+@job(blocks.AX25Deframer)
 def _(block, symbols):
     chain = (
         "[digital.binary_slicer_fb(), digital.diff_decoder_bb(2), "
@@ -174,7 +173,7 @@ def _(block, symbols):
     return {"GNU Radio, without HDLC": peer} if len(symbols) > 10**4 else {}
 
 
-@job(blocks.TheoreticalErrorRate, goal=1)
+@job(blocks.TheoreticalErrorRate)
 def _(block, truth):
     return {}
 

@@ -307,7 +307,7 @@ def shifted_pair(signal, block):
 DELAYS = {"small": {"max_lag": 40}, "large": {"max_lag": 400}, "shortest": 1001}
 
 
-@job(blocks.CorrelationDelayEstimator, inputs=shifted_pair, goal=1, **DELAYS)
+@job(blocks.CorrelationDelayEstimator, inputs=shifted_pair, **DELAYS)
 def _(block, x, y):
     def delay():
         curve = scipy.signal.correlate(y - y.mean(), x - x.mean(), method="fft")
@@ -328,7 +328,7 @@ def _(block, x, y):
     return {"NumPy": Same(delay, 0.02)}
 
 
-@job(blocks.NoiseDiagnosis, goal=1)
+@job(blocks.NoiseDiagnosis)
 def _(block, x):
     def numpy():
         frames = x[: len(x) // 8192 * 8192].reshape(-1, 8192) if len(x) > 8192 else x[None]

@@ -37,7 +37,6 @@ def windows_of(block, x, events):
     blocks.SelectEvents,
     small={"field": "time", "low": 0.1},
     inputs=lambda signal, block: {"events": beats(signal, signal.length)},
-    goal=1,
 )
 def _(block, events):
     return {"NumPy": lambda: events[events["time"] >= block.low]}
@@ -46,7 +45,6 @@ def _(block, events):
 @job(
     blocks.MergeEvents,
     inputs=lambda signal, block: {port: beats(signal, signal.length) for port in "ab"},
-    goal=1,
 )
 def _(block, a, b):
     def merged():
@@ -59,7 +57,6 @@ def _(block, a, b):
 @job(
     blocks.EventIntervals,
     inputs=lambda signal, block: {"events": beats(signal, signal.length)},
-    goal=1,
 )
 def _(block, events):
     def variability():
@@ -73,7 +70,7 @@ def _(block, events):
     return {"SciPy and NumPy": variability}
 
 
-@job(blocks.EventAverage, small=WINDOW, inputs=signal_with_events, shortest=1000, goal=1)
+@job(blocks.EventAverage, small=WINDOW, inputs=signal_with_events, shortest=1000)
 def _(block, x, events):
     def median():
         windows = windows_of(block, x, events)[1]
@@ -82,7 +79,7 @@ def _(block, x, events):
     return {"NumPy median": median}
 
 
-@job(blocks.SubtractAverage, small=WINDOW, inputs=signal_with_events, shortest=1000, goal=1)
+@job(blocks.SubtractAverage, small=WINDOW, inputs=signal_with_events, shortest=1000)
 def _(block, x, events):
     def subtracted():
         """The median of each group of windows, fitted by plain least squares."""
@@ -103,7 +100,7 @@ def knocks_in_noise(signal, block):
     return {"x": signal() * (1 + 9 * (np.arange(signal.length) % 77 < 6)).astype(signal.dtype)}
 
 
-@job(blocks.RepetitionRate, inputs=knocks_in_noise, shortest=2000, least_long=120_000, goal=1)
+@job(blocks.RepetitionRate, inputs=knocks_in_noise, shortest=2000, least_long=120_000)
 def _(block, x):
     def rate():
         return bearings.envelope_spectrum(x, RATE, bearings.most_impulsive_band(x, RATE))

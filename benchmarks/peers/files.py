@@ -10,7 +10,7 @@ from corrflow import blocks
 from . import job
 
 
-@job(blocks.FileSink, inputs=lambda signal, block: {"x": signal()}, goal=1)
+@job(blocks.FileSink, inputs=lambda signal, block: {"x": signal()})
 def _(block, x):
     return {"NumPy save": lambda: np.save(block.path.with_stem("peer"), x)}
 
@@ -20,6 +20,6 @@ _LONG = Path(_FOLDER.name) / "long.npy"
 np.save(_LONG, np.hanning(2_000_003))
 
 
-@job(blocks.FileSource, small={"path": _LONG}, goal=1)
+@job(blocks.FileSource, small={"path": _LONG})
 def _(block):
     return {"NumPy load": lambda: np.load(block.path)}

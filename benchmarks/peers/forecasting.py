@@ -15,7 +15,7 @@ def seasonal(signal, block):
     return {"x": (signal() + cycle).astype(signal.dtype)}
 
 
-@job(blocks.Forecaster, small={"steps": 24}, inputs=seasonal, longest=3000, goal=5)
+@job(blocks.Forecaster, small={"steps": 24}, inputs=seasonal, longest=3000)
 def _(block, x):
     with contextlib.suppress(ImportError):
         from statsforecast.models import AutoETS
@@ -24,7 +24,7 @@ def _(block, x):
     return {}
 
 
-@job(blocks.SeasonalPredictor, inputs=seasonal, least_long=1_000_000, goal=1)
+@job(blocks.SeasonalPredictor, inputs=seasonal, least_long=1_000_000)
 def _(block, x):
     def by_phase():
         """The median of the last seven cycles, with the season given."""
@@ -33,7 +33,7 @@ def _(block, x):
     return {"pandas rolling median": by_phase}
 
 
-@job(blocks.AnomalyDetector, shortest=200, goal=1)
+@job(blocks.AnomalyDetector, shortest=200)
 def _(block, x):
     def scores():
         power = pd.Series(x * x).ewm(alpha=1 / 3000).mean()
@@ -42,17 +42,17 @@ def _(block, x):
     return {"pandas": scores}
 
 
-@job(blocks.Difference, goal=1)
+@job(blocks.Difference)
 def _(block, x):
     return {"NumPy": Same(lambda: np.diff(x, prepend=x.dtype.type(0)))}
 
 
-@job(blocks.Undifference, goal=1)
+@job(blocks.Undifference)
 def _(block, x):
     return {"NumPy": Same(lambda: np.cumsum(x), 1e-3)}
 
 
-@job(blocks.ForecastScore, goal=1)
+@job(blocks.ForecastScore)
 def _(block, prediction, truth):
     def sums():
         errors = (prediction - truth)[1:], np.diff(truth)

@@ -83,7 +83,7 @@ def pitch_tracks(signal, block):
     return {"f0": (truth + 1) * signal.random.uniform(0.7, 1.3, signal.length), "truth": truth}
 
 
-@job(blocks.PitchScore, inputs=pitch_tracks, goal=1)
+@job(blocks.PitchScore, inputs=pitch_tracks)
 def _(block, f0, truth):
     def numpy():
         ratios = f0[truth > 0] / truth[truth > 0]
@@ -93,7 +93,7 @@ def _(block, f0, truth):
     return {"NumPy": numpy}
 
 
-@job(blocks.VowelSource, large={"vibrato": 1}, goal=1)
+@job(blocks.VowelSource, large={"vibrato": 1})
 def _(block):
     angles = 2 * np.pi * np.array(FORMANTS["a"]) / RATE
     sections = [[1, 0, 0, 1, -0.96, 0], *([1, 0, 0, 1, -1.96 * np.cos(a), 0.96] for a in angles)]

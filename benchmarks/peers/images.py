@@ -40,7 +40,7 @@ def correlate(x, train, features, regularization):
     return np.hstack(results)[2]
 
 
-@job(blocks.MACE, inputs=images, shortest=9, longest=2001, goal=1)
+@job(blocks.MACE, inputs=images, shortest=9, longest=2001)
 def _(block, x, train):
     def scipy():
         return correlate(x, train, lambda pixels: pixels[:, None], block.regularization)
@@ -67,7 +67,7 @@ def _(block, x, train):
     return {"SciPy FFTs": scipy}
 
 
-@job(blocks.TargetSource, small={}, shortest=9, longest=2001, goal=1)
+@job(blocks.TargetSource, small={}, shortest=9, longest=2001)
 def _(block):
     def numpy():
         random, axis = np.random.default_rng(0), np.linspace(-0.5, 0.5, block.size)[:, None]

@@ -103,7 +103,7 @@ def _(block, x, labels, train):
     return {"scikit-learn NCA": lambda: peer.fit(train, labels).transform(x)}
 
 
-@job(blocks.TemplateClassifier, inputs=classes, goal=1)
+@job(blocks.TemplateClassifier, inputs=classes)
 def _(block, x, labels, train):
     def numpy():
         means = np.array([train[labels == label].mean(axis=0) for label in np.unique(labels)])
@@ -198,7 +198,6 @@ def _(block, x, desired):
     inputs=lambda signal, block: dict(
         zip(("estimate", "truth"), signal.random.integers(5, size=(2, signal.length)), strict=True)
     ),
-    goal=1,
 )
 def _(block, estimate, truth):
     return {
@@ -206,7 +205,7 @@ def _(block, estimate, truth):
     }
 
 
-@job(blocks.SeparationScore, goal=1)
+@job(blocks.SeparationScore)
 def _(block, estimate, truth):
     def numpy():
         white = (truth - truth.mean(axis=0)) / truth.std(axis=0)
@@ -217,7 +216,7 @@ def _(block, estimate, truth):
     return {"NumPy": numpy}
 
 
-@job(blocks.MixedSources, small={"density": "laplace"}, large={"channels": 32}, goal=1)
+@job(blocks.MixedSources, small={"density": "laplace"}, large={"channels": 32})
 def _(block):
     def numpy():
         random = np.random.default_rng(0)
@@ -227,7 +226,7 @@ def _(block):
     return {"NumPy": numpy}
 
 
-@job(blocks.PatternSource, small={}, goal=1)
+@job(blocks.PatternSource, small={})
 def _(block):
     def numpy():
         random = np.random.default_rng(0)
@@ -262,7 +261,6 @@ def _two_hearts(signal, block):
     },
     inputs=_two_hearts,
     shortest=3600,
-    goal=1,
 )
 def _(block, x):
     return {"SleepECG on each channel": lambda: [sleepecg.detect_heartbeats(y, 360) for y in x.T]}

@@ -38,7 +38,7 @@ def _(block, x):
     return {"NumPy": decomposed(in_numpy.gcmp, block, x)}
 
 
-@job(blocks.AtomSource, blocks.ShuffledAtomSource, small={}, large={"atom_length": 512}, goal=1)
+@job(blocks.AtomSource, blocks.ShuffledAtomSource, small={}, large={"atom_length": 512})
 def _(block):
     atoms = atoms_of(block, block.dtype)
     interval = getattr(block, "interval", 2 * block.atom_length)

@@ -90,7 +90,7 @@ def powers(x, degree):
     return np.vstack([np.ones(len(x)), *terms])
 
 
-@job(blocks.LeastSquaresRegression, large={"degree": 3}, inputs=plane, goal=1)
+@job(blocks.LeastSquaresRegression, large={"degree": 3}, inputs=plane)
 def _(block, x, desired):
     def normal_equations():
         design = powers(x, block.degree)
@@ -124,7 +124,7 @@ def along_the_first_eigenvector(function, x):
     }
 
 
-@job(blocks.TemporalPCA, small={}, large={"lags": 1000}, shortest=1009, goal=1)
+@job(blocks.TemporalPCA, small={}, large={"lags": 1000}, shortest=1009)
 def _(block, x):
     def function():
         u = x - x.mean()
@@ -146,7 +146,7 @@ def _(block, x):
     return along_the_first_eigenvector(function, lambda: x * np.exp(-0.5 * x * x))
 
 
-@job(blocks.ToneScore, inputs=lambda signal, block: {"x": signal()}, goal=1)
+@job(blocks.ToneScore, inputs=lambda signal, block: {"x": signal()})
 def _(block, x):
     def scipy():
         size = fft.next_fast_len(4 * len(x), real=True)

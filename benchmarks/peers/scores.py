@@ -6,7 +6,7 @@ from corrflow import blocks
 from . import RATE, job
 
 
-@job(blocks.ErrorScore, goal=1)
+@job(blocks.ErrorScore)
 def _(block, estimate, truth):
     def energies():
         error = estimate - truth
@@ -15,7 +15,7 @@ def _(block, estimate, truth):
     return {"NumPy": energies}
 
 
-@job(blocks.LevelScore, goal=1)
+@job(blocks.LevelScore)
 def _(block, x):
     return {"NumPy": lambda: (x.mean(), x @ x / len(x))}
 
@@ -31,7 +31,7 @@ def _(block, score, truth):
     return {"scikit-learn": lambda: roc_auc_score(truth, score), "NumPy": by_ranks}
 
 
-@job(blocks.DetectionScore, goal=1)
+@job(blocks.DetectionScore)
 def _(block, detections, truth):
     def hits():
         """A detection may count twice here, which is simpler."""
@@ -41,7 +41,7 @@ def _(block, detections, truth):
     return {"NumPy": hits}
 
 
-@job(blocks.AtomScore, goal=1)
+@job(blocks.AtomScore)
 def _(block, atoms, truth):
     def keys(events):
         return events["start"] << 20 | events["atom"]

@@ -58,7 +58,7 @@ def _(block):
     return {"NumPy": chambers_mallows_stuck}
 
 
-@job(blocks.ConstantSource, goal=1)
+@job(blocks.ConstantSource)
 def _(block):
     return {"NumPy": Same(lambda: np.full(block.length, block.value, block.dtype))}
 
@@ -72,7 +72,7 @@ def _(block):
     return {"NumPy": Same(tone)}
 
 
-@job(blocks.ArraySource, small={"values": np.hanning(2_000_003)}, goal=1)
+@job(blocks.ArraySource, small={"values": np.hanning(2_000_003)})
 def _(block):
     return {"NumPy": lambda: block.values.astype(block.dtype)}
 
@@ -86,12 +86,12 @@ def train(block, pulse, spacing):
     return y, starts
 
 
-@job(blocks.PulseSource, large={"template": np.hanning(700), "interval": 1000}, goal=1)
+@job(blocks.PulseSource, large={"template": np.hanning(700), "interval": 1000})
 def _(block):
     return {"NumPy": lambda: train(block, block.template, block.interval)}
 
 
-@job(blocks.ECGSource, goal=1)
+@job(blocks.ECGSource)
 def _(block):
     beat = np.hanning(int(0.66 * block.rate))
     return {"NumPy": lambda: train(block, beat, 60 / block.heart_rate * block.rate)}

@@ -17,14 +17,14 @@ def transform(tapered):
     )
 
 
-@job(blocks.STFT, large={"length": 8192, "hop": 512}, goal=1)
+@job(blocks.STFT, large={"length": 8192, "hop": 512})
 def _(block, x):
     length, hop = block.length, block.length // 2 if block.hop == "auto" else block.hop
     taper = signal.get_window("hann", length).astype(x.real.dtype)
     return {"SciPy rfft": Same(lambda: transform(taper * frames(x, length, hop, length // 2)))}
 
 
-@job(blocks.WelchSpectrum, large={"length": 65536}, shortest=1024, goal=1)
+@job(blocks.WelchSpectrum, large={"length": 65536}, shortest=1024)
 def _(block, x):
     length = min(block.length, len(x))
     taper = signal.get_window("hann", length).astype(x.real.dtype)
@@ -40,12 +40,12 @@ def _(block, x):
     }
 
 
-@job(blocks.Frames, large={"length": 1024, "hop": 128}, goal=1)
+@job(blocks.Frames, large={"length": 1024, "hop": 128})
 def _(block, x):
     return {"NumPy": Same(lambda: frames(x, block.length, block.hop or block.length).copy())}
 
 
-@job(blocks.DelayEmbedding, large={"order": 32}, goal=1)
+@job(blocks.DelayEmbedding, large={"order": 32})
 def _(block, x):
     return {"NumPy": Same(lambda: frames(x, block.order, 1, block.order - 1)[:, ::-1].copy())}
 
