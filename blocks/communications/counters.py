@@ -1,5 +1,6 @@
 """Error rates, with confidence intervals that allow for errors that come in bursts."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -27,7 +28,13 @@ def counted_example(length: int) -> dict[str, NDArray[Any]]:
     return {"decisions": truth + 0.1 * random.standard_t(3, length), "truth": truth}
 
 
-class _ErrorCounter(Block, example_inputs=counted_example):
+def _pooled(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    unit = "bit" if "bits" in reports[0] else "symbol"
+    count, errors = (sum(report[key] for report in reports) for key in (f"{unit}s", "errors"))
+    return {f"{unit}s": count, "errors": errors, f"{unit}_error_rate": errors / count}
+
+
+class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
     """Compares decisions with the truth. A subclass says what counts as an error."""
 
     constellation: Annotated[

@@ -83,3 +83,17 @@ def test_faulty_tables(tmp_path, content, message):
     (path := tmp_path / "points.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_cases(path)
+
+
+def test_error_rates_are_pooled_by_their_counts(load, tmp_path):
+    graph = load("""
+        variables: {length: 1, sent: 1}
+        blocks:
+          found: {type: constant_source, length: length}
+          sent: {type: constant_source, length: length, value: sent}
+          count: {type: symbol_error_counter, constellation: bpsk, align: 0}
+        connections: [found -> count, sent -> count.truth]
+    """)
+    cases = [{"length": 10, "sent": -1}, {"length": 990, "sent": 1}]
+    (pooled,) = sweep(graph, points=cases, out=tmp_path, workers=1).pooled
+    assert pooled.results["count.symbol_error_rate"] == 0.01  # their mean would be 0.5
