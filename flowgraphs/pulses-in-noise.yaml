@@ -32,6 +32,7 @@ blocks:
     path: pulses.png
     span: $shown
     title: Correntropy matched filter
+controls: {alpha: [1, 2], amplitude: [0, 4]}
 sweep:
   vary: {amplitude: 'lin:0.5:3:6'}
   trials: 4
