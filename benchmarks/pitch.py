@@ -1,11 +1,11 @@
-"""The pitch tracker, on one core, against the autocorrelation method of Praat, on all of them."""
+"""The pitch tracker against the autocorrelation method of Praat. Both use more than one core."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
 import parselmouth
-from harness import heading, race, recordings, row
+from harness import heading, race, recordings, restart_steadily, row
 
 from corrflow.blocks import PitchTracker, VowelSource
 
@@ -31,10 +31,12 @@ def pitch(name, x, rate, hop=0.01, fmin=60, fmax=600):
 
 
 if __name__ == "__main__":
+    restart_steadily()
     heading("Pitch")
     if data := recordings():
-        for name, voice in ("Speech", reference.speech), ("Singing", reference.singing):
-            x, rate, _ = voice(data, 600)[0]
+        speech = reference.read(data / "speech/cmu_arctic_us_aew_a0001.wav")
+        song = reference.read(data / "singing/vocadito_1.wav")
+        for name, (x, rate) in ("Speech", speech), ("Singing", song):
             pitch(name, x, rate)
             pitch(name, x, rate, hop=0.015, fmax=400)
     for seconds, rate in (0.5, 16000), (60, 16000), (20, 8000), (20, 48000):
@@ -43,3 +45,6 @@ if __name__ == "__main__":
     for hop in 0.002, 0.04:
         pitch("Melody", x, 16000, hop=hop)
     pitch("Melody", x, 16000, fmin=75, fmax=1200)
+    pitch("Melody", x, 16000, fmin=40, fmax=3500)
+    pitch("Melody with digital silence", x * (np.arange(len(x)) < 16000), 16000)
+    pitch("Digital silence", 0 * x, 16000)

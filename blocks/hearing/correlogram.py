@@ -25,17 +25,34 @@ from corrflow.runtime import (
 )
 from corrflow.runtime.simd import LANES, load, store, where, zeros
 
+from ..maths.kernels import gaussian
 from ..maths.robust import median, robust_scale
 from ..maths.subsampling import spread_over
 from .cochlea import Cochlear
 from .framing import Overlap, set_hop
-from .lags import GAUSSIAN, SQUARE, similarity
+from .impulses import CleanReader
 
 _LONGEST = 2**16  # the most samples in a window, a lag or a filter's delay
 _TILE = 32  # pairs whose samples stay in the cache over twice as many lags
 _ITEMS = 127  # correlograms between two looks at whether the user has stopped the run
 _RUN = 2**19  # numbers filtered at a time, however long the hop
+_LEAST_STEP = 16  # samples, so that the filter for impulses has enough for its statistics
 _FAR = 1e9  # in kernel sizes: beyond any kernel, while sums of its square fit single precision
+
+
+@kernel
+def _similarity(
+    frame: NDArray[Any], origin: int, midpoints: NDArray[Any], lag: int, robust: bool
+) -> Any:
+    """Return the sum of exp(−u²/2), or else of −u², over the differences u at a lag.
+
+    Pairs lie about their midpoints, so that every lag describes the same moment.
+    """
+    sums, early = zeros(frame), origin - lag // 2
+    for n in midpoints:
+        u = load(frame, (early + n) * LANES) - load(frame, (early + lag + n) * LANES)
+        sums += gaussian(u, 1.0) if robust else -u * u
+    return sums
 
 
 @kernel(inline=False)
@@ -50,9 +67,9 @@ def _correlate(
             some = midpoints[pair : pair + _TILE]
             for lag in range(first, min(first + 2 * _TILE, lags)):
                 lanes = (
-                    similarity(frame, LANES, origin * LANES, some, lag, GAUSSIAN)
+                    _similarity(frame, origin, some, lag, True)
                     if robust
-                    else similarity(frame, LANES, origin * LANES, some, lag, SQUARE)
+                    else _similarity(frame, origin, some, lag, False)
                 )
                 store(sums, lag * LANES, load(sums, lag * LANES) + lanes)
     top, drop = load(sums, 0), zeros(sums)
@@ -155,6 +172,7 @@ class _Correlogram(Cochlear):
     reach: int = state(0)
     """How far an item's samples lie to each side of it."""
     history: int = state(0)
+    cleaner: CleanReader | None = state(None)
     rows: Overlap = state()
     """The cochlea's recent output."""
     filtered: int = state(0)
@@ -177,6 +195,9 @@ class _Correlogram(Cochlear):
         x.lookahead, x.pad = self.reach + int(self.bank.delays.max()) + 1, "edge"
         self.rows = Overlap(self.reach + x.lookahead, (self.channels,), x.dtype)
         self.sizes = np.zeros(self.channels)
+        if self.removes_impulses:  # its four steps span about what an item does
+            self.cleaner = CleanReader(max(self.reach * 2 // 5, _LEAST_STEP), x.dtype)
+            x.lookahead += self.cleaner.lookahead
 
     def _samples(self, name: str, rate: float) -> int:
         """Convert the duration in a parameter to samples, and check its range."""
@@ -197,15 +218,21 @@ class _Correlogram(Cochlear):
         together = min(run // self.history, _ITEMS) + 1
         for n in range(0, len(stops), together):
             own = stops[n : n + together]
-            for first in range(self.filtered, own[0], run):
-                self._filter(x[first - origin : min(first + run, own[0]) - origin])
-            self.filtered = own[-1]
-            rows = self._filter(x[own[0] - origin : own[-1] - origin])
+            while self.filtered < own[0]:
+                self._filter(x, origin, min(self.filtered + run, own[0]))
+            rows = self._filter(x, origin, own[-1])
             self._fill_items(rows, own - own[0], correlogram[n : n + together])
             self.context.progress(1)
         correlogram.mean(axis=1, out=summary)
 
-    def _filter(self, x: NDArray[Any]) -> NDArray[Any]:
+    def _filter(self, x: NDArray[Any], origin: int, stop: int) -> NDArray[Any]:
+        """Run the cochlea up to the sample `stop`, and return its recent output."""
+        first, self.filtered = self.filtered, stop
+        x = (
+            self.cleaner(x, origin, first, stop)
+            if self.cleaner
+            else x[first - origin : stop - origin]
+        )
         rows = self.rows.advance(len(x))
         self.bank.filter(x, rows[self.rows.kept :])
         return rows
@@ -217,6 +244,10 @@ class _Correlogram(Cochlear):
         cost = items[0].size * len(self.midpoints) / 4
         in_parallel(functools.partial(_fill_items, *given), len(items), cost)
         self.sizes = sizes[-1]
+
+    @property
+    def removes_impulses(self) -> bool:
+        return False
 
     @property
     def size_rule(self) -> tuple[float, float]:
@@ -245,8 +276,9 @@ class CorrentropyCorrelogram(
     lags: 1 where the channel repeats exactly, and 0 in silence. `summary` is its mean over the
     channels. Item k is centred at sample round(k · hop · rate). After Principe's 2007 slides.
 
-    The filters smear impulses, so put a `Clipper` first where there are any. The sharp peaks
-    also fade sooner than autocorrelation's when the pitch moves within a window.
+    The filters would smear impulses beyond the kernel's power to reject them, so correntropy
+    weights remove those first. The sharp peaks fade sooner than autocorrelation's when the pitch
+    moves within a window.
 
     >>> buzz = np.arange(4000) % 160 / 160
     >>> summary = CorrentropyCorrelogram()(buzz, rate=16000).summary
@@ -266,6 +298,13 @@ class CorrentropyCorrelogram(
     factor: Annotated[
         float, Param("The automatic kernel size, in robust standard deviations", gt=0, live=True)
     ] = 0.25
+    keep_impulses: Annotated[
+        bool, Param("Let impulses through to the cochlea, for sounds that consist of them")
+    ] = False
+
+    @property
+    def removes_impulses(self) -> bool:
+        return not self.keep_impulses
 
     @property
     def size_rule(self) -> tuple[float, float]:

@@ -1,135 +1,154 @@
-"""The best path through a summary correlogram, decided a fixed number of steps late."""
+"""The best path through the candidates' scores, decided a fixed number of steps late."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, load, store, where
+from corrflow.runtime.simd import (
+    LANES,
+    exp2,
+    lane_numbers,
+    largest,
+    load,
+    log2,
+    maximum,
+    minimum,
+    store,
+    total,
+    where,
+    zeros,
+)
 
 from .framing import Overlap
 
-# The figures are gross errors on speech among dishes, as in docs/pitch.md, where these give 4.5%.
-_JUMP = 0.5
-"""The cost of moving an octave. Half of it gives 6.1%; twice it loses leaps in clean speech."""
-_TILT = 0.18
-"""A period twice as long has to score 2^this as much. None gives 7.6%, and twice this 6.8%."""
-_HALF = 0.3
-"""The share of the score at half a period that counts against that period. None gives 7.9%."""
+PLACE, STRENGTH, RIVAL = range(3)
+"""What is known of each step: the path's place among the candidates; the probability that the pitch
+is in the range; and the place of a likelier pitch outside the range, or else −1."""
+
+# Costs and scores are in bits.
+_GLIDE = 3  # the most places that a step moves without leaping: 190 cents
+_GLIDE_COST = 0.4  # of each of those places
+_LEAP_COST = 12.0
+_LEAST = 0.001  # added to each probability, so that the path coasts where there is no voice
+_SUREST = 60.0  # the limit of a log of odds, within which sums of odds fit single precision
+_NEAR = 2  # places to each side, over which a peak's centre is taken
+_CONTEXT = 8  # steps to each side, in which a voice is expected to be sure once
+_SURE = 0.9  # a probability that noise seldom reaches
+_NEVER = -1e9
+_LOG2_E = math.log2(math.e)
 
 
-@kernel
-def vertex(before: Any, peak: Any, after: Any) -> tuple[Any, Any]:
-    """Return the offset and height of the top of a parabola through three points.
-
-    If the middle point is no peak, it is returned as it is.
-    """
-    offset = (after - before) / (2 * ((peak - before) + (peak - after)))
-    offset = where((peak > before) & (peak >= after), offset, 0.0)
-    return offset, peak + (after - before) * offset / 4
-
-
-@kernel
-def _score_lags(summary: NDArray[Any], first: int, gains: NDArray[Any]) -> None:
-    """Set `gains` to what a path earns at each lag from `first` on."""
-    for m in range(0, len(gains), LANES):
-        lag = first + m
-        heights = vertex(load(summary, lag - 1), load(summary, lag), load(summary, lag + 1))[1]
-        store(gains, m, heights)
-    valley = summary[0]
-    for lag in range(first + len(gains)):  # the slope that leads down from lag 0 is no peak
-        valley = min(valley, summary[lag])
-        if valley <= 0:
-            break
-        if lag >= first:
-            gains[lag - first] -= valley
-    for lag in range(2 * first, first + len(gains)):
-        half = summary[lag >> 1] + summary[(lag + 1) >> 1]
-        gains[lag - first] -= _HALF / 4 * (half + abs(half))
+@kernel(inline=False)
+def _to_odds(scores: NDArray[Any], odds: NDArray[Any]) -> None:
+    for n in range(0, len(scores), LANES):
+        store(odds, n, exp2(minimum(maximum(load(scores, n), -_SUREST), _SUREST) * _LOG2_E))
 
 
 @kernel(inline=False)
 def _extend(
-    summary: NDArray[Any],
-    first: int,
-    weights: NDArray[Any],
-    places: NDArray[Any],
+    odds: NDArray[Any],
+    allowed: NDArray[Any],
     totals: NDArray[Any],
     origins: NDArray[Any],
     best_ends: NDArray[Any],
+    masses: NDArray[Any],
 ) -> None:
-    """Extend the best path to every lag by each row of `summary`: Viterbi's recursion.
+    """Extend the best path to every place by each row of `odds`: Viterbi's recursion.
 
-    A move costs the distance between `places`, so one sweep up the lags and one down find the best
-    origin of them all. `origins` gets those, and `best_ends` the lag of the best path at each step.
+    `totals` has `_GLIDE` spare numbers at each end, and 0 at its best place. `origins` gets the
+    place that each path came from, and `best_ends` the best place, after the one that it holds.
+    `masses` gets the odds of any pitch in the range.
     """
-    count, gains = len(totals), np.empty(len(totals), np.float32)
-    for k in range(len(summary)):
-        _score_lags(summary[k], first, gains)
-        origin = origins[k]
-        best, source = -np.inf, 0
-        for m in range(count):
-            if totals[m] + places[m] >= best:
-                best, source = totals[m] + places[m], m
-            totals[m], origin[m] = best - places[m], source
-        best, most, best_end = -np.inf, -np.inf, 0
-        for m in range(count - 1, -1, -1):
-            if totals[m] - places[m] >= best:
-                best, source = totals[m] - places[m], origin[m]
-            totals[m], origin[m] = best + places[m] + weights[m] * gains[m], source
-            if totals[m] >= most:
-                most, best_end = totals[m], m
-        best_ends[k] = best_end
-        for m in range(count):
-            totals[m] -= most
+    new = np.empty(len(allowed), np.float32)
+    for k in range(len(odds)):
+        sums, most, end = zeros(new), zeros(new) + _NEVER, zeros(new)
+        for n in range(0, len(new), LANES):
+            sums += load(odds[k], n) * load(allowed, n)
+        masses[k] = total(sums)
+        share = 1 / (1 + masses[k])
+        for n in range(0, len(new), LANES):
+            best, origin = zeros(new) - _LEAP_COST, zeros(new) + best_ends[k]
+            for move in range(-_GLIDE, _GLIDE + 1):
+                moved = load(totals, _GLIDE + n + move) - _GLIDE_COST * abs(move)
+                origin = where(moved > best, lane_numbers(new) + (n + move), origin)
+                best = maximum(best, moved)
+            best += log2(load(odds[k], n) * share + _LEAST)
+            best = where(load(allowed, n) > 0, best, _NEVER)
+            store(new, n, best)
+            store(origins[k], n, origin)
+            most = maximum(most, best)
+        top = largest(most)
+        for n in range(0, len(new), LANES):
+            store(totals, _GLIDE + n, load(new, n) - top)
+            end = maximum(end, where(load(new, n) == top, lane_numbers(new) + n, 0.0))
+        best_ends[k + 1] = largest(end)
+
+
+@kernel
+def _peak(odds: NDArray[Any], place: int) -> tuple[float, float]:
+    """Return the centre of the odds about a place, and their sum."""
+    moment = mass = 0.0
+    for m in range(max(place - _NEAR, 0), min(place + _NEAR + 1, len(odds))):
+        moment, mass = moment + m * odds[m], mass + odds[m]
+    return moment / mass, mass
 
 
 @kernel(inline=False)
 def _trace_back(
-    summary: NDArray[Any],
-    first: int,
+    odds: NDArray[Any],
+    allowed: NDArray[Any],
     origins: NDArray[Any],
     best_ends: NDArray[Any],
-    periods: NDArray[Any],
-    strengths: NDArray[Any],
+    masses: NDArray[Any],
+    out: NDArray[Any],
 ) -> None:
-    """Follow each step's best path back by the decision delay, and read off its peak there."""
+    """Follow each step's best path back by the decision delay, and describe its peak there."""
     delay = len(origins) - len(best_ends)
     for k in range(len(best_ends)):
-        m = best_ends[k]
+        place = int(best_ends[k])
         for j in range(k + delay, k, -1):
-            m = origins[j, m]
-        scores, lag = summary[k], first + m
-        # Moving costs something, so the path may lie on the side of its peak.
-        for _ in range(2):
-            if scores[lag + 1] > scores[lag] and lag + 1 < first + origins.shape[1]:
-                lag += 1
-            elif scores[lag - 1] > scores[lag] and lag > first:
-                lag -= 1
-        offset, height = vertex(scores[lag - 1], scores[lag], scores[lag + 1])
-        periods[k], strengths[k] = lag + offset, height - max(scores[: lag + 1].min(), 0)
+            place = int(origins[j, place])
+        out[PLACE, k] = _peak(odds[k], place)[0]
+
+        # A doubtful step is voiced at the edge of a sure voice, and else it is more likely noise.
+        inside, most = masses[k + _CONTEXT], 0.0
+        for j in range(k, k + _CONTEXT + min(_CONTEXT, delay) + 1):
+            most = max(most, masses[j])
+        out[STRENGTH, k] = inside / (1 + inside) * min(most / (1 + most) / _SURE, 1.0) ** 2
+
+        outside, rivals = zeros(allowed), zeros(allowed)
+        for n in range(0, len(allowed), LANES):
+            others = load(odds[k], n) * (1 - load(allowed, n))
+            rivals = where(others > outside, lane_numbers(allowed) + n, rivals)
+            outside = maximum(outside, others)
+        top = largest(outside)
+        rival, mass = _peak(odds[k], int(largest(where(outside == top, rivals, 0.0))))
+        out[RIVAL, k] = rival if top > 0 and mass > 1 + inside else -1
 
 
 class PathFinder:
-    """Follows the peak among the lags from `first` to `last`, deciding `delay` steps late."""
+    """Follows the pitch among the places from `first` to `last`, deciding `delay` steps late."""
 
-    def __init__(self, first: int, last: int, delay: int):
-        self._first = first
-        octaves = np.log2(np.arange(first, last + 1) / np.sqrt(first * last))
-        self._weights, self._places = 2 ** (-_TILT * octaves), _JUMP * octaves
-        self._totals = np.zeros(len(octaves))
-        self._origins = Overlap(delay, octaves.shape, np.int32)
-        self._summary = Overlap(delay, (last + 2,))
+    def __init__(self, places: int, first: int, last: int, delay: int):
+        self._allowed = np.zeros(places, np.float32)
+        self._allowed[first : last + 1] = 1
+        self._totals = np.pad(_NEVER * (1 - self._allowed), _GLIDE, constant_values=_NEVER)
+        self._best_ends, self._masses = Overlap(1), Overlap(_CONTEXT + delay, (), float)
+        self._origins, self._odds = Overlap(delay, (places,)), Overlap(delay, (places,))
+        self._odds.advance(0).fill(math.exp(-_SUREST))
 
-    def __call__(self, summary: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Return each step's period in samples, and its peak's height over the valley before."""
-        steps = len(summary)
-        origins, best_ends = self._origins.advance(steps), np.empty(steps, np.int64)
-        new = origins[self._origins.kept :]
-        _extend(summary, self._first, self._weights, self._places, self._totals, new, best_ends)
-        periods, strengths = np.empty((2, steps))
-        _trace_back(
-            self._summary.join(summary), self._first, origins, best_ends, periods, strengths
+    def __call__(self, scores: NDArray[Any]) -> NDArray[Any]:
+        """Return the rows `PLACE`, `STRENGTH` and `RIVAL`, from each step's logs of odds."""
+        steps, delay = len(scores), self._odds.kept
+        odds, origins = self._odds.advance(steps), self._origins.advance(steps)
+        best_ends, out = self._best_ends.advance(steps), np.empty((3, steps))
+        masses = self._masses.advance(steps)
+        _to_odds(scores.reshape(-1), odds[delay:].reshape(-1))
+        _extend(
+            odds[delay:], self._allowed, self._totals, origins[delay:], best_ends, masses[-steps:]
         )
-        return periods, strengths
+        _trace_back(odds, self._allowed, origins, best_ends[1:], masses, out)
+        return out

@@ -1,138 +1,168 @@
-"""Tracking one voice: standardise, resample, summarise, find the path, and refine the period.
+"""Tracking one voice: condition the waveform, score the candidates, find the path, and refine it.
 
 All stages advance in steps of about 10 ms. If a stage has a delay of d steps, its output for step k
 describes the moment at which step k − d began.
 """
 
+import dataclasses
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, total
 
+from . import evidence, path, salience
+from .evidence import PER_OCTAVE, Evidence
 from .framing import Overlap
-from .lags import SQUARE, similarity
-from .path import PathFinder, vertex
-from .summary import Summariser
-from .waveform import Resampler, Standardiser, cancel
+from .network import Network
+from .path import PathFinder
+from .refinement import Refiner
+from .waveform import Conditioner, cancel
 
-PITCH, STRENGTH, STRONGEST, LEVEL, LOUDEST = COLUMNS = range(5)
-"""The columns of a track."""
+PITCH, STRENGTH, LEVEL, OUTSIDE = COLUMNS = range(4)
+"""The columns of a track. `OUTSIDE` is the true pitch where that is out of range, or else 0."""
+WIDEST = (40.0, 3500.0)
+"""The range in hertz that the networks know. For others, the signal is slowed down or sped up."""
 
-_MARGIN = 3  # steps of waveform on each side of the moment in question
-_FINE_LAG = 45  # samples; a short period is measured over as many cycles as fit in this
-_FADE = 0.999  # of the peak level or strength in each step: about 1 dB a second
-
-# A step lasts 10 ms for voices. For other ranges it keeps the periods that it has at their ends.
-_VOICE_STEP = 0.01  # s
-_LEAST_PERIODS = 0.6  # of fmin in a step, which is 10 ms at 60 Hz
-_MOST_PERIODS = 12  # of fmax in a step, which is 10 ms at 1,200 Hz
+_VOICE_FMIN = 60.0  # Hz; a slower signal is sped up until its fmin is here
 _LEAST_SAMPLES = 10  # of the input in a step
-# The inner rate is 6 kHz for voices, and likewise follows the range.
-_VOICE_RATE = 6000  # Hz
-_LEAST_PER_PERIOD = 10  # inner samples in a period of fmax, which is 6 kHz at 600 Hz
-_MOST_PER_PERIOD = 100  # inner samples in a period of fmin, which is 6 kHz at 60 Hz
+_MARGIN = 3  # steps of waveform on each side of a step from which a voice is cancelled
+_TOLERANCE = 2 ** (20 / 1200)  # a pitch that is 20 cents outside the range counts as at its end
+_WHOLE = 0.015  # a ratio of two pitches that is so near to a whole number makes them one sound
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Grid:
-    """The times and lags at which a range of pitch is examined."""
+    """The steps and the candidates with which a range of pitch is examined."""
 
     fmin: float
     fmax: float
     step: int
     """Input samples in a step."""
-    inner_step: int
-    """Samples in a step after resampling to `inner_rate`."""
-    inner_rate: float
+    steps_per_second: float
+    oversampling: int
+    """1, or a power of two for a range that is wider than `WIDEST`."""
 
     @classmethod
     def choose(cls, fmin: float, fmax: float, rate: float) -> "Grid":
         """Return the grid for a range of pitch at a sample rate."""
-        seconds = min(_VOICE_STEP, _MOST_PERIODS / fmax)
-        seconds = max(seconds, _LEAST_PERIODS / fmin, _LEAST_SAMPLES / rate)
-        inner_rate = max(_LEAST_PER_PERIOD * fmax, min(_MOST_PER_PERIOD * fmin, _VOICE_RATE))
-        step, inner_step = round(seconds * rate), round(inner_rate * seconds)
-        return cls(fmin, fmax, step, inner_step, inner_step * rate / step)
+        lowest, highest = WIDEST
+        nominal = evidence.RATE / evidence.STEP
+        # The speed is the signal's own frequency over the nominal one that the networks see.
+        speed = max(1 if fmin >= lowest else fmin / _VOICE_FMIN, fmax / highest)
+        speed = min(speed, fmin / lowest, rate / nominal / _LEAST_SAMPLES)
+        step = round(rate / nominal / speed)
+        if rate / step < nominal * speed * 0.98:  # rounding must not lose the top of the range
+            step -= 1
+        oversampling = 2 ** max(math.ceil(math.log2(fmax / highest / speed) - 1e-9), 0)
+        return cls(fmin, fmax, step, rate / step, oversampling)
+
+    @property
+    def inner_step(self) -> int:
+        """Samples in a step after resampling."""
+        return evidence.STEP * self.oversampling
+
+    @property
+    def inner_rate(self) -> float:
+        return self.inner_step * self.steps_per_second
+
+    @property
+    def lowest(self) -> float:
+        """The first candidate, in hertz."""
+        return evidence.LOWEST / evidence.RATE * evidence.STEP * self.steps_per_second
+
+    def place(self, pitch: float) -> float:
+        """Return where a pitch lies among the candidates."""
+        return PER_OCTAVE * math.log2(pitch / self.lowest)
 
 
 @kernel(inline=False)
-def _refine(x: NDArray[Any], step: int, midpoints: NDArray[Any], periods: NDArray[Any]) -> None:
-    """Move each period to the waveform's own best match, if that is close by.
+def _find_outside(
+    track: NDArray[Any], rivals: NDArray[Any], lowest: float, fmin: float, fmax: float
+) -> None:
+    """Fill the column `OUTSIDE`.
 
-    Correntropy's peaks are too sharp to interpolate well; those of squared differences are not.
+    A sound outside the range may lend its strength to a multiple or a fraction of its pitch inside.
+    One that is unrelated to a voice in the range is a noise, which the range is meant to exclude.
     """
-    scores = np.empty(5)
-    for k in range(len(periods)):
-        cycles = max(int(_FINE_LAG / periods[k]), 1)
-        lag = round(cycles * periods[k])
-        for j in range(5):
-            scores[j] = total(
-                similarity(x, 1, (k + _MARGIN) * step, midpoints, lag + j - 2, SQUARE)
-            )
-        for j in range(1, 4):
-            if scores[j - 1] < scores[j] >= scores[j + 1]:
-                offset = vertex(scores[j - 1], scores[j], scores[j + 1])[0]
-                periods[k] = (lag + j - 2 + offset) / cycles
+    for k in range(len(track)):
+        pitch, voiced, outside = track[k, PITCH], track[k, STRENGTH] > 0.5, 0.0
+        if voiced and not fmin / _TOLERANCE <= pitch <= fmax * _TOLERANCE:
+            outside = pitch
+        elif rivals[k] >= 0:
+            rival = lowest * 2 ** (rivals[k] / PER_OCTAVE)
+            ratio = max(rival / pitch, pitch / rival)
+            if not voiced or (ratio > 1.5 and abs(ratio / round(ratio) - 1) < _WHOLE):
+                outside = rival
+        track[k, OUTSIDE] = outside
 
 
-@kernel(inline=False)
-def _follow_peak(values: NDArray[Any], peak: float, out: NDArray[Any]) -> float:
-    """Set `out` to the slowly fading peak of the values, and return the last."""
-    for k in range(len(values)):
-        peak = max(peak * _FADE, values[k])
-        out[k] = peak
-    return peak
+class RoughTracker:
+    """Follows the pitch through the evidence to about a quarter tone.
+
+    Its `delay` is from the waveform, and so includes that of the evidence.
+    """
+
+    def __init__(self, grid: Grid, decision_delay: int):
+        places = evidence.candidates(grid.oversampling)
+        first, last = math.floor(grid.place(grid.fmin)), math.ceil(grid.place(grid.fmax))
+        self._first_octave = math.log2(grid.lowest / grid.inner_rate)
+        self._network = Network(salience.SALIENCE, places)
+        self._find_path = PathFinder(places, first, last, decision_delay)
+        self.delay = Evidence.DELAY + salience.DELAY + decision_delay
+
+    def __call__(self, features: NDArray[Any]) -> NDArray[Any]:
+        """Return the rows of `PathFinder`, with the pitch in octaves above one turn a sample."""
+        scores = self._network(features, salience.SALIENCE.weights, 1)
+        found = self._find_path(scores[:, 0])
+        found[path.PLACE] = self._first_octave + found[path.PLACE] / PER_OCTAVE
+        return found
+
+
+class Analysis(NamedTuple):
+    waveform: NDArray[Any]
+    levels: NDArray[Any]
+    features: NDArray[Any]
 
 
 class Voice:
-    """Tracks one voice. Each step of signal gives a row of the track, `delay` steps late.
+    """Tracks one voice. Each step of signal gives a row of the track, `delay` steps late."""
 
-    `alone` says that no other voice will be sought in its `remainder`, so that the period can be
-    refined on the waveform.
-    """
+    def __init__(self, grid: Grid, decision_delay: int, dtype: DTypeLike, robust: bool):
+        self._grid, step = grid, grid.inner_step
+        self.condition = Conditioner(grid.step, step, dtype, robust)
+        self._evidence = Evidence(grid.oversampling)
+        self._track_roughly = RoughTracker(grid, decision_delay)
+        self._refine = Refiner(step, self._track_roughly.delay)
+        wait = self._track_roughly.delay + Refiner.DELAY
+        self.delay = Conditioner.DELAY + wait
+        self._rough, self._levels = Overlap(Refiner.DELAY, (3,), float), Overlap(wait, (2,), float)
+        self._waveform, self._periods = Overlap((wait + _MARGIN) * step), Overlap(1, (), float)
 
-    def __init__(
-        self, grid: Grid, decision_delay: int, dtype: DTypeLike, robust: bool, alone: bool
-    ):
-        step, rate = grid.inner_step, grid.inner_rate
-        first, last = math.floor(rate / grid.fmax), math.ceil(rate / grid.fmin)
-        self._grid, self._alone = grid, alone
-        self.standardise = Standardiser(grid.step, dtype, robust)
-        self._resample = Resampler(grid.step, step)
-        self._summarise = Summariser(rate, step, grid.fmin, last + 2, robust)
-        self._find_path = PathFinder(first, last, decision_delay)
-        wait = self._summarise.delay + decision_delay
-        self.delay = Standardiser.DELAY + Resampler.DELAY + wait
-        self._waveform = Overlap((wait + _MARGIN) * step)
-        self._levels = Overlap(self.delay - Standardiser.LEVEL_DELAY, (), float)
-        self._cancelled = Overlap(1, (), float)
-        self._loudest = self._strongest = 0.0
-        runs = 3 * step // LANES
-        self._midpoints = LANES * np.arange(runs) - LANES * runs // 2
+    def analyse(self, x: NDArray[Any]) -> Analysis:
+        """Run the first stages. They share no state with `follow`, so the two may run at once."""
+        waveform, levels = self.condition(x)
+        return Analysis(waveform, levels, self._evidence(waveform, levels[:, 0]))
 
-    def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
-        grid = self._grid
-        standard, levels = self.standardise(x)
-        waveform = self._resample(standard)
-        track = np.empty((len(COLUMNS), len(levels)))
-        self._periods, track[STRENGTH] = self._find_path(self._summarise(waveform))
-        self._recent = self._waveform.join(waveform)
-        if self._alone:
-            _refine(self._recent, grid.inner_step, self._midpoints, self._periods)
-        track[PITCH] = grid.inner_rate / self._periods
-        track[LEVEL] = self._levels.join(levels)[: len(levels)]
-        self._strongest = _follow_peak(track[STRENGTH], self._strongest, track[STRONGEST])
-        self._loudest = _follow_peak(levels, self._loudest, track[LOUDEST])
-        return track.T
+    def follow(self, analysis: Analysis) -> NDArray[Any]:
+        """Return the rows of the track for the next steps that were analysed."""
+        grid, (self._newest, levels, features) = self._grid, analysis
+        rough = self._track_roughly(features)
+        self._turns = 2 ** self._refine(self._newest, rough[path.PLACE], rough[path.STRENGTH])
+        rough = self._rough.join(rough.T)[: len(levels)]
+        track = np.empty((len(levels), len(COLUMNS)))
+        track[:, PITCH], track[:, STRENGTH] = self._turns * grid.inner_rate, rough[:, path.STRENGTH]
+        scales, self._units = self._levels.join(levels)[: len(levels)].T
+        track[:, LEVEL] = scales * self._units
+        _find_outside(track, rough[:, path.RIVAL].copy(), grid.lowest, grid.fmin, grid.fmax)
+        return track
 
     def remainder(self) -> NDArray[Any]:
         """Return the last call's steps without this voice, at the inner rate and one step later."""
         step = self._grid.inner_step
-        out = np.empty((len(self._periods), step), np.float32)
-        cancel(self._recent, (_MARGIN - 1) * step, self._cancelled.join(self._periods), out)
-        return out.reshape(-1)
+        out = np.empty((len(self._turns), step), np.float32)
+        periods = self._periods.join(1 / self._turns)
+        cancel(self._waveform.join(self._newest), (_MARGIN - 1) * step, periods, out)
+        return np.ravel(out * self._units[:, None])

@@ -10,82 +10,62 @@ from numpy.typing import DTypeLike, NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, total, zeros
 
-from ..maths.robust import median, robust_scale
-from ..maths.subsampling import spread_over
 from .framing import Overlap
+from .impulses import ImpulseFilter
 
-_CLIP = 3.0  # robust standard deviations; on speech, 1.5 is worse among dishes and 12 in impulses
-_UNCLIPPED = 1e6  # the baseline's limit, which only keeps its sums of squares finite
-_PROBES = 64  # samples behind each median; twice as many gain nothing on speech
 _LEAK = 2.0  # of the high-pass filter, in nepers a step: 32 Hz for voices
-_CUTOFF = 0.35  # of the new rate: just above the cochlea's highest channel
+_RANGE = 1e12  # how far the level may stray from 1 while squares still fit single precision
+_LARGEST = 1e15  # the limit of a sample, for the same reason
+_SMALLEST = 1e-300  # the least scale that has a reciprocal
+_CUTOFF = 0.48  # of the lower of the two rates
+_ZERO_CROSSINGS = 10  # of the resampler's sinc, to each side
+_KAISER = 6.0  # the shape of its window, which keeps aliases 60 dB down
 
 
-@kernel(inline=False)
-def _standardise(
+@kernel(inline=False, reorder=True)
+def _high_pass(
     x: NDArray[Any],
-    probes: NDArray[Any],
-    limit: float,
+    scales: NDArray[Any],
     last: NDArray[Any],
     out: NDArray[Any],
     levels: NDArray[Any],
 ) -> None:
-    """Clip, high-pass and scale each step of `x` into a row of `out`.
+    """Filter each step of `x` into a row of `out`, in a unit that fits single precision.
 
-    `levels` gets each step's scale. `last` carries the centre, the scale and the filter's input and
-    output from one call to the next.
+    Each row of `levels` gets the step's scale in that unit, and the unit.
+    `last` carries the unit of the output, and the filter's input and output, between calls.
     """
-    real, step = x.dtype.type, out.shape[1]
-    values, scratch = np.empty(len(probes), x.dtype), np.empty(len(probes), x.dtype)
-    clipped, leak = np.empty(step, x.dtype), real(math.exp(-_LEAK / step))
-    high, least = real(limit), np.finfo(x.dtype).tiny
-    old_centre, old_scale, previous, high_passed = last[0], last[1], last[2], last[3]
+    step = out.shape[1]
+    leak, unit, previous, filtered = math.exp(-_LEAK / step), last[0], last[1], last[2]
     for k in range(len(out)):
-        for n in range(len(probes)):
-            values[n] = x[k * step + probes[n]]
-        centre = median(values)
-        scale = real(robust_scale(values, centre, scratch))
-        # Both glide from step to step: a jump would have a pitch of its own.
-        drift, growth = (centre - old_centre) / real(step), (scale - old_scale) / real(step)
-        samples, row = x[(k + 1) * step :], out[k]
+        if scales[k] > _SMALLEST and not unit / _RANGE < scales[k] < unit * _RANGE:
+            unit, filtered = scales[k], 0.0
+        samples, row, gain = x[k * step :], out[k], 1 / unit
         for n in range(step):
-            t = real(np.int32(n))
-            middle, reach = old_centre + drift * t, high * (old_scale + growth * t)
-            clipped[n] = min(max(samples[n], middle - reach), middle + reach)
-        # The median is too rough to subtract, so a high-pass filter takes out the offset.
+            filtered = leak * filtered + (samples[n] - previous) * gain
+            previous, row[n] = samples[n], min(max(filtered, -_LARGEST), _LARGEST)
+        if not 1 / _LARGEST < abs(filtered) < _LARGEST:  # subnormal numbers would be slow
+            filtered = 0.0
+        levels[k, 0], levels[k, 1] = scales[k] * gain, unit
+    last[0], last[1], last[2] = unit, previous, filtered
+
+
+@kernel(inline=False, reorder=True)
+def _cut_rumble(x: NDArray[Any], step: int, last: NDArray[Any]) -> None:
+    """Filter in place by the two poles that make `_high_pass` a third-order Butterworth filter.
+
+    It is a state-variable filter, whose low-pass and band-pass outputs `last` carries.
+    """
+    low, band, turn = last[0], last[1], _LEAK / step
+    for first in range(0, len(x), step):
+        samples = x[first : first + step]
         for n in range(step):
-            high_passed = leak * high_passed + (clipped[n] - previous)
-            previous, clipped[n] = clipped[n], high_passed
-        for n in range(step):
-            size = old_scale + growth * real(np.int32(n)) + least
-            row[n] = min(max(clipped[n] / size, -high - high), high + high)
-        high_passed = high_passed if scale else real(0)
-        old_centre, old_scale, levels[k] = centre, scale, scale
-    last[0], last[1], last[2], last[3] = old_centre, old_scale, previous, high_passed
-
-
-class Standardiser:
-    """Removes the offset, divides by the running scale, and clips impulses before any filter."""
-
-    DELAY, LEVEL_DELAY = 2, 1
-
-    def __init__(self, step: int, dtype: DTypeLike, clip: bool):
-        self._step, self._limit = step, _CLIP if clip else _UNCLIPPED
-        self._samples = Overlap(3 * step, (), dtype)
-        self._probes = spread_over(4 * step, min(4 * step, _PROBES))
-        self._last = np.zeros(4, dtype)
-
-    def start_from(self, value: float) -> None:
-        """Take the past to be constant, so that an offset does not start as a step."""
-        self._samples.advance(0).fill(value)
-        self._last[::2] = value
-
-    def __call__(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Return the standardised signal in single precision, and the scale at each step."""
-        steps = len(x) // self._step
-        out, levels = np.empty((steps, self._step), np.float32), np.empty(steps)
-        _standardise(self._samples.join(x), self._probes, self._limit, self._last, out, levels)
-        return out.reshape(-1), levels
+            low += turn * band
+            samples[n] = high = samples[n] - band - low
+            band += turn * high
+        if abs(low) + abs(band) < 1 / _LARGEST:
+            low = band = 0.0
+    last[0], last[1] = low, band
 
 
 @kernel(inline=False)
@@ -103,13 +83,13 @@ def _resample(
 @functools.lru_cache(16)
 def _windowed_sincs(step: int, new_step: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the first old sample that each new one of a step reads, and its weights."""
-    cutoff = min(_CUTOFF * new_step / step, 0.5)
-    # Aliases land above the cochlea, so a short filter will do. Images would land inside it.
-    reach = 1 / cutoff if step >= new_step else 8
+    cutoff = _CUTOFF * min(new_step / step, 1)
+    reach = min(_ZERO_CROSSINGS / (2 * cutoff), step)
     centres = step + np.arange(new_step) * step / new_step
     starts = np.ceil(centres - reach).astype(np.int64)
     offsets = (starts - centres)[:, None] + np.arange(LANES * math.ceil(2 * reach / LANES))
-    taps = np.sinc(2 * cutoff * offsets) * np.sinc(offsets / reach) * (offsets < reach)
+    window = np.i0(_KAISER * np.sqrt(np.maximum(1 - (offsets / reach) ** 2, 0))) * (offsets < reach)
+    taps = np.sinc(2 * cutoff * offsets) * window
     return starts, (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
@@ -126,6 +106,34 @@ class Resampler:
         out = np.empty((len(x) // self._step, len(self._starts)), np.float32)
         _resample(self._samples.join(x), self._step, self._starts, self._taps, out)
         return out.reshape(-1)
+
+
+class Conditioner:
+    """Removes impulses, offset and rumble, and resamples, `DELAY` steps late."""
+
+    DELAY = ImpulseFilter.DELAY + Resampler.DELAY
+
+    def __init__(self, step: int, new_step: int, dtype: DTypeLike, robust: bool):
+        self._impulses = ImpulseFilter(step, dtype, robust)
+        self._resample = Resampler(step, new_step)
+        self._levels = Overlap(1 + Resampler.DELAY, (2,), float)
+        self._last = np.array([_SMALLEST, 0.0, 0.0])  # the first sound sets the unit
+        self._rumble = np.zeros(2)
+
+    def start_from(self, value: float) -> None:
+        """Take the past to be constant, so that an offset does not start as a step."""
+        self._impulses.start_from(value)
+        self._last[1] = value
+
+    def __call__(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the waveform, and for each step's start its robust scale and the unit of both."""
+        x, scales = self._impulses(x)
+        filtered = np.empty((len(scales), len(x) // len(scales)), np.float32)
+        levels = self._levels.advance(len(scales))
+        _high_pass(x, scales, self._last, filtered, levels[self._levels.kept :])
+        waveform = self._resample(filtered.reshape(-1))
+        _cut_rumble(waveform, len(waveform) // len(scales), self._rumble)
+        return waveform, levels[: len(scales)].copy()
 
 
 @kernel

@@ -41,6 +41,7 @@ def test_correlogram_is_its_equation_at_the_right_sample(block, rng):
     rate, window, lags, item = 11025, 110, 45, 31  # the hop is 110.25 samples
     x = np.append(0, rng.standard_t(3, 4999))
     settings = {"channels": 34, "window": window / rate, "max_lag": (lags - 1) / rate}
+    settings |= {"keep_impulses": True} if block is CorrentropyCorrelogram else {}
     correlogram, summary = block(**settings)(x, rate=rate)
     assert correlogram.shape == (46, 34, lags)
     np.testing.assert_allclose(summary, correlogram.mean(axis=1))
@@ -80,6 +81,30 @@ def test_correntropy_peaks_are_narrower(vowel):
         assert 40 + summary[40:].argmax() == 160
         widths.append(scipy.signal.peak_widths(summary, [160])[0][0])
     assert widths[0] < 0.65 * widths[1]
+
+
+@pytest.mark.parametrize("kind", ["sparse", "cauchy", "wide"])
+def test_impulses_leave_the_period_standing(rng, kind):
+    normal, uniform = rng.normal(size=4000), rng.random(4000)
+    x = VowelSource(length=4000)().y + {
+        "sparse": 20 * normal * (uniform < 0.05),
+        "cauchy": 0.3 * rng.standard_cauchy(4000),
+        "wide": np.convolve(100 * normal * (uniform < 0.005), np.hanning(6), "same"),
+    }[kind]  # fmt: skip
+    robust, smeared = (
+        CorrentropyCorrelogram(hop=0.05, keep_impulses=keep)(x, rate=RATE).summary[1:]
+        for keep in (False, True)
+    )
+    assert (abs(40 + robust[:, 40:].argmax(axis=1) - 160) <= 1).all()
+    assert robust[:, 160].mean() > max(0.15, 3 * smeared[:, 160].mean())
+
+
+def test_removing_impulses_leaves_a_clean_sound_and_its_timing():
+    x = VowelSource(notes=[100, 170], duration=0.1, length=5000)().y
+    robust, plain = (
+        CorrentropyCorrelogram(keep_impulses=keep)(x, rate=RATE).summary for keep in (False, True)
+    )
+    np.testing.assert_allclose(robust[2:-2], plain[2:-2], atol=0.03)
 
 
 def test_both_of_two_vowels_stand_out(rng):

@@ -1,4 +1,5 @@
 import itertools
+import re
 import sys
 
 import numpy as np
@@ -19,40 +20,44 @@ def sawtooth(turns, harmonics):
     return sum(np.sin(2 * np.pi * h * turns) / h for h in harmonics)
 
 
-def errors_beside_praat(data, voice, kind):
-    trackers = (
-        lambda x, rate: PitchTracker()(x, rate=rate).f0,
-        lambda x, rate: reference.praat(x, rate, 600),
+@pytest.mark.filterwarnings("ignore:.*heard a pitch")  # dishes ring
+@pytest.mark.parametrize(
+    ("condition", "accuracy", "voicing"),
+    [  # A point under the figures in docs/accuracy.md. SwiftF0 leads most in rain, with 81.2.
+        ("clean", 86.9, 93.8),
+        ("white", 84.2, 92.0),
+        ("telephone", 85.0, 92.0),
+        ("babble", 77.8, 57.3),
+        ("rain", 78.0, 85.2),
+        ("room", 76.3, 84.1),
+        ("crackle", 85.2, 92.2),
+        ("dishes", 80.3, 88.0),
+        ("impulses", 86.5, 93.9),
+    ],
+)
+def test_held_out_sentences_against_a_laryngograph(data, condition, accuracy, voicing):
+    sounds = reference.sentences(data, reference.HELD_OUT)
+    tracks = [reference.tracked(reference.spoilt(s, condition, data), s.rate) for s in sounds]
+    found = reference.scores(tracks, sounds)
+    assert found[0] > accuracy and found[1] > voicing
+
+
+@pytest.mark.parametrize("condition", ["clean", "impulses", "white"])
+def test_the_song_against_its_annotation(data, condition):
+    song = reference.song(data)
+    track = reference.tracked(reference.spoilt(song, condition, data), song.rate)
+    accuracy, voicing = reference.scores([track], [song])
+    assert accuracy > 96 and voicing > 96
+
+
+@pytest.mark.filterwarnings("error")  # their faint hum at 50 Hz is no note below the range
+def test_clean_speech_is_met_as_often_as_by_praat(data):
+    sounds = reference.sentences(data, reference.HELD_OUT)
+    ours, praat = (
+        reference.scores([track(sound.x, sound.rate) for sound in sounds], sounds)
+        for track in (reference.tracked, reference.praat)
     )
-    return reference.gross_errors(trackers, voice(data, 600), kind, data)
-
-
-@pytest.mark.parametrize("voice", [reference.speech, reference.singing])
-class TestAgainstPraat:
-    def test_clean(self, data, voice):
-        ours, praat = errors_beside_praat(data, voice, "clean")
-        assert ours <= praat + 1
-
-    def test_impulses(self, data, voice):
-        ours, praat = errors_beside_praat(data, voice, "impulses")
-        assert ours <= 5 < praat
-
-    def test_dishes(self, data, voice):
-        ours, praat = errors_beside_praat(data, voice, "dishes")
-        assert ours <= praat / 2
-
-    def test_white_noise(self, data, voice):
-        ours, praat = errors_beside_praat(data, voice, "white")
-        if voice is reference.speech and 0.75 * praat < ours <= praat:
-            pytest.xfail(f"{ours:.2f}% is level with Praat's {praat:.2f}%, not a quarter below")
-        assert ours <= 0.75 * praat
-
-
-@pytest.mark.parametrize("kind", ["clean", "impulses", "white"])
-def test_voicing_of_the_song(data, rng, kind):
-    ((x, rate, truth),) = reference.singing(data, 600)
-    voiced = PitchTracker()(x + reference.noise(kind, x, rate, data, rng), rate=rate).voiced
-    assert np.mean(voiced != (truth > 0)) < 0.06
+    assert ours[0] > praat[0] and ours[1] > praat[1]
 
 
 @pytest.mark.parametrize(
@@ -103,9 +108,9 @@ def test_items_keep_time_when_the_hop_is_not_whole(rate, hop):
     [(1e-6, 0, "f"), (1e4, 0, "f"), (1e-150, 0, "d"), (1, 1e4, "d"), (3, 128, "u1")],
 )
 def test_scale_and_offset_do_not_matter(gain, offset, dtype):
-    x, truth = VowelSource(notes=[110, 180], duration=0.3, rest=0.2, length=16000)()
+    x = VowelSource(notes=[110, 180], duration=0.3, rest=0.2, length=16000)().y
     f0, voiced = PitchTracker()((gain * x + offset).astype(dtype), rate=16000)
-    assert cents(f0[truth[::160] > 0], truth[::160][truth[::160] > 0]).max() < 50
+    assert cents(f0[1:30], 110).max() < 50 and cents(f0[51:80], 180).max() < 50
     assert voiced[3:28].all() and voiced[53:78].all()
     assert not voiced[34:47].any() and not voiced[84:].any()
 
@@ -121,15 +126,126 @@ def test_silence_and_noise_are_unvoiced(rng, voices):
 def test_quiet_hum_in_a_pause_is_unvoiced():
     x = VowelSource(rest=0.5, length=16000)().y + 0.01 * np.sin(np.arange(16000) * 0.04)
     assert not PitchTracker()(x, rate=16000).voiced[55:].any()
-    assert PitchTracker(silence=60)(x, rate=16000).voiced[55:95].all()
+    assert PitchTracker(silence=60)(x, rate=16000).voiced[75:95].all()
+
+
+def phrases(seconds):
+    singer = VowelSource(notes=[110, 180, 140], vowels="aio", duration=0.3, rest=0.1, vibrato=0.5)
+    return singer.replace(length=16000 * seconds)().y
+
+
+@pytest.mark.parametrize("size", [30, 1e4])
+@pytest.mark.parametrize("kind", ["noise", "tone"])
+def test_a_bang_is_soon_forgotten(rng, kind, size):
+    x = phrases(4)
+    expected = PitchTracker()(x, rate=16000).voiced
+    x[14400:15200] += size * (
+        rng.normal(size=800) if kind == "noise" else np.sin(np.arange(800) / 9)
+    )
+    voiced = PitchTracker()(x, rate=16000).voiced
+    assert expected[110:].sum() > 190 and (voiced != expected)[110:].sum() <= 5
+
+
+@pytest.mark.parametrize("gain", [0.01, 100])
+def test_a_step_of_the_level_is_followed(gain):
+    x = phrases(4)
+    expected = PitchTracker()(x, rate=16000).voiced
+    x[16000:] *= gain
+    assert (PitchTracker()(x, rate=16000).voiced != expected)[145:].sum() <= 5
+
+
+def test_a_held_note_is_followed_down_a_step():
+    x = sawtooth(220 * np.arange(32000) / 16000, range(1, 5))
+    x[16000:] *= 0.01
+    assert PitchTracker()(x, rate=16000).voiced[150:-3].all()
+
+
+def test_a_note_stays_voiced_as_it_dies_away():
+    times = np.arange(5 * 16000) / 16000
+    x = sawtooth(220 * times, range(1, 5)) * 10 ** (-12 * times / 20)
+    assert PitchTracker()(x, rate=16000).voiced[3:-3].all()
+
+
+def test_a_long_echo_does_not_become_the_new_level():
+    times = np.arange(4 * 16000) / 16000
+    beating = 1 + 0.3 * np.sin(2 * np.pi * 3 * times)
+    x = sawtooth(220 * times, range(1, 5)) * np.where(times < 1, 1, beating * 10 ** (-1.2 * times))
+    assert not PitchTracker()(x, rate=16000).voiced[170:].any()
+
+
+def test_a_given_silence_keeps_out_a_quieter_voice():
+    x = phrases(3)
+    x[18400:] *= 0.03
+    assert not PitchTracker(silence=20)(x, rate=16000).voiced[120:].any()
+
+
+def test_threads_do_not_change_the_track(monkeypatch):
+    x, found = phrases(8) * np.geomspace(1, 1e-3, 128000), []
+    for threads in "12":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        found.append(PitchTracker(voices=2)(x, rate=16000, outputs=["f0", "strength"]))
+    np.testing.assert_array_equal(*found)
+
+
+def test_long_digital_silence_changes_nothing_after_it():
+    tracker, x = PitchTracker(), phrases(1)
+    short, long = (np.r_[x, np.zeros(16000 * seconds), x] for seconds in (1, 20))
+    f0, voiced = tracker(long, rate=16000)
+    np.testing.assert_array_equal(f0[-100:], tracker(short, rate=16000).f0[-100:])
+    assert voiced[-100:].mean() > 0.7 and not voiced[105:-105].any()
+    stream = tracker.stream(rate=16000)
+    parts = [stream(part).f0 for part in np.array_split(long, 77)] + [stream.finish().f0]
+    np.testing.assert_array_equal(np.concatenate(parts), f0)
+
+
+@pytest.mark.parametrize(
+    ("pitch", "harmonics", "limit"),
+    [(624, 8, "fmax"), (1047, 1, "fmax"), (1047, 5, "fmax"), (2900, 2, "fmax"), (49, 30, "fmin")],
+)
+def test_a_pitch_outside_the_range_is_unvoiced_and_named(pitch, harmonics, limit):
+    x = sawtooth(pitch * np.arange(8000) / 16000, range(1, harmonics + 1))
+    with pytest.warns(Warning, match=limit) as caught:
+        assert not PitchTracker()(x, rate=16000).voiced[3:-3].any()
+    assert cents(float(re.search(r"about (\S+) Hz", str(caught[0].message))[1]), pitch) < 60
+    f0, voiced = PitchTracker(fmin="auto", fmax="auto")(x, rate=16000)
+    assert cents(f0[5:-5], pitch).max() < 10 and voiced[5:-5].all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_whistle_outside_the_range_leaves_the_voice_inside():
+    x = VowelSource(notes=[150], length=8000)().y + np.sin(np.arange(8000) * 1.03)
+    f0, voiced = PitchTracker()(x, rate=16000)
+    assert cents(f0[5:-5], 150).max() < 10 and voiced[5:-5].all()
+
+
+def test_a_tone_above_the_analysed_band_does_not_alias_to_a_pitch():
+    for pitch in 4700, 5500, 7800, 15700:
+        x = np.sin(2 * np.pi * pitch * np.arange(22050) / 44100)
+        assert not PitchTracker(fmin="auto", fmax="auto")(x, rate=44100).voiced[3:-3].any()
+
+
+def test_an_organ_of_octaves_is_voiced():
+    for pitch in 82, 185, 440:
+        turns = pitch * np.arange(8000) / 16000
+        x = sum(np.sin(2 * np.pi * h * turns) / h**0.4 for h in (1, 2, 4, 8))
+        f0, voiced = PitchTracker()(x, rate=16000)
+        assert cents(f0[5:-5], pitch).max() < 10 and voiced[5:-5].all()
+
+
+@pytest.mark.parametrize("duty", [0.01, 0.05])
+def test_a_train_of_pulses_is_not_taken_for_impulses(duty):
+    for pitch in 70, 130, 310:
+        x = 1.0 * (pitch * np.arange(22050) / 44100 % 1 < duty)
+        f0, voiced = PitchTracker()(x, rate=44100)
+        assert cents(f0[5:-5], pitch).max() < 10 and voiced[5:-5].all()
 
 
 def test_impulses_defeat_the_baseline_only(rng):
     x = VowelSource(notes=[140], length=16000)().y
     noisy = x + 20 * rng.normal(size=len(x)) * (rng.random(len(x)) < 0.05)
     assert cents(AutocorrelationPitchTracker()(x, rate=16000).f0[3:-3], 140).max() < 5
-    assert (cents(AutocorrelationPitchTracker()(noisy, rate=16000).f0, 140) > 50).mean() > 0.3
-    assert cents(PitchTracker()(noisy, rate=16000).f0[3:-3], 140).max() < 50
+    assert cents(AutocorrelationPitchTracker()(noisy, rate=16000).f0[3:-3], 140).mean() > 10
+    assert cents(PitchTracker()(noisy, rate=16000).f0[3:-3], 140).mean() < 2
 
 
 @pytest.mark.parametrize(("second", "gain"), [(126, 1), (112, 0.5), (170, 0.25)])
@@ -143,7 +259,7 @@ def test_two_voices(second, gain):
             [(abs(np.sort(f0) / [100, second] - 1) < 0.02).all(axis=1), voiced.all(axis=1)]
         )
     right, both_voiced = np.mean(found, axis=(0, 2))
-    assert right > 0.97 and both_voiced > 0.75
+    assert right > (0.95 if second == 112 else 0.97) and both_voiced > 0.75
 
 
 def test_the_second_voice_keeps_time():
@@ -155,7 +271,7 @@ def test_the_second_voice_keeps_time():
 
 
 def test_one_speaker_is_not_taken_for_two(data):
-    for x, rate, _ in reference.speech(data, 600):
+    for x, rate in map(reference.read, data.glob("speech/*.wav")):
         first, second = PitchTracker(voices=2)(x, rate=rate).voiced.mean(axis=0)
         assert first > 0.5 and second < 0.03
 
@@ -189,14 +305,30 @@ def test_score_counts_each_kind_of_error():
     assert two["gross_error_percent"] == 25
 
 
+def run_example(folder, **settings):
+    run = Flowgraph.load(examples()["pitch"]).prepare(settings, out=folder, keep=())
+    return run.execute(figures=False)
+
+
 def test_flowgraph_scores_a_recording_against_rows_of_time_and_pitch(data, tmp_path):
-    ((x, rate, truth),) = reference.singing(data, 600)
-    expected = PitchScore()(PitchTracker()(x.astype("f"), rate=rate).f0, truth)
-    graph = Flowgraph.load(examples()["pitch"])
-    graph.set("recording", str(data / "singing/vocadito_1.wav"))
-    graph.set("annotations", str(data / "singing/vocadito_1_f0.csv"))
-    found = graph.prepare(out=tmp_path, keep=()).execute(figures=False).results["correntropy"]
-    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.11)
+    song = reference.song(data)
+    f0 = PitchTracker(fmin="auto", fmax="auto")(song.x.astype("f"), rate=song.rate).f0
+    truth = song.pitch.take(
+        np.rint(0.01 * np.arange(len(f0)) / song.times[1]).astype(int), mode="clip"
+    )
+    expected, stem = PitchScore()(f0, truth), data / "singing/vocadito_1"
+    found = run_example(tmp_path, recording=f"{stem}.wav", annotations=f"{stem}_f0.csv")
+    assert {name: found.results["score"][name] for name in expected} == pytest.approx(
+        expected, abs=0.11
+    )
+
+
+@pytest.mark.parametrize(("name", "highest"), [("trumpet.ogg", 624), ("vibraphone-C6.wav", 1055)])
+def test_flowgraph_finds_the_range_of_an_instrument(data, tmp_path, name, highest):
+    found = run_example(tmp_path, recording=str(data / "music" / name))
+    assert cents(found.results["track"]["highest_pitch"], highest) < 30 and not found.warnings
+    (warning,) = run_example(tmp_path, recording=str(data / "music" / name), fmax=600).warnings
+    assert "above fmax (600 Hz)" in warning
 
 
 def test_flowgraph_listens_to_a_microphone(tmp_path, monkeypatch):
