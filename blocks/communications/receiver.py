@@ -130,6 +130,8 @@ class Receiver(
 
     def setup(self, x: Inlet, symbols: Outlet, decisions: Outlet, soft_bits: Outlet) -> None:
         self.sample_rate, ratio = x.rate, x.rate / self.symbol_rate
+        if x.signal.dtype.kind != "c":  # a complex preamble would have it converted
+            x.dtype = x.real_dtype
         self.check_band(ratio, x.is_complex)
         self.decide = decider_for(self.constellation)
         points = self.decide.points

@@ -180,6 +180,7 @@ class Acquisition:
         noise = math.inf
         for _ in range(_MOST_PASSES):
             start.examples = examples  # so that no impulse counts twice
+            tracker.examples_learned = min(tracker.examples_learned, examples)
             outputs, end = self._read(start, learns=True), tracker.state
             own = slice(BLOCK, BLOCK + self.burst.symbols)
             errors = abs(outputs.symbols[own] - outputs.decisions[own]) ** 2

@@ -34,7 +34,8 @@ def blank_outliers(x: NDArray[Any], cell: int, spares_wide: bool = False) -> NDA
     factor = _BLANKED if x.dtype.kind == "c" else _BLANKED_REAL
     struck = cell + np.flatnonzero(sizes[1:-1] / factor > levels)
     if spares_wide:
-        bends = abs(x[struck] - x[struck - 1] / 2 - x[struck + 1] / 2)
+        around = x[struck[:, None] + np.arange(-2, 3)]
+        bends = abs(around[:, 1:-1] - around[:, :-2] / 2 - around[:, 2:] / 2).max(axis=1)
         struck = struck[bends > _NARROW * abs(x[struck])]
     blanked = x[cell:-cell].copy()
     blanked[struck - cell] = 0

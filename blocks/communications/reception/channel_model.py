@@ -21,7 +21,7 @@ from ..pulses import root_raised_cosine
 
 _PHASES_PER_SYMBOL = 128  # rounding the timing to these leaves interference of about −42 dB
 _LEAST_NOISE = 1e-3  # an equalizer for less noise than this would need more taps
-_RIDGE = 0.05  # keeps an idle pattern, which has few frequencies, from changing the others
+_RIDGE = 0.25  # keeps an idle pattern, which has few frequencies, from changing the others
 _PRIOR_SYMBOLS = 1024  # the first pulse counts as much as one that was measured on so many
 _MEMORY = 8192  # symbols behind the pulse of a channel that does not change
 _SIGNIFICANT = 2  # a change with this many times the energy that noise would give is real
@@ -104,7 +104,8 @@ class ChannelModel:
         parts = self.filters.gradient.view(np.float32).reshape(-1, 2)
         gradient = (self.basis.reshape(len(parts), -1).T @ parts).view(np.complex64)
         gradient = gradient.reshape(self.span, 2) * (2 / self.samples_per_symbol)
-        change = np.linalg.solve(toeplitz + _RIDGE * symbols * np.eye(self.span), gradient).ravel()
+        damped = toeplitz @ toeplitz + (_RIDGE * symbols) ** 2 * np.eye(self.span)
+        change = np.linalg.solve(damped, toeplitz @ gradient).ravel()
 
         by_chance = 2 * noise * len(change) / symbols
         energy = np.vdot(change, change).real

@@ -38,7 +38,8 @@ REACH = LANES // 2 - 1
 OUTLYING = 6.0
 """A sample with this many times the mean power is taken for an impulse."""
 _SIGNIFICANT = 9.0  # noise passes this once in 8,000 samples, and a needless erasure costs little
-_MOST_FITTED = 96  # shapes in a block; enough for impulses on a tenth of the samples
+_MOST_FITTED = 0.3  # atoms for each sample: enough for impulses on a tenth of them
+_MOST_FAINT = 0.1  # the share of samples at which faint impulses are plausible
 _DELAYS = np.array([0, -1, 1, -2, 2, -3, 3, -4, 4]) / 8  # of an impulse from its highest sample
 _DELAY_COUNT = len(_DELAYS)
 _ON_THE_SAMPLES = 0.04  # noise moves a peak by 0.01 samples, and a random time by 0.15
@@ -48,6 +49,7 @@ _FEWEST_EXAMPLES = 3  # so that the median can outvote one that has a neighbour
 _LEAST_VISIBLE = 0.2  # of the usual share, as each position's own share is only estimated
 _EXACT = 0.005  # the filters are cut short, so less than this share of an impulse is not measured
 _LEAST_NOISE = 0.6  # of the symbols' noise; else needless erasures would feed on their own fit
+_FLOOR = 1e-3  # in a cleaner signal, the residual holds mostly the filters' own errors
 _NEGLIGIBLE = 1e-8  # an overlap of two impulses, squared, that is not worth fitting
 
 
@@ -148,6 +150,7 @@ class Workspace(NamedTuple):
 
 def workspace(samples: int, symbols: int) -> Workspace:
     """Allocate the scratch for blocks of this size."""
+    most = int(_MOST_FITTED * samples)
     return Workspace(
         np.zeros(samples, "F"),
         np.zeros(samples, "F"),
@@ -155,10 +158,10 @@ def workspace(samples: int, symbols: int) -> Workspace:
         np.zeros(samples, "f"),
         np.ones(samples, "f"),
         np.zeros(samples, "f"),
-        np.zeros((_MOST_FITTED, samples), "F"),
-        np.zeros((_MOST_FITTED, symbols), "F"),
-        np.zeros((_MOST_FITTED, 2), np.int64),
-        np.zeros(_MOST_FITTED, "F"),
+        np.zeros((most, samples), "F"),
+        np.zeros((most, symbols), "F"),
+        np.zeros((most, 2), np.int64),
+        np.zeros(most, "F"),
     )
 
 
@@ -194,11 +197,12 @@ def remove_impulses(
     equalize(filters, places, work.residual, y)
     subtract_pulses(filters, places, y, work.residual)
     in_symbols = state.noise * state.period / (2 if len(filters.carrier) else 1)
-    noise = max(state.residual_noise / state.visible, _LEAST_NOISE * in_symbols)
+    noise = max(state.residual_noise / state.visible, _LEAST_NOISE * in_symbols, _FLOOR)
     between_samples = shapes.atoms[1, REACH] != 0
     fitted, count, outlying, margin = 0, 0, True, (len(y) - BLOCK) // 2
 
-    while fitted + 2 <= _MOST_FITTED:
+    faint, too_many = 0, True
+    while fitted + 2 <= len(work.fitted_at) and faint < _MOST_FAINT * len(x):
         if outlying:
             peak, power = _strongest(work.outliers[first:stop], work.ones, work.scores)
             peak, outlying = first + peak, power > OUTLYING * state.power
@@ -207,8 +211,9 @@ def remove_impulses(
             inner = slice(first + halo, stop - halo)
             peak, power = _strongest(work.matched[inner], work.visible[inner], work.scores)
             if not power > _SIGNIFICANT * noise:
+                too_many = False
                 break
-            peak += first + halo
+            peak, faint = peak + first + halo, faint + 1
             power = min(power / work.visible[peak], OUTLYING * state.power)
         start, count = (
             peak - REACH,
@@ -225,11 +230,19 @@ def remove_impulses(
             # The slope makes up for an error in the delay, which the signal and the steps cause.
             fitted, row = fitted + 1, row + _DELAY_COUNT
             power = min(state.power, 0.1 * power) + 0.003 * power
-    if fitted + 2 > _MOST_FITTED:  # so many are no impulses: the noise has risen
+    if too_many:  # these are no impulses: the noise has risen. Only blank.
         state.residual_noise = min(4 * noise * state.visible, state.power)
-    else:
-        left = work.matched[first + halo : stop - halo]
-        state.residual_noise = _clipped_power(left, _SIGNIFICANT * noise * state.visible)
+        for n in range(0, len(x), LANES):
+            samples = load(x, n)
+            store(
+                work.residual, n, where(abs2(samples) < OUTLYING * state.power, samples, zeros(x))
+            )
+        equalize(filters, places, work.residual, y)
+        for k in range(len(variances)):
+            variances[k] = 0
+        return 0
+    left = work.matched[first + halo : stop - halo]
+    state.residual_noise = _clipped_power(left, _SIGNIFICANT * noise * state.visible)
     return count
 
 

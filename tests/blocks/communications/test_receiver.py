@@ -180,3 +180,25 @@ def test_satellites(data, name, least):
 def test_says_what_is_wrong(settings, x, message):
     with pytest.raises(CorrflowError, match=message):
         receive(np.full(100, x), **settings)
+
+
+def test_real_samples_with_a_complex_preamble():
+    x, sent = link("qpsk", 20, 29, 3000, share=0, ratio=4)
+    audio = (x * 1j ** (np.arange(len(x)) % 4)).real
+    audio[::97] += 10
+    found = receive(audio, ratio=4, centre=1000, preamble=sent[:64])
+    np.testing.assert_allclose(found.decisions[:3000], sent, atol=1e-6)
+
+
+def test_a_signal_without_noise_is_clean():
+    x, _ = link("qpsk", 200, 1, 5000, share=0)
+    assert receive(x).packets["mer_db"].item() > 30
+
+
+@pytest.mark.parametrize("idle", [[1, -1], [1] * 7 + [-1], [1]])
+def test_a_long_idle_pattern_keeps_the_lock(idle, rng):
+    before, after = rng.choice(POINTS["bpsk"], (2, 1500))
+    sent = np.r_[before, np.resize(idle, 12_000), after]
+    x = waveform(np.pad(sent, 500))
+    found = receive(x + 0.2 * gaussian(rng, len(x)), "bpsk")
+    assert len(found.packets) == 1 and bit_error_rate(found.symbols, sent, "bpsk") == 0
