@@ -134,9 +134,11 @@ warnings.simplefilter("ignore")  # without its robustness the receiver loses its
 print("\n## Receiver\n")
 print(
     "AX.25 frames with a right checksum, in Daniel Estévez's satellite recordings. The receiver "
-    "was developed on `picsat_9k6`; the other two were held out. Impulses are ten times the "
+    "was developed on `picsat_9k6`; the other two were held out, but for one fault in "
+    "the blanker that `pwsat2` showed under 5% impulses. Impulses are ten times the "
     "signal's rms, on a share of the samples, or of the independent samples in the audio's band. "
-    "The blanker is the best, for each row, of 2, 2.5 and 3.5 times the local rms."
+    "The blanker is the best, for each row, of 2, 2.5 and 3.5 times the local rms. "
+    "gr-satellites' counts vary by one or two from run to run."
 )
 satellites(recordings())
 print(

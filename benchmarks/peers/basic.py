@@ -82,7 +82,7 @@ def _(block, x):
     return {"NumPy (BLAS)": Same(lambda: x @ weights)}
 
 
-@job(blocks.AddNoise)
+@job(blocks.AddNoise, small={"measure": "power"})
 def _(block, x, noise):
     def added():
         ratio = np.vdot(x, x).real / np.vdot(noise, noise).real

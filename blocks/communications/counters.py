@@ -17,6 +17,7 @@ GROUP = 128
 """Errors further apart than about this many symbols are taken as independent."""
 LATEST = 2**16
 """`auto` finds decisions that are late by up to so many symbols, or early by a frame."""
+_PIECE = 2**14  # symbols that are decided at a time, so that they stay in the cache
 _MOST_WAITING = 2**27  # symbols of one input that wait for the other's
 _BY_CHANCE = 0.7  # a group with this share of the errors of random decisions is out of step
 
@@ -75,6 +76,7 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
     sent: Tape = state()
     alignment: Alignment = state(Alignment())
     is_aligned: bool = state(False)
+    frames_in_step: int = state(0)
     slips: int = state(0)
     symbols: int = state(0)
     errors: int = state(0)
@@ -89,13 +91,16 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
         self.found, self.sent = Tape(self.skip), Tape(self.skip)
 
     def work(self, decisions: In[Number], truth: In[Number]) -> None:
+        for first in range(0, max(len(decisions), len(truth)), _PIECE):
+            found, sent = decisions[first : first + _PIECE], truth[first : first + _PIECE]
+            if self.decide:
+                self.take(self.decide, found, sent)
+            else:
+                self.first_chunks.append((found.copy(), sent.copy()))
+                if sum(len(chunk) for _, chunk in self.first_chunks) >= FRAME:
+                    self.start()
         if self.decide:
-            self.take(self.decide, decisions, truth)
             self.count(self.decide, ended=False)
-            return
-        self.first_chunks.append((decisions.copy(), truth.copy()))
-        if sum(len(chunk) for _, chunk in self.first_chunks) >= FRAME:
-            self.count(self.start(), ended=False)
 
     def start(self) -> Decider:
         """Settle the constellation, and take in the first chunks."""
@@ -124,10 +129,21 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
             have = min(self.found.stop - first, self.sent.stop - sent_from - reach) - unscored
             if have < FRAME and not ended:
                 return
-            wrong = self.counted_frame(decide, first, unscored)
-            self.found.forget(first + FRAME)
-            self.sent.forget(sent_from + FRAME - LATEST)
-            groups = np.add.reduceat(wrong, np.arange(0, len(wrong), GROUP), dtype=int)
+            # Frames that are in step are counted many at a time, which is faster.
+            count = min(max(have // FRAME, 1), self.frames_in_step + 1) * FRAME
+            _, found, sent = self.pairs(decide, self.alignment, first, first + count, unscored)
+            is_whole = self.is_aligned and len(found) == count
+            if is_whole and (self.align != "auto" or self.out_of_step(found, sent) is None):
+                wrong = self.compare(found, sent)
+                self.frames_in_step += count // FRAME
+            else:
+                wrong = self.counted_frame(decide, first, unscored)
+                count, self.frames_in_step = FRAME, 0
+            self.found.forget(first + count)
+            self.sent.forget(sent_from + count - LATEST)
+            groups = np.add.reduceat(wrong, np.arange(0, len(wrong), GROUP), dtype=np.int16).astype(
+                int
+            )
             self.symbols += len(wrong)
             self.errors += int(groups.sum())
             self.squares += int(groups @ groups)
@@ -180,7 +196,7 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
         if not len(found):  # the truth has run out, which a later start of the decisions explains
             return None if self.is_aligned else 0
         starts = np.arange(0, max(len(found) - GROUP // 2, 1), GROUP)
-        wrong = np.add.reduceat(found != sent, starts, dtype=int)
+        wrong = np.add.reduceat(found != sent, starts, dtype=np.int16)
         limit = _BY_CHANCE * (1 - 1 / len(self.points)) * min(len(found), GROUP)
         return int(starts[(wrong > limit).argmax()]) if wrong.max() > limit else None
 

@@ -188,7 +188,6 @@ class Receiver(
             )
         return known.astype(np.complex64)
 
-    @one_blas_thread()
     def work(
         self,
         x: In[Number],
@@ -201,10 +200,11 @@ class Receiver(
         hop, context = self.downconvert.cell, self.downconvert.context
         for first in range(0, (len(x) - context) // hop, _STEPS_AT_A_TIME):
             part = x[first * hop : (first + _STEPS_AT_A_TIME) * hop + context]
-            for piece in self.demodulator.feed(self.downconvert(part, self.position + first)):
+            with one_blas_thread():
+                pieces = list(self.demodulator.feed(self.downconvert(part, self.position + first)))
+            for piece in pieces:
                 self.give(piece, symbols, decisions, soft_bits, packets, offsets)
 
-    @one_blas_thread()
     def finish(
         self,
         symbols: Items[Complex],
@@ -213,7 +213,9 @@ class Receiver(
         packets: Events[Packet],
         offsets: Events[Offsets] | None,
     ) -> None:
-        for piece in self.demodulator.flush():
+        with one_blas_thread():
+            pieces = list(self.demodulator.flush())
+        for piece in pieces:
             self.give(piece, symbols, decisions, soft_bits, packets, offsets)
         if self.without_preamble:
             self.context.warn(

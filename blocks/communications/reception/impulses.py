@@ -5,8 +5,6 @@ the samples less the pulses of the equalized symbols, holds none of the signal, 
 symbols are, but does hold a part of each impulse. Fitting the impulses to it is generalised least
 squares. That needs no decisions, so wrong ones cannot confirm themselves, and a struck sample
 becomes an erasure, not a zero.
-
-An impulse has the shape that the radio's filters gave it, which is learned from the large ones.
 """
 
 from typing import Any, NamedTuple
@@ -32,99 +30,18 @@ from corrflow.runtime.simd import (
 
 from .channel_model import equalize, subtract_pulses
 from .loops import BLOCK
+from .shapes import DELAY_COUNT, REACH, Shapes, best_delay
 
-REACH = LANES // 2 - 1
-"""Samples that an impulse may cover to either side of its peak."""
 OUTLYING = 6.0
 """A sample with this many times the mean power is taken for an impulse."""
 _SIGNIFICANT = 9.0  # noise passes this once in 8,000 samples, and a needless erasure costs little
 _MOST_FITTED = 0.3  # atoms for each sample: enough for impulses on a tenth of them
 _MOST_FAINT = 0.1  # the share of samples at which faint impulses are plausible
-_DELAYS = np.array([0, -1, 1, -2, 2, -3, 3, -4, 4]) / 8  # of an impulse from its highest sample
-_DELAY_COUNT = len(_DELAYS)
-_ON_THE_SAMPLES = 0.04  # noise moves a peak by 0.01 samples, and a random time by 0.15
-_FREQUENCIES = 2 * np.pi * np.fft.fftfreq(2 * LANES)
-_EXAMPLES = 128  # the latest large impulses, from which the shapes are learned
-_FEWEST_EXAMPLES = 3  # so that the median can outvote one that has a neighbour
 _LEAST_VISIBLE = 0.2  # of the usual share, as each position's own share is only estimated
 _EXACT = 0.005  # the filters are cut short, so less than this share of an impulse is not measured
 _LEAST_NOISE = 0.6  # of the symbols' noise; else needless erasures would feed on their own fit
 _FLOOR = 1e-3  # in a cleaner signal, the residual holds mostly the filters' own errors
 _NEGLIGIBLE = 1e-8  # an overlap of two impulses, squared, that is not worth fitting
-
-
-class Shapes(NamedTuple):
-    """What an impulse looks like."""
-
-    atoms: NDArray[np.complex64]
-    """Rows of unit norm with the peak at `REACH`: the shape at each of `_DELAYS`, then its slopes.
-
-    If impulses come on the samples, only the first row is in use, and the others are 0.
-    """
-    examples: NDArray[np.complex64]
-    """A ring of large impulses, each divided by its peak."""
-
-
-def one_sample_shapes() -> Shapes:
-    """Return the shapes to start from, in which an impulse strikes one sample."""
-    atoms = np.zeros((2 * _DELAY_COUNT, LANES), "F")
-    atoms[0, REACH] = 1
-    return Shapes(atoms, np.zeros((_EXAMPLES, LANES), "F"))
-
-
-def learn_shapes(shapes: Shapes, count: int) -> None:
-    """Set the atoms from the median of `count` examples, which ignores a second impulse in some."""
-    examples = shapes.examples[:count]
-    if len(examples) < _FEWEST_EXAMPLES:
-        return
-    # Each example's delay from its peak sample, by a parabola through that and its neighbours.
-    before, after = examples[:, REACH - 1].real, examples[:, REACH + 1].real
-    lopsided = (after - before) / np.maximum(4 - 2 * after - 2 * before, 1)
-    between_samples = _median(abs(lopsided - _median(lopsided))) > _ON_THE_SAMPLES
-    if between_samples:
-        spectra = np.fft.fft(examples, len(_FREQUENCIES))
-        fine = np.linspace(-0.6, 0.6, 49)
-        peaks = spectra @ np.exp(1j * np.outer(_FREQUENCIES, fine + REACH)) / len(_FREQUENCIES)
-        best = abs(peaks).argmax(axis=1)
-        examples = _delayed(spectra, -fine[best]) / peaks[np.arange(len(best)), best, None]
-    usual = _median(examples.astype("F").view(np.float32)).view(np.complex64)
-    noise = _median(abs(examples - usual).ravel() ** 2) / np.log(2)
-    # The median's variance is π/2 times the mean's. What is within 2.5 of its σ becomes 0.
-    usual[abs(usual) ** 2 < min(10 * noise / len(examples), 0.5)] = 0
-    atoms = usual[None]
-    if between_samples:
-        spectrum = np.fft.fft(usual, len(_FREQUENCIES))
-        atoms = np.vstack([_delayed(spectrum * slope, _DELAYS) for slope in (1, 1j * _FREQUENCIES)])
-    if not shapes.examples.imag.any():  # real samples, whose atoms must be exactly real
-        atoms = atoms.real
-    shapes.atoms[:] = 0
-    shapes.atoms[: len(atoms)] = atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
-    shapes.atoms[:, 2 * REACH + 1 :] = 0
-
-
-def _median(values: NDArray[Any]) -> Any:
-    """Return the median along the first axis, several times faster than `np.median` does."""
-    ranked = np.sort(values, axis=0)
-    return (ranked[len(values) // 2] + ranked[(len(values) - 1) // 2]) / 2
-
-
-def _delayed(spectra: NDArray[Any], delays: NDArray[Any]) -> NDArray[Any]:
-    """Return the waveforms of spectra, each later by its delay in samples."""
-    return np.fft.ifft(spectra * np.exp(-1j * np.outer(delays, _FREQUENCIES)))[:, :LANES]
-
-
-@kernel(inline=False)
-def keep_examples(
-    residual: NDArray[Any], first: int, stop: int, limit: float, ring: NDArray[Any], count: int
-) -> int:
-    """Add the peaks of the residual whose power is over a limit to the ring. Returns the count."""
-    for n in range(first, stop):
-        if abs2(residual[n]) > limit:
-            around = load(residual, n - REACH)
-            if largest(abs2(around)) <= abs2(residual[n]) * 1.001:
-                store(ring[count % len(ring)], 0, around * (conj(residual[n]) / abs2(residual[n])))
-                count += 1
-    return count
 
 
 class Workspace(NamedTuple):
@@ -220,7 +137,7 @@ def remove_impulses(
             count + (places[margin, 0] <= peak - 2 * halo < places[-margin, 0]),
         )
         source = work.outliers if outlying else work.residual
-        row = _best_delay(source, start, shapes.atoms) if between_samples else 0
+        row = best_delay(source, start, shapes.atoms) if between_samples else 0
         for _ in range(1 + between_samples):
             atom, around = load(shapes.atoms[row], 0), load(work.outliers, start)
             store(work.outliers, start, around - atom * total(around * conj(atom)))
@@ -228,7 +145,7 @@ def remove_impulses(
             _respond(fitted, places, filters, shapes.atoms, work)
             _fit(fitted, noise / power, noise, shapes.atoms, work, y, variances)
             # The slope makes up for an error in the delay, which the signal and the steps cause.
-            fitted, row = fitted + 1, row + _DELAY_COUNT
+            fitted, row = fitted + 1, row + DELAY_COUNT
             power = min(state.power, 0.1 * power) + 0.003 * power
     if too_many:  # these are no impulses: the noise has risen. Only blank.
         state.residual_noise = min(4 * noise * state.visible, state.power)
@@ -244,17 +161,6 @@ def remove_impulses(
     left = work.matched[first + halo : stop - halo]
     state.residual_noise = _clipped_power(left, _SIGNIFICANT * noise * state.visible)
     return count
-
-
-@kernel
-def _best_delay(x: NDArray[Any], start: int, atoms: NDArray[Any]) -> int:
-    """Return the row of the shape that is most like the samples from `start` on."""
-    best, greatest = 0, 0.0
-    for row in range(_DELAY_COUNT):
-        match = abs2(total(load(x, start) * conj(load(atoms[row], 0))))
-        if match > greatest:
-            best, greatest = row, match
-    return best
 
 
 @kernel(inline=False)

@@ -12,19 +12,11 @@ from corrflow.runtime.simd import LANES, abs2, conj, load, store, total, where, 
 
 from .baseband import Backlog
 from .channel_model import ChannelModel, at_baseband, equalize, subtract_pulses
-from .impulses import (
-    REACH,
-    Shapes,
-    Workspace,
-    keep_examples,
-    learn_shapes,
-    one_sample_shapes,
-    remove_impulses,
-    workspace,
-)
+from .impulses import Workspace, remove_impulses, workspace
 from .loops import BLOCK, Alphabet, advance, decide, new_state, watch
 from .review import review
 from .search import MAX_CLOCK
+from .shapes import REACH, Shapes, keep_examples, learn_shapes, one_sample_shapes
 
 _CEILING = 1e4  # times the signal's rms; single precision cannot cancel a larger impulse
 _LEARNING_BLOCKS = 16  # of the blocks between two fits of the channel, at most so many are learned
