@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from ..constellations import Decider
 from ..lock import Geometry
 from .baseband import CELL, Backlog, blank_outliers
 from .estimates import (
@@ -99,6 +100,8 @@ class Acquisition:
 
     def __init__(self, tracker: Tracker, backlog: Backlog, burst: Burst, geometry: Geometry):
         self.tracker, self.backlog, self.burst, self.geometry = tracker, backlog, burst, geometry
+        self.order = len(Decider(tracker.alphabet.points).symmetries())
+        """How many rotations map the constellation onto itself."""
         first = math.floor(burst.time)
         cells = math.ceil(burst.symbols * burst.period / CELL)
         samples = blank_outliers(backlog.between(first - CELL, first + (cells + 1) * CELL), CELL)
@@ -221,7 +224,11 @@ class Acquisition:
             phase = np.angle(np.vdot(known, first[: len(known)]))
         else:
             phase = np.angle(np.sum(first[abs(first) < 1.5 * largest] ** symmetry) / upright)
-            phase /= symmetry
+            # The rings of APSK differ in symmetry, so only some of the power's roots are upright.
+            phases = (phase + math.tau * np.arange(max(symmetry // self.order, 1))) / symmetry
+            turned = np.multiply.outer(np.exp(-1j * phases), first)[..., None]
+            distances = abs(turned - tracker.alphabet.points).min(axis=2)
+            phase = phases[distances.sum(axis=1).argmin()]
         state = self._start(guess.frequency, float(phase))
         state.gain /= level
         state.residual_noise /= level**2
@@ -244,6 +251,6 @@ class Acquisition:
             if state.first == earliest:  # keep the rotation, as after a jump in level
                 phase = state.phase + state.frequency * (earliest + BLOCK)
                 lag = previous.phase - phase + np.angle(np.vdot(trial.taps, previous.taps))
-                sector = math.tau / self.geometry.symmetry
+                sector = math.tau / self.order
                 state.phase += sector * round(lag / sector)
         state.confirmed = state.first

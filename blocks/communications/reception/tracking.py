@@ -171,10 +171,8 @@ def _track(
         frequency, per_sample = state.frequency, state.frequency / state.period
         phase = state.phase + per_sample * (start - state.time)
         if centre:  # real samples stay as they are, and the filters apply the carrier
-            phase, per_sample = (
-                phase + math.tau * (centre * start % 1),
-                per_sample + math.tau * centre,
-            )
+            phase += math.tau * (centre * start % 1)
+            per_sample += math.tau * centre
             _turn_back(ones, 0j, math.sqrt(2), phase, per_sample, phasors, filters.carrier)
             phase = per_sample = 0.0
         _turn_back(
@@ -188,17 +186,12 @@ def _track(
             equalize(filters, places, x, y)
 
         own, out = slice(margin, margin + BLOCK), slice(block * BLOCK, (block + 1) * BLOCK)
-        symbols, decisions, spread = (
-            outputs.symbols[out],
-            outputs.decisions[out],
-            outputs.variances[out],
-        )
+        symbols, decisions = outputs.symbols[out], outputs.decisions[out]
+        spread, evidence = outputs.variances[out], outputs.evidence[out]
         for k in range(BLOCK):
             spread[k] = variances[margin + k]
         factor = decide(y[own], spread, known, alphabet, state, symbols, decisions)
-        late, gain = watch(
-            symbols, decisions, spread, known, alphabet, state, outputs.evidence[out]
-        )
+        late, gain = watch(symbols, decisions, spread, known, alphabet, state, evidence)
 
         learns = learn_every and state.index // BLOCK % learn_every == 0
         # Only a locked receiver's decisions are worth a review, and not those of the preamble.
@@ -207,31 +200,21 @@ def _track(
             subtract_pulses(filters, places, y, x)
         if reviews and not state.lost:
             begun = min(max(len(known) - state.index, state.first - state.index, 0), BLOCK)
-            decided, noise = (
-                slice(margin + begun, margin + BLOCK),
-                state.residual_noise / state.visible,
-            )
+            decided = slice(margin + begun, margin + BLOCK)
+            noise = state.residual_noise / state.visible
             given = symbols[begun:], decisions[begun:], spread[begun:]
             review(x, y[decided], places[decided], filters, alphabet, noise, given)
         if learns:
             first = margin + max(state.first - state.index, 0)
             stop = margin + min(state.confirmed - state.index, BLOCK)
             if first < stop:
-                _learn(
-                    x, y[first:stop], places[first:stop], filters, shapes, state, removes_impulses
-                )
-                state.offset += (
-                    _OFFSET_STEP * _offset_in(x, places, width, phase, per_sample) / state.gain
-                )
+                sent, at = y[first:stop], places[first:stop]
+                _learn(x, sent, at, filters, shapes, state, removes_impulses)
+                offset = _offset_in(x, places, width, phase, per_sample) / state.gain
+                state.offset += _OFFSET_STEP * offset
         log = outputs.log[block]
-        log[0], log[1], log[2], log[3], log[4] = (
-            state.time,
-            state.period,
-            frequency,
-            state.noise,
-            found,
-        )
-        log[5] = state.phase
+        log[0], log[1], log[2] = state.time, state.period, frequency
+        log[3], log[4], log[5] = state.noise, found, state.phase
         advance(state, frequency, factor * gain, late, nominal)
         if state.lost or state.noise > _NOISE_RISE * state.fitted_noise:
             return block + 1

@@ -7,7 +7,7 @@ from reference.links import POINTS
 from reference.radio import FLAT, bit_error_rate, gaussian, link, waveform
 from scipy import stats
 
-from corrflow.blocks import AX25Deframer, FileSource, Receiver, SymbolSource
+from corrflow.blocks import AX25Deframer, FileSource, Receiver, SymbolErrorCounter, SymbolSource
 from corrflow.runtime import CorrflowError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -202,3 +202,12 @@ def test_a_long_idle_pattern_keeps_the_lock(idle, rng):
     x = waveform(np.pad(sent, 500))
     found = receive(x + 0.2 * gaussian(rng, len(x)), "bpsk")
     assert len(found.packets) == 1 and bit_error_rate(found.symbols, sent, "bpsk") == 0
+
+
+@pytest.mark.parametrize("turn", [0, 1, 2])
+def test_rings_of_different_symmetry_are_upright(turn, rng):
+    points = np.r_[1j ** (np.arange(4) + 0.5), 2.7 * 1j ** ((np.arange(12) + 0.5) / 3)]
+    sent = rng.choice(points, 3000)
+    x = waveform(np.pad(sent, 300), paths=FLAT) * 1j ** (turn / 3)
+    found = receive(x + 0.03 * gaussian(rng, len(x)), points)
+    assert SymbolErrorCounter()(found.decisions, sent)["errors"] == 0
