@@ -18,17 +18,14 @@ variables:
   impulses: 0.01  # the share of its samples that are struck, at ten times the signal
 blocks:
   file: {type: file_source, path: $recording, rate: $rate, iq: $iq, enabled: recording}
-
-  source: {type: symbol_source, constellation: $constellation, length: 100000, rate: symbol_rate, enabled: not recording}
-  pulses: {type: pulse_shaper, pulse: root_raised_cosine, rolloff: rolloff}
-  channel:
-    type: radio_channel
-    carrier_offset: centre + 0.02 * symbol_rate
-    drift: -10
-    clock_ppm: 300
-    noise: sqrt(2) * 10^(-snr / 20)
+  generated:
+    type: corrflow:stand_ins/radio-link.yaml
+    constellation: $constellation
+    symbol_rate: symbol_rate
+    rolloff: rolloff
+    snr: snr
     impulses: impulses
-    bandwidth: 0.8
+    enabled: not recording
   errors: {type: bit_error_counter}
   theory: {type: theoretical_error_rate, constellation: $constellation, es_n0: snr}
 
@@ -53,10 +50,10 @@ sweep:  # the error-rate curve, beside theory
   trials: 2
 connections:
   - file -> receiver
-  - source -> pulses -> channel -> receiver
+  - generated -> receiver
   - receiver.decisions -> errors
-  - source -> errors.truth
-  - source -> theory
+  - generated.sent -> errors.truth
+  - generated.sent -> theory
   - receiver -> symbols
   - receiver.packets -> packets
   - receiver -> deframe -> frames

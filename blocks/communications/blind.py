@@ -81,6 +81,11 @@ class CMAEqualizer(Gradient, BlindEqualizer, **TRAITS):
 
     With u = R − |y|² and R = E|s|⁴ / E|s|², w += μ · u · y · x* / (‖x‖² + 0.01p). The update grows
     with the cube of the output, so impulses make it diverge.
+
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 8000)
+    >>> symbols = CMAEqualizer()(np.convolve(sent, [1, 0.4])).symbols
+    >>> bool(abs(symbols[6000:7000] - sent[6000:7000]).max() < 0.3)
+    True
     """
 
     step_size = 0.01
@@ -115,6 +120,11 @@ class CorrentropyCMAEqualizer(Correntropy, CMAEqualizer, baseline=CMAEqualizer, 
     With u = R − |y|², w += μ · exp(−u² / 2σ²) · u · y · x* / (‖x‖² + 0.01p). It takes some
     thousands of symbols to converge. The output may be late by the channel's delay, and turned
     by a symmetry of the constellation. The impulses themselves still reach the output.
+
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 8000)
+    >>> symbols = CorrentropyCMAEqualizer()(np.convolve(sent, [1, 0.4])).symbols
+    >>> bool(abs(symbols[6000:7000] - sent[6000:7000]).max() < 0.3)
+    True
     """
 
     factor: float = state(3.0)

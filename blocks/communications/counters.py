@@ -292,6 +292,9 @@ class BitErrorCounter(_ErrorCounter, score="lowest bit_error_rate"):
     """The share of bits that are wrong, from symbols; otherwise as `SymbolErrorCounter`.
 
     Named constellations have Gray labels. In a list of points, a point's index is its bits.
+
+    >>> BitErrorCounter(constellation="qpsk")([1 + 1j, 1 - 1j], [(1 + 1j) / 2**0.5] * 2)["errors"]
+    1
     """
 
     def compare(self, found: NDArray[Any], sent: NDArray[Any]) -> NDArray[Any]:

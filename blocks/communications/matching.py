@@ -48,6 +48,11 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
     one, on a minimum-phase channel; there the constant modulus fails. For independent symbols or
     other channels it often finds only a whitening filter: use `CorrentropyCMAEqualizer`.
     Give it no more taps than the channel needs, as the cost hardly constrains the others.
+
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 8000)
+    >>> symbols = CorrentropyMatchingEqualizer(length=4)(np.convolve(sent, [1, 0.4])).symbols
+    >>> bool(abs(symbols[6000:7000] - sent[6000:7000]).max() < 0.3)
+    True
     """
 
     source: Annotated[

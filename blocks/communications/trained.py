@@ -209,6 +209,12 @@ class LMSEqualizer(TrainedEqualizer, **TRAITS):
     Item n of `symbols` estimates transmitted symbol n, and `decisions` is the nearest point. The
     error is taken from the training symbols, and after them from the decisions:
     w += μ · e · x* / (‖x‖² + 0.01p). Each impulse throws the weights off, and costs symbols.
+
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 2000)
+    >>> received = np.convolve(sent, [0.3, 0.9, 0.3])
+    >>> decisions = LMSEqualizer(training=sent[:200])(received).decisions
+    >>> bool((decisions[:2000] == sent).all())
+    True
     """
 
     repair = False
@@ -219,6 +225,13 @@ class MCCEqualizer(Correntropy, TrainedEqualizer, baseline=LMSEqualizer, **TRAIT
 
     It is `LMSEqualizer` with each error weighed by exp(−|e|² / 2σ²). It makes about as few errors
     as `MEEEqualizer`, with less work.
+
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 2000)
+    >>> received = np.convolve(sent, [0.3, 0.9, 0.3])
+    >>> received[1000] += 50
+    >>> decisions = MCCEqualizer(training=sent[:200])(received).decisions
+    >>> bool((decisions[:2000] == sent).all())
+    True
     """
 
 

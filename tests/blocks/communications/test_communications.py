@@ -199,7 +199,7 @@ def test_deframer_gives_the_frames_whose_checksum_is_right(rng):
 
 def test_a_sweep_bounds_a_rate_without_errors_and_draws_theory(tmp_path):
     graph = Flowgraph.load(examples()["psk-receiver"])
-    settings = {"impulses": [0], "source.length": [5000], "snr": [3, 20]}
+    settings = {"impulses": [0], "generated/source.length": [5000], "snr": [3, 20]}
     result = sweep(graph, settings, trials=2, workers=1, out=tmp_path)
     noisy, clean = (point["errors.bit_error_rate"] for point in result.summary)
     assert clean.ceiling == pytest.approx(-np.log(0.025) / 10_000, rel=0.01)
