@@ -6,6 +6,7 @@ release of numba changes its insides, this is the file to mend.
 
 import contextlib
 import functools
+import gc
 import itertools
 import operator
 import pickle
@@ -175,6 +176,16 @@ class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
             for environment in result._find_referenced_environments():
                 result.codegen.set_env(environment.env_name, environment)
         super().add_overload(result)
+
+    def compile(self, signature: Any) -> Any:
+        """Compile without collecting garbage, which would take a sixth of the time."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def native_address(self, signature: Any) -> int:
         """Compile for a signature, and return the address of the machine code."""

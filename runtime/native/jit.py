@@ -1,9 +1,11 @@
 """`@kernel`, and the disk cache behind it."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -18,6 +20,8 @@ from .internals import Kernel, NullCache, dump_compiled, listening, load_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_UNUSED_SECONDS = 90 * 86_400
+_MOST_CACHE_BYTES = 2**30  # several times what the whole library takes
 
 
 @overload
@@ -65,9 +69,11 @@ class DiskCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            stored = self.path(signature, context.codegen()).read_bytes()
+            stored = (path := self.path(signature, context.codegen())).read_bytes()
         except OSError:
             return None
+        with contextlib.suppress(OSError):
+            os.utime(path)  # marks it as in use
         checksum, payload = stored[:32], stored[32:]
         if checksum != hashlib.sha256(payload).digest():
             return None
@@ -85,6 +91,24 @@ class DiskCache(NullCache):  # type: ignore[misc]
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(hashlib.sha256(payload).digest() + payload)
             draft.replace(path)
+            _evict(path.parent)
+
+
+@functools.cache
+def _evict(folder: Path) -> None:
+    """Delete the kernels that have long been unused, and the oldest beyond a total size.
+
+    Each edit and upgrade leaves some behind. It is done once, in a process that adds to them.
+    """
+    files = []
+    for entry in os.scandir(folder):
+        with contextlib.suppress(OSError):  # another process may be doing the same
+            files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+    total, oldest_kept = 0, time.time() - _UNUSED_SECONDS
+    for used, size, path in sorted(files, reverse=True):
+        total += size
+        if used < oldest_kept or total > _MOST_CACHE_BYTES:
+            Path(path).unlink(missing_ok=True)
 
 
 def on_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:

@@ -1,8 +1,10 @@
 import concurrent.futures
 import os
 import re
+import shutil
 import subprocess
 import sys
+import time
 
 import numba
 import numpy as np
@@ -11,6 +13,7 @@ from sample_blocks import SoftClip
 
 from corrflow.blocks.maths import overlap_save
 from corrflow.runtime import borrowed, kernel, simd
+from corrflow.runtime.native import jit
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.simd import LANES, load, store
 
@@ -196,3 +199,17 @@ def test_borrowed_arguments_keep_their_values_and_leak_nothing():
     before = sys.getrefcount(values)
     assert caller(values) == 16
     assert sys.getrefcount(values) == before
+
+
+def test_kernels_that_are_old_or_too_many_are_evicted(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "_MOST_CACHE_BYTES", 25)
+    for name, days, size in ("new", 0, 10), ("used", 1, 10), ("third", 2, 10), ("old", 100, 0):
+        (path := tmp_path / "full" / name).parent.mkdir(exist_ok=True)
+        path.write_bytes(bytes(size))
+        os.utime(path, (time.time() - days * 86_400,) * 2)
+    shutil.copytree(tmp_path / "full", tmp_path / "roomy")
+    jit._evict(tmp_path / "full")
+    assert sorted(path.name for path in (tmp_path / "full").iterdir()) == ["new", "used"]
+    monkeypatch.setattr(jit, "_MOST_CACHE_BYTES", 100)
+    jit._evict(tmp_path / "roomy")
+    assert sorted(path.name for path in (tmp_path / "roomy").iterdir()) == ["new", "third", "used"]
