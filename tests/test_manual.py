@@ -107,6 +107,10 @@ def provide(name, settings):
         path.write_text(table, encoding="utf-8")
         for file in FILE.findall(table):
             provide(file, {})
+    elif name == "sales.csv":
+        months = np.arange("2020-01", "2024-01", dtype="datetime64[M]")
+        rows = [f"{month},{100 + n + 20 * (n % 12 == 11)}" for n, month in enumerate(months)]
+        path.write_text("\n".join(["month,sold", *rows]), encoding="utf-8")
     elif name in ("eeg.csv", "abdomen.csv"):
         time, noise = np.arange(5000) / 250, np.random.default_rng(0).laplace(0, 0.01, (5000, 2))
         pulses = np.exp(-(((time[:, None] % [0.8, 0.43] - 0.2) / 0.01) ** 2))
@@ -132,6 +136,8 @@ def write_named_flowgraphs():
 # The blocks in the authors' guide have tests of their own, with their doctests and check_block.
 @each([case for case in examples("python") if "(Block" not in case[1]])
 def test_python(page, example):
+    for name in re.findall(r'read_csv\("(.*?)"', example):
+        provide(name, {})
     exec(example, readers_arrays())
 
 

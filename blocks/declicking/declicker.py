@@ -150,6 +150,11 @@ class LinearDeclicker(_Declicker):
 
     It finds clicks as `Declicker` does, but throws their samples away and interpolates across the
     gap. That leaves each click's tail. Many impulses corrupt the predictor that should find them.
+
+    >>> x = np.sin(np.arange(4000) / 9)
+    >>> x[1000] += 0.5
+    >>> np.flatnonzero(LinearDeclicker()(x).clicks)
+    array([1000])
     """
 
     robust = False

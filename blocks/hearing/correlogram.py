@@ -259,6 +259,11 @@ class AutocorrelationCorrelogram(_Correlogram):
     """The classic correlogram: the autocorrelation of each half-wave rectified cochlear channel.
 
     It is `CorrentropyCorrelogram` with −u² in place of the kernel, on max(y, 0).
+
+    >>> buzz = np.arange(4000) % 160 / 160
+    >>> summary = AutocorrelationCorrelogram()(buzz, rate=16000).summary
+    >>> 40 + int(summary[12, 40:].argmax())
+    160
     """
 
     robust = False

@@ -214,7 +214,12 @@ class _Tracker(Block):
 
 
 class AutocorrelationPitchTracker(_Tracker):
-    """`PitchTracker` on its spectra and autocorrelations alone, with no filter for impulses."""
+    """`PitchTracker` on its spectra and autocorrelations alone, with no filter for impulses.
+
+    >>> tone = np.sin(2 * np.pi * 220 * np.arange(8000) / 16000)
+    >>> round(AutocorrelationPitchTracker()(tone, rate=16000).f0[25])
+    220
+    """
 
     robust = False
 

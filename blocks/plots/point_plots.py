@@ -126,6 +126,9 @@ class AtomPlot(PlotSink, examples=[{}, {"points": 10}]):
     """Atoms in time and frequency, larger for a greater amplitude. The strongest are kept.
 
     An event is drawn at its `centre` if it has one, as the atoms of a pursuit do.
+
+    >>> from corrflow.blocks import AtomSource
+    >>> _ = AtomPlot(path="atoms.png")(AtomSource(length=4000)(rate=8000).atoms, rate=8000)
     """
 
     points: Most = 5000

@@ -72,7 +72,12 @@ def atom_dtype(atoms: Outlet, y: Outlet) -> np.dtype[Any]:
 
 
 class AtomSource(AtomBlock, Generated, examples=[{"atom_length": 16, "interval": 30}]):
-    """Random atoms at random times, to test a pursuit with. `atoms` lists them."""
+    """Random atoms at random times, to test a pursuit with. `atoms` lists them.
+
+    >>> y, atoms = AtomSource(length=4000, atom_length=64)()
+    >>> bool(y[: atoms["start"][0]].any()), len(y)
+    (False, 4000)
+    """
 
     interval: Annotated[float, Param("Mean time from atom to atom", unit="samples", ge=1)] = 250.0
     amplitude: Annotated[

@@ -204,6 +204,12 @@ class MatchingPursuit(_Decomposer, examples=[_SMALL, {"atom_length": 16, "residu
     Each step takes from the residual r the atom φ and start with the largest |⟨r, φ⟩|. With no
     stopping rule it goes on until what is left looks like white noise, whose level may vary. It is
     the better choice in Gaussian noise, but spends its atoms on any impulses.
+
+    >>> x = np.zeros(400)
+    >>> x[100:164] = np.cos(np.pi * 20 * (np.arange(64) + 0.5) / 64)
+    >>> atom = MatchingPursuit(atom_length=64, max_atoms=1)(x).atoms[0]
+    >>> print(atom["start"], atom["atom"], atom["amplitude"].round(3))
+    100 20 5.657
     """
 
     def criterion(self) -> Criterion:

@@ -17,6 +17,10 @@ class ShuffledAtomSource(AtomBlock, Generated, examples=[{"atom_length": 16}], g
 
     Their amplitudes at unit norm are uniform from 0 to 1. This is the test signal of Loza and
     Principe's experiment A, which then repeats with new draws.
+
+    >>> y, atoms = ShuffledAtomSource(length=128, atom_length=8)()
+    >>> sorted(atoms["atom"].tolist())
+    [0, 1, 2, 3, 4, 5, 6, 7]
     """
 
     spacing: Annotated[

@@ -13,7 +13,13 @@ class Placed(Event):
 
 
 class AtomScore(Block, score="highest found", group="papers"):
-    """The share of the true atoms that a pursuit found, with the right row at the exact start."""
+    """The share of the true atoms that a pursuit found, with the right row at the exact start.
+
+    >>> from corrflow.blocks import AtomSource
+    >>> truth = AtomSource(length=4000)().atoms[:4]
+    >>> AtomScore()(truth[:3], truth)
+    {'found': 0.75, 'misses': 1}
+    """
 
     picked: list[NDArray[np.int64]] = state([np.empty(0, np.int64)])
     true: list[NDArray[np.int64]] = state([np.empty(0, np.int64)])
