@@ -19,6 +19,7 @@ _CHANGED = 12  # steps of clear voice below that gate, which show that the level
 _DECAYING = 0.8  # a sound that falls below this share in `_SUSTAINED` steps is no held note
 _STEADY = 0.03  # a sound that changes by less in those steps is no echo
 _RISEN = 4.0  # nor is one that is 12 dB above its trough, which an echo's beating seldom is
+_PLATEAU = 35  # nor one that lasts so many steps without decaying, however its level wavers
 _MAINS = (50.0, 60.0, 100.0, 120.0)  # Hz; hum is clear too, but no voice
 _MAINS_TOLERANCE = 0.025  # tapes and turntables run fast or slow by so much
 _NOTE = 10  # steps in a row, which are a note and not a creak or a clink
@@ -42,6 +43,7 @@ def _gate(
     it becomes the new peak, unless it is an echo. `last` carries the state between calls.
     """
     loudest, trough, too_quiet, sounding = last[0], last[1], last[2], last[3] > 0
+    plateau, on_plateau = last[4], last[5]
     for k in range(len(loud)):
         level, earlier, sustained = track[k, 0, LEVEL], voiced_levels[k], math.inf
         for j in range(k, k + _SUSTAINED):
@@ -53,17 +55,22 @@ def _gate(
         sounding, trough = clear and loud[k], level if loud[k] else min(trough, level)
         is_new = level > _RISEN * trough or abs(level - earlier) < _STEADY * level
         too_quiet = too_quiet + 1 if clear and is_new and not loud[k] else max(too_quiet - 1, 0)
+        if clear and not loud[k] and level > _DECAYING * plateau:
+            on_plateau += 1
+        else:
+            plateau, on_plateau = level, 0
         loudest = max(loudest * _FADE, sustained)
-        if too_quiet >= _CHANGED:
+        if too_quiet >= _CHANGED or on_plateau >= _PLATEAU:
             loudest, too_quiet = level, 0
     last[0], last[1], last[2], last[3] = loudest, trough, too_quiet, sounding
+    last[4], last[5] = plateau, on_plateau
 
 
 class LevelGate:
     """Compares each step's level with that of the loudest voice of late."""
 
     def __init__(self) -> None:
-        self._voiced_levels, self._last = Overlap(_SUSTAINED - 1, (), float), np.zeros(4)
+        self._voiced_levels, self._last = Overlap(_SUSTAINED - 1, (), float), np.zeros(6)
 
     def __call__(self, track: NDArray[Any], decibels: float | Auto) -> NDArray[Any]:
         """Return which steps of a track are less than so many decibels below that voice."""

@@ -160,6 +160,13 @@ def test_a_held_note_is_followed_down_a_step():
     assert PitchTracker()(x, rate=16000).voiced[150:-3].all()
 
 
+@pytest.mark.parametrize("pitch", [83, 180, 330])
+def test_a_noisy_held_note_is_followed_down_a_step(rng, pitch):
+    x = sawtooth(pitch * np.arange(48000) / 16000, range(1, 9)) + rng.normal(0, 0.1, 48000)
+    x[16000:] *= 0.01
+    assert PitchTracker()(x, rate=16000).voiced[250:-3].all()
+
+
 def test_a_note_stays_voiced_as_it_dies_away():
     times = np.arange(5 * 16000) / 16000
     x = sawtooth(220 * times, range(1, 5)) * 10 ** (-12 * times / 20)
