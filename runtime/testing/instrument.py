@@ -82,16 +82,23 @@ class _Copier:
         scope = self.scopes.setdefault(id(before), dict(before))
         for name in names & before.keys():
             scope[name] = self.value(scope[name], before[name], names)
-        cells = tuple(
-            CellType(self.kernel(cell.cell_contents)) if is_kernel(cell.cell_contents) else cell
-            for cell in original.__closure__ or ()
-        )
+        cells = tuple(self.cell(cell, original) for cell in original.__closure__ or ())
         copy = FunctionType(original.__code__, scope, None, original.__defaults__, cells)
+        vars(copy).update(vars(original))  # a decorator's function has its signature there
         copy.__annotations__, copy.__kwdefaults__ = (
             original.__annotations__,
             original.__kwdefaults__,
         )
         return copy
+
+    def cell(self, cell: CellType, owner: FunctionType) -> CellType:
+        contents = cell.cell_contents
+        if is_kernel(contents):
+            return CellType(self.kernel(contents))
+        is_decorated = isinstance(contents, FunctionType) and contents is vars(owner).get(
+            "__wrapped__"
+        )
+        return CellType(self.function(contents)) if is_decorated else cell
 
     def value(self, so_far: Any, original: Any, names: set[str]) -> Any:
         if is_kernel(original):

@@ -148,6 +148,23 @@ def test_bounds_are_checked_in_a_kernel_that_has_already_run():
         check_block(Mine)
 
 
+def test_bounds_are_checked_behind_a_decorated_work():
+    memory = np.zeros(8)[:4]
+
+    @kernel
+    def fill(memory, y):
+        y[:] = memory[4]
+
+    class Mine(Block):
+        @np.errstate(all="ignore")
+        def work(self, x: In[Real], y: Out[Real]):
+            fill(memory, y)
+
+    check_block(Mine, bounds=False)
+    with pytest.raises(ConformanceError, match="out of (range|bounds)"):
+        check_block(Mine)
+
+
 def test_a_source_that_ends_early_loses_its_tail():
     class Mine(Block):
         def setup(self, y):
