@@ -27,6 +27,7 @@ from .supervision import FRAME, LOCK
 
 MAX_LENGTH = 256
 _AUTO_SYMBOLS = 11  # the automatic span, with which docs/adaptive.md measures the error rates
+_SHAKY = 0.3  # the share of symbols without lock that calls for a warning, even in short runs
 _QUIET = 0.25  # of the power after it: a stretch at the start that is this faint is no signal
 
 
@@ -245,7 +246,10 @@ class Equalizer(AdaptiveFIR):
 
     def finish(self) -> None:
         lock = self.lock[0]
-        if not lock["ever_locked"] and self.error_energy:
+        is_shaky = lock["unlocked"] > _SHAKY * self.position + 2 * FRAME
+        if self.error_energy and (
+            not lock["ever_locked"] or (is_shaky and lock["first_trouble"] < 0)
+        ):
             self.context.warn(
                 "the symbols lie far from the constellation, so many decisions are wrong. The "
                 "cause may be noise, too few taps, or a carrier or clock offset: use Receiver."

@@ -69,7 +69,7 @@ def equalize(
     if lock["locked"] or has_signal:
         eq.signal_energy += energy
         eq.error_energy += errors
-    if has_signal and not lock["locked"] and (eq.needs_lock or lock["ever_locked"]):
+    if has_signal and not lock["locked"]:
         lock["unlocked"] += counted
         lock["streak"] += counted
         if lock["streak"] > _PASSING:
@@ -246,7 +246,8 @@ def _supervise(
         eq.bias, eq.drift = from_parts(symbols, lock["bias"].real, lock["bias"].imag), 0
     if not lock["locked"]:
         return
-    lock["ever_locked"], lock["power"] = True, eq.power / eq.span
+    lock["ever_locked"] |= was_locked  # a single good frame may be chance
+    lock["power"] = eq.power / eq.span
     if learns and lock["idle"]:  # only the gain and the phase can be followed
         correlation, energy = times(decisions[0], 0.0), FRAME * lock["saturated"] / 2
         for n in range(FRAME):

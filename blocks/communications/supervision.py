@@ -49,7 +49,7 @@ HELD, PENDING, TRIAL = range(3)
 NOISE_CLIP = 2
 """The most that one output adds to a frame's noise, in units of `saturated`."""
 _LOST, _FOUND = 0.8, 0.6  # of `saturated`; about 15% and 3% of 16-QAM's decisions are then wrong
-_EVIDENT = 0.3  # of `saturated`: a third of the evidence of a clean lock, or less
+_EVIDENT = 3.5  # standard errors of the evidence, which one frame in 4,000 reaches by chance
 _LEVEL_JUMP = 2  # a factor in power that random symbols do not reach in a frame
 _FADED = 0.25  # of the power in lock: below this and without lock, the signal has ended
 _OUTLYING = 9  # times the mean power
@@ -73,12 +73,13 @@ def is_locked(
         return False
     if noise < saturated / 3 or not is_complex(symbols):
         return True
-    evidence, turn = 0.0, half_turn(shape.symmetry)
+    evidence, squares, turn = 0.0, 0.0, half_turn(shape.symmetry)
     for symbol in symbols:
         distance = abs2(symbol - points[nearest(points, grid, symbol)])
         turned = symbol * from_parts(symbol, turn.real, turn.imag)
-        evidence += lock_evidence(points, grid, turned, distance, shape.spacing**2)
-    return evidence > _EVIDENT * saturated * len(symbols)
+        own = lock_evidence(points, grid, turned, distance, shape.spacing**2)
+        evidence, squares = evidence + own, squares + own**2
+    return evidence > _EVIDENT * math.sqrt(squares)
 
 
 @kernel(inline=False)

@@ -179,7 +179,8 @@ class TrainedEqualizer(Gradient, Equalizer):
             length=self.span, constellation=self.chosen, samples_per_symbol=self.hop
         ).stream()
         whole_symbols = signal.samples[: len(signal.samples) // self.hop * self.hop]
-        blind.finish(np.resize(whole_symbols, BLIND_PASSES * SEARCHED_SYMBOLS * self.hop))
+        # It is never finished, so that it gives no warning of its own.
+        blind(np.resize(whole_symbols, BLIND_PASSES * SEARCHED_SYMBOLS * self.hop))
         self.weights_view()[:] = blind.state.weights_view()
         self.bias = type(self.bias)(self.points.mean())
         self.offset = blind.state.offset if self.delay == "auto" else self.delay
