@@ -15,6 +15,7 @@ from .engine.child import Child
 if TYPE_CHECKING:
     from .window import Window
 
+_COMPILER_WAITS_SECONDS = 10  # unless a block is placed: by then the window has started
 _PRELOAD_MS = 300
 
 
@@ -48,10 +49,13 @@ def open_window(
 ) -> "Window":
     from PyQt6.QtCore import QTimer
 
+    from .engine.clients import Compiler
     from .library import Library
     from .window import Window
 
-    window = Window(Library(checker, worker, out.absolute()), state)
+    library = Library(checker, worker, out.absolute())
+    library.compiler = Compiler(Child("compiler", head_start=_COMPILER_WAITS_SECONDS))
+    window = Window(library, state)
     window.show()
     if path:
         window.open(path)

@@ -211,6 +211,8 @@ class Document(QObject):
             if isinstance(answer, CorrflowError):
                 answer = Analysis((Problem(str(answer)),), subgraphs=before)
             self.analysis, self.checked = answer, graph
+            if self.library.compiler:
+                self.library.compiler.ask(answer.to_compile)
             if answer.subgraphs != before:
                 self._announce()
             self.analysed.emit()

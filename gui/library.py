@@ -8,7 +8,7 @@ from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from corrflow.runtime.errors import CorrflowError
 
 from .engine.child import Child
-from .engine.clients import Checker, Runner
+from .engine.clients import Checker, Compiler, Runner
 from .engine.messages import Catalogue
 from .scratch import Scratch
 
@@ -27,6 +27,7 @@ class Library(QObject):
         self.catalogue = Catalogue()
         self.loaded = False
         self.checker, self.runner = Checker(checker), Runner(worker)
+        self.compiler: Compiler | None = None
         self._polling = QTimer(self)
         self._polling.timeout.connect(self.poll)
         self.poll()
@@ -56,4 +57,6 @@ class Library(QObject):
         self._polling.stop()
         self.checker.close()
         self.runner.close()
+        if self.compiler:
+            self.compiler.close()
         self.scratch.close()

@@ -16,7 +16,7 @@ from corrflow.runtime.block.parameters import Parameter
 from corrflow.runtime.block.ports import Port, event_fields
 from corrflow.runtime.errors import BlockError, InputError, Problem
 from corrflow.runtime.graph.file import read_text
-from corrflow.runtime.graph.model import Graph
+from corrflow.runtime.graph.model import Graph, Pin
 from corrflow.runtime.graph.subgraphs import is_subgraph, is_subgraph_type
 from corrflow.runtime.graph.variables import Variables
 from corrflow.runtime.plan.advice import advice
@@ -119,7 +119,22 @@ def analyse(graph: Graph, out: Path, given: Mapping[str, Signal]) -> Analysis:
         {name: value_of(name) for name in graph.variables},
         _subgraphs(graph),
         runs_forever(planned),
+        tuple(dict.fromkeys(_to_compile(graph, planned))),
     )
+
+
+def _to_compile(graph: Graph, planned: Plan) -> Iterator[tuple[str, str]]:
+    """Compiling runs a block's examples, so plugins and devices are left for the user to run."""
+    known, resolved = default_registry().all(), planned.resolved
+    kinds = {name: entry.type for name, entry in graph.blocks.items()}
+    kinds |= {name: block.spec.name for name, block in resolved.blocks.items()}
+    for name, kind in kinds.items():
+        cls = known.get(kind)
+        is_built_in = cls and cls.__module__.startswith("corrflow.blocks.")
+        if cls and is_built_in and cls.spec.family != "live" and name not in resolved.dropped:
+            first = resolved.feeds.get(Pin(name, next(iter(cls.spec.inputs), "")))
+            given = planned.signals[first].dtype.char if first in planned.signals else "d"
+            yield kind, given if given in "fdFD" else "d"
 
 
 def _plan_with_ports(graph: Graph, out: Path, given: Mapping[str, Signal]) -> Plan:

@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from PyQt6.QtCore import QEventLoop, QObject, QTimer, pyqtSignal
@@ -240,6 +240,29 @@ class Runner(Link):
         self._spent = bool(self.job)
         message = f"The run was cut short: {_fate(status)} Earlier results are untouched."
         self.received(Ended((Problem(message),)))
+
+
+class Compiler(Link):
+    """Has each block compiled once, in the background. A run never waits for it."""
+
+    def __init__(self, child: Child):
+        super().__init__(child)
+        self._asked: set[tuple[str, str]] = set()
+        self.pending: set[tuple[str, str]] = set()
+
+    def ask(self, requests: Iterable[tuple[str, str]]) -> None:
+        for request in requests:
+            if request not in self._asked:
+                self._asked.add(request)
+                self.pending.add(request)
+                self.send(request)
+
+    def received(self, message: Any) -> None:
+        self.pending.discard(message)
+
+    def died(self, status: int | None) -> None:
+        """Runs compile what they lack, so it is not started again."""
+        self.closed = True
 
 
 class Experimenter(Link):

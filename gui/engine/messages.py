@@ -89,6 +89,8 @@ class Analysis:
     """Those that it uses and those in its folder, by type. They are no part of the catalogue."""
     endless: bool = False
     """It runs until it is stopped."""
+    to_compile: tuple[tuple[str, str], ...] = ()
+    """The type of each built-in block, with NumPy's character for the numbers that it gets."""
 
 
 class FilePreview(NamedTuple):

@@ -19,8 +19,11 @@ from ..flowgraph import Flowgraph
 from .fixtures import LENGTH, RATE, example_block, example_files, example_inputs, example_types
 
 
-def compile_block(cls: type[Block]) -> None:
-    """Compile for the defaults and each example, in each type, with and without optional ports."""
+def compile_block(cls: type[Block], number_type: str | None = None) -> None:
+    """Compile for the defaults and each example, with and without optional ports.
+
+    `number_type` is NumPy's character for the inputs' type. By default, every type is compiled.
+    """
     spec = cls.spec
     first = spec.traits.examples[0]
     defaults = {name: value for name, value in first.items() if spec.parameters[name].required}
@@ -28,7 +31,7 @@ def compile_block(cls: type[Block]) -> None:
     if not spec.inputs and "dtype" in spec.parameters:
         tried += [defaults | {"dtype": name} for name in spec.parameters["dtype"].choices]
     with example_files() as folder, warnings.catch_warnings(action="ignore"):
-        for settings, dtype in itertools.product(tried, example_types(cls)):
+        for settings, dtype in itertools.product(tried, number_type or example_types(cls)):
             inputs = example_inputs(cls, LENGTH, dtype)
             needed = {name: x for name, x in inputs.items() if not spec.inputs[name].optional}
             for given, outputs in (needed, None), (inputs, list(spec.outputs)):

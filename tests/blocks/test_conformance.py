@@ -30,7 +30,7 @@ def test_block_is_documented(name, tmp_path, monkeypatch):
     assert [p.name for p in spec.parameters.values() if not p.param.help] == []
     scope = {"np": np, **vars(importlib.import_module(spec.cls.__module__))}
     examples = doctest.DocTestParser().get_doctest(spec.doc, scope, name, None, 0)
-    assert doctest.DocTestRunner().run(examples).failed == 0
+    assert examples.examples and doctest.DocTestRunner().run(examples).failed == 0
 
 
 def test_every_exported_block_is_registered():

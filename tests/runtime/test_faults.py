@@ -161,7 +161,7 @@ def test_bounds_are_checked_behind_a_decorated_work():
             fill(memory, y)
 
     check_block(Mine, bounds=False)
-    with pytest.raises(ConformanceError, match="out of (range|bounds)"):
+    with pytest.raises(ConformanceError, match=r"out of (range|bounds)"):
         check_block(Mine)
 
 
