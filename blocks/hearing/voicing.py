@@ -14,8 +14,9 @@ from .voice import LEVEL, OUTSIDE, PITCH, STRENGTH, Grid
 _SUSTAINED = 10  # steps that a voiced sound must last to set the level; a bang is shorter
 _FADE = 0.999  # of that level in each step: about 1 dB a second
 _AUTO = 30.0  # dB below that level, where the automatic gate closes
+_FAINT = 0.1  # of that level; a voice that stays below it loses its softer sounds to the gate
 _CLEAR = 0.8  # the strength of a clear voice, which a room's noise seldom reaches
-_CHANGED = 12  # steps of clear voice below that gate, which show that the level has changed
+_CHANGED = 12  # steps of faint, clear voice, which show that the level has changed
 _DECAYING = 0.8  # a sound that falls below this share in `_SUSTAINED` steps is no held note
 _STEADY = 0.03  # a sound that changes by less in those steps is no echo
 _RISEN = 4.0  # nor is one that is 12 dB above its trough, which an echo's beating seldom is
@@ -52,10 +53,11 @@ def _gate(
         for hum in _MAINS:
             clear &= abs(track[k, 0, PITCH] - hum) > _MAINS_TOLERANCE * hum
         loud[k] = level > share * loudest or (sounding and level > _DECAYING * earlier)
-        sounding, trough = clear and loud[k], level if loud[k] else min(trough, level)
+        sounding, faint = clear and loud[k], level < _FAINT * loudest
+        trough = min(trough, level) if faint else level
         is_new = level > _RISEN * trough or abs(level - earlier) < _STEADY * level
-        too_quiet = too_quiet + 1 if clear and is_new and not loud[k] else max(too_quiet - 1, 0)
-        if clear and not loud[k] and level > _DECAYING * plateau:
+        too_quiet = too_quiet + 1 if clear and is_new and faint else max(too_quiet - 1, 0)
+        if clear and faint and level > _DECAYING * plateau:
             on_plateau += 1
         else:
             plateau, on_plateau = level, 0

@@ -154,6 +154,13 @@ def test_a_step_of_the_level_is_followed(gain):
     assert (PitchTracker()(x, rate=16000).voiced != expected)[145:].sum() <= 5
 
 
+def test_a_step_to_just_above_the_gate_keeps_the_softer_notes():
+    x = phrases(4) * np.where(np.arange(64000) // 12800 % 2, 0.2, 1)
+    expected = PitchTracker()(x, rate=16000).voiced
+    voiced = PitchTracker()(np.r_[20 * x, x], rate=16000).voiced[400:]
+    assert expected[80:].sum() > 200 and (voiced != expected)[80:].sum() <= 5
+
+
 def test_a_held_note_is_followed_down_a_step():
     x = sawtooth(220 * np.arange(32000) / 16000, range(1, 5))
     x[16000:] *= 0.01
