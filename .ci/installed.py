@@ -52,8 +52,9 @@ def with_the_editor():
     deadline = QDeadlineTimer(120_000)
     while not (window.tab.document.is_checked or deadline.hasExpired()):
         QTest.qWait(20)
-    window.library.close()
     assert window.tab.document.is_checked and application.topLevelWindows()
+    assert window.close()
+    window.library.close()
 
 
 if __name__ == "__main__":

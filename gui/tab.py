@@ -157,7 +157,7 @@ class Tab(QObject):
         self.runner.reported.disconnect(self._heard)
         self.document.close()
         self.scene.selectionChanged.disconnect()
-        views = self.canvas, self.inspector, self.controls, self.findings, self.plots, self.scene
+        views = self.canvas, self.inspector, self.controls, self.findings, self.plots
         for part in *views, self.results, self.reviews, self.document, self:
             part.deleteLater()
 

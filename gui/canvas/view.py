@@ -50,6 +50,7 @@ class Canvas(QGraphicsView):
     def __init__(self, document: Document):
         super().__init__()
         self.document, self.diagram = document, Scene(document)
+        self.diagram.setParent(self)  # or the garbage collector may delete it under its view
         self.setScene(self.diagram)
         self.gesture: Gesture | None = None
         self.picker: Picker | None = None
