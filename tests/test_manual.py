@@ -100,7 +100,8 @@ def provide(name, settings):
         path.write_text(json.dumps({"global": about, "captures": [], "annotations": []}))
     elif path.suffix in (".hea", ".atr"):
         wfdb, where = pytest.importorskip("wfdb"), {"write_dir": str(path.parent)}
-        wfdb.wrsamp(path.stem, 360, ["mV"], ["II"], beats(360, 30)[:, None], fmt=["16"], **where)
+        leads = np.outer(beats(360, 30), [1, -0.5])
+        wfdb.wrsamp(path.stem, 360, ["mV"] * 2, ["II", "V5"], leads, fmt=["16"] * 2, **where)
         wfdb.wrann(path.stem, "atr", 126 + 360 * np.arange(30), symbol=["N"] * 30, **where)
     elif name == "records.csv":
         ((_, table),) = examples("csv")
