@@ -28,6 +28,18 @@ _SLIP = 5  # a note that leaves the range for fewer steps, as at its end, has no
 _HELD = 1.03  # the most that a note's pitch changes in a step
 _OCTAVES, _ROWS_PER_OCTAVE = 10, 48  # of the table of notes, which spans all the candidates
 
+_GATE_STATE = np.dtype(
+    [
+        ("loudest", "f8"),  # the fading peak of sustained voice
+        ("trough", "f8"),  # the lowest level since the sound turned faint
+        ("plateau", "f8"),  # the level from which a faint voice has not decayed
+        ("on_plateau", "i8"),  # the steps since then
+        ("too_quiet", "i8"),  # the steps of faint voice that was no echo, less the others
+        ("sounding", "?"),  # whether the last step was a clear voice that passed the gate
+    ]
+)
+_NOTE_STATE = np.dtype([("pitch", "f8"), ("steps_held", "i8"), ("steps_outside", "i8")])
+
 
 @kernel(inline=False)
 def _gate(
@@ -43,8 +55,9 @@ def _gate(
     If it `adapts`, a clear note may die away below that share, and a clear voice that stays below
     it becomes the new peak, unless it is an echo. `last` carries the state between calls.
     """
-    loudest, trough, too_quiet, sounding = last[0], last[1], last[2], last[3] > 0
-    plateau, on_plateau = last[4], last[5]
+    kept = last[0]
+    loudest, trough, too_quiet, sounding = kept.loudest, kept.trough, kept.too_quiet, kept.sounding
+    plateau, on_plateau = kept.plateau, kept.on_plateau
     for k in range(len(loud)):
         level, earlier, sustained = track[k, 0, LEVEL], voiced_levels[k], math.inf
         for j in range(k, k + _SUSTAINED):
@@ -64,15 +77,16 @@ def _gate(
         loudest = max(loudest * _FADE, sustained)
         if too_quiet >= _CHANGED or on_plateau >= _PLATEAU:
             loudest, too_quiet = level, 0
-    last[0], last[1], last[2], last[3] = loudest, trough, too_quiet, sounding
-    last[4], last[5] = plateau, on_plateau
+    kept.loudest, kept.trough, kept.too_quiet, kept.sounding = loudest, trough, too_quiet, sounding
+    kept.plateau, kept.on_plateau = plateau, on_plateau
 
 
 class LevelGate:
     """Compares each step's level with that of the loudest voice of late."""
 
     def __init__(self) -> None:
-        self._voiced_levels, self._last = Overlap(_SUSTAINED - 1, (), float), np.zeros(6)
+        self._voiced_levels = Overlap(_SUSTAINED - 1, (), float)
+        self._last = np.zeros(1, _GATE_STATE)
 
     def __call__(self, track: NDArray[Any], decibels: float | Auto) -> NDArray[Any]:
         """Return which steps of a track are less than so many decibels below that voice."""
@@ -91,17 +105,18 @@ def _watch(
 ) -> None:
     """Note the pitch and the level of each step of a held note, if it is the loudest in its row.
 
-    `grid` is the first candidate, fmin and fmax. `last` carries the pitch, and for how many steps
-    it has been held and been outside the range.
+    `grid` is the first candidate, fmin and fmax. `last` carries the note between calls.
     """
     lowest, fmin, fmax = grid
+    note = last[0]
     for k in range(len(track)):
         pitch, level = track[k, 0, OUTSIDE], track[k, 0, LEVEL]
-        last[2] = last[2] + 1 if pitch else 0
+        note.steps_outside = note.steps_outside + 1 if pitch else 0
         if not pitch and track[k, 0, STRENGTH] > 0.5:
             pitch = min(max(track[k, 0, PITCH], fmin), fmax)
-        last[0], last[1] = pitch, last[1] + 1 if last[0] / _HELD < pitch < last[0] * _HELD else 1
-        if last[1] >= _NOTE and not 0 < last[2] < _SLIP:
+        is_held = note.pitch / _HELD < pitch < note.pitch * _HELD
+        note.pitch, note.steps_held = pitch, note.steps_held + 1 if is_held else 1
+        if note.steps_held >= _NOTE and not 0 < note.steps_outside < _SLIP:
             row = min(max(int(_ROWS_PER_OCTAVE * math.log2(pitch / lowest)), 0), len(notes) - 1)
             if level > notes[row, 1]:
                 notes[row, 0], notes[row, 1] = pitch, level
@@ -111,7 +126,7 @@ class RangeWatch:
     """Remembers the notes that were held, also those outside the range."""
 
     def __init__(self, grid: Grid):
-        self._grid, self._last = (grid.lowest, grid.fmin, grid.fmax), np.zeros(3)
+        self._grid, self._last = (grid.lowest, grid.fmin, grid.fmax), np.zeros(1, _NOTE_STATE)
         self._notes = np.zeros((_OCTAVES * _ROWS_PER_OCTAVE, 2))
 
     def __call__(self, track: NDArray[Any]) -> None:
