@@ -1,7 +1,8 @@
 """The example flowgraphs.
 
-`stand_ins/` has the subgraphs that make their signals when there is no recording. Users' copies of
-the examples name those, so they keep their names, ports and parameters.
+`stand_ins/` has the subgraphs that make their signals when there is no recording, and `parts/` has
+their other subgraphs. Users' copies of the examples name both kinds, so these keep their names,
+ports and parameters.
 """
 
 from pathlib import Path

@@ -11,7 +11,6 @@ variables:
   shown: 0..0.001  # the seconds in the figure
 blocks:
   file: {type: file_source, path: $recording, rate: 2e6, enabled: recording}
-  known: {type: event_source, path: $messages, enabled: messages}
   generated: {type: corrflow:stand_ins/transponders.yaml, enabled: not recording}
 
   # The carrier may be a megahertz off, so only the magnitude has a known shape.
@@ -31,19 +30,15 @@ blocks:
     threshold: 1
     min_similarity: similarity
   upright: {type: select_events, field: amplitude, low: 0}
-  score: {type: detection_score, tolerance: 1e-6}
 
   save: {type: file_sink, path: preambles.csv}
-  close_up: {type: time_plot, path: preambles.png, span: $shown, title: Magnitude and candidates}
+  report: {type: corrflow:parts/preamble-report.yaml, path: preambles.png, shown: $shown, messages: $messages}
 connections:
-  - file -> magnitude
-  - generated -> magnitude
-  - magnitude -> detect
+  - file -> magnitude -> detect
   - detect.detections -> upright -> save
-  - magnitude -> close_up
-  - upright -> close_up.events
-  - upright -> score
-  - known -> score.truth
-  - known -> close_up.truth
-  - generated.messages -> score.truth
-  - generated.messages -> close_up.truth
+  - upright -> report.candidates
+  - magnitude -> report.magnitude
+  - generated -> magnitude
+  - generated.messages -> report.truth
+layout: {file: [0, 40], generated: [0, 180], magnitude: [260, 40], detect: [520, 40],
+         upright: [780, 70], save: [1040, 0], report: [1040, 140]}

@@ -17,27 +17,26 @@ blocks:
   generated: {type: corrflow:stand_ins/chimes.yaml, enabled: not recording}
 
   declick: {type: declicker, sensitivity: sensitivity, threshold: $threshold}
-  untreated: {type: error_score}
   declicker: {type: error_score}
 
   save: {type: file_sink, path: restored.wav, like: $recording, clip: true}
   save_clicks: {type: file_sink, path: clicks.csv}
-  plot_input: {type: time_plot, path: declick.png, span: $shown, title: Input}
-  plot_restored: {type: time_plot, path: declick.png, span: $shown, title: Restored}
-  plot_clicks: {type: time_plot, path: declick.png, span: $shown, title: What was removed}
+  plot:
+    type: time_plot
+    path: declick.png
+    span: $shown
+    title: Before and after
+    labels: [recorded, restored]
 score: highest declicker.snr_db
 connections:
-  - file -> declick
-  - file -> untreated
-  - file -> plot_input
-  - truth -> untreated.truth
-  - truth -> declicker.truth
-  - generated -> declick -> declicker
-  - generated -> untreated
-  - generated -> plot_input
-  - generated.clean -> untreated.truth
-  - generated.clean -> declicker.truth
-  - declick -> save
-  - declick -> plot_restored
-  - declick.clicks -> plot_clicks
+  - file -> declick -> save
   - declick.found -> save_clicks
+  - file -> plot
+  - declick -> plot.second
+  - declick -> declicker
+  - truth -> declicker.truth
+  - generated -> declick
+  - generated -> plot
+  - generated.clean -> declicker.truth
+layout: {file: [0, 70], generated: [0, 220], declick: [260, 70], truth: [260, 320], save: [520, 0],
+         save_clicks: [780, 30], plot: [780, 160], declicker: [520, 280]}

@@ -40,3 +40,5 @@ connections:
   - generated.first -> sensor
   - correntropy -> estimates
   - correntropy -> save
+layout: {file_first: [0, 0], file_second: [0, 130], generated: [0, 260], correntropy: [340, 0],
+         sensor: [340, 180], save: [680, 0], estimates: [680, 130]}

@@ -22,25 +22,21 @@ blocks:
     max_gap: 3  # it warns of longer pauses
     template: $template
   score: {type: detection_score, tolerance: 0.15}  # the usual window for scoring beat detectors
-  rhythm: {type: event_intervals}
-
   save: {type: file_sink, path: beats.csv}
-  close_up:
-    type: time_plot
+  rhythm:
+    type: corrflow:parts/heart-rate.yaml
     path: beats.png
-    title: ECG
-    span: $shown
+    shown: $shown
     limit: null if recording else 2.5
-  heart_rate: {type: event_plot, path: beats.png, title: Heart rate, field: per_minute}
 connections:
-  - file -> ecg
-  - generated -> ecg
-  - ecg -> detect -> save
-  - ecg -> close_up
-  - detect -> close_up.events
-  - detect -> rhythm -> heart_rate
+  - file -> ecg -> detect -> save
+  - detect -> rhythm
+  - ecg -> rhythm.ecg
   - detect -> score
   - annotated -> score.truth
-  - annotated -> close_up.truth
+  - annotated -> rhythm.truth
+  - generated -> ecg
   - generated.beats -> score.truth
-  - generated.beats -> close_up.truth
+  - generated.beats -> rhythm.truth
+layout: {file: [0, 60], generated: [0, 200], ecg: [260, 60], detect: [520, 60],
+         annotated: [520, 270], save: [780, 0], rhythm: [780, 130], score: [780, 290]}

@@ -31,3 +31,5 @@ connections:
   - microphone -> plot
   - cancel.error -> save
   - cancel.error -> plot.second
+layout: {far_end: [0, 0], microphone: [0, 120], generated: [0, 240], played: [260, 0],
+         cancel: [520, 30], save: [780, 0], plot: [780, 150]}

@@ -37,12 +37,14 @@ blocks:
     constellation: $constellation
     samples_per_symbol: $samples_per_symbol
   mee_errors: {type: symbol_error_counter, skip: $unscored, tail: 16}
-  mee_bits: {type: bit_error_counter, skip: $unscored, tail: 16}
 
   save: {type: file_sink, path: symbols.csv, enabled: recording or symbols}
-  before: {type: constellation_plot, path: equalizer.png, title: Received}
-  after: {type: constellation_plot, path: equalizer.png, title: Equalized, points: 4000, limit: 2}
-  learning: {type: learning_curve_plot, path: equalizer.png, title: Error}
+  plot:
+    type: constellation_plot
+    path: equalizer.png
+    title: The latest symbols
+    labels: [received, equalized]
+    limit: 2
 controls: {snr: [0, 30], impulses: [0, 0.1]}
 score: lowest mee_errors.symbol_error_rate
 sweep:  # the error-rate curve
@@ -50,17 +52,15 @@ sweep:  # the error-rate curve
   trials: 3
 connections:
   - file -> mee
-  - file -> before
   - training_file -> mee.known
+  - mee.decisions -> save
+  - file -> plot
+  - mee -> plot.second
+  - mee.decisions -> mee_errors
   - sent_file -> mee_errors.truth
-  - sent_file -> mee_bits.truth
   - generated -> mee
-  - generated -> before
+  - generated -> plot
   - generated.training -> mee.known
   - generated.sent -> mee_errors.truth
-  - generated.sent -> mee_bits.truth
-  - mee -> after
-  - mee.decisions -> mee_errors
-  - mee.decisions -> mee_bits
-  - mee.decisions -> save
-  - mee.error -> learning
+layout: {file: [0, 0], training_file: [0, 120], generated: [0, 240], mee: [340, 40],
+         sent_file: [340, 310], save: [680, 130], plot: [680, 0], mee_errors: [680, 260]}

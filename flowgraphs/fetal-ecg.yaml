@@ -12,33 +12,22 @@ variables:
   shown: 4..9  # the seconds in the close-up
 blocks:
   file: {type: file_source, path: $recording, channel: $channels, rate: $rate, gaps: interpolate, enabled: recording}
-  annotated: {type: event_source, path: $annotations, enabled: annotations}
   generated: {type: corrflow:stand_ins/two-hearts.yaml, enabled: not recording}
 
-  gapless: {type: fill_gaps}  # recorders mark lost samples as NaN
-  band: {type: band_pass, low: 10, high: 70, zero_phase: true}
-  mother: {type: correntropy_pulse_tracker, min_gap: 0.35}
-  without_mother: {type: subtract_average}
+  without_mother: {type: corrflow:parts/without-mother.yaml}
   separate: {type: ica}
   source: {type: rhythmic_source}  # 100 to 214 beats a minute
   child: {type: correntropy_pulse_tracker, pulse_duration: 0.05, min_gap: 0.28, max_gap: 0.75}
-  rhythm: {type: event_intervals}
-  score: {type: detection_score, tolerance: 0.05}
 
   save: {type: file_sink, path: fetal-beats.csv}
-  abdomen: {type: time_plot, path: fetal-ecg.png, span: $shown, title: The leads and the mother's beats}
-  close_up: {type: time_plot, path: fetal-ecg.png, span: $shown, title: The child's source and beats}
-  heart_rate: {type: event_plot, path: fetal-ecg.png, title: The child's heart rate, field: per_minute}
+  report: {type: corrflow:parts/fetal-report.yaml, path: fetal-ecg.png, shown: $shown, annotations: $annotations}
 connections:
-  - generated -> gapless
-  - generated.beats -> score.truth
-  - file -> gapless -> band -> without_mother -> separate -> source -> child -> save
-  - band -> mother -> without_mother.events
-  - child -> rhythm -> heart_rate
-  - child -> score
-  - annotated -> score.truth
-  - band -> abdomen
-  - mother -> abdomen.events
-  - source -> close_up
-  - child -> close_up.events
-  - annotated -> close_up.truth
+  - file -> without_mother -> separate -> source -> child -> save
+  - child -> report
+  - source -> report.source
+  - without_mother.filtered -> report.leads
+  - without_mother.beats -> report.mother
+  - generated -> without_mother
+  - generated.beats -> report.truth
+layout: {file: [0, 0], generated: [0, 140], without_mother: [260, 0], separate: [520, 0],
+         source: [780, 0], child: [1040, 0], save: [1300, 0], report: [1300, 120]}

@@ -13,7 +13,6 @@ variables:
   min_gap: 0.001  # seconds; bursts with less between them are one
 blocks:
   file: {type: file_source, path: $recording, rate: $rate, enabled: recording}
-  annotated: {type: event_source, path: $annotations, enabled: annotations}
   generated: {type: corrflow:stand_ins/radio-bursts.yaml, enabled: not recording}
 
   # A median ignores impulses and keeps edges. A mean would turn each impulse into a burst.
@@ -23,17 +22,16 @@ blocks:
   score: {type: detection_score, tolerance: 0.001}
 
   save: {type: file_sink, path: bursts.csv}
-  waterfall: {type: spectrogram_plot, path: bursts.png, length: 256, title: The recording}
-  levels: {type: time_plot, path: bursts.png, title: Median level and the start of each burst}
+  figure: {type: corrflow:parts/burst-figure.yaml, path: bursts.png, annotations: $annotations}
 connections:
-  - file -> level
-  - file -> waterfall
-  - generated -> level
-  - generated -> waterfall
-  - level -> smooth -> detect -> save
-  - smooth -> levels
-  - detect -> levels.events
+  - file -> level -> smooth -> detect -> save
+  - detect -> figure
+  - smooth -> figure.level
+  - file -> figure.recording
   - detect -> score
-  - annotated -> levels.truth
+  - generated -> level
+  - generated -> figure.recording
+  - generated.bursts -> figure.truth
   - generated.bursts -> score.truth
-  - generated.bursts -> levels.truth
+layout: {file: [0, 50], generated: [0, 180], level: [260, 50], smooth: [520, 50], detect: [780, 50],
+         save: [1040, 0], figure: [1040, 120], score: [1040, 280]}

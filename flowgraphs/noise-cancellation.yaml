@@ -21,17 +21,23 @@ blocks:
   score: {type: error_score, skip: $unscored}
 
   save: {type: file_sink, path: cleaned.*, like: $recording, clip: true}
-  before: {type: time_plot, path: cancellation.png, span: $shown, title: Primary}
-  after: {type: time_plot, path: cancellation.png, span: $shown, title: Cleaned}
+  plot:
+    type: time_plot
+    path: cancellation.png
+    span: $shown
+    title: Before and after
+    labels: [primary, cleaned]
 connections:
   - reference_file -> cancel
   - primary_file -> cancel.desired
-  - primary_file -> before
+  - primary_file -> plot
   - clean_file -> score.truth
   - generated.reference -> cancel
   - generated.primary -> cancel.desired
-  - generated.primary -> before
+  - generated.primary -> plot
   - generated.clean -> score.truth
   - cancel.error -> save
-  - cancel.error -> after
+  - cancel.error -> plot.second
   - cancel.error -> score
+layout: {reference_file: [0, 0], primary_file: [0, 130], generated: [0, 260], cancel: [340, 60],
+         clean_file: [340, 320], save: [680, 0], plot: [680, 140], score: [680, 300]}

@@ -25,25 +25,21 @@ blocks:
   score: {type: pitch_score}
 
   save: {type: file_sink, path: pitch.csv}
-  waveform: {type: time_plot, path: pitch.png, span: $shown, title: The sound}
-  pitch:
-    type: time_plot
-    path: pitch.png
-    span: $shown
-    title: Pitch, 0 where unvoiced
-    labels: [found, truth]
+  figure: {type: corrflow:parts/pitch-figure.yaml, path: pitch.png, shown: $shown}
 connections:
   - file -> track
   - live -> track
   - generated -> track
-  - file -> waveform
-  - live -> waveform
-  - generated -> waveform
   - track.contour -> save
-  - track.contour -> pitch
+  - track.contour -> figure
+  - file -> figure.sound
+  - live -> figure.sound
+  - generated -> figure.sound
   - track -> score
   - track.voiced -> score.voiced
   - annotated -> score.truth
-  - annotated -> pitch.second
+  - annotated -> figure.truth
   - generated.pitch -> score.truth
-  - generated.pitch -> pitch.second
+  - generated.pitch -> figure.truth
+layout: {file: [0, 10], live: [0, 130], generated: [0, 230], track: [340, 10],
+         annotated: [340, 300], save: [680, 0], figure: [680, 120], score: [680, 260]}

@@ -26,8 +26,6 @@ blocks:
     snr: snr
     impulses: impulses
     enabled: not recording
-  errors: {type: bit_error_counter}
-  theory: {type: theoretical_error_rate, constellation: $constellation, es_n0: snr}
 
   receiver:
     type: receiver
@@ -41,23 +39,22 @@ blocks:
   symbols: {type: file_sink, path: symbols.npy}
   packets: {type: file_sink, path: packets.csv}
   frames: {type: file_sink, path: frames.csv}
-  points: {type: constellation_plot, path: receiver.png, title: Symbols, limit: 2}
-  carrier: {type: event_plot, path: receiver.png, field: carrier_offset, title: Carrier offset in Hz}
-  clock: {type: event_plot, path: receiver.png, field: clock_ppm, title: Clock offset in ppm}
-  quality: {type: event_plot, path: receiver.png, field: mer_db, title: Modulation error ratio in dB}
+  quality:
+    type: corrflow:parts/link-quality.yaml
+    path: receiver.png
+    constellation: $constellation
+    snr: snr
 sweep:  # the error-rate curve, beside theory
   vary: {snr: 'lin:4:14:6', impulses: [0, 0.01]}
   trials: 2
 connections:
-  - file -> receiver
-  - generated -> receiver
-  - receiver.decisions -> errors
-  - generated.sent -> errors.truth
-  - generated.sent -> theory
+  - file -> receiver -> deframe -> frames
   - receiver -> symbols
   - receiver.packets -> packets
-  - receiver -> deframe -> frames
-  - receiver -> points
-  - receiver.offsets -> carrier
-  - receiver.offsets -> clock
-  - receiver.offsets -> quality
+  - receiver -> quality
+  - receiver.decisions -> quality.decisions
+  - receiver.offsets -> quality.offsets
+  - generated -> receiver
+  - generated.sent -> quality.sent
+layout: {file: [0, 100], generated: [0, 250], receiver: [260, 100], symbols: [520, 0],
+         deframe: [520, 110], frames: [780, 110], packets: [520, 220], quality: [780, 270]}

@@ -18,15 +18,15 @@ blocks:
   separate: {type: ica, reference: $eyes, remove: $remove, components: $components}
   save: {type: file_sink, path: cleaned.*, like: $recording, clip: true}
   save_sources: {type: file_sink, path: sources.csv}
-  before: {type: select_channels, channels: $eyes}
-  after: {type: select_channels, channels: $eyes}
-  plot: {type: time_plot, path: blinks.png, span: $shown, title: Near the eyes, labels: [recorded, cleaned]}
+  figure: {type: corrflow:parts/blink-figure.yaml, path: blinks.png, shown: $shown, eyes: $eyes}
 connections:
   - file -> separate -> save_sources
   - file -> steady -> separate.train
-  - file -> before -> plot
+  - separate.cleaned -> save
+  - separate.cleaned -> figure
+  - file -> figure.recorded
   - generated -> separate
   - generated -> steady
-  - generated -> before
-  - separate.cleaned -> save
-  - separate.cleaned -> after -> plot.second
+  - generated -> figure.recorded
+layout: {file: [0, 70], generated: [0, 210], steady: [260, 140], separate: [520, 70],
+         save_sources: [780, 0], save: [780, 110], figure: [780, 250]}

@@ -14,7 +14,6 @@ variables:
   shown: 0..0.5  # the seconds in the figure
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, rate: $rate, enabled: recording}
-  truth: {type: file_source, path: $clean, channel: $channel, rate: $rate, enabled: clean}
   generated:
     type: corrflow:stand_ins/atoms.yaml
     dictionary: $dictionary
@@ -26,26 +25,27 @@ blocks:
     dictionary: $dictionary
     atom_length: atom_length
     atoms_per_second: $atoms_per_second
-  gcmp: {type: error_score}
 
   save_atoms: {type: file_sink, path: atoms.csv}
   save_reconstruction: {type: file_sink, path: reconstruction.npy}
   save_residual: {type: file_sink, path: residual.npy}
-  plot_input: {type: time_plot, path: decomposition.png, span: $shown, title: Input}
-  plot_robust: {type: time_plot, path: decomposition.png, span: $shown, title: GCMP's reconstruction}
-  plot_residual: {type: time_plot, path: decomposition.png, span: $shown, title: GCMP's residual}
-  plot_atoms: {type: atom_plot, path: decomposition.png, span: $shown, title: GCMP's atoms}
-score: highest gcmp.snr_db
+  report:
+    type: corrflow:parts/decomposition-report.yaml
+    path: decomposition.png
+    shown: $shown
+    clean: $clean
+    channel: $channel
+    rate: $rate
+score: highest report/score.snr_db
 connections:
-  - file -> robust
-  - file -> plot_input
-  - truth -> gcmp.truth
-  - generated -> robust -> gcmp
-  - generated -> plot_input
-  - generated.clean -> gcmp.truth
-  - robust -> save_reconstruction
-  - robust -> plot_robust
+  - file -> robust -> save_reconstruction
   - robust.residual -> save_residual
-  - robust.residual -> plot_residual
   - robust.atoms -> save_atoms
-  - robust.atoms -> plot_atoms
+  - robust -> report
+  - robust.atoms -> report.atoms
+  - file -> report.input
+  - generated -> robust
+  - generated -> report.input
+  - generated.clean -> report.truth
+layout: {file: [0, 110], generated: [0, 250], robust: [260, 110], save_reconstruction: [520, 0],
+         save_residual: [520, 110], save_atoms: [520, 220], report: [780, 280]}

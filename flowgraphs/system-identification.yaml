@@ -19,11 +19,9 @@ blocks:
   batch: {type: batch_mee_filter, length: $length, keep_baseline: false}
   mcc: {type: mcc_filter, length: $length, keep_baseline: false}  # it follows a system that changes
   mcc_score: {type: error_score, skip: $unscored}
-  miss: {type: subtract}
 
   save: {type: file_sink, path: taps.csv}
-  taps: {type: time_plot, path: identification.png, title: The taps that fit the whole record}
-  learning: {type: learning_curve_plot, path: identification.png, title: Error of the model's output}
+  figure: {type: corrflow:parts/identification-figure.yaml, path: identification.png}
 connections:
   - input_file -> batch
   - input_file -> mcc -> mcc_score
@@ -36,7 +34,9 @@ connections:
   - generated.measured -> mcc.desired
   - generated.clean -> mcc_score.truth
   - batch.weights -> save
-  - batch.weights -> taps
-  - mcc -> miss -> learning
-  - output_file -> miss.b
-  - generated.clean -> miss.b
+  - batch.weights -> figure
+  - mcc -> figure.output
+  - output_file -> figure.truth
+  - generated.clean -> figure.truth
+layout: {input_file: [0, 0], output_file: [0, 120], generated: [0, 240], batch: [340, 0],
+         mcc: [340, 170], save: [680, 0], figure: [680, 120], mcc_score: [680, 260]}

@@ -27,39 +27,25 @@ blocks:
     enabled: recording
   generated: {type: corrflow:stand_ins/bearing.yaml, enabled: not recording}
 
-  # A median follows steps and slow swings, so its residual holds only what is brief.
-  background: {type: running_median, length: window}
-  band: {type: band_pass, low: low or 1, high: high or 2, zero_phase: true, bypass: not high}
-  envelope: {type: envelope}
+  envelope: {type: corrflow:parts/brief-envelope.yaml, window: window, low: low, high: high}
   detect: {type: threshold, factor: factor, min_gap: min_gap}
   # Transients that repeat can be told from the noise even where none stands out by itself.
   repetition: {type: repetition_rate, false_alarm: false_alarm}
   transients: {type: merge_events, min_gap: min_gap}
-  score: {type: detection_score, tolerance: 0.001}
 
   save: {type: file_sink, path: transients.csv}
-  capture: {type: time_plot, path: transients.png, span: $shown, title: The capture}
-  peaks: {type: time_plot, path: transients.png, span: $shown, title: Envelope of what is brief}
-  spectrum:
-    type: spectrum_plot
-    path: transients.png
-    length: frame
-    log_frequency: true
-    remove_mean: true
-    dynamic_range: 45
-    title: Envelope spectrum of the whitened signal
+  report: {type: corrflow:parts/transient-report.yaml, path: transients.png, shown: $shown, frame: frame}
 connections:
-  - file -> background
+  - file -> envelope -> detect -> transients -> save
   - file -> repetition
-  - file -> capture
-  - generated -> background
-  - generated -> repetition
-  - generated -> capture
-  - background.residual -> band -> envelope -> detect -> transients -> save
   - repetition.strikes -> transients.b
-  - repetition.envelope -> spectrum
-  - envelope -> peaks
-  - transients -> peaks.events
-  - transients -> score
-  - generated.strikes -> score.truth
-  - generated.strikes -> peaks.truth
+  - transients -> report
+  - envelope -> report.envelope
+  - repetition.envelope -> report.whitened
+  - file -> report.capture
+  - generated -> envelope
+  - generated -> repetition
+  - generated -> report.capture
+  - generated.strikes -> report.truth
+layout: {file: [0, 0], generated: [0, 150], envelope: [260, 0], detect: [520, 0],
+         repetition: [520, 140], transients: [780, 0], save: [1040, 0], report: [1040, 130]}

@@ -114,9 +114,9 @@ def methods():
 def example_f1(number, **settings):
     path = DATA / f"fetal/a{number:02d}"
     settings |= {"recording": f"{path}.hea", "annotations": f"{path}.fqrs"}
-    settings |= {f"{plot}.enabled": False for plot in ("abdomen", "close_up", "heart_rate")}
     with tempfile.TemporaryDirectory() as folder:
-        return 100 * Flowgraph.load(examples()["fetal-ecg"]).run(settings, out=folder)["score.f1"]
+        run = Flowgraph.load(examples()["fetal-ecg"]).prepare(settings, out=folder)
+        return 100 * run.execute(figures=False)["report/score.f1"]
 
 
 def example():

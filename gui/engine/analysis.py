@@ -70,7 +70,7 @@ def block_info(cls: type[Block]) -> BlockInfo:
     title = " ".join([first, *(word if word.isupper() else word.lower() for word in rest)])
     return BlockInfo(
         spec.name,
-        f"Subgraph {Path(spec.name).name}" if is_subgraph(cls) else title,
+        f"Subgraph {Path(spec.name).stem}" if is_subgraph(cls) else title,
         spec.group,
         spec.summary,
         spec.doc,
@@ -104,6 +104,12 @@ def analyse(graph: Graph, out: Path, given: Mapping[str, Signal]) -> Analysis:
         for pin, inner in resolved.exits.items()
         if inner in planned.signals
     }
+    values = {name: block.parameters for name, block in resolved.blocks.items()}
+    values |= {
+        name: dict(_arguments(graph, name, variables))
+        for name, entry in graph.blocks.items()
+        if is_subgraph_type(entry.type)
+    }
     problems = [p for p in planned.problems if p.message != _UNFED]
     remarks = [*advice(planned), *_left_out(graph, planned)]
     return Analysis(
@@ -112,15 +118,21 @@ def analyse(graph: Graph, out: Path, given: Mapping[str, Signal]) -> Analysis:
         planned.signals | exits,
         resolved.feeds,
         frozenset(resolved.dropped),
-        {
-            name: {key: _short(value) for key, value in block.parameters.items()}
-            for name, block in resolved.blocks.items()
-        },
+        {name: {key: _short(v) for key, v in each.items()} for name, each in values.items()},
         {name: value_of(name) for name in graph.variables},
         _subgraphs(graph),
         runs_forever(planned),
         tuple(dict.fromkeys(_to_compile(graph, planned))),
     )
+
+
+def _arguments(graph: Graph, block: str, variables: Variables) -> Iterator[tuple[str, Any]]:
+    """Work out the values that a subgraph's block is given. The plan reports any that fail."""
+    entry = graph.blocks[block]
+    with contextlib.suppress(BlockError):
+        declared = default_registry().at(graph.folder).get(entry.type).spec.parameters
+        for key in entry.parameters.keys() & declared.keys():
+            yield key, variables.for_parameter(declared[key], entry.parameters[key])
 
 
 def _to_compile(graph: Graph, planned: Plan) -> Iterator[tuple[str, str]]:

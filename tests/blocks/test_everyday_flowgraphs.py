@@ -25,7 +25,7 @@ def test_no_run_of_bursts_raises_the_level_over_itself(tmp_path):
 def test_generated_bursts_and_transients_are_found(tmp_path, seed):
     assert run("iq-bursts", tmp_path, seed)["score.f1"] > 0.95
     result = run("transients", tmp_path, seed)
-    assert result["score.f1"] > 0.95
+    assert result["report/score.f1"] > 0.95
     assert result["repetition.frequency"] == pytest.approx(107, rel=0.01)
 
 
@@ -33,10 +33,10 @@ def test_the_band_or_the_rhythm_finds_transients_that_the_noise_hides(tmp_path):
     noisy = {"generated/noise.sigma": 0.2}
     result = run("transients", tmp_path, **noisy)
     assert result["detect.found"] < 107 / 3
-    assert result["score.f1"] > 0.7
+    assert result["report/score.f1"] > 0.7
     result = run("transients", tmp_path, low=3000, high=5000, factor=4, **noisy)
     assert 0.55 * 107 < result["detect.found"] < 1.2 * 107
-    assert result["score.f1"] > 0.7
+    assert result["report/score.f1"] > 0.7
 
 
 def test_annotated_transmissions_are_found(data, tmp_path):

@@ -15,6 +15,13 @@ def test_example_runs_and_draws(name, tmp_path):
     assert any(path.suffix == ".png" and path.stat().st_size > 10_000 for path in result.files)
 
 
+@pytest.mark.parametrize(
+    "name", [n for n, path in examples().items() if path.parent.name != "papers"]
+)
+def test_example_has_at_most_eight_blocks(name):
+    assert len(Flowgraph.load(examples()[name]).graph.blocks) <= 8
+
+
 def test_a_copy_of_an_example_names_no_path_of_the_installation(tmp_path):
     Flowgraph.load(examples()["ecg-beats"]).save(copy := tmp_path / "mine.yaml")
     assert copy.read_text("utf-8") == examples()["ecg-beats"].read_text("utf-8")

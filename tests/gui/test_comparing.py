@@ -131,7 +131,7 @@ def test_sliders_steer_an_endless_run_and_other_edits_make_it_stale(user, graph_
 def test_the_equalizer_example_runs_endlessly_under_its_sliders(user):
     def scatter():
         """The median distance of the latest equalized symbols from QPSK's points."""
-        layers = user.cards["after"].panel.layers if "after" in user.cards else []
+        layers = user.cards["plot"].panel.layers if "plot" in user.cards else []
         x = layers[-1].x if layers else []
         return np.median(abs(abs(x) - 0.5**0.5)) if len(x) else np.nan
 

@@ -201,9 +201,11 @@ def test_a_sweep_bounds_a_rate_without_errors_and_draws_theory(tmp_path):
     graph = Flowgraph.load(examples()["psk-receiver"])
     settings = {"impulses": [0], "generated/source.length": [5000], "snr": [3, 20]}
     result = sweep(graph, settings, trials=2, workers=1, out=tmp_path)
-    noisy, clean = (point["errors.bit_error_rate"] for point in result.summary)
+    noisy, clean = (point["quality/errors.bit_error_rate"] for point in result.summary)
     assert clean.ceiling == pytest.approx(-np.log(0.025) / 10_000, rel=0.01)
     assert with_margin(clean) == "< 0.00037" and "±" in with_margin(noisy)
-    assert noisy.mean == pytest.approx(result.summary[0]["theory.bit_error_rate"].mean, rel=0.3)
+    assert noisy.mean == pytest.approx(
+        result.summary[0]["quality/theory.bit_error_rate"].mean, rel=0.3
+    )
     labels = [layer.label.split(",")[0] for layer in result.panels[0].layers]
-    assert labels == ["errors", "theory", "Upper limit"]
+    assert labels == ["quality/errors", "quality/theory", "Upper limit"]

@@ -257,5 +257,8 @@ def test_the_example_keeps_the_sample_type_the_tags_and_all_other_samples(
 
 
 def test_the_example_repairs_its_generated_signal(tmp_path):
-    results = Flowgraph.load(examples()["declick"]).prepare(out=tmp_path).execute(figures=False)
-    assert results["declicker.snr_db"] > results["untreated.snr_db"] + 10
+    def snr_db(bypass):
+        run = Flowgraph.load(examples()["declick"]).prepare(bypass, out=tmp_path)
+        return run.execute(figures=False)["declicker.snr_db"]
+
+    assert snr_db({}) > snr_db({"declick.bypass": True}) + 10

@@ -100,7 +100,7 @@ def test_separates_the_childs_heart_in_a_real_recording(data):
 def test_the_fetal_example_on_a_real_recording(data, tmp_path):
     settings = {"recording": f"{data}/fetal/a05.hea", "annotations": f"{data}/fetal/a05.fqrs"}
     result = Flowgraph.load(examples()["fetal-ecg"]).run(settings, out=tmp_path)
-    assert result["score.f1"] > 0.98
+    assert result["report/score.f1"] > 0.98
 
 
 def test_the_blink_example_on_a_real_recording(data, tmp_path):

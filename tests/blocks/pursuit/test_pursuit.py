@@ -375,7 +375,7 @@ def test_the_example_beats_matching_pursuit(tmp_path):
     result = Flowgraph.load(examples()["sparse-decomposition"]).run(out=tmp_path, keep=keep)
     x, clean = (result[name] for name in keep)
     plain = MatchingPursuit(dictionary="gabor")(x).reconstruction
-    assert result["gcmp.snr_db"] > max(15, snr(clean, plain) + 6)
+    assert result["report/score.snr_db"] > max(15, snr(clean, plain) + 6)
 
 
 @BOTH
