@@ -22,6 +22,22 @@ def streamed(job, block, peers):
     row(f"{job}, float32, 2·10⁷ samples", ours, f"GNU Radio {best.split('(')[0]}", times[best])
 
 
+def called(count, samples, dtype):
+    """One call on an array. GNU Radio is spared the array: it reads and writes no memory."""
+    x, block = (
+        RANDOM.standard_normal(samples).astype(dtype),
+        blocks.FIRFilter(taps=np.hanning(count)),
+    )
+    (ours,) = race(lambda: block(x), repeats=10)
+    types = {"float32": "fff", "complex64": "ccf"}[dtype]
+    times = {
+        name: gnuradio_seconds(f"[filter.{name}(1, np.hanning({count}))]", samples, x.itemsize)
+        for name in (f"fir_filter_{types}", f"fft_filter_{types}")
+    }
+    best = min(times, key=lambda name: times[name] or 0)
+    row(f"FIR, {count} taps, {samples:,} {dtype}", ours, f"GNU Radio {best}", times[best])
+
+
 def against_gnuradio():
     for count, kinds in (64, ("fir", "fft")), (1024, ("fft",)), (8192, ("fft",)):
         peers = [f"{kind}_filter_fff(1, np.hanning({count}))" for kind in kinds]
@@ -77,5 +93,8 @@ def against_scipy(samples, dtype):
 if __name__ == "__main__":
     heading("Filters in a flowgraph")
     against_gnuradio()
+    heading("A filter called on an array")
+    for samples, dtype in (1_000_003, "float32"), (10_000_003, "float32"), (1_000_003, "complex64"):
+        called(51, samples, dtype)
     heading("Everyday blocks on an array of 10,000 float64 samples")
     against_scipy(10_000, "float64")

@@ -58,18 +58,15 @@ def textbook_detector(x, template):
 def linear(samples, taps):
     x, template = signal_and_template(samples, taps, "float32")
     block = MatchedFilter(template=template)
-    given = block.replace(threshold=100)
-    times = race(
-        lambda: given(x),
+    ours, direct, by_fft, textbook = race(
         lambda: block(x),
         lambda: np.correlate(x, template),
         lambda: scipy.signal.oaconvolve(x, template, "valid"),
         lambda: textbook_detector(x, template),
     )
-    peer = "SciPy's correlation alone", min(times[2:4])
-    row(f"Linear detector, {taps} taps, {samples:,} float32", times[0], *peer)
-    row("… and its threshold calibrated", times[1], *peer)
-    row("… the same", times[1], "SciPy's correlation, MAD and find_peaks", times[4])
+    job = f"Linear detector with its threshold, {taps} taps, {samples:,} float32"
+    row(job, ours, "SciPy's bare correlation", min(direct, by_fft))
+    row("… the same", ours, "SciPy's correlation, MAD and find_peaks", textbook)
 
 
 def gps(milliseconds):
@@ -102,7 +99,8 @@ if __name__ == "__main__":
     plain(1_000_003, 20, "float32")
     for taps in 20, 64, 301:
         fitted(500_009, taps, "float32")
-    for taps in 64, 1001:
-        linear(1_000_003, taps)
+    for samples in 1_000_003, 5_000_011:
+        for taps in 64, 1001:
+            linear(samples, taps)
     for milliseconds in 2, 10:
         gps(milliseconds)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Number, Out, Param, kernel, state
-from corrflow.runtime.arrays import shared_copy
-from corrflow.runtime.simd import LANES, is_complex, load, store, times, zeros
+from corrflow.runtime.arrays import read_only, shared_copy
+from corrflow.runtime.simd import LANES, times
 
 from ..maths.overlap_save import (
     convolve,
@@ -19,6 +19,7 @@ from ..maths.overlap_save import (
     workspace_size,
 )
 from ..maths.scratch import scratch
+from ..maths.sliding_sums import sliding_sums
 
 MAX_TAPS = 2**22
 Method = Annotated[
@@ -34,6 +35,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
     """The base of the linear filters. A subclass's `setup` calls `use_taps` or `use_sections`."""
 
     oldest_first: NDArray[Any] = state()
+    places: NDArray[np.int64] = state()
 
     impulse_response: NDArray[Any] = state()
     step: int = state(0)
@@ -58,7 +60,10 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
         live = rate and rate * len(taps) < _LIVE_PRODUCTS  # frames would hold its output back
         automatic = "direct" if len(taps) <= _SHORT or live else "fft"
         if (automatic if method == "auto" else method) == "direct":
+            # Real taps see a complex signal as two real ones, interleaved.
+            parts = x.dtype.itemsize // taps.itemsize
             self.oldest_first = shared_copy(taps[::-1], taps.dtype)
+            self.places = read_only(np.arange(0, parts * len(taps), parts))
         else:
             x.frame = self.use_transform(taps) * (1 if x.is_complex else 2)
 
@@ -84,7 +89,7 @@ class LinearFilter(Block, smears=True, remedy="Lower the filter's gain, or use d
     @kernel
     def work(self, x: In[Number], y: Out[Number]) -> None:
         # The arrays of the other two ways are None, and their code is then never compiled.
-        _convolve(x, y, self.oldest_first)
+        _convolve(x, y, self.oldest_first, self.places)
         convolve_frame(x, y, self.step, self.workspace_size, self.roots, self.spectrum)
         _recurse(x, y, self.position, self.biquads, self.memory, self.piece)
 
@@ -111,17 +116,11 @@ def convolve_frame(
 
 
 @kernel
-def _convolve(x: NDArray[Any], y: NDArray[Any], taps: NDArray[Any] | None) -> None:
-    if taps is None:
-        return
-    # Real taps see a complex signal as two real ones, interleaved.
-    inputs, outputs = x.view(taps.dtype), y.view(taps.dtype)
-    parts = 2 if is_complex(x) and not is_complex(taps) else 1
-    for n in range(0, len(outputs), LANES):
-        sums = zeros(outputs)
-        for k in range(len(taps)):
-            sums += load(inputs, n + parts * k) * taps[k]
-        store(outputs, n, sums)
+def _convolve(
+    x: NDArray[Any], y: NDArray[Any], taps: NDArray[Any] | None, places: NDArray[np.int64]
+) -> None:
+    if taps is not None:
+        sliding_sums(x.view(taps.dtype), taps, places, y.view(taps.dtype))
 
 
 @kernel

@@ -71,7 +71,10 @@ class Background:
         self.scale = np.empty(-(-self.count // self.cell), scale.dtype)
         """For each cell of windows, the greatest scale in the cells that they cover; never 0."""
         self.floor, self.outliers, self.colour = traits = np.empty((3, self.frames))
-        """For each frame: the least scale, the share of outliers, and the correlation at lag 1."""
+        """For each frame: the least scale, the share of outliers, and the correlation at lag 1.
+
+        The last two are NaN in silence.
+        """
         _describe_frames(
             self.deviation[: self.length],
             self.standard,
@@ -97,7 +100,7 @@ class Background:
         """A part of `standard`, from the start of a cell on, without its silences."""
         is_noisy = self.cell_scale[first // self.cell : -(-stop // self.cell)] > 0
         samples: NDArray[Any] = self.standard[first:stop]
-        if is_noisy.all():
+        if np.count_nonzero(is_noisy) == len(is_noisy):  # much quicker than `all`
             return samples
         return np.extract(is_noisy.repeat(self.cell)[: len(samples)], samples)
 
@@ -160,7 +163,7 @@ def _describe_frames(
                 scale[own] = max(scale[own], cell_scale[other])
             noisy += cell * (cell_scale[own] > 0)
         outliers, colour = _outliers_and_colour(standard[first:stop])
-        traits[0, index], traits[2, index] = floor, colour
+        traits[0, index], traits[2, index] = floor, colour if noisy >= _TELLING else np.nan
         traits[1, index] = outliers / noisy if noisy >= _TELLING else np.nan
 
 

@@ -47,7 +47,7 @@ class Bank:
     @functools.cached_property
     def power_spectra(self) -> NDArray[Any]:
         """With a mean of 1, and the spacing of the searched frequencies."""
-        padded = np.pad(self.units, ((0, 0), (0, self.span)))
+        padded = np.hstack([self.units, np.zeros_like(self.units)])
         # Only with a norm does NumPy keep to single precision, which is eight times as fast.
         spectra = np.fft.fft(padded, norm="ortho", out=padded if padded.dtype.kind == "c" else None)
         return np.asarray((spectra.real**2 + spectra.imag**2) * padded.shape[1])

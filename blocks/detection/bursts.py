@@ -39,6 +39,12 @@ class Usual(NamedTuple):
     innovations: float = 1.0
 
 
+def with_margins(window: NDArray[Any]) -> NDArray[Any]:
+    """The window between two margins of zeros. `np.pad` takes ten times as long."""
+    margin = np.zeros(MARGIN, window.dtype)
+    return np.concatenate([margin, window, margin])
+
+
 def usual_loudness(standard: NDArray[Any], predictor: float, impulses: float) -> Usual:
     """From samples of ordinary noise, of which the share `impulses` are outliers."""
     ones = np.ones(len(standard), standard.real.dtype)
@@ -64,10 +70,10 @@ def scores_beside_bursts(
     """
     template, peak = scorer.template, scorer.peak
     sizes, excess = abs(template) / peak, np.empty(len(found))
-    weights = 1 + np.pad(_UNDER_PULSE * sizes / sizes.mean(), MARGIN)
+    weights = 1 + with_margins(_UNDER_PULSE * sizes / sizes.mean())
     heights = abs(found["amplitude"]) * (peak / scales.astype(float))
     fits = found, scales, _LOUD * (1 + heights), usual, scorer.statistic.is_linear, drifts
-    _measure(read_only(x), np.pad(template, MARGIN), weights, fits, excess)
+    _measure(read_only(x), with_margins(template), weights, fits, excess)
     strength = np.maximum(found["score"], _STRONG * heights * np.sqrt(abs2(sizes).sum()))
     return np.asarray(np.minimum(found["score"], strength / excess))
 

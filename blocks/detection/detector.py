@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..maths.overlap_save import transform_size
 from ..maths.robust import KERNEL_SCALES, REFERENCE
 from .background import Background, cell_of
 from .bank import Bank
@@ -13,11 +14,12 @@ from .peaks import candidate_dtype
 from .scorer import Scores, Statistic, score_every_window
 from .search import Search
 from .similarity import similarities
-from .spectral import spectral_frame
+from .spectral import Plan, score_by_transform, spectral_frame
 from .thresholds import Thresholds
 
 _LONG_FIT = 256  # samples of a template, above which a fit of every window is too slow
 _LONG_REAL, _LONG_COMPLEX = 80, 32  # above which the FFT is the faster way to correlate
+_NOISE_NANOSECONDS, _FFT_NANOSECONDS = 2.0, 2.0  # roughly, for each sample
 
 
 def _uses_fft(statistic: Statistic, span: int, dtype: np.dtype[Any], max_offset: float) -> bool:
@@ -41,18 +43,36 @@ class Detector:
     ):
         self.statistic, self.max_offset, self.threshold = statistic, max_offset, threshold
         self.thresholds = Thresholds(false_alarm)
+        self.nanoseconds = _NOISE_NANOSECONDS
+        """Roughly what a window takes until it has been through `score`."""
         self.chosen: dict[str, float] = {}
         """The latest automatic values."""
 
     def look_for(self, templates: NDArray[Any]) -> None:
         self.bank = bank = Bank(self.statistic, templates, self.max_offset)
-        uses_fft = _uses_fft(self.statistic, bank.span, templates.dtype, self.max_offset)
-        self.search = Search(bank) if uses_fft else None
+        self.search = self.plan = None
+        self.nanoseconds = _NOISE_NANOSECONDS
+        if not _uses_fft(self.statistic, bank.span, templates.dtype, self.max_offset):
+            self.nanoseconds += len(templates) * bank.scorer(0).nanoseconds
+        elif self.statistic.is_linear and not self.max_offset:
+            self.plan = Plan.of(bank, transform_size(bank.span))
+            self.nanoseconds += len(templates) * _FFT_NANOSECONDS
+        else:
+            self.search = Search(bank)
 
-    def __call__(
+    def score(self, background: Background, scores: Scores) -> None:
+        """Fill in `scores`, unless that is left to a search. Any thread may do it, in any order."""
+        bank = self.bank
+        if self.plan:
+            score_by_transform(bank, self.plan, background, scores)
+        elif not self.search:
+            scorers = [bank.scorer(row) for row in range(len(bank.templates))]
+            score_every_window(scorers, background, scores)
+
+    def candidates(
         self, background: Background, scores: Scores, min_similarity: float
     ) -> NDArray[Any]:
-        """Fill in `scores`, and return the candidates, whose places count from the first window."""
+        """Return those of the next stretch, with places that count from its first window."""
         bank, frequencies = self.bank, None
         if self.threshold is None:
             thresholds, usual = self.thresholds(bank, background)
@@ -62,13 +82,10 @@ class Detector:
         self._note(background, thresholds)
         if self.search:
             frequencies = self.search(background, thresholds, scores)
-        else:
-            scorers = [bank.scorer(row) for row in range(len(bank.templates))]
-            score_every_window(scorers, background, scores)
 
         precision = np.finfo(scores.score.dtype)
         thresholds = np.minimum(thresholds, precision.max).astype(precision.dtype)
-        above = np.flatnonzero(scores.score > thresholds.min())
+        (above,) = (scores.score.ravel() > thresholds.min()).nonzero()
         found = np.zeros(len(above), candidate_dtype(scores.amplitude.dtype))
         if not len(found):
             return found

@@ -48,10 +48,8 @@ class NoiseModel:
         is_noise = ~_events(standard, is_outlier, short_pulses)
         noise = standard[is_noise]
         self.count = len(noise)
-        self.gaussian, beyond = _gaussian_grid(self.is_complex)
-        """Gaussian values; for complex noise, sizes."""
-        self.shares = -np.gradient(beyond)
-        """The probability of each."""
+        self.gaussian, self.shares, beyond = _gaussian_grid(self.is_complex)
+        """Gaussian values; for complex noise, sizes. `shares` has the probability of each."""
         self.correlation = np.eye(1, span + 2 * MARGIN)[0]
         """The background's autocorrelation, from 1 at lag 0."""
         self.quantiles = self.gaussian
@@ -141,13 +139,16 @@ def _mark_crowds(outliers: NDArray[Any], length: int, crowd: int, marked: NDArra
 
 
 @functools.cache
-def _gaussian_grid(of_complex: bool) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Gaussian values (of complex ones, the sizes) and the chance of exceeding each."""
+def _gaussian_grid(of_complex: bool) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Gaussian values (of complex ones, the sizes), and the chances of each and of exceeding it."""
     middles = (np.arange(GRID) + 0.5) / GRID
     if of_complex:
-        return middles * GRID_REACH, np.exp(-((middles * GRID_REACH) ** 2))
-    values = (2 * middles - 1) * GRID_REACH
-    return values, np.array([math.erfc(value / math.sqrt(2)) / 2 for value in values])
+        values = middles * GRID_REACH
+        beyond = np.exp(-(values**2))
+    else:
+        values = (2 * middles - 1) * GRID_REACH
+        beyond = np.array([math.erfc(value / math.sqrt(2)) / 2 for value in values])
+    return values, -np.gradient(beyond), beyond
 
 
 def _quantiles(noise: NDArray[Any], gaussian: NDArray[Any], beyond: NDArray[Any]) -> NDArray[Any]:
@@ -175,11 +176,12 @@ def _tail_growth(sizes: NDArray[Any], rarer: NDArray[Any]) -> Any:
     if count < _LEAST_TAIL or sizes[0] == sizes[-2]:
         return 1.0
     excess = np.log(sizes[1:] / sizes[0])
-    bend = 1 - 0.5 / max(1 - excess.mean() ** 2 / np.mean(excess**2), 1e-3)
-    index = min(max(excess.mean() + bend, 1e-3), 2)
+    mean = excess.mean()
+    bend = 1 - 0.5 / max(1 - mean**2 / np.mean(excess**2), 1e-3)
+    index = min(max(mean + bend, 1e-3), 2)
 
     def quantile(rarity: Any) -> Any:
-        return 1 + excess.mean() * (1 - bend) * (rarity**index - 1) / index
+        return 1 + mean * (1 - bend) * (rarity**index - 1) / index
 
     return quantile(count * rarer) / quantile(count)
 

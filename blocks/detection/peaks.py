@@ -1,5 +1,6 @@
 """Which of the windows above the threshold are detections."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def pick_peaks(places: NDArray[Any], heights: NDArray[Any], gap: int) -> NDArray
     return np.flatnonzero(is_peak)
 
 
+@functools.cache
 def candidate_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """A window above the threshold. Its `place` is its sample that a detection would give."""
     real = np.finfo(dtype).dtype

@@ -1,6 +1,6 @@
 """The block that both matched filters are: its parameters, its ports and its templates."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from corrflow.runtime import (
     Param,
     Real,
     Span,
+    in_parallel,
     state,
 )
 
@@ -42,6 +43,16 @@ class Detection(Event):
     amplitude: Number
     template: Integer
     frequency: Real
+
+
+class _Part(NamedTuple):
+    """Some windows that have been scored, and their share of the outputs."""
+
+    position: int
+    background: Background
+    scores: Scores
+    score: NDArray[Any]
+    amplitude: NDArray[Any]
 
 
 class PulseDetector(Block):
@@ -224,27 +235,50 @@ class PulseDetector(Block):
         detections: Events[Detection],
         templates: Out[Number] | None,
     ) -> None:
-        background = Background(x, self.span, self.frame)
-        has_seen = self.position + len(score) <= SEARCHED_LENGTHS * self.span  # in the preview
+        context = len(x) - len(score)
+
+        def start(first: int, stop: int) -> _Part | None:
+            own = slice(first * self.stretch, stop * self.stretch)
+            background = Background(x[own.start : own.stop + context], self.span, self.frame)
+            part = self._score(background, self.position + own.start, score[own], amplitude[own])
+            if first:
+                return part
+            self._detect(part, detections)  # so its thresholds are set while others still score
+            return None
+
+        tiles = -(-len(score) // self.stretch)
+        for part in in_parallel(start, tiles, self.stretch * self.detector.nanoseconds):
+            self._detect(part, detections)
+
+    def _score(
+        self, background: Background, position: int, score: NDArray[Any], amplitude: NDArray[Any]
+    ) -> _Part | None:
+        """Learning changes the templates, but `auto` gets one stretch at a time, so one thread."""
+        has_seen = position + len(score) <= SEARCHED_LENGTHS * self.span  # in the preview
         if self.learner and not has_seen and self.learner.learn(background):
             self._look_for(self.learner.templates)
         if not len(self.bank):
             score[:] = amplitude[:] = 0
-            return
+            return None
         if self.rows == 1:
-            found = self.detector(
-                background, Scores(score[None], amplitude[None]), self.min_similarity
-            )
+            scores = Scores(score[None], amplitude[None])
         else:
-            scores = Scores.empty(len(self.bank), len(score), x.dtype)
-            found = self.detector(background, scores, self.min_similarity)
-            _combine(scores, score, amplitude)
+            scores = Scores.empty(len(self.bank), len(score), amplitude.dtype)
+        self.detector.score(background, scores)
+        return _Part(position, background, scores, score, amplitude)
+
+    def _detect(self, part: _Part | None, detections: Events[Detection]) -> None:
+        if part is None:
+            return
+        found = self.detector.candidates(part.background, part.scores, self.min_similarity)
+        if self.rows > 1:
+            _combine(part.scores, part.score, part.amplitude)
         if len(found):
             found = found[abs(found["amplitude"]) >= self.min_amplitude]
-            found["place"] += self.position
+            found["place"] += part.position
             if self.mark == "peak":
                 found["place"] += self.detector.bank.peak_places[found["template"]]
-        self._emit(detections, self.peaks.push(found, self.position + len(score)))
+        self._emit(detections, self.peaks.push(found, part.position + len(part.score)))
 
     def finish(self, detections: Events[Detection], templates: Out[Number] | None) -> None:
         self._emit(detections, self.peaks.push(self.peaks.held[:0], 2**62))

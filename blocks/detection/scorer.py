@@ -10,9 +10,10 @@ from corrflow.runtime import in_parallel
 from corrflow.runtime.arrays import read_only
 
 from .background import Background
-from .statistics import correlation, fitted_correntropy, plain_correntropy
+from .statistics import correlation, plain_correntropy
 
 _NEGLIGIBLE = 1e-7  # of the peak; where a template is smaller, a fit learns nothing
+_TAP_NANOSECONDS: dict[Any, float] = {correlation: 0.03, plain_correntropy: 0.2}  # a fit takes 2
 
 
 class Statistic(NamedTuple):
@@ -57,7 +58,7 @@ class Scorer:
             sizes > (_NEGLIGIBLE * self.peak if statistic.fits_amplitude else -1)
         )
         self.taps = template[self.places] / self.peak
-        self.nanoseconds = len(self.taps) * (2 if statistic.function is fitted_correntropy else 0.2)
+        self.nanoseconds = len(self.taps) * _TAP_NANOSECONDS.get(statistic.function, 2.0)
         """Roughly, for each window."""
 
     def fill(

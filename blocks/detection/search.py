@@ -18,9 +18,7 @@ from corrflow.runtime.simd import (
     abs2,
     conj,
     lane_numbers,
-    largest,
     load,
-    maximum,
     sqrt,
     store,
     total,
@@ -33,13 +31,12 @@ from .background import Background, in_units
 from .bank import Bank
 from .scorer import Scorer, Scores
 from .spectral import Plan, correlate, correlate_at_best_frequency, size_for
-from .statistics import fitted_correntropy, shifted
+from .statistics import fitted_correntropy, shifted, to_scores
 
 _LIMIT = 1.5  # in standard deviations; it costs 2% of the SNR in Gaussian noise
 _LIMITED_RMS = {"f": 0.882, "c": 0.946}  # of real and of complex Gaussian noise
 _SCREENED = 0.8  # of the threshold: the limiter and a frequency between two bins lose that much
 _SATURATED = 0.6  # of the most that the screen can score: a strong pulse reaches that
-_ROUNDING = 0.01  # the most that the largest sample times eps may be, in standard deviations
 _WEAK = 0.4  # of the noise; the fit of a pulse whose peak is lower can start from the screen
 _WEAK_FIT = functools.partial(fitted_correntropy, has_start=True)
 _NEWTON_STEPS = 2
@@ -88,22 +85,17 @@ class Search:
         unit, limited = float(scale.max()), np.empty_like(x)
         limits = background.cell_scale[windows.start // cell :][: -(-len(x) // cell)]
         limits = np.maximum(limits, float(background.floor[index])) / unit
-        peak = _limit(x, unit, limits * (_LIMIT if self.is_screen else np.inf), cell, limited)
-        # The FFT spreads the rounding error of a huge sample over its whole frame.
-        is_spoiled = peak * unit * np.finfo(x.dtype).eps > _ROUNDING * scale.min()
+        _limit(x, unit, limits * (_LIMIT if self.is_screen else np.inf), cell, limited)
 
         products, frequencies = self._correlate(limited, thresholds, min(results), len(results))
         for (row, result), product, frequency in zip(
             results.items(), products, frequencies, strict=True
         ):
-            _to_scores(product, unit / self.limited_rms, scale, cell, bank.norms[row], *result[:2])
-            if self.is_screen or bank.max_offset:
-                result.frequency[:] = frequency
-                for first in self._promising(row, thresholds[row], result):
-                    group = _Row(*(values[first : first + LANES] for values in result))
-                    self._fit(row, x[first:], limited[first:], scale[first // cell :], group)
-            elif is_spoiled:
-                bank.scorer(row).fill(x, scale, cell, result.score, result.amplitude)
+            to_scores(product, unit / self.limited_rms, scale, cell, bank.norms[row], *result[:2])
+            result.frequency[:] = frequency
+            for first in self._promising(row, thresholds[row], result):
+                group = _Row(*(values[first : first + LANES] for values in result))
+                self._fit(row, x[first:], limited[first:], scale[first // cell :], group)
 
     def _correlate(
         self, x: NDArray[Any], thresholds: NDArray[Any], first_row: int, count: int
@@ -174,31 +166,10 @@ def _refined(x: NDArray[Any], unit: NDArray[Any], frequency: float) -> float:
 @kernel(inline=False)
 def _limit(
     x: NDArray[Any], unit: float, limits: NDArray[Any], cell: int, limited: NDArray[Any]
-) -> float:
-    """Divide by `unit`, and limit each cell's sizes. Returns the largest size before that."""
-    peak = zeros(limits)
+) -> None:
+    """Divide by `unit`, and limit each cell's sizes."""
     for index in range(len(limits)):
         for n in range(index * cell, min((index + 1) * cell, len(x)), LANES):
             lanes = in_units(load(x, n), unit)
             size = sqrt(abs2(lanes))
             store(limited, n, lanes * where(size > limits[index], limits[index] / size, 1.0))
-            peak = maximum(peak, size)
-    return float(largest(peak))
-
-
-@kernel(inline=False)
-def _to_scores(
-    products: NDArray[Any],
-    unit: float,
-    scale: NDArray[Any],
-    cell: int,
-    norm: float,
-    score: NDArray[Any],
-    amplitude: NDArray[Any],
-) -> None:
-    """`products` are correlations of samples in `unit`s with a template whose energy is 1."""
-    for index in range(len(scale)):
-        for n in range(index * cell, min((index + 1) * cell, len(score)), LANES):
-            product = load(products, n)
-            store(score, n, sqrt(abs2(product)) * (unit / scale[index]))
-            store(amplitude, n, product * (unit / norm))

@@ -17,7 +17,7 @@ from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, is_complex, load, store, zeros
 
 from .background import OUTLIER
-from .bursts import MARGIN, scores_beside_bursts
+from .bursts import MARGIN, scores_beside_bursts, with_margins
 from .noise_model import GRID, GRID_REACH, NoiseModel
 from .peaks import candidate_dtype
 from .scorer import Scorer
@@ -45,7 +45,7 @@ def simulated_threshold(
 
     Also returns by how much the simulated colour multiplies the rms of a correlation.
     """
-    template = np.pad(scorer.template, MARGIN)
+    template = with_margins(scorer.template)
     colouring = _colouring(model.correlation[:COLOURED_TAPS]).astype(template.dtype)
     count = _window_count(len(template), model, scorer.statistic.is_linear)
     white, weights = _rare_draws(template, colouring, chance, count)

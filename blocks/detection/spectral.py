@@ -18,10 +18,12 @@ from corrflow.runtime.simd import (
     conj,
     from_parts,
     is_complex,
+    largest,
     load,
     maximum,
     store,
     where,
+    zeros,
 )
 
 from ..maths.overlap_save import (
@@ -34,11 +36,14 @@ from ..maths.overlap_save import (
     twiddles,
     workspace,
 )
-from .background import cell_of
+from .background import Background, cell_of, standardise
 from .bank import Bank
+from .scorer import Scores
+from .statistics import to_scores
 
 _LEAST_FRAME = 8192  # windows; a frame has a fixed cost in Python
 _LEAST_TRANSFORM = 1024
+_ROUNDING = 0.01  # the most that the largest sample times eps may be, in standard deviations
 
 
 def spectral_frame(span: int) -> int:
@@ -85,6 +90,43 @@ class Plan(NamedTuple):
             blends = (phase / np.sqrt(np.maximum(2 + 2 * overlap, 1e-3))).astype(dtype)
         step = (size - span + 1) // LANES * LANES
         return cls(size, step, roots, responses, carriers, blends, bank.offsets / (2 * span))
+
+
+def score_by_transform(bank: Bank, plan: Plan, background: Background, scores: Scores) -> None:
+    """Fill in the linear filter's `scores`, at the templates' own frequency."""
+    x, cell = bank.statistic.samples(background)[: background.length], background.cell
+    sizes, planes = (bank.span, cell, background.frame), workspace(plan.size, plan.roots.dtype)
+    is_spoiled = np.empty(background.frames, bool)
+    _score_frames(x, background.scale, sizes, plan, planes, bank.norms, *scores, is_spoiled)
+    for index in np.flatnonzero(is_spoiled).tolist():
+        own, scale = background.windows_of(index), background.scale[background.cells_of(index)]
+        for row, (score, amplitude) in enumerate(zip(*scores, strict=True)):
+            bank.scorer(row).fill(x[own.start :], scale, cell, score[own], amplitude[own])
+
+
+@kernel
+def _score_frames(
+    x: NDArray[Any], scale: NDArray[Any], sizes: tuple[int, int, int], plan: Any,
+    planes: NDArray[Any], norms: NDArray[Any], score: Any, amplitude: Any, is_spoiled: Any,
+) -> None:  # fmt: skip
+    """Also marks the frames over which the FFT has spread the rounding error of a huge sample."""
+    span, cell, frame = sizes
+    for index in range(len(is_spoiled)):
+        first, stop = index * frame, min((index + 1) * frame, score.shape[1])
+        scales, unit, quietest = scale[first // cell : (first + frame) // cell], 0.0, math.inf
+        for noise in scales:
+            unit, quietest = max(unit, noise), min(quietest, noise)
+        standard, peak = np.empty(stop - first + span - 1, x.dtype), zeros(scale)
+        standardise(x[first:], unit, standard)
+        for n in range(0, len(standard), LANES):
+            peak = maximum(peak, abs(load(standard, n)))
+        is_spoiled[index] = largest(peak) * unit * np.finfo(scale.dtype).eps > _ROUNDING * quietest
+
+        products = np.empty((len(norms), stop - first), x.dtype)
+        correlate(standard, plan, planes, (0, len(norms)), products)
+        for row in range(len(norms)):
+            outputs = score[row][first:stop], amplitude[row][first:stop]
+            to_scores(products[row], unit, scales, cell, norms[row], *outputs)
 
 
 @kernel(inline=False)

@@ -32,6 +32,7 @@ from corrflow.runtime.simd import (
 
 from ..maths.kernels import LOG2_E
 from ..maths.robust import KERNEL_SCALES
+from ..maths.sliding_sums import sliding_sums
 from .background import in_units, standardise
 
 MISMATCH = 0.3
@@ -192,19 +193,35 @@ def correlation(
     amplitude: NDArray[Any],
 ) -> None:
     """|Σ r·t*| / (scale · ‖t‖), and the least-squares amplitude."""
-    standard, energy = np.empty(cell + places[-1], x.dtype), 0.0
+    taps, size, energy = np.empty_like(template), 0.0, 0.0
     for k in range(len(template)):
-        energy += abs2(template[k])
+        size, energy = size + abs(template[k]), energy + abs2(template[k])
+    for k in range(len(template)):
+        taps[k] = conj(template[k]) / size  # so that no sum is larger than its largest sample
+    sliding_sums(x, taps, places, amplitude)
+    to_scores(amplitude, size / energy**0.5, scale, cell, energy**0.5, score, amplitude)
+
+
+@kernel(inline=False)
+def to_scores(
+    products: NDArray[Any],
+    unit: float,
+    scale: NDArray[Any],
+    cell: int,
+    norm: float,
+    score: NDArray[Any],
+    amplitude: NDArray[Any],
+) -> None:
+    """Turn correlations into scores and amplitudes.
+
+    Times `unit`, the `products` are those with a template whose energy is 1. Its own is `norm`².
+    """
     for first in range(0, len(score), cell):
-        noise, count = float(scale[first // cell]), min(cell, len(score) - first)
-        r = standard[: count + places[-1]]
-        standardise(x[first:], noise, r)
-        for n in range(0, count, LANES):
-            product = zeros(r)
-            for k in range(len(template)):
-                product += load(r, n + places[k]) * conj(template[k])
-            store(score, first + n, abs(product) * energy**-0.5)
-            store(amplitude, first + n, product * (noise / energy))
+        noise = max(scale[first // cell] / unit, np.finfo(scale.dtype).tiny)
+        for n in range(first, min(first + cell, len(score)), LANES):
+            product = in_units(load(products, n), noise)
+            store(score, n, abs(product))
+            store(amplitude, n, product * (noise * unit / norm))
 
 
 @kernel(inline=False)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import abs2
 
 from ..maths.robust import KERNEL_SCALES
@@ -56,12 +57,12 @@ class Thresholds:
         usual = np.empty((background.frames, len(self.usual)))
         index = since = 0
         while index < background.frames:
-            ages = self.lasted // frame + np.arange(background.frames - index)
-            tolerances = np.maximum(self.tolerance * _RELAXING**ages, 1)
-            # In silence the traits of the noise's kind are NaN, and so change nothing.
-            changes = (abs(traits[index:] - self.traits) > tolerances[:, None]).any(axis=1)
-            if changes[0]:
-                self.tolerance = _WARIER * tolerances[0] if self.due else 1.0
+            age = self.lasted // frame
+            steady = _count_steady(traits[index:], self.traits, self.tolerance, age)
+            if not steady:
+                self.tolerance = (
+                    _WARIER * max(self.tolerance * _RELAXING**age, 1) if self.due else 1.0
+                )
                 self.recent.clear()
                 self.lasted, self.due, since = 0, 0, index * frame
             if self.lasted >= self.due or not self._fits(bank):
@@ -69,9 +70,7 @@ class Thresholds:
                 self.traits = np.where(np.isnan(traits[index]), self.traits, traits[index])
                 count = 1
             else:
-                count = min(
-                    int(np.append(changes, True).argmax()), (self.due - self.lasted) // frame
-                )
+                count = min(steady, (self.due - self.lasted) // frame)
             levels[index : index + count], usual[index : index + count] = self.levels, self.usual
             index, self.lasted = index + count, self.lasted + count * frame
         self._remember(background, since)
@@ -115,15 +114,26 @@ def _traits(bank: Bank, background: Background) -> NDArray[Any]:
     statistic, traits = bank.statistic, np.zeros((background.frames, 4))
     traits[:, 0] = np.sqrt(background.outliers + 0.01) / 0.06
     traits[:, 1] = np.arctanh(background.colour) / 0.2
-    traits[np.isnan(background.outliers), 1] = np.nan
-    firsts = np.arange(0, len(background.scale), background.frame // background.cell)
     if statistic.kernel_size or not statistic.centred:
+        firsts = np.arange(0, len(background.scale), background.frame // background.cell)
         scale = np.maximum.reduceat(background.scale, firsts).astype(float)
         traits[:, 2] = np.log(scale) / 0.15
         if not statistic.centred:
             centre = background.centre[firsts]
             traits[:, 3] = np.arcsinh((centre.real + centre.imag) / scale) / 0.2
     return traits
+
+
+@kernel
+def _count_steady(traits: NDArray[Any], modelled: NDArray[Any], tolerance: float, age: int) -> int:
+    """The frames before the first whose traits differ by more than a tolerance, which relaxes."""
+    for index in range(len(traits)):
+        allowed = max(tolerance * _RELAXING ** float(age + index), 1.0)
+        for kind in range(len(modelled)):
+            # In silence the traits of the noise's kind are NaN, and so change nothing.
+            if abs(traits[index, kind] - modelled[kind]) > allowed:
+                return index
+    return len(traits)
 
 
 def thresholds_for(

@@ -35,6 +35,7 @@ from corrflow.runtime.simd import (
 )
 
 from .robust import GAUSSIAN_MAD, median, median_centre
+from .scratch import scratch
 from .sorting import sort_columns, sorting_network
 
 CELL = 64
@@ -122,9 +123,9 @@ def _describe_short_cells(x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The mean and rms of each `CELL` samples without their outliers. Each lane takes a cell."""
     count = -(-len(x) // CELL)
     means, spreads = np.empty(count, x.dtype), np.empty(count, x.real.dtype)
-    table, ranked = np.zeros(CELL * LANES, x.dtype), np.empty(CELL * LANES, x.real.dtype)
+    table, ranked = scratch(CELL * LANES, x), scratch(CELL * LANES, spreads)
     for first in range(0, count, LANES):
-        for lane in range(min(LANES, count - first)):
+        for lane in range(LANES):  # spare lanes repeat the last cell
             samples = x[min((first + lane) * CELL, len(x) - CELL) :]
             for k in range(CELL):
                 table[k * LANES + lane] = samples[k]
@@ -192,13 +193,13 @@ def _merge_cells(means: NDArray[Any], spreads: NDArray[Any], group: int) -> Any:
     """Describe long cells by the medians over their `group` short ones."""
     count = -(-len(means) // group)
     centres, levels = np.empty(count, means.dtype), np.empty(count, spreads.dtype)
-    scratch = np.empty(group, spreads.dtype)
+    sizes = np.empty(group, spreads.dtype)
     for index in range(count):
         first = min(index * group, len(means) - group)
-        centres[index] = median_centre(means[first : first + group], scratch)
+        centres[index] = median_centre(means[first : first + group], sizes)
         for k in range(group):
-            scratch[k] = math.hypot(spreads[first + k], abs(means[first + k] - centres[index]))
-        levels[index] = median(scratch)
+            sizes[k] = math.hypot(spreads[first + k], abs(means[first + k] - centres[index]))
+        levels[index] = median(sizes)
     return centres, levels
 
 
