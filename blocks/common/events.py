@@ -31,6 +31,13 @@ def require_field(events: Inlet, field: str, parameter: str) -> None:
         )
 
 
+def joined(*batches: NDArray[Any]) -> NDArray[Any]:
+    """Copy events of one type into one array, as bytes: NumPy would go field by field."""
+    dtype = batches[0].dtype
+    raw = np.dtype((np.void, dtype.itemsize))
+    return np.concatenate([batch.view(raw) for batch in batches]).view(dtype)
+
+
 class TimeOrder:
     """Checks that the events at one input come in order of time, from chunk to chunk."""
 

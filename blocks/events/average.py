@@ -1,11 +1,12 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corrflow.runtime import Event, In, Inlet, Number, Out, Outlet, Param, state
+from corrflow.runtime import Event, In, Inlet, Number, Out, Outlet, Param, kernel, state
+from corrflow.runtime.simd import LANES, load, store
 
+from ..maths.sorting import sorting_network
 from .windows import AroundEvents, add_robustly
 
 _BATCH = 64
@@ -70,24 +71,25 @@ class EventAverage(
         ready, self.starts = starts[:complete], starts[complete:]
         if len(ready := ready[ready >= self.held_from]):
             self.held = [np.concatenate(self.held)] if len(self.held) > 1 else self.held
-            self._take(sliding_window_view(self.held[0], self.width), ready - self.held_from)
+            self._take(self.held[0], ready - self.held_from)
         if len(starts):
             self.earliest = int(starts[min(complete, len(starts) - 1)])
         oldest = self.received - _MOST_HELD if self.signal.endless else 0
         self._forget(max(self.earliest, oldest))
 
-    def _take(self, windows: NDArray[Any], starts: NDArray[Any]) -> None:
+    def _take(self, x: NDArray[Any], starts: NDArray[Any]) -> None:
         while len(starts):
             row = self.count % _BATCH
             fitting, starts = starts[: _BATCH - row], starts[_BATCH - row :]
-            self.batch[row : row + len(fitting)] = windows[fitting]
+            _cut(x, fitting, self.batch[row:])
             self.count += len(fitting)
             if self.count % _BATCH == 0:
                 self._add(self.batch, 0)
 
     def _add(self, windows: NDArray[Any], first: int) -> None:
         if self.robust:
-            add_robustly(windows, first, self.sums, self.weights)
+            network = sorting_network(len(windows))
+            add_robustly(windows, first, len(windows), network, self.sums, self.weights)
         else:
             self.sums += windows[first:].sum(axis=0, dtype=self.sums.dtype)
             self.weights += len(windows) - first
@@ -113,3 +115,10 @@ class EventAverage(
 
     def report(self) -> dict[str, Any]:
         return {"count": self.count, "left_out": self.seen - self.count}
+
+
+@kernel
+def _cut(x: NDArray[Any], starts: NDArray[np.int64], windows: NDArray[Any]) -> None:
+    for row, start in enumerate(starts):
+        for n in range(0, windows.shape[1], LANES):
+            store(windows[row], n, load(x, start + n))

@@ -1,12 +1,11 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, Event, Events, In, Inlet, Outlet, Param, state
+from corrflow.runtime import Block, Event, Events, In, Inlet, Outlet, Param, kernel, state
 
-from ..common.events import TimeOrder, require_one_channel
+from ..common.events import TimeOrder, joined, require_one_channel
 from .variability import Variability
 
 _NEIGHBOURS = 10
@@ -75,7 +74,7 @@ class EventIntervals(Block, examples=[{}, {"tolerance": None}]):
         times = self.order.times(events)
         new = np.zeros(len(events), intervals.dtype)
         new["start"], new["time"] = events["start"], times
-        new["interval"] = np.diff(times, prepend=previous)
+        new["interval"] = times - np.append(previous, times[:-1])
         self._judge(new[1:] if previous == -np.inf else new, intervals, normal)
 
     def finish(self, intervals: Events[Interval], normal: Events[Interval] | None) -> None:
@@ -85,19 +84,23 @@ class EventIntervals(Block, examples=[{}, {"tolerance": None}]):
         self, new: NDArray[Any], intervals: Events[Interval], normal: Events[Interval] | None
     ) -> None:
         """Give out the intervals that now have their full context."""
-        known = np.concatenate([self.recent, new])
+        known = joined(self.recent, new)
         self.recent = known[-2 * _CONTEXT :].copy()
         ready = known[_CONTEXT:-_CONTEXT]
         if not len(ready):
             return
-        ready["normal"] = self.tolerance is None or _are_normal(known["interval"], self.tolerance)
+        lengths = known["interval"].copy()
+        is_normal = np.ones(len(ready), bool)
+        if self.tolerance is not None:
+            _mark_normal(lengths, self.tolerance, is_normal)
+        lengths = lengths[_CONTEXT:-_CONTEXT]
         with np.errstate(divide="ignore"):  # two events may share a time
-            ready["per_minute"] = 60 / ready["interval"]
-        self.of_all.add(ready["interval"])
-        self.of_normal.add(np.where(ready["normal"], ready["interval"], np.nan))
+            ready["normal"], ready["per_minute"] = is_normal, 60 / lengths
+        self.of_all.add(lengths)
+        self.of_normal.add(np.where(is_normal, lengths, np.nan))
         intervals.add(ready)
         if normal is not None:
-            normal.add(ready.compress(ready["normal"]))
+            normal.add(ready.compress(is_normal))
 
     def report(self) -> dict[str, Any]:
         regular = self.of_normal.count >= _FEWEST_NORMAL * self.of_all.count
@@ -111,21 +114,22 @@ def _absent(dtype: np.dtype[Any]) -> NDArray[Any]:
     return records
 
 
-def _are_normal(intervals: NDArray[Any], tolerance: float) -> NDArray[np.bool_]:
-    """The verdict on all intervals but the context at each end, where NaN stands for none."""
-    windows = sliding_window_view(np.ascontiguousarray(intervals), 2 * _NEIGHBOURS + 1)
-    median = _row_medians(windows)
-    limit = tolerance * median
-    excess = intervals[_NEIGHBOURS:-_NEIGHBOURS] - median
-    # Either end of a short interval may be the event that does not belong.
-    short = excess < -limit
-    return np.asarray((abs(excess[1:-1]) <= limit[1:-1]) & ~short[:-2] & ~short[2:])
+@kernel
+def _mark_normal(intervals: NDArray[Any], tolerance: float, is_normal: NDArray[np.bool_]) -> None:
+    """The verdict on all intervals but the context at each end, where NaN stands for none.
 
-
-def _row_medians(rows: NDArray[Any]) -> NDArray[Any]:
-    """The lower median of each row, without its NaNs. This is far quicker than `np.nanmedian`."""
-    ordered = np.sort(rows)
-    medians = ordered[:, _NEIGHBOURS].copy()
-    partial = np.flatnonzero(np.isnan(ordered[:, -1]))
-    medians[partial] = ordered[partial, (np.isfinite(ordered[partial]).sum(axis=1) - 1) // 2]
-    return medians
+    An interval is too long or short for the lower median of those around it if it is so for most
+    of them. Counting that needs no sorting.
+    """
+    short, long = np.empty(len(is_normal) + 2, np.bool_), np.empty(len(is_normal) + 2, np.bool_)
+    for n in range(len(short)):
+        own, present, above, below = intervals[n + _NEIGHBOURS], 0, 0, 0
+        for k in range(2 * _NEIGHBOURS + 1):
+            other = intervals[np.uint64(n + k)]  # unsigned, so no test for a negative index
+            present += other >= 0
+            above += own - other > tolerance * other
+            below += other - own > tolerance * other
+        long[n], short[n] = 2 * above >= present, 2 * below > present
+    for n in range(len(is_normal)):
+        # Either end of a short interval may be the event that does not belong.
+        is_normal[n] = not (long[n + 1] or short[n] or short[n + 1] or short[n + 2])

@@ -16,7 +16,7 @@ from corrflow.runtime import (
     state,
 )
 
-from ..common.events import TimeOrder
+from ..common.events import TimeOrder, joined
 
 
 class Merged(Event):
@@ -76,7 +76,7 @@ class MergeEvents(Block, examples=[{}, {"min_gap": 0.002}]):
         for name, events in zip("abcd", (a, b, c, d), strict=True):
             if events is not None and len(events):
                 self.orders[name].times(events)
-                self.waiting[name].append(events.copy())
+                self.waiting[name].append(joined(events))
         self._release(min(order.latest for order in self.orders.values()), merged)
 
     def finish(self, merged: Events[Merged]) -> None:
@@ -87,16 +87,16 @@ class MergeEvents(Block, examples=[{}, {"min_gap": 0.002}]):
             return
         self.released, ready = until, {}
         for name, batches in self.waiting.items():
-            events = np.concatenate(batches)
+            events = joined(*batches)
             count = events["time"].searchsorted(until)
             ready[name], self.waiting[name] = events[:count], [events[count:]]
-        joined = np.zeros(sum(map(len, ready.values())), merged.dtype)
+        records = np.zeros(sum(map(len, ready.values())), merged.dtype)
         first = 0
         for name, events in ready.items():
-            self._convert(name, events, joined[first : first + len(events)])
+            self._convert(name, events, records[first : first + len(events)])
             first += len(events)
-        joined = joined.take(joined["time"].argsort(kind="stable"))
-        merged.add(joined if self.min_gap is None else self._distinct(joined, self.min_gap))
+        records = records.take(records["time"].argsort(kind="stable"))
+        merged.add(records if self.min_gap is None else self._distinct(records, self.min_gap))
 
     def _distinct(self, events: NDArray[Any], gap: float) -> NDArray[Any]:
         """The events that do not follow one of another input too closely."""

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Event, In, Inlet, Out, Param, Real, kernel, state
 
 from ..maths.robust import median, robust_scale
+from ..maths.sorting import sorting_network
 from .windows import AroundEvents, add_robustly
 
 _FEWEST = 3
@@ -50,101 +51,118 @@ class SubtractAverage(
         bool, Param("Fit the average to each pulse: its size, and a shift of about a sample")
     ] = True
 
-    starts: list[int] = state([])
-    """The first samples of the windows that the output has not reached yet."""
-    previous: int = state(-(2**62))
-    """The first sample of the latest window that it has reached."""
+    starts: NDArray[np.int64] = state(np.array([-(2**61)]))
+    """The first sample of the latest window that the output has reached, and of the later ones."""
     pending: NDArray[Any] = state()
     """What is still to be subtracted from the next samples."""
     recent: NDArray[Any] = state()
     """A ring of the latest windows, each without its baseline."""
-    learned: int = state(0)
-    average: NDArray[Any] | None = state(None)
-    """None while it is due to be renewed."""
+    average: NDArray[np.float64] = state()
+    previewed: int = state(0)
+    """The windows that were in the ring from the start."""
     reached: int = state(0)
-    subtracted: int = state(0)
 
     def setup(self, x: Inlet, events: Inlet) -> None:
         self.prepare(x, events)
         self.recent = np.empty((self.count, self.width), x.dtype)
-        self.pending = np.zeros(self.width, x.dtype)
+        self.pending, self.average = np.zeros(self.width, x.dtype), np.empty(self.width)
         x.preview = min(_PREVIEW_WINDOWS * self.count * self.width, 2**24)
         events.preview, events.paces = self.count, True
         # A window's baseline needs another window on each side.
         x.history, x.lookahead, x.pad = self.width, 2 * self.width, "edge"
 
     def begin(self, x: In[Real], events: In[Event]) -> None:
-        for start in self._inside(events["time"]):
-            if start + 2 * self.width <= len(x):
-                self._learn(self._window(x, start))
+        starts = self._inside(events["time"])
+        for start in starts[starts + 2 * self.width <= len(x)].tolist():
+            _cut_window(x, start, self.recent[self.previewed])
+            self.previewed += 1
 
     def work(self, x: In[Real], events: In[Event], y: Out[Real]) -> None:
-        self.starts += self._inside(self.order.times(events))
+        if len(events):
+            self.starts = np.append(self.starts, self._inside(self.order.times(events)))
         if not len(y):
             return
         pulses = np.zeros(len(y) + self.width, y.dtype)
         pulses[: self.width] = self.pending
-        due = int(np.searchsorted(self.starts, self.position + len(y)))
-        for start, following in zip(self.starts[:due], [*self.starts[1:], 2**62], strict=False):
-            at = start - self.position
-            first, stop = self._share(start, following)
-            window = self._window(x, at + self.width)
-            pulses[at + first : at + stop] += self._pulse(window, first, stop)
-        del self.starts[:due]
+        due = int(self.starts.searchsorted(self.position + len(y))) - 1
+        places = np.append(self.starts[: due + 2], 2**61)[: due + 2] - self.position
+        memory = self.recent, self.average, sorting_network(self.count)
+        counts = self.position, self.lead, self.previewed, self.reached
+        _add_pulses(x, places, memory, counts, self.fit, pulses)
+        self.starts, self.reached = self.starts[due:], self.reached + due
         np.subtract(x[self.width : self.width + len(y)], pulses[: len(y)], out=y)
         self.pending = pulses[len(y) :].copy()
 
-    def _inside(self, times: NDArray[Any]) -> list[int]:
+    def _inside(self, times: NDArray[Any]) -> NDArray[np.int64]:
         """The first samples of those events' windows that do not end before the signal starts."""
         starts = self.window_starts(times)
-        return list(starts[starts > -self.width].tolist())
-
-    def _share(self, start: int, following: int) -> tuple[int, int]:
-        """The part of a window that is in the signal and does not belong to a neighbour."""
-        behind, ahead = start - self.previous, following - start
-        self.previous = start
-        first = self.lead - min(behind, self.width) * self.lead // self.width
-        stop = self.lead + ahead - ahead * self.lead // self.width
-        first = max(first, -start)
-        return first, max(min(stop, self.width), first)
-
-    def _window(self, x: NDArray[Any], start: int) -> NDArray[Any]:
-        """A window of `x` less its baseline, the median over three times its length."""
-        first, stop = start - self.width, start + 2 * self.width
-        inside = first >= 0 and stop <= len(x)
-        wide = x[first:stop].copy() if inside else x.take(np.arange(first, stop), mode="clip")
-        return np.asarray(wide[self.width : -self.width] - x.dtype.type(median(wide)))
-
-    def _learn(self, window: NDArray[Any]) -> None:
-        self.recent[self.learned % self.count] = window
-        self.learned += 1
-        if self.learned <= self.count or self.learned % (self.count // _REFRESHES) == 0:
-            self.average = None
-
-    def _pulse(self, window: NDArray[Any], first: int, stop: int) -> NDArray[Any]:
-        """What to subtract from a part of the next event's window."""
-        self.reached += 1
-        if self.reached > self.learned:
-            self._learn(window)
-        if self.learned < _FEWEST:
-            return np.zeros(stop - first)
-        if self.average is None:
-            sums, weights = np.zeros((2, self.width))
-            add_robustly(self.recent[: self.learned], 0, sums, weights)
-            self.average = sums / weights
-        self.subtracted += 1
-        shape = self.average[first:stop]
-        return _fitted(shape, window[first:stop]) if self.fit and len(shape) > 3 else shape
+        return starts[starts > -self.width]
 
     def finish(self) -> None:
-        if not self.subtracted:
+        if not self.report()["subtracted"]:
             self.context.warn(f"subtracted nothing, as it needs {_FEWEST} events in the signal.")
 
     def report(self) -> dict[str, Any]:
-        return {"subtracted": self.subtracted}
+        too_early = 0 if self.previewed >= _FEWEST else _FEWEST - 1
+        return {"subtracted": max(self.reached - too_early, 0)}
 
 
-@kernel(reorder=True)
+@kernel
+def _add_pulses(
+    x: NDArray[Any], starts: NDArray[np.int64], memory: Any, counts: Any, fit: bool, pulses: Any
+) -> None:
+    """Learn from the window at each of `starts` but the first and last, and add its pulse.
+
+    `starts` and `pulses` count from the call's first sample, which is a window's length into `x`.
+    """
+    (recent, average, network), (position, lead, previewed, reached) = memory, counts
+    count, width = recent.shape
+    window = np.empty(width, recent.dtype)
+    for index in range(1, len(starts) - 1):
+        start, number = starts[index], reached + index
+        _cut_window(x, start + width, window)
+        if number > previewed:
+            for n in range(width):
+                recent[(number - 1) % count, n] = window[n]
+        if max(number, previewed) < _FEWEST:
+            continue
+        is_due = number <= count or number % (count // _REFRESHES) == 0
+        if number == 1 or (number > previewed and is_due):
+            _renew(average, recent, min(max(number, previewed), count), network)
+
+        # Its share of the window is what lies in the signal and does not belong to a neighbour.
+        behind, ahead = min(start - starts[index - 1], width), min(starts[index + 1] - start, width)
+        first = max(lead - behind * lead // width, -(position + start))
+        stop = max(lead + ahead - ahead * lead // width, first)
+        pulse = average[first:stop]
+        if fit and len(pulse) > 3:
+            pulse = _fitted(pulse, window[first:stop])
+        for n in range(len(pulse)):
+            pulses[start + first + n] += pulse[n]
+
+
+@kernel(inline=False)
+def _cut_window(x: NDArray[Any], start: int, window: NDArray[Any]) -> None:
+    """Fill a window from `x`, less its baseline: the median over three times its length."""
+    width = len(window)
+    wide = np.empty(3 * width, x.dtype)
+    for n in range(len(wide)):
+        wide[n] = x[min(max(start - width + n, 0), len(x) - 1)]
+    baseline = median(wide)
+    for n in range(width):
+        window[n] = wide[width + n] - baseline
+
+
+@kernel
+def _renew(average: NDArray[Any], recent: NDArray[Any], count: int, network: Any) -> None:
+    """Take the robust average of the first `count` windows."""
+    sums, weights = np.zeros(len(average)), np.zeros(len(average))
+    add_robustly(recent, 0, count, network, sums, weights)
+    for n in range(len(average)):
+        average[n] = sums[n] / weights[n]
+
+
+@kernel(inline=False, reorder=True)
 def _fitted(shape: NDArray[Any], window: NDArray[Any]) -> NDArray[Any]:
     """The mix of a shape and its slope that fits a window best, above any constant.
 

@@ -1,16 +1,19 @@
 """The stretches of a signal around events, and their robust average."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, Inlet, Param, Signal, kernel, state
-from corrflow.runtime.simd import LANES, lane_numbers, load, total, where
+from corrflow.runtime.simd import LANES, from_parts, is_complex, load, maximum, store, where, zeros
 
 from ..common.events import TimeOrder, require_one_channel
 from ..maths.kernels import gaussian
-from ..maths.robust import median, median_centre, robust_scale
+from ..maths.robust import COMPLEX_GAUSSIAN_MAD, GAUSSIAN_MAD, median, robust_scale
+from ..maths.scratch import scratch
+from ..maths.sorting import sort_columns
 
 _LONGEST_WINDOW = 2**18
 _KERNEL_SIZE = 2.1
@@ -51,40 +54,75 @@ class AroundEvents(Block):
 
 @kernel(inline=False)
 def add_robustly(
-    windows: NDArray[Any], first: int, sums: NDArray[Any], weights: NDArray[Any]
-) -> None:
-    """Add the rows from `first` on to `sums`, weighted, and their weights to `weights`.
+    windows: NDArray[Any], first: int, stop: int, network: NDArray[np.int64],
+    sums: NDArray[Any], weights: NDArray[Any],
+) -> None:  # fmt: skip
+    """Add the rows from `first` to `stop` to `sums`, weighted, and their weights to `weights`.
 
-    A sample's weight is a Gaussian kernel of its distance from the median of its whole column.
+    A sample's weight is a Gaussian kernel of its distance from the median of its column, over all
+    rows before `stop`. `network` sorts as many numbers as `windows` has rows.
     """
-    count, width = windows.shape
-    columns, scratch = np.empty((width, count), windows.dtype), np.empty(count, windows.real.dtype)
-    centres, scales, tied = (
-        np.empty(width, windows.dtype),
-        np.empty(width),
-        np.empty(width, np.bool_),
-    )
-    for offset in range(width):
-        column = columns[offset]
-        for row in range(count):
-            column[row] = windows[row, offset]
-        centre = centres[offset] = median_centre(column, scratch)
-        scales[offset] = robust_scale(column, centre, scratch)
-        ties = 0
-        for row in range(count):
-            ties += column[row] == centre
-        tied[offset] = 2 * ties > count
+    width = windows.shape[1]
+    centres, scales = np.empty(width, windows.dtype), np.empty(width, windows.real.dtype)
+    table, like = scratch(len(windows) * LANES, scales), zeros(windows)
+    for n in range(0, width, LANES):
+        for row in range(stop):
+            store(table, row * LANES, load(windows[row], n).real)
+        real = imag = _medians(table, stop, network)
+        if is_complex(windows):
+            for row in range(stop):
+                store(table, row * LANES, load(windows[row], n).imag)
+            imag = _medians(table, stop, network)
+        centre = from_parts(like, real, imag)
+        for row in range(stop):
+            store(table, row * LANES, _size(load(windows[row], n) - centre))
+        store(centres, n, centre)
+        store(scales, n, _medians(table, stop, network))
+    _to_kernel_sizes(windows[:stop], centres, scales)
+
+    pulls, shares = np.empty_like(centres), np.empty_like(scales)
+    for n in range(0, width, LANES):
+        centre, size, pull, weight = load(centres, n), load(scales, n), like, zeros(scales)
+        for row in range(first, stop):
+            deviation = where(size > 0.0, load(windows[row], n) - centre, 0.0)
+            share = where(size > 0.0, gaussian(deviation / size, 1.0), 1.0)
+            pull, weight = pull + deviation * share, weight + share
+        store(pulls, n, pull)
+        store(shares, n, weight)
+    for n in range(width):
+        sums[n] += float(shares[n]) * centres[n] + pulls[n]
+        weights[n] += shares[n]
+
+
+@kernel
+def _medians(table: NDArray[Any], count: int, network: NDArray[np.int64]) -> Any:
+    """Of each column, over the first `count` rows of `LANES` numbers. It overwrites the table."""
+    for n in range(count * LANES, len(table)):
+        table[n] = math.inf
+    sort_columns(table, network)
+    lower, upper = load(table, (count - 1) // 2 * LANES), load(table, count // 2 * LANES)
+    return where(lower < upper, lower / 2 + upper / 2, lower)
+
+
+@kernel
+def _size(value: Any) -> Any:
+    """The magnitude of lanes, whose square may overflow."""
+    larger = maximum(abs(value.real), abs(value.imag))
+    return where(larger > 0.0, larger * abs(value / larger), 0.0) if is_complex(value) else larger
+
+
+@kernel
+def _to_kernel_sizes(windows: NDArray[Any], centres: NDArray[Any], scales: NDArray[Any]) -> None:
+    """Turn each column's median distance from its centre into the size of its kernel."""
+    column, spare = np.empty(len(windows), windows.dtype), np.empty(len(windows), scales.dtype)
+    known = np.empty_like(scales)
+    for n in range(len(scales)):
+        known[n] = scales[n] / (COMPLEX_GAUSSIAN_MAD if is_complex(windows) else GAUSSIAN_MAD)
+        if not scales[n]:
+            for row in range(len(windows)):
+                column[row] = windows[row, n]
+            known[n] = robust_scale(column, centres[n], spare)
     # Where most of a column is one value, its own scale would be that of its outliers.
-    typical = median(scales)
-    for offset in range(width):
-        centre, size = centres[offset], _KERNEL_SIZE * (typical if tied[offset] else scales[offset])
-        weight, pull = float(count - first), centre - centre
-        if size > 0:
-            weight = 0.0
-            for row in range(first, count, LANES):
-                deviation = load(columns[offset], row) - centre
-                share = where(lane_numbers(scratch) < count - row, gaussian(deviation, size), 0.0)
-                weight += total(share)
-                pull += total(deviation * share)
-        sums[offset] += weight * centre + pull
-        weights[offset] += weight
+    typical = median(known)
+    for n in range(len(scales)):
+        scales[n] = _KERNEL_SIZE * (known[n] if scales[n] else typical)

@@ -30,7 +30,8 @@ _SCALE_STEPS = 8
 def entropy(samples: Values, shannon: bool, slopes: Values, bends: Values) -> float:
     """Shannon's or Rényi's quadratic entropy, in nats, of float32 samples measured in cells.
 
-    `slopes` get its derivative by each sample, and `bends` the second, for a fixed density.
+    `slopes` get its derivative by each sample, and `bends` the second, for a fixed density. They
+    may be empty.
     """
     radius = np.int32(0)
     for n in range(len(samples)):
@@ -57,7 +58,7 @@ def entropy(samples: Values, shannon: bool, slopes: Values, bends: Values) -> fl
     for first in range(0, len(masses) - 2 * _SIDE, LANES):
         store(masses, first + _SIDE, _smoothed(costs, first) * gain)
 
-    for n, sample in enumerate(samples):
+    for n, sample in enumerate(samples[: len(slopes)]):
         slopes[n] = bends[n] = 0
         if abs(sample) < _REACH:
             place = sample + (middle - 0.5)

@@ -19,6 +19,7 @@ from corrflow.runtime import (
 from ..common.channels import channel_index
 from ..common.feature_rows import project
 from ..common.training import Trained, Values, flat, training_record, width
+from ..maths.blas import row_products
 from ..maths.subsampling import some_of
 from .rotations import count_gaussian, rough_rotation
 from .separator import MOST_STEPS, SAMPLES_PER_SOURCE, Separator, unit_rows
@@ -120,7 +121,7 @@ class ICA(Separator, Trained):
             )
 
     def learn(self, record: Values) -> None:
-        samples = flat(record[some_of(len(record), self.max_samples)])
+        samples = flat(_drawn(record, self.max_samples))
         found = with_spikes(samples, self.whiten(samples), self.context.progress)
         outliers = samples.compress(~found.inliers, axis=0) - found.centre
         rows = self.best_rows(found, outliers @ found.matrix)
@@ -155,7 +156,7 @@ class ICA(Separator, Trained):
         inliers -= found.centre[:, None]
         peaks = np.maximum(abs(inliers).max(axis=1), np.finfo(float).tiny)
         inliers /= peaks[:, None]  # so that no square overflows
-        covariances = inliers @ found.white.T / inliers.shape[1]
+        covariances = row_products(inliers, found.white) / inliers.shape[1]
         patterns = peaks[:, None] * covariances @ np.linalg.inv(rows)
         order = np.argsort(-np.linalg.norm(patterns / peaks.max(), axis=0), kind="stable")
         signs = np.sign(patterns[abs(patterns).argmax(axis=0), np.arange(self.count)])
@@ -205,6 +206,10 @@ class ICA(Separator, Trained):
         removed = {"removed": self.removed} if self.remove or self.reference else {}
         matrices = {"mixing": self.patterns.tolist(), "unmixing": self.unmixing.T.tolist()}
         return super().report() | removed | matrices
+
+
+def _drawn(record: Values, most: int) -> Values:
+    return record if len(record) <= most else record.take(some_of(len(record), most), axis=0)
 
 
 def _mean_magnitudes(rows: Values, white: Values) -> Values:

@@ -8,14 +8,11 @@ import numpy as np
 from corrflow.runtime import Block, BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
 
 from ..common.training import Values
+from ..maths.blas import row_products
 from ..tracking import CorrentropyPulseTracker
 
-_STEADY = (
-    0.05  # the share by which an interval may differ from the one before, as a heart's seldom do
-)
-_SLACK = (
-    1.25  # the tracker's longest gap, over `max_interval`; with more it may skip every other pulse
-)
+_STEADY = 0.05  # a heart's interval seldom differs from the one before by more than this share
+_SLACK = 1.25  # the tracker's longest gap, over `max_interval`; with more it may skip pulses
 _FEWEST_PULSES = 10  # pulse durations in that gap, which the tracker needs to measure the noise
 _REFINEMENTS = 2  # each finds more pulses to give the next its direction
 _FEWEST = 5  # steady pulses, to give a direction among the channels
@@ -74,17 +71,30 @@ class RhythmicSource(
         steady = [self.steady_pulses(channel) for channel in x.T]
         best = int(np.argmax([len(pulses) for pulses in steady]))
         y[:], pulses = x[:, best], steady[best]
-        for _ in range(_REFINEMENTS if len(pulses) >= _FEWEST else 0):
-            combined = _best_combination(x, pulses[:, 0])
-            if len(refined := self.steady_pulses(combined)) < len(pulses):
-                break
-            y[:], pulses = combined, refined
+        if len(pulses) >= _FEWEST:
+            pulses = self.refine(x, pulses, y)
         self.found = {"channel": best, "steady_share": float(pulses[:, 1].sum() / len(x))}
         if self.found["steady_share"] < _RELIABLE:
             self.context.warn(
                 f"found a steady rhythm in only {self.found['steady_share']:.0%} of the record, "
                 "so its pulses may be missed or false."
             )
+
+    def refine(self, x: Values, pulses: Values, y: Values) -> Values:
+        """Try the sum of the channels that is largest at the pulses for its power elsewhere."""
+        channels = x.T.astype(float, "C")
+        channels -= channels.mean(axis=1, keepdims=True)
+        channels /= (unit := abs(channels).max())
+        covariance = row_products(channels, channels)
+        for _ in range(_REFINEMENTS):
+            weights = np.linalg.lstsq(covariance, channels[:, pulses[:, 0]].mean(axis=1))[0]
+            combined = weights * (unit / np.linalg.norm(weights)) @ channels
+            if len(refined := self.steady_pulses(combined)) < len(pulses):
+                break
+            is_settled, pulses, y[:] = np.array_equal(refined, pulses), refined, combined
+            if is_settled:
+                break
+        return pulses
 
     def steady_pulses(self, channel: Values) -> Values:
         """Return a row for each steady pulse: its sample, and the interval to the next."""
@@ -98,11 +108,3 @@ class RhythmicSource(
 
     def report(self) -> dict[str, Any]:
         return self.found
-
-
-def _best_combination(x: Values, peaks: Values) -> Values:
-    """Return the sum of the channels that is largest at the peaks for its power elsewhere."""
-    centred = x - x.mean(axis=0, dtype=float)
-    centred /= (unit := abs(centred).max())
-    weights = np.linalg.lstsq(centred.T @ centred, centred[peaks].mean(axis=0))[0]
-    return np.asarray(centred @ weights * (unit / np.linalg.norm(weights)))

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from ..common.training import Values, over_tiles
+from ..maths.blas import row_products
 from ..maths.kernel_sums import Progress
 from ..maths.subsampling import some_of
 from .entropy import CELLS, entropy, sparse_entropy, sparse_scale
@@ -57,11 +58,11 @@ def separate(
         sources = (unmixing * (CELLS / size)).astype(np.float32) @ white
         cost, slopes, bends = _entropies(sources, criterion, scales, meanwhile)
         if (cost := cost - np.linalg.slogdet(unmixing)[1]) < least:
-            least, best, moments = cost, unmixing, (slopes @ sources.T).astype(float)
+            least, best, moments = cost, unmixing, row_products(slopes, sources).astype(float)
             # The terms in `slack` keep each source at unit variance.
             slack = 1 - moments.diagonal()[:, None]
             gradient = moments + slack * (best @ best.T)
-            curvatures = bends @ np.square(sources, out=sources).T + slack
+            curvatures = row_products(bends, np.square(sources, out=sources)) + slack
             change = _newton_step(gradient, curvatures, criterion == "shannon")
             worth = -np.vdot(gradient, change) * white.shape[1]
         else:
@@ -118,12 +119,13 @@ def _entropies(
 
 def rough_rotation(white: Values, progress: Progress) -> Values:
     """A start outside the entropy's false minima: Hyvärinen's fixed-point steps on the kurtosis."""
-    channels, rotation = white[:, some_of(white.shape[1], _SCOUTING)], np.eye(len(white))
+    channels = np.ascontiguousarray(white[:, some_of(white.shape[1], _SCOUTING)])
+    rotation = np.eye(len(white))
     for _ in range(_ROUGH_STEPS):
         progress(0)
         cubes = rotation.astype(np.float32) @ channels
         cubes *= cubes * cubes
-        before, pulls = rotation, cubes @ channels.T / channels.shape[1] - 3 * rotation
+        before, pulls = rotation, row_products(cubes, channels) / channels.shape[1] - 3 * rotation
         rotation = orthonormal(pulls)
         if abs(np.einsum("ij,ij->i", before, rotation)).min() > 0.99:
             break
@@ -163,5 +165,5 @@ def count_gaussian(white: Values, unmixing: Values) -> int:
 
 
 def _shannon(sources: Values) -> Values:
-    unused = np.empty(sources.shape[1], np.float32)
+    unused = np.empty(0, np.float32)
     return np.array([entropy(source, True, unused, unused) for source in sources])

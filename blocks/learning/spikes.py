@@ -5,7 +5,11 @@ direction among the channels, where an impulse has a direction of its own, or st
 Angles are measured between whitened samples, by the square of their sine.
 """
 
+from typing import Any
+
 import numpy as np
+
+from corrflow.runtime import kernel
 
 from ..common.training import Values
 from ..maths.kernel_sums import Progress
@@ -77,17 +81,28 @@ def _in_one_channel(white: Values, matrix: Values) -> Values:
 
 def _recurs(places: Values, white: Values) -> Values:
     """Mark the outliers whose direction comes again at other times, more often than by chance."""
-    others, sizes, across = (
-        some_of(len(places), _COMPARED),
-        _powers(white) ** 0.5,
-        white.shape[1] - 1,
-    )
-    directions = (white / sizes[:, None]).astype(np.float32)
+    others, sizes = some_of(len(places), _COMPARED), _powers(white) ** 0.5
+    directions, across = (white / sizes[:, None]).astype(np.float32), white.shape[1] - 1
     allowed = (_NOISE * across / sizes**2).astype(np.float32)
-    angles = 1 - np.square(directions @ directions[others].T)
-    angles /= np.clip(allowed[:, None] + allowed[others], _ROUNDING, _WIDEST)
-    vouches = abs(places[:, None] - places[others]) > _APART
-    vouches &= sizes[:, None] < _LIKE_SIZE * sizes[others]
-    near, around = (np.count_nonzero(vouches & (angles < cone**2), axis=1) for cone in (1, _WIDER))
+    outliers, counts = (places, sizes, allowed), np.empty((2, len(places)), int)
+    compared = tuple(values[others] for values in outliers)
+    _count_alike(directions @ directions[others].T, outliers, compared, counts)
+    near, around = counts
     by_chance = (around - near) / (float(_WIDER) ** across - 1)
     return np.asarray(near >= _RECURRENCES + 2 * by_chance)
+
+
+@kernel
+def _count_alike(cosines: Values, outliers: Any, compared: Any, counts: Values) -> None:
+    """For each outlier, count those that vouch for it: within its cone, and within a wider one."""
+    (places, sizes, allowed), (other_places, other_sizes, other_allowed) = outliers, compared
+    for i in range(len(places)):
+        near = around = 0
+        for j in range(len(other_places)):
+            angle = 1 - cosines[i, j] * cosines[i, j]
+            cone = min(max(allowed[i] + other_allowed[j], _ROUNDING), _WIDEST)
+            is_apart = abs(places[i] - other_places[j]) > _APART
+            vouches = is_apart & (sizes[i] < _LIKE_SIZE * other_sizes[j])
+            near += vouches & (angle < cone)
+            around += vouches & (angle < _WIDER**2 * cone)
+        counts[0, i], counts[1, i] = near, around

@@ -7,6 +7,7 @@ import numpy as np
 from corrflow.runtime import BlockError
 
 from ..common.training import Values
+from ..maths.blas import row_products
 from ..maths.kernel_sums import Progress
 from ..maths.subsampling import some_of
 
@@ -87,11 +88,14 @@ def _plain(kept: Values, most: int, floor: float, progress: Progress) -> tuple[V
     gains = 1 / np.where(ranges > 1e-300, ranges, np.inf)
     kept -= centre[:, None]
     kept *= gains[:, None]
-    spreads = np.sqrt(np.einsum("cn,cn->c", kept, kept))
+    products = row_products(kept, kept) if len(kept) <= MAX_RANK + _SPARE else None
+    spreads = np.sqrt(
+        np.einsum("cn,cn->c", kept, kept) if products is None else products.diagonal()
+    )
     spreads[spreads == 0] = np.inf
     progress(0)
-    if len(kept) <= MAX_RANK + _SPARE:
-        variances, axes = np.linalg.eigh(kept @ kept.T / spreads / spreads[:, None])
+    if products is not None:
+        variances, axes = np.linalg.eigh(products / spreads / spreads[:, None])
     else:  # as for images: all the directions would take minutes
         kept /= spreads[:, None]
         scores = np.random.default_rng(0).normal(size=(kept.shape[1], most + _SPARE))

@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corrflow.runtime import kernel
+
+_FEW_PRODUCTS = 36
 _lock = threading.Lock()
 _limits: list[Any] = []
 """The limits in force, one for each caller. The first remembers the original setting."""
@@ -37,6 +40,25 @@ def one_blas_thread() -> Iterator[None]:
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
+
+
+def row_products(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """Return a · bᵀ of real matrices. For a few long rows, BLAS takes several times too long."""
+    if len(a) * len(b) > _FEW_PRODUCTS:
+        return np.asarray(a @ b.T)
+    sums = np.empty((len(a), len(b)), a.dtype)
+    _multiply_rows(np.ascontiguousarray(a), np.ascontiguousarray(b), sums)
+    return sums
+
+
+@kernel(reorder=True)
+def _multiply_rows(a: NDArray[Any], b: NDArray[Any], sums: NDArray[Any]) -> None:
+    for i in range(len(a)):
+        for j in range(len(b)):
+            total = a.dtype.type(0)
+            for n in range(a.shape[1]):
+                total += a[i, n] * b[j, n]
+            sums[i, j] = total
 
 
 def gram(rows: NDArray[Any]) -> NDArray[Any]:

@@ -1,14 +1,17 @@
 """Sorting `LANES` short lists at once, with the same comparisons in every lane."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, load, maximum, minimum, store
 
 
+@functools.lru_cache(16)
 def sorting_network(size: int) -> NDArray[np.int64]:
     """The pairs of places that Batcher's odd-even merge sort compares, in order."""
     pairs = []
@@ -20,7 +23,7 @@ def sorting_network(size: int) -> NDArray[np.int64]:
                     if low // (2 * merged) == (low + distance) // (2 * merged):
                         pairs.append((low, low + distance))
             distance //= 2
-    return np.array(pairs, np.int64)
+    return read_only(np.array(pairs, np.int64).reshape(-1, 2))
 
 
 @kernel(inline=False)
