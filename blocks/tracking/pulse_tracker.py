@@ -1,5 +1,6 @@
 """The blocks that track recurring pulses. `tracker.py` runs their stages."""
 
+import itertools
 import math
 from typing import Annotated, Any, ClassVar
 
@@ -192,7 +193,7 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
 
     def finish(self, detections: Events[TrackedPulse], gaps: Events[Gap] | None) -> None:
         self._track(self.no_samples, True, detections, gaps)
-        self._note_gaps(np.array([self.position]), gaps)
+        self._note_gaps([self.position], gaps)
         if self.position and not self.count:
             self.context.warn(
                 "found no pulses that stand out of the noise. Check the channel, the rate and "
@@ -220,20 +221,19 @@ class PulseTracker(Block, examples=_EXAMPLES, example_inputs=_pulses_in_noise):
         if len(pulses):
             fields = pulses["score"], pulses["amplitude"], pulses["similarity"]
             detections.extend(pulses["start"] - detections.origin, *fields)
-            self._note_gaps(pulses["start"], gaps)
+            self._note_gaps(pulses["start"].tolist(), gaps)
             self.count += len(pulses)
 
-    def _note_gaps(self, ends: NDArray[Any], gaps: Events[Gap] | None) -> None:
+    def _note_gaps(self, ends: list[int], gaps: Events[Gap] | None) -> None:
         """Find the gaps before each of these samples, from the latest pulse on."""
-        if ends[-1] - self.latest > self.settings.max_gap:
-            starts = np.append(self.latest, ends[:-1])
-            for index in np.flatnonzero(ends - starts > self.settings.max_gap):
-                first, length = int(starts[index]), int(ends[index] - starts[index])
+        longest = self.settings.max_gap
+        for first, end in itertools.pairwise([self.latest, *ends]):
+            if end - first > longest:
                 self.gap_count += 1
-                self.longest_gap = max(self.longest_gap, (length, first))
+                self.longest_gap = max(self.longest_gap, (end - first, first))
                 if gaps is not None:
-                    gaps.emit(first - gaps.origin, length * self.period)
-        self.latest = int(ends[-1])
+                    gaps.emit(first - gaps.origin, (end - first) * self.period)
+        self.latest = ends[-1]
 
     def report(self) -> dict[str, Any]:
         # A pulse waits for the rest of its frame, for the next frame, and for that frame's levels.
