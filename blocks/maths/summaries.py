@@ -109,18 +109,24 @@ class Thinned:
     def add(self, items: NDArray[Any]) -> None:
         keys = np.arange(self.count, self.count + len(items), dtype=np.uint64) * _GOLDEN
         self.count += len(items)
-        self._keep(keys, items)
-        while self._held > self.most:
-            keys, items = map(np.concatenate, zip(*self._parts, strict=True))
-            self._parts, self._held, self._halvings = [], 0, self._halvings + 1
-            self._keep(keys, items)
+        # The new items are copied once, after it is known which of them stay.
+        while self._held + np.count_nonzero(drawn := self._drawn(keys)) > self.most:
+            self._halvings += 1
+            earlier, self._parts, self._held = self._parts, [], 0
+            if earlier:
+                held_keys, held = map(np.concatenate, zip(*earlier, strict=True))
+                self._keep(held_keys, held, self._drawn(held_keys))
+        self._keep(keys, items, drawn)
 
-    def _keep(self, keys: NDArray[np.uint64], items: NDArray[Any]) -> None:
-        if self._halvings:
-            drawn = np.flatnonzero(keys < np.uint64(2**64 >> self._halvings))
-            keys, items = keys.take(drawn), items.take(drawn, axis=0)
-        self._parts.append((keys, items if self._halvings else items.copy()))
-        self._held += len(keys)
+    def _drawn(self, keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        return keys <= np.uint64((2**64 - 1) >> self._halvings)
+
+    def _keep(
+        self, keys: NDArray[np.uint64], items: NDArray[Any], drawn: NDArray[np.bool_]
+    ) -> None:
+        rows = np.flatnonzero(drawn)
+        self._parts.append((keys.take(rows), items.take(rows, axis=0)))
+        self._held += len(rows)
 
     @property
     def items(self) -> NDArray[Any]:

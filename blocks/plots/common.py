@@ -17,6 +17,11 @@ def with_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
+def in_span(times: NDArray[Any], span: Span) -> NDArray[np.bool_] | slice:
+    """Return an index of the times that lie in a span. Without a span, it copies nothing."""
+    return slice(None) if span == Span() else (times >= span.start) & (times < span.stop)
+
+
 def frequency_label(signal: Signal) -> str:
     return with_unit("Frequency", "Hz" if signal.rate else "cycles/sample")
 

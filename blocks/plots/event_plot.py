@@ -18,7 +18,7 @@ from corrflow.runtime import (
 
 from ..common.events import require_field
 from ..maths.summaries import Thinned
-from .common import Shown
+from .common import Shown, in_span
 from .point_plots import Most
 
 
@@ -49,10 +49,8 @@ class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "point
     def work(self, events: In[Event], second: In[Event] | None, third: In[Event] | None) -> None:
         given = (chunk for chunk in (events, second, third) if chunk is not None)
         for kept, chunk in zip(self.kept.values(), given, strict=True):
-            rows = np.column_stack([chunk["time"], chunk[self.field]])
-            shown = (rows[:, 0] >= self.span.start) & (rows[:, 0] < self.span.stop)
-            if shown.any():
-                kept.add(rows[shown])
+            if len(shown := chunk[in_span(chunk["time"], self.span)]):
+                kept.add(np.column_stack([shown["time"], shown[self.field]]))
 
     def panel(self) -> Panel:
         labels = dict(zip(self.kept, self.labels, strict=False))

@@ -25,7 +25,7 @@ from corrflow.runtime import (
 )
 
 from ..maths.summaries import Feed, Latest, Thinned
-from .common import Overlay, Shown, drawable, frequency_label, with_unit
+from .common import Overlay, Shown, drawable, frequency_label, in_span, with_unit
 
 Most = Annotated[int, Param("The most points to show", ge=1, le=2**20)]
 Limit = Annotated[float | None, Param("Show only points within ± this", gt=0)]
@@ -144,8 +144,8 @@ class AtomPlot(PlotSink, examples=[{}, {"points": 10}]):
     def work(self, atoms: In[Atom]) -> None:
         times = atoms["centre" if "centre" in (atoms.dtype.names or ()) else "time"]
         new = np.column_stack([times, atoms["frequency"], abs(atoms["amplitude"])])
-        shown = (new[:, 0] >= self.span.start) & (new[:, 0] < self.span.stop)
-        self.strongest = np.concatenate([self.strongest, new[shown & np.isfinite(new[:, 1])]])
+        new = new[in_span(times, self.span)]
+        self.strongest = np.concatenate([self.strongest, new.compress(np.isfinite(new[:, 1]), 0)])
         if len(self.strongest) > 2 * self.points:
             self.strongest = self._ranked()
 

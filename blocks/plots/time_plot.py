@@ -23,7 +23,7 @@ from corrflow.runtime import (
 )
 
 from ..maths.summaries import items_within
-from .common import Shown, drawable
+from .common import Shown, drawable, in_span
 from .trace import Trace
 
 MAX_MARKS = 100_000
@@ -71,11 +71,8 @@ class TimePlot(PlotSink):
                 self._add(name, samples)
         for name, marked in ("events", events), ("truth", truth):
             if marked is not None:
-                times = marked["time"]
-                shown = times[(times >= self.span.start) & (times < self.span.stop)]
-                self.marks.setdefault(name, collections.deque(maxlen=MAX_MARKS)).extend(
-                    shown.tolist()
-                )
+                shown = marked["time"][in_span(marked["time"], self.span)].tolist()
+                self.marks.setdefault(name, collections.deque(maxlen=MAX_MARKS)).extend(shown)
 
     def _shown(self, name: str) -> tuple[int, int]:
         return items_within(self.signals[name], self.span)
