@@ -17,11 +17,20 @@ if TYPE_CHECKING:
 
 _COMPILER_WAITS_SECONDS = 10  # unless a block is placed: by then the window has started
 _PRELOAD_MS = 300
+COMMON_BLOCKS = (
+    *("sine_source", "gaussian_noise", "alpha_stable_noise", "bernoulli_gaussian_noise"),
+    *("add", "gain", "subtract", "multiply", "delay", "magnitude", "fill_gaps", "error_score"),
+    *("low_pass", "high_pass", "band_pass", "fir_filter", "running_median", "threshold"),
+    *("spectrum_plot", "spectrogram_plot"),
+    *("correntropy_matched_filter", "correntropy_pulse_tracker", "declicker"),
+)
+"""These are compiled while the editor is idle, in this order."""
 
 
 def main(path: Path | None, out: Path) -> int:
     children = start_processes()
     try:
+        from PyQt6.QtCore import QTimer
         from PyQt6.QtWidgets import QApplication
     except ImportError as error:
         raise CorrflowError(
@@ -31,6 +40,7 @@ def main(path: Path | None, out: Path) -> int:
         ) from None
     application = QApplication(["corrflow"])
     window = open_window(*children, path, out, platformdirs.user_state_path("corrflow"))
+    QTimer.singleShot(1000 * _COMPILER_WAITS_SECONDS, lambda: _compile_common(window))
     sys.excepthook = lambda *failure: _report(window, *failure)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     try:
@@ -61,6 +71,13 @@ def open_window(
         window.open(path)
     QTimer.singleShot(_PRELOAD_MS, _preload_plots)
     return window
+
+
+def _compile_common(window: "Window") -> None:
+    """Generated signals and tables are float64, and sound files are float32."""
+    if compiler := window.library.compiler:
+        requests = [(kind, numbers) for numbers in "df" for kind in COMMON_BLOCKS]
+        compiler.ask_while_idle(requests, window.library.runner)
 
 
 def _preload_plots() -> None:

@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from PyQt6.QtCore import QEventLoop, QObject, QTimer, pyqtSignal
@@ -16,7 +16,8 @@ from .messages import Conclusion, Ended, Frame, Job
 
 _STUCK_SECONDS = 5
 _KILLED = -9
-_PATIENCE_MS, _SALVAGE_MS = 1000, 500
+_STOP_MS, _SALVAGE_MS = 1000, 500  # for a run to stop, and then for its files to be closed
+_IDLE_MS = 500
 
 
 class Link(QObject):
@@ -194,7 +195,7 @@ class Runner(Link):
         self._queued = None
         if self.job and not self._deadline.isActive():
             self.send(("stop",))
-            self._deadline.start(_PATIENCE_MS)
+            self._deadline.start(_STOP_MS)
 
     def withdraw(self, owner: Any) -> None:
         """Stop an owner's job, whether it runs or waits."""
@@ -243,7 +244,10 @@ class Runner(Link):
 
 
 class Compiler(Link):
-    """Has each block compiled once, in the background. A run never waits for it."""
+    """Has each block compiled once, in the background. A run never waits for it.
+
+    A request is a block's type, with NumPy's character for the numbers that it gets.
+    """
 
     def __init__(self, child: Child):
         super().__init__(child)
@@ -256,6 +260,19 @@ class Compiler(Link):
                 self._asked.add(request)
                 self.pending.add(request)
                 self.send(request)
+
+    def ask_while_idle(self, requests: Sequence[tuple[str, str]], runner: Runner) -> None:
+        """Ask for one at a time, and only while nothing runs and no placed block is waiting."""
+
+        def ask_next() -> None:
+            if not (left := [request for request in requests if request not in self._asked]):
+                timer.stop()
+            elif not (self.pending or runner.job):
+                self.ask(left[:1])
+
+        timer = QTimer(self)
+        timer.timeout.connect(ask_next)
+        timer.start(_IDLE_MS)
 
     def received(self, message: Any) -> None:
         self.pending.discard(message)
