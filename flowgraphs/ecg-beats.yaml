@@ -5,7 +5,7 @@ description: >-
   recording to your file; without one it runs on a generated ECG with artefacts.
 variables:
   recording: ''  # WFDB (.hea), EDF, WAV, CSV or NPY
-  channel: 0  # or '' to use all the channels together, if they are all ECG leads
+  channel: 0  # or empty to use all the channels together, if they are all ECG leads
   rate: ''  # in Hz, for a file that does not say
   template: auto  # or a file, or the time span of one clean beat, such as 0.98..1.08
   annotations: ''  # the true beats (.atr or .csv), to score against

@@ -1,9 +1,9 @@
 corrflow: 1
 title: Equalize a link with impulsive noise
 description: >-
-  Learns the channel from the first symbols and decides the rest; `corrflow compare` sets it beside
-  LMS. Set recording to your baseband samples and training to their known first symbols;
-  without them it runs on a generated link. Set sent too, to count the errors.
+  Learns the channel from the first symbols and decides the rest. Set recording to your baseband
+  samples, training to their known first symbols, and sent to count the errors. Without them it runs
+  on a generated link: clear symbols, and it runs endlessly under its sliders.
 variables:
   recording: ''  # SigMF, raw IQ, NPY, WAV or CSV, with carrier and clock recovered; else use psk-receiver
   training: ''  # a file with the first symbols; without it, a recording is equalized blindly

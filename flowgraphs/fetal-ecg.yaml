@@ -6,7 +6,7 @@ description: >-
   generated hearts.
 variables:
   recording: ''  # WFDB (.hea), EDF, CSV or NPY, at 200 Hz or more
-  channels: ''  # two or more leads, such as [0, 1, 2]; '' for all
+  channels: ''  # two or more leads, such as [0, 1, 2]; empty for all
   rate: ''  # in Hz, for a file that does not say
   annotations: ''  # the child's true beats (.fqrs or .csv), to score against
   shown: 4..9  # the seconds in the close-up

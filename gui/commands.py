@@ -15,7 +15,7 @@ from .panels.help import Help
 from .panels.inspector import BlockForm
 from .tab import Tab
 from .timeline_menu import add_timeline_menu
-from .widgets import sure
+from .widgets import passing_menu, sure
 from .workspace import Workspace
 
 
@@ -176,8 +176,7 @@ class Commands(Menus):
         tab.scene.added.connect(self.fill_in)
 
         def pop_up(point: Any) -> None:
-            menu = QMenu(canvas)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu = passing_menu(canvas)
             menu.addActions([action for action in self.on_canvas if action.isEnabled()])
             menu.popup(canvas.mapToGlobal(point))
 

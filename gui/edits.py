@@ -25,6 +25,12 @@ class Note(NamedTuple):
     y: float
 
 
+def with_section(graph: Graph, key: str, content: Any) -> Graph:
+    """Set a section of the file, or remove it if the content is empty."""
+    sections = {**graph.sections, key: content}
+    return replace(graph, sections={k: v for k, v in sections.items() if v or k != key})
+
+
 def notes_of(graph: Graph) -> dict[int, Note]:
     """By their places in the file's list. Anything else in that section is left as it is."""
     found = {}
@@ -47,8 +53,7 @@ def with_notes(graph: Graph, changes: Mapping[int, Note | None], *added: Note) -
         for note in notes
         if note is not None
     ]
-    others = {key: value for key, value in graph.sections.items() if key != "notes"}
-    return replace(graph, sections=others | ({"notes": listed} if listed else {}))
+    return with_section(graph, "notes", listed)
 
 
 def missing_block(graph: Graph, name: str) -> BlockInfo:
@@ -124,10 +129,15 @@ def fitting_output(info: BlockInfo, input_: PortInfo) -> str | None:
     return next((n for n, port in info.outputs.items() if not refusal(port, None, input_)), None)
 
 
+def variable_of(graph: Graph, block: str, key: str) -> str | None:
+    """Return the variable that a parameter only names, if it does."""
+    name = str(graph.blocks[block].parameters.get(key, "")).removeprefix("$")
+    return name if name in graph.variables else None
+
+
 def with_value(graph: Graph, block: str, key: str, value: Any) -> Graph:
     """Set a parameter or, where it only names a variable, that variable."""
-    variable = str(graph.blocks[block].parameters.get(key, "")).removeprefix("$")
-    if variable in graph.variables:
+    if variable := variable_of(graph, block, key):
         return graph.with_variable(variable, value)
     return graph.with_parameter(block, key, value)
 

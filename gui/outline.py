@@ -1,9 +1,11 @@
-"""A long line reduced to what a screen can show, with every spike."""
+"""Reading a plot's layers: their extents, an image's cells, and a long line with every spike."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from corrflow.runtime.plotting.panels import Image
 
 _FANOUT = 32
 
@@ -14,6 +16,15 @@ def extent(values: NDArray[Any]) -> tuple[float, float] | None:
         return float(ends[0]), float(ends[1])
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else None
+
+
+def cell_at(image: Image, x: float, y: float) -> float | None:
+    """An image's value at a place, or None outside it."""
+    ranges, values = (image.x_range, image.y_range), image.values
+    parts = [(at - a) / (b - a or 1) for at, (a, b) in zip((x, y), ranges, strict=True)]
+    if values.size and all(0 <= part < 1 for part in parts):
+        return float(values[int(parts[0] * len(values)), int(parts[1] * values.shape[1])])
+    return None
 
 
 class Outline:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from PyQt6.QtCore import QLockFile, QObject, QTimer
+from PyQt6.QtCore import QLockFile, QObject
 
 from corrflow.runtime.block.context import drafts
 from corrflow.runtime.errors import CorrflowError
@@ -16,6 +16,7 @@ from .document import Document
 from .library import Library
 from .ports import folded
 from .scratch import lock_for
+from .widgets import delay
 
 _DELAY_MS = 400
 
@@ -26,16 +27,14 @@ class Backup(QObject):
     def __init__(self, document: Document, file: Path, lock: QLockFile):
         super().__init__(document)
         self.document, self.file, self.lock = document, file, lock
-        self.timer = QTimer(self)
-        self.timer.setSingleShot(True)
-        self.timer.timeout.connect(self.write)
+        self.timer = delay(self, _DELAY_MS, self.write)
         document.history.indexChanged.connect(self._schedule)
         document.history.cleanChanged.connect(self._schedule)
         document.alerted.connect(self._schedule)
 
     def _schedule(self) -> None:
         if not self.timer.isActive():
-            self.timer.start(_DELAY_MS)
+            self.timer.start()
 
     def write(self) -> None:
         try:

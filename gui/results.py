@@ -11,7 +11,7 @@ from PyQt6.QtCore import QObject, pyqtSignal
 from corrflow.runtime.graph.model import Graph, Pin
 
 from .document import Document, same_meaning
-from .engine.messages import Frame, Job, probe_key
+from .engine.messages import Frame, Job, is_probe_key, probe_key
 from .wording import written
 
 
@@ -117,7 +117,7 @@ class Results(QObject):
         wanted = {probe_key(pin) for pin in self.probes}
 
         def stays(key: str) -> bool:
-            return key in wanted or not key.startswith("(")
+            return key in wanted or not is_probe_key(key)
 
         self._probe_origins = {k: v for k, v in self._probe_origins.items() if stays(k)}
         self.frame = replace(

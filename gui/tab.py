@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import QObject, QTimer, pyqtSignal
+from PyQt6.QtCore import QObject, pyqtSignal
 
 from corrflow.runtime.graph.model import Connection, Graph, Pin
+from corrflow.runtime.graph.subgraphs import outermost
 
 from . import edits, ports
 from .canvas.view import Canvas
@@ -21,7 +22,7 @@ from .panels.plots import Plots
 from .recovery import Backup
 from .results import Results
 from .timeline.backup import CorrectionsBackup
-from .widgets import confirm
+from .widgets import confirm, delay
 
 _SETTLE_MS = 250
 _REPORT_SECONDS = 0.25
@@ -55,10 +56,7 @@ class Tab(QObject):
         self._ran: Graph | None = None
         self._scratch: Path | None = None
         self._reported = 0.0
-        self._settling = QTimer(self)
-        self._settling.setSingleShot(True)
-        self._settling.setInterval(_SETTLE_MS)
-        self._settling.timeout.connect(self._rerun)
+        self._settling = delay(self, _SETTLE_MS, self._rerun)
         self.runner.started.connect(self._started)
         self.runner.reported.connect(self._heard)
         self.canvas.wire_clicked.connect(self.probe)
@@ -166,7 +164,7 @@ class Tab(QObject):
         self.state_changed.emit()
 
     def _point_at(self, block: str, parameter: str) -> None:
-        self.canvas.reveal(block)
+        self.canvas.reveal(outermost(block))
         self.inspector.reveal(parameter)
 
     def _retune(self) -> None:

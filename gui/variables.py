@@ -12,11 +12,11 @@ from corrflow.runtime.block.units import has_unit
 from corrflow.runtime.editing.uses import variables_behind
 from corrflow.runtime.graph.model import Graph
 
-from .edits import Infos
+from .edits import Infos, variable_of, with_section
 from .engine.messages import ParameterInfo
 
 STEPS = 1000
-_AMOUNT = re.compile(r"\s*([-+]?[\d.]+(?:e[-+]?\d+)?)(.*)")
+_AMOUNT = re.compile(r"\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)([^.]*)")  # 10 ms, but not 100.hea
 
 
 class Scale(NamedTuple):
@@ -91,11 +91,6 @@ def uses_of(graph: Graph, infos: Infos, name: str) -> Iterator[tuple[str, Parame
                 yield block, info, written in (name, f"${name}")
 
 
-def _with_section(graph: Graph, key: str, content: Any) -> Graph:
-    sections = {**graph.sections, key: content}
-    return replace(graph, sections={k: v for k, v in sections.items() if v or k != key})
-
-
 def _listed_controls(graph: Graph) -> dict[str, Any]:
     section = graph.sections.get("controls")
     return section if isinstance(section, dict) else {}
@@ -109,7 +104,7 @@ def controls_of(graph: Graph) -> dict[str, Scale]:
 def with_control(graph: Graph, name: str, scale: Scale | None) -> Graph:
     """Give a variable a slider, or with None take it away."""
     controls = _listed_controls(graph) | {name: scale and scale.written()}
-    return _with_section(graph, "controls", {k: v for k, v in controls.items() if v or k != name})
+    return with_section(graph, "controls", {k: v for k, v in controls.items() if v or k != name})
 
 
 def first_scale(graph: Graph, infos: Infos, name: str) -> Scale:
@@ -135,13 +130,12 @@ def with_parameter(graph: Graph, name: str, is_parameter: bool) -> Graph:
     )
     helps = graph.sections.get("parameters")
     listed = {each: helps.get(each, "") for each in names} if isinstance(helps, dict) else names
-    return _with_section(graph, "parameters", listed)
+    return with_section(graph, "parameters", listed)
 
 
 def promoted(graph: Graph, block: str, key: str, value: Any) -> tuple[Graph, str]:
     """Make a parameter a variable with this value, unless it is one. Returns that one's name."""
-    name = str(graph.blocks[block].parameters.get(key, "")).removeprefix("$")
-    if name in graph.variables:
+    if name := variable_of(graph, block, key):
         return graph, name
     name = key
     while name in graph.variables or name in FILE_KEYS:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PyQt6.QtCore import QEvent, QSize, Qt
-from PyQt6.QtGui import QColor, QKeySequence, QPainter
+from PyQt6.QtCore import QEvent, QObject, QSize, Qt, QTimer
+from PyQt6.QtGui import QColor, QFontDatabase, QKeySequence, QPainter
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -15,7 +15,9 @@ from PyQt6.QtWidgets import (
     QLabel,
     QLayout,
     QLineEdit,
+    QMenu,
     QMessageBox,
+    QPushButton,
     QScrollArea,
     QToolButton,
     QWidget,
@@ -26,6 +28,7 @@ from corrflow.runtime.errors import CorrflowError, InputError, explain
 from . import theme
 
 FLOWGRAPHS = "Flowgraphs (*.yaml *.yml)"
+PIN_HINT = "Pin: keep this wire in view, also in later runs"
 Box = TypeVar("Box", bound=QBoxLayout)
 Part = TypeVar("Part")
 
@@ -106,6 +109,48 @@ def tool(icon: str, hint: str, action: Callable[[], object] | None = None) -> QT
     if action:
         button.clicked.connect(lambda: action())
     return button
+
+
+def menu_button(icon: str, hint: str, menu: QMenu) -> QToolButton:
+    button = tool(icon, hint)
+    button.setMenu(menu)
+    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    return button
+
+
+def small_button(text: str, action: Callable[[], object] | None = None) -> QPushButton:
+    button = QPushButton(text)
+    button.setObjectName("small")
+    if action:
+        button.clicked.connect(lambda: action())
+    return button
+
+
+def add_check(menu: QMenu, text: str, checked: bool, action: Callable[[], object]) -> None:
+    entry = sure(menu.addAction(text.replace("&", "&&"), action))
+    entry.setCheckable(True)
+    entry.setChecked(checked)
+
+
+def passing_menu(parent: QWidget) -> QMenu:
+    """Return a menu that is deleted when it closes."""
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return menu
+
+
+def use_fixed_font(widget: QWidget, pixels: int) -> None:
+    family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
+    widget.setStyleSheet(f"font-family: '{family}'; font-size: {pixels}px")
+
+
+def delay(parent: QObject, milliseconds: int, action: Callable[[], object]) -> QTimer:
+    """Return a timer that acts once, so long after each `start()`, unless its parent has gone."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(action)
+    return timer
 
 
 def packed(box: Box, *parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 4) -> Box:

@@ -40,10 +40,16 @@ def typed(text: str) -> Any:
     return text
 
 
+def number(value: complex, digits: int = 5) -> str:
+    return f"{value:.{digits}g}".replace("e-0", "e-")
+
+
 def brief(value: Any) -> str:
     """A value for a glance."""
     if isinstance(value, float | complex):
-        return f"{value:.4g}".replace("e-0", "e-") if abs(value) < 1e4 else f"{value:.7g}"
+        return number(value, 4 if abs(value) < 1e4 else 7)
+    if isinstance(value, list) and value and all(isinstance(row, list) for row in value):
+        return f"{len(value)}×{len(value[0])} values"
     if isinstance(value, list | tuple) and not isinstance(value, Span):
         return f"[{', '.join(map(brief, value[:6]))}{', …' * (len(value) > 6)}]"
     return value.name if isinstance(value, Path) else written(value)

@@ -169,7 +169,7 @@ class User:
         """The points that are drawn: in a plot of its own, or in a track's first lane."""
         if plot in self.cards:
             return self.cards[plot].chart.layers[layer].item.getData()
-        line = self.drawn(plot)[0][-1 - layer].content
+        line = self.drawn(plot)[0][layer].content
         return line.x, line.y
 
     def keys(self, *sequences):

@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw the channels near the eyes, as recorded and cleaned
+title: The channels near the eyes
+description: >-
+  Draw the channels near the eyes, as recorded and cleaned.
 variables: {eyes: [0], path: blinks.png, shown: ..}
 parameters: {eyes: The channels to draw, path: The figure's file, shown: The seconds in the figure}
 ports:

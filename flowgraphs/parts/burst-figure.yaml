@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw a recording's spectrogram over its level, with the start of each burst
+title: Spectrogram and level
+description: >-
+  Draw a recording's spectrogram over its level, with the start of each burst.
 variables: {annotations: '', path: bursts.png}
 parameters: {annotations: A file of the true bursts, path: The figure's file}
 ports:

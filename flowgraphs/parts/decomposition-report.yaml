@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw a signal, its reconstruction and its atoms, and score it where the clean signal is known
+title: A decomposition and its score
+description: >-
+  Draw a signal, its reconstruction and its atoms, and score it where the clean signal is known.
 variables: {clean: '', channel: 0, rate: '', path: decomposition.png, shown: ..}
 parameters:
   clean: A file of the signal without its noise

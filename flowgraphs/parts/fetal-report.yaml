@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw both hearts' beats, measure the child's rate, and score its beats where they are known
+title: Both hearts, and the score
+description: >-
+  Draw both hearts' beats, measure the child's rate, and score its beats where they are known.
 variables: {annotations: '', path: fetal-ecg.png, shown: ..}
 parameters:
   annotations: A file of the child's true beats

@@ -1,5 +1,7 @@
 corrflow: 1
-title: Measure the heart rate and its variability, and draw it under a close-up of the beats
+title: Heart rate
+description: >-
+  Measure the heart rate and its variability, and draw it under a close-up of the beats.
 variables: {path: beats.png, shown: .., limit: ''}
 parameters:
   path: The figure's file

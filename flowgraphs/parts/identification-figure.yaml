@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw a system's taps, and how the error of a model's output falls as it learns
+title: Taps and learning curve
+description: >-
+  Draw a system's taps, and how the error of a model's output falls as it learns.
 variables: {path: identification.png}
 parameters: {path: The figure's file}
 ports:

@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw a link's symbols and offsets and, if it is known what was sent, count its errors
+title: A link's quality
+description: >-
+  Draw a link's symbols and offsets and, if it is known what was sent, count its errors.
 variables: {path: receiver.png, constellation: bpsk, snr: 10}
 parameters:
   path: The figure's file

@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw a sound over its pitch
+title: A sound and its pitch
+description: >-
+  Draw a sound over its pitch.
 variables: {path: pitch.png, shown: ..}
 parameters: {path: The figure's file, shown: The seconds in the figure}
 ports:

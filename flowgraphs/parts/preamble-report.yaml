@@ -1,5 +1,7 @@
 corrflow: 1
-title: Mark the candidates on the signal, and score them where the messages are known
+title: Candidates and their score
+description: >-
+  Mark the candidates on the signal, and score them where the messages are known.
 variables: {messages: '', path: preambles.png, shown: ..}
 parameters:
   messages: A CSV of the times at which true messages start

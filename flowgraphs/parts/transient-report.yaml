@@ -1,5 +1,7 @@
 corrflow: 1
-title: Draw a capture, its transients and its envelope spectrum, and score them where they are known
+title: Transients and their score
+description: >-
+  Draw a capture, its transients and its envelope spectrum, and score them where they are known.
 variables: {path: transients.png, shown: .., frame: 16384}
 parameters:
   path: The figure's file

@@ -1,5 +1,7 @@
 corrflow: 1
-title: Find the mother's beats in abdominal leads, and subtract their average from each lead
+title: Subtract the mother's beats
+description: >-
+  Find the mother's beats in abdominal leads, and subtract their average from each lead.
 ports:
   inputs: {leads: gapless}
   outputs: {y: subtract, filtered: band, beats: mother}

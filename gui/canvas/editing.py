@@ -14,6 +14,7 @@ from corrflow.runtime.graph.locations import relative_name
 from corrflow.runtime.graph.model import Connection, Entry, Graph, Pin
 
 from .. import edits, ports
+from ..document import Document
 from ..engine.messages import BlockInfo
 from .block_item import FIRST_PORT, WIDTH, Socket
 from .items import WireItem
@@ -78,14 +79,22 @@ def add_file(scene: Scene, path: Path, centre: QPointF) -> bool:
     document, graph = scene.document, scene.document.graph
     text, readers = edits.path_text(graph, path), document.library.catalogue.readers
     under = scene.block_at(centre)
-    if under and graph.blocks[under.name].type in readers.values():
-        document.edit("Set path", edits.with_value(graph, under.name, "path", text))
+    if under and (key := _file_parameter(document, under.name)):
+        document.edit(f"Set {key}", edits.with_value(graph, under.name, key, text))
         scene.select([under.name])
     elif kind := readers.get(path.suffix.lower()):
         add_block(scene, kind, centre, {"path": text})
     else:
         return False
     return True
+
+
+def _file_parameter(document: Document, block: str) -> str | None:
+    """The parameter that takes a dropped file: of a source, or of a subgraph that reads one."""
+    info = document.infos[block]
+    if info.type in document.library.catalogue.readers.values() or document.file_of(block):
+        return next((key for key, p in info.parameters.items() if "input" in p.kinds), None)
+    return None
 
 
 def add_subgraph(scene: Scene, path: Path, centre: QPointF) -> None:

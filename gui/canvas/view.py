@@ -21,7 +21,7 @@ from corrflow.runtime.graph.model import Connection
 from .. import theme
 from ..document import Document
 from ..palette import BLOCK_MIME, Picker
-from ..widgets import label, say, sure, tip
+from ..widgets import label, passing_menu, say, sure, tip
 from ..wording import describe_signal
 from . import editing, keyboard
 from .block_item import BlockItem, Socket
@@ -209,8 +209,7 @@ class Canvas(QGraphicsView):
     def offer_wires(self) -> None:
         """Open a menu of the wires that the selected block could have, and those that it has."""
         item = self.diagram.blocks[self.diagram.selected_blocks()[0]]
-        menu = self.menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = self.menu = passing_menu(self)
         keyboard.fill_wire_menu(menu, self.diagram, item.name, self.offer, self._choose_wire)
         menu.popup(self.mapToGlobal(self.mapFromScene(item.pos() + item.body().topRight())))
         menu.setActiveAction(next((a for a in menu.actions() if not a.isSeparator()), None))
@@ -234,8 +233,7 @@ class Canvas(QGraphicsView):
                 super().mousePressEvent(event)
         else:
             diagram.setFocusItem(None)
-            adding = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
-            if event.modifiers() & adding:
+            if event.modifiers() & _CHOOSING:
                 item.setSelected(not item.isSelected())
             elif not item.isSelected():
                 diagram.clearSelection()

@@ -50,9 +50,8 @@ def _compile(flowgraph: Flowgraph, kind: str, tell: Any) -> None:
     told: set[str] = set()
 
     def compiling() -> None:
-        if (
-            text := f"Compiling {run.busy or 'the blocks'}, which is needed only once…"
-        ) not in told:
+        text = f"Compiling {run.busy or 'the blocks'}, which is needed only once…"
+        if text not in told:
             told.add(text)
             tell(text)
 

@@ -85,9 +85,7 @@ def hosted(job: Job) -> Hosted:
         write_graph(replace(inner, sections=sections), copy := job.folder / f"{depth}.yaml")
         entry = replace(host.blocks[block], type=str(copy), enabled=True, bypass=False)
         graph, prefix = upstream(host.with_block(block, entry), [block]), block + SEPARATOR + prefix
-    if ports.port_blocks(graph, ports.INPUT) and ports.folded(graph).sections["ports"].get(
-        "inputs"
-    ):
+    if any(ports.inner_pins(graph, port) for port in ports.port_blocks(graph, ports.INPUT)):
         raise InputError(
             "A subgraph gets its inputs from another flowgraph. Open that one, and double-click "
             "the subgraph's block."

@@ -23,6 +23,10 @@ def probe_key(pin: Pin) -> str:
     return f"({pin})"
 
 
+def is_probe_key(key: str) -> bool:
+    return key.startswith("(")
+
+
 @dataclass(frozen=True)
 class ParameterInfo:
     name: str

@@ -68,11 +68,8 @@ class DiskRecorder:
                 low, high = np.concatenate([rest[0], low]), np.concatenate([rest[1], high])
             whole = len(low) - len(low) % FANOUT
             self._rests[level] = low[whole:].copy(), high[whole:].copy()
-            low, high, level = (
-                _reduced(np.fmin, low[:whole]),
-                _reduced(np.fmax, high[:whole]),
-                level + 1,
-            )
+            low, high = _reduced(np.fmin, low[:whole]), _reduced(np.fmax, high[:whole])
+            level += 1
             if len(low):
                 self._append(level, np.stack([low, high], axis=1))
 

@@ -8,7 +8,6 @@ from typing import Any
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import (
     QColor,
-    QFontDatabase,
     QKeySequence,
     QShortcut,
     QSyntaxHighlighter,
@@ -30,7 +29,7 @@ from corrflow.runtime.block.context import drafts
 from corrflow.runtime.errors import InputError
 
 from .. import theme
-from ..widgets import confirm, label, may_close, packed, reporting_errors, sure
+from ..widgets import confirm, label, may_close, packed, reporting_errors, sure, use_fixed_font
 
 _PLACE = re.compile(r"(?:^\s*|: )((?:[A-Za-z]:)?[/\\][^:\n]*\.py):(\d+)", re.MULTILINE)
 _INDENT = "    "
@@ -84,13 +83,9 @@ class CodePane(QDialog):
             text = self._on_disk.decode()
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text.") from None
-        self.text, self.errors, self.place = (
-            _Text(text),
-            QListWidget(),
-            label(role="hint", wrap=False),
-        )
-        family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
-        self.text.setStyleSheet(f"font-family: '{family}'; font-size: 13px")
+        self.text, self.errors = _Text(text), QListWidget()
+        self.place = label(role="hint", wrap=False)
+        use_fixed_font(self.text, 13)
         self.text.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self._colours = _Colours(self.text.document())
         self.errors.setMaximumHeight(96)

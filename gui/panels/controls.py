@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QGridLayout, QHBoxLayout, QInputDialog, QMenu, QSlider, QWidget
 
 from corrflow.runtime.errors import InputError
@@ -10,7 +10,7 @@ from corrflow.runtime.errors import InputError
 from .. import variables
 from ..document import Document
 from ..variables import STEPS, Scale
-from ..widgets import Elided, label, packed, reporting_errors, say, tip, tool
+from ..widgets import Elided, label, menu_button, packed, reporting_errors, say, tip
 from ..wording import typed, written
 
 _MOST_ACROSS = 4
@@ -40,9 +40,7 @@ class Control(QWidget):
         self.menu = QMenu(self)
         self.menu.addAction("Range…", self._ask_range)
         self.menu.addAction("Remove the slider", lambda: self._set_scale(None))
-        more = tool("more", "Change or remove this slider")
-        more.setMenu(self.menu)
-        more.setPopupMode(more.ToolButtonPopupMode.InstantPopup)
+        more = menu_button("more", "Change or remove this slider", self.menu)
         caption = label(name, "heading", wrap=False)
         packed(QHBoxLayout(self), caption, self.slider, self.value, self.remark, more, spacing=6)
         self.setMaximumWidth(520)
@@ -66,9 +64,8 @@ class Control(QWidget):
         is_unused = document.library.loaded and self.name not in document.used_variables()
         say(self.remark, "a formula" if not amount else "not used" if is_unused else "")
         if amount and not self.slider.isSliderDown() and self._at(self.slider.value()) != amount[0]:
-            self.slider.blockSignals(True)
-            self.slider.setValue(scale.step(amount[0]))
-            self.slider.blockSignals(False)
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(scale.step(amount[0]))
 
     def _at(self, step: int) -> float:
         value = self.scale.value(step)

@@ -1,7 +1,6 @@
 """The panel for sweeps, and for comparing a robust method with its rivals."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +20,12 @@ from PyQt6.QtWidgets import (
 )
 
 from ..document import Document
+from ..edits import with_section
 from ..engine.clients import Experimenter
 from ..engine.messages import Activity, Conclusion, Job
 from ..plots.board import Board
 from ..ports import folded
-from ..widgets import label, say
+from ..widgets import label, packed, say
 
 _ROWS = 3
 _HINT = "1, 2, 5   or   lin:first:last:count   or   log:first:last:count   or   folder/*.wav"
@@ -51,10 +51,6 @@ class Experiments(QDialog):
         self.unused = label(role="warning")
         self.board.empty.setText("Sweep the values above, or compare the graph with its baselines.")
         self.buttons: dict[str, QPushButton] = {}
-        bar = QHBoxLayout()
-        bar.addWidget(label("Trials of a sweep", wrap=False))
-        bar.addWidget(self.trials)
-        bar.addStretch()
         for text, act in (
             ("Sweep", lambda: self.start("sweep")),
             ("Compare", lambda: self.start("compare")),
@@ -64,17 +60,13 @@ class Experiments(QDialog):
             button = self.buttons[text] = QPushButton(text)
             button.setAutoDefault(False)
             button.clicked.connect(act)
-            bar.addWidget(button)
-        layout = QVBoxLayout(self)
-        layout.addLayout(self.form)
-        layout.addLayout(bar)
-        for widget, stretch in (
-            (self.unused, 0),
-            (self.progress, 0),
-            (self.status, 0),
-            (self.board, 1),
-        ):
-            layout.addWidget(widget, stretch)
+        trials = label("Trials of a sweep", wrap=False), self.trials
+        bar = packed(QHBoxLayout(), *trials, None, *self.buttons.values(), spacing=6)
+        column = QVBoxLayout(self)
+        packed(
+            column, self.form, bar, self.unused, self.progress, self.status, margin=10, spacing=6
+        )
+        column.addWidget(self.board, 1)
         document.changed.connect(self._fill)
         self._fill()
         self._show_state()
@@ -126,9 +118,7 @@ class Experiments(QDialog):
         }
         if (vary, self.trials.value()) != (before, trials):
             section = {"vary": vary, "trials": self.trials.value()}
-            self.document.edit(
-                "Change the sweep", replace(graph, sections={**graph.sections, "sweep": section})
-            )
+            self.document.edit("Change the sweep", with_section(graph, "sweep", section))
 
     def start(self, kind: str) -> None:
         """A "sweep" or a "compare", of the graph as it is now."""

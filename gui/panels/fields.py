@@ -4,11 +4,11 @@ import math
 from pathlib import Path
 from typing import Any
 
+from PyQt6.QtCore import QSignalBlocker
 from PyQt6.QtWidgets import (
     QFileDialog,
     QHBoxLayout,
     QMenu,
-    QPushButton,
     QVBoxLayout,
     QWidget,
 )
@@ -19,7 +19,7 @@ from .. import edits, ports, variables
 from ..document import Document
 from ..engine.messages import ParameterInfo
 from ..variables import STEPS, Scale
-from ..widgets import TextField, label, packed, say, sure, tip, tool
+from ..widgets import TextField, label, menu_button, packed, say, small_button, sure, tip, tool
 from ..wording import brief, sentence, typed, words, written
 from .controls import Slider
 
@@ -48,29 +48,18 @@ class Field(QWidget):
             self.options = QMenu(self)
             for option in info.options:
                 self.options.addAction(written(option), lambda option=option: self._chosen(option))
-            more = tool("more", "Choose")
-            more.setMenu(self.options)
-            more.setPopupMode(more.ToolButtonPopupMode.InstantPopup)
-            row.addWidget(more)
+            row.addWidget(menu_button("more", "Choose", self.options))
         if info.kinds & {"input", "output", "array"}:
             row.addWidget(tool("open", "Choose a file", self.browse))
         self.promote = tool("promote", "Make it a parameter of this subgraph", self._promote)
         row.addWidget(self.promote)
-        self.slider, self.sliders = Slider(), QPushButton()
-        self.sliders.setObjectName("small")
-        self.sliders.clicked.connect(self._add_controls)
+        self.slider, self.sliders = Slider(), small_button("", self._add_controls)
         self.slider.valueChanged.connect(self._slid)
         self.slider.sliderReleased.connect(self._end_session)
         self.outcome, self.problem = label(role="chosen"), label(role="error")
         self.help = label(info.param.help.replace("`", ""), "hint")
-        parts = (
-            row,
-            self.slider,
-            self.outcome,
-            packed(QHBoxLayout(), self.sliders, None),
-            self.problem,
-            self.help,
-        )
+        offer = packed(QHBoxLayout(), self.sliders, None)
+        parts = row, self.slider, self.outcome, offer, self.problem, self.help
         packed(QVBoxLayout(self), *parts, spacing=2)
         self.help.setVisible(bool(info.param.help))
         live = " It can change during a run." * info.param.live
@@ -132,12 +121,12 @@ class Field(QWidget):
         if slides and not self.slider.isSliderDown() and self.document.is_checked:
             if not (self.scale and self.scale.low <= value <= self.scale.high):
                 self.scale = Scale.around(value, self.info.param)
-            self.slider.blockSignals(True)
             param = self.info.param  # an open limit is out of reach
-            self.slider.setRange(self.scale.low == param.gt, STEPS - (self.scale.high == param.lt))
-            if self._at(self.slider.value()) != value:
-                self.slider.setValue(self.scale.step(value))
-            self.slider.blockSignals(False)
+            steps = self.scale.low == param.gt, STEPS - (self.scale.high == param.lt)
+            with QSignalBlocker(self.slider):
+                self.slider.setRange(*steps)
+                if self._at(self.slider.value()) != value:
+                    self.slider.setValue(self.scale.step(value))
 
     def _at(self, step: int) -> float:
         assert self.scale
@@ -159,13 +148,14 @@ class Field(QWidget):
             self._commit(graph.with_parameter(self.block, key, value))
 
     def _slid(self, step: int) -> None:
-        self._commit(
-            edits.with_value(self.document.graph, self.block, self.info.name, self._at(step))
-        )
+        self._set(self._at(step))
 
     def _chosen(self, value: Any) -> None:
-        self._commit(edits.with_value(self.document.graph, self.block, self.info.name, value))
+        self._set(value)
         self._end_session()
+
+    def _set(self, value: Any) -> None:
+        self._commit(edits.with_value(self.document.graph, self.block, self.info.name, value))
 
     def _commit(self, graph: Any) -> None:
         self.document.edit(f"Set {self.info.name}", graph, merge=(self, self.session))
@@ -180,8 +170,4 @@ class Field(QWidget):
         kinds = f"Data files ({patterns});;" * bool(patterns) + "All files (*)"
         dialog = QFileDialog.getSaveFileName if writes else QFileDialog.getOpenFileName
         if name := dialog(self, words(self.info.name), str(folder), kinds)[0]:
-            text = edits.path_text(
-                document.graph, Path(name), document.library.out if writes else None
-            )
-            self._commit(edits.with_value(document.graph, self.block, self.info.name, text))
-            self._end_session()
+            self._chosen(edits.path_text(document.graph, Path(name), folder if writes else None))

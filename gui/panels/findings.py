@@ -95,9 +95,6 @@ class Findings(QTabWidget):
 
     def _leave_problems(self) -> None:
         document = self.document
-        if (
-            self.currentWidget() is self.problems
-            and document.frame.reports
-            and not document.problems
-        ):
+        has_results = document.frame.reports and not document.problems
+        if has_results and self.currentWidget() is self.problems:
             self.setCurrentWidget(self.scores)

@@ -4,8 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QFontDatabase
+from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
@@ -23,7 +22,7 @@ from corrflow.runtime.graph.file import renamed
 from .. import theme
 from ..canvas.scene import Scene
 from ..engine.messages import ParameterInfo
-from ..widgets import TextField, label, packed, say, scrolling
+from ..widgets import TextField, delay, label, packed, say, scrolling, use_fixed_font
 from ..wording import brief, sentence, typed, words, written
 from .fields import Field
 from .preview import Preview
@@ -77,9 +76,8 @@ class GraphForm(Form):
             self.title.setText(graph.title)
             self.title.setCursorPosition(0)
         if self.description.toPlainText() != graph.description:
-            self.description.blockSignals(True)
-            self.description.setPlainText(graph.description)
-            self.description.blockSignals(False)
+            with QSignalBlocker(self.description):
+                self.description.setPlainText(graph.description)
         self.variables.refresh()
 
 
@@ -177,8 +175,7 @@ def _prose(paragraph: str) -> QWidget:
             "\n".join(line.strip() for line in paragraph.splitlines()),
             "equation" if paragraph[0] == " " else "muted",
         )
-        family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
-        text.setStyleSheet(f"font-family: '{family}'; font-size: 11px")
+        use_fixed_font(text, 11)
     else:
         text = label(re.sub(r"\n(?!- )\s*", " ", paragraph).replace("`", ""), "muted")
     text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -207,7 +204,4 @@ class Inspector(QScrollArea):
 
     def reveal(self, parameter: str) -> None:
         if isinstance(self.form, BlockForm) and (field := self.form.fields.get(parameter)):
-            laid_out = QTimer(field)
-            laid_out.setSingleShot(True)
-            laid_out.timeout.connect(lambda: self.ensureWidgetVisible(field))
-            laid_out.start(_LAYOUT_MS)
+            delay(field, _LAYOUT_MS, lambda: self.ensureWidgetVisible(field)).start()

@@ -48,21 +48,16 @@ class _Sketch(QWidget):
         self.update()
 
     def paintEvent(self, event: Any) -> None:
-        bounds, colours = (
-            functools.reduce(QRectF.united, self.boxes.values(), QRectF()),
-            theme.current(),
-        )
         if not self.boxes:
             return
+        bounds, colours = functools.reduce(QRectF.united, self.boxes.values()), theme.current()
         scale = min(self.width() / bounds.width(), (self.height() - 6) / bounds.height(), 0.2)
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(0, (self.height() - 6 - scale * bounds.height()) / 2)
         painter.scale(scale, scale)
-        reach, pen = (
-            QPointF(_SKETCHED_BLOCK.width() / 2, 0),
-            QPen(QColor(colours.border), 1.2 / scale),
-        )
+        reach = QPointF(_SKETCHED_BLOCK.width() / 2, 0)
+        pen = QPen(QColor(colours.border), 1.2 / scale)
         for source, target in self.wires:
             ends = self.boxes[source].center() + reach, self.boxes[target].center() - reach
             painter.strokePath(wire_path(*ends), pen)

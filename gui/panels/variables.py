@@ -1,25 +1,32 @@
 """A flowgraph's variables."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction
-from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLabel, QLineEdit, QMenu, QWidget
+from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLabel, QLineEdit, QWidget
 
 from corrflow.runtime.errors import InputError
 
 from .. import edits, ports, theme, variables
 from ..document import Document
-from ..widgets import Elided, TextField, label, say, sure, tip, tool
+from ..widgets import Elided, TextField, label, passing_menu, say, sure, tip, tool
 from ..wording import typed, written
 
 _SWITCHES = {
     "slider": "Give it a slider in the control panel, or take that away",
     "promote": "Make it a parameter of this subgraph, or no longer",
 }
+
+
+def _add_icon(line: QLineEdit, icon: str, hint: str, act: Callable[[], None]) -> QAction:
+    action = sure(line.addAction(theme.icon(icon), QLineEdit.ActionPosition.TrailingPosition))
+    action.setToolTip(hint)
+    action.triggered.connect(lambda: act())
+    return action
 
 
 class Variables(QWidget):
@@ -57,24 +64,14 @@ class Variables(QWidget):
             caption.setToolTip(tip(name))
             outcome = self._outcomes[name] = label(role="hint")
             names_file, options = self._offers(name)
-            self.switches[name] = {}
-            for icon, hint in _SWITCHES.items():
-                action = sure(
-                    line.addAction(theme.icon(icon), line.ActionPosition.TrailingPosition)
-                )
-                action.setToolTip(hint)
-                action.triggered.connect(lambda _, name=name, icon=icon: self._toggle(name, icon))
-                self.switches[name][icon] = action
+            self.switches[name] = {
+                icon: _add_icon(line, icon, hint, partial(self._toggle, name, icon))
+                for icon, hint in _SWITCHES.items()
+            }
             if options:
-                more = sure(
-                    line.addAction(theme.icon("more"), line.ActionPosition.TrailingPosition)
-                )
-                more.triggered.connect(partial(self._list, name, options))
+                _add_icon(line, "more", "Choose", partial(self._list, name, options))
             if names_file:
-                browse = sure(
-                    line.addAction(theme.icon("open"), line.ActionPosition.TrailingPosition)
-                )
-                browse.triggered.connect(lambda _, name=name: self._browse(name))
+                _add_icon(line, "open", "Choose a file", partial(self._browse, name))
             for column, widget in enumerate((caption, line, remove)):
                 self.grid.addWidget(widget, 1 + 2 * index, column)
             self.grid.addWidget(outcome, 2 + 2 * index, 0, 1, 3)
@@ -158,8 +155,7 @@ class Variables(QWidget):
         document.edit("Change the parameters" if what == "promote" else "Change the sliders", graph)
 
     def _list(self, name: str, options: list[str]) -> None:
-        line, menu = self.lines[name], QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        line, menu = self.lines[name], passing_menu(self)
         for option in options:
             menu.addAction(option, partial(self._set, name, option))
         menu.popup(line.mapToGlobal(line.rect().bottomLeft()))

@@ -11,6 +11,7 @@ from corrflow.runtime.block.calendar import Calendar
 from corrflow.runtime.plotting.dates import date_ticks
 
 from .. import theme
+from ..wording import number
 
 _PREFIXES = ("G", 1e9), ("M", 1e6), ("k", 1e3)
 _DATE_PIXELS = 120  # the room for a label such as 2014-07-15 12:00:30
@@ -72,7 +73,7 @@ class DateAxis(Axis):
 
 def _short(value: float) -> str:
     prefix, size = next((each for each in _PREFIXES if each[1] <= value < 1e12), ("", 1))
-    return f"{value / size:.3g}{prefix}".replace("e-0", "e-")
+    return number(value / size, 3) + prefix
 
 
 class Box(pg.ViewBox):  # type: ignore[misc]

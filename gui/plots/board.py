@@ -11,7 +11,8 @@ from PyQt6.QtWidgets import QGridLayout, QScrollArea, QWidget
 from corrflow.runtime.plotting.panels import Panel
 
 from ..document import Document
-from ..widgets import label, scrolling, tool
+from ..engine.messages import is_probe_key
+from ..widgets import PIN_HINT, label, scrolling, tool
 
 if TYPE_CHECKING:
     from .card import Card
@@ -24,7 +25,7 @@ _EMPTY = "Run the flowgraph to see its plots, or click a wire to see its signal.
 class Board(QScrollArea):
     closed = pyqtSignal(str)
     pinned = pyqtSignal(str, bool)
-    """These two are for probed wires, whose names are in brackets."""
+    """These two are for probed wires."""
     time_chosen = pyqtSignal(float)
 
     def __init__(self, document: Document):
@@ -53,8 +54,8 @@ class Board(QScrollArea):
             card = self.cards[name] = Card(self.document, panel)
             card.time_chosen.connect(self.time_chosen)
             card.enlarged.connect(lambda name=name: self.enlarge(name))
-            if name.startswith("("):
-                pin = tool("pin", "Pin: keep this wire in view, also in later runs")
+            if is_probe_key(name):
+                pin = tool("pin", PIN_HINT)
                 pin.setCheckable(True)
                 pin.toggled.connect(partial(self.pinned.emit, name))
                 card.buttons.addWidget(pin)
@@ -82,11 +83,9 @@ class Board(QScrollArea):
 
     def _columns(self, count: int) -> int:
         """As many as make the plots best in shape, and if possible let all be seen at once."""
-
-        best = 1.2 if any(card.panel.square for card in self.cards.values()) else _BEST_ASPECT
-
-        all_square = all(card.panel.square for card in self.cards.values())
-        least = _LEAST_SQUARE_WIDTH if all_square else _LEAST_WIDTH
+        square = [card.panel.square for card in self.cards.values()]
+        best = 1.2 if any(square) else _BEST_ASPECT
+        least = _LEAST_SQUARE_WIDTH if all(square) else _LEAST_WIDTH
 
         def badness(columns: int) -> tuple[int, float]:
             rows = math.ceil(count / columns)
@@ -98,7 +97,7 @@ class Board(QScrollArea):
         return min(range(1, max(min(self.width() // least, count), 1) + 1), key=badness)
 
     def _arrange(self) -> None:
-        order = [*(n for n in self.cards if n.startswith("(")), *self.document.graph.blocks]
+        order = [*(n for n in self.cards if is_probe_key(n)), *self.document.graph.blocks]
         names = sorted(self.cards, key=lambda n: order.index(n) if n in order else len(order))
         names = [name for name in names if name == self.enlarged] or names
         columns = self._columns(max(len(names), 1))

@@ -22,6 +22,7 @@ from ..widgets import (
     label,
     legend_entry,
     packed,
+    passing_menu,
     place_legend,
     reporting_errors,
     say,
@@ -97,7 +98,7 @@ class Card(QFrame):
         else:
             self.chart = self.body = Chart(self.panel)
             self.chart.pointed.connect(self._show_readout)
-            self.chart.span_marked.connect(self._offer_uses)
+            self.chart.span_marked.connect(self._offer_zoom)
         self.body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.column.addWidget(self.body, 1)
         self.span.setVisible(not is_table and not self.panel.square)
@@ -128,12 +129,11 @@ class Card(QFrame):
         beside = place_legend(self.legend, room, self.heading, self.column)
         self.legend.setVisible(bool(self.legend.text()) and not (beside and self.readout.text()))
 
-    def _offer_uses(self, left: float, right: float) -> None:
+    def _offer_zoom(self, left: float, right: float) -> None:
         assert self.chart
         chart = self.chart
         self.span.setChecked(False)
-        self.menu = QMenu(self)
-        self.menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.menu = passing_menu(self)
         self.menu.addAction("Zoom to the span", lambda: chart.zoom_to(left, right))
         self.menu.addAction("Clear the span", chart.region.hide)
         self.menu.popup(QCursor.pos())

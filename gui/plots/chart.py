@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 
 import pyqtgraph as pg
-from PyQt6.QtCore import QPointF, Qt, pyqtSignal
+from PyQt6.QtCore import QPointF, QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtGui import QPainter
 
-from corrflow.runtime.block.calendar import YEAR, DateUnit, as_text
 from corrflow.runtime.plotting.panels import Image, Panel, Points, Table
 
 from .. import theme
+from ..engine.messages import Clock
+from ..timeline.times import spelt
+from ..wording import number
 from .axes import Axis, Box, DateAxis
 from .layers import Drawn, DrawnImage, Range, colour_map, drawn
 from .overlay import own_layers
@@ -157,17 +159,15 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self.pointed.emit(f"{self._spelt(at.x())}:  {heights}")
 
     def _spelt(self, x: float) -> str:
-        """A place on the x axis. A date has as much detail as the view can show."""
-        if not (calendar := self.panel.calendar):
-            return f"{self._value(x, self.panel.log_x):.7g}"
+        """A place on the x axis. A date has as much detail as a pixel has."""
+        if not self.panel.calendar:
+            return number(self._value(x, self.panel.log_x), 7)
         left, right = self.visible()
-        unit: DateUnit = "D" if right - left > YEAR else "s" if right - left > 1000 else "ms"
-        return str(as_text(calendar.dates([x]), unit)[0])
+        return spelt(Clock(calendar=self.panel.calendar), x, (right - left) / self.width())
 
     def _span(self, left: float, right: float, finished: bool) -> None:
-        self.region.blockSignals(True)
-        self.region.setRegion((left, right))
-        self.region.blockSignals(False)
+        with QSignalBlocker(self.region):
+            self.region.setRegion((left, right))
         self.region.show()
         start, stop = (self._value(end, self.panel.log_x) for end in (left, right))
         self.pointed.emit(f"{self._spelt(left)} to {self._spelt(right)}, Δ {stop - start:.5g}")

@@ -11,7 +11,6 @@ import numpy as np
 
 from corrflow.runtime.block import calendar
 from corrflow.runtime.block.context import drafts
-from corrflow.runtime.errors import InputError
 from corrflow.runtime.plotting.files import write_figures
 from corrflow.runtime.plotting.panels import (
     FIGURE_FORMATS,
@@ -31,8 +30,6 @@ _FIGURE_COLUMNS = 2000
 
 def export(panel: Panel, path: Path, left: float = -np.inf, right: float = np.inf) -> None:
     """Write the lines and points between two values of x; an image or a table, whole."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"'{path.name}' must end in one of: {', '.join(FORMATS)}.")
     panel = replace(panel, layers=[_between(layer, left, right) for layer in panel.layers])
     with drafts() as context:
         if path.suffix.lower() == ".csv":

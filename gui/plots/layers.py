@@ -7,12 +7,13 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen
+from PyQt6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
 
 from corrflow.runtime.plotting.panels import Image, Line, Panel, Points
 
 from .. import theme
-from ..outline import Outline, extent
+from ..outline import Outline, cell_at, extent
+from ..timeline.painting import polygon
 
 Range = tuple[float, float]
 _MOST_SYMBOLS = 3000
@@ -78,14 +79,11 @@ class _Dots(pg.GraphicsObject):  # type: ignore[misc]
 
     def __init__(self, colour: str):
         super().__init__()
-        self.colour, self.points = colour, pg.functions.create_qpolygonf(0)
+        self.colour, self.points = colour, QPolygonF()
 
     def place(self, x: NDArray[Any], y: NDArray[Any]) -> None:
         self.prepareGeometryChange()
-        self.points = pg.functions.create_qpolygonf(len(x))
-        if len(x):
-            memory = pg.functions.ndarray_from_qpolygonf(self.points)
-            memory[:, 0], memory[:, 1] = x, y
+        self.points = polygon(x, y)
         self.update()
 
     def boundingRect(self) -> QRectF:
@@ -163,9 +161,8 @@ class DrawnImage(Drawn):
         width = (x1 - x0) / len(values) if values.size else 0
         first, stop = 0, len(values)
         if width > 0:
-            first, stop = np.clip([(left - x0) / width, (right - x0) / width + 1], 0, stop).astype(
-                int
-            )
+            ends = (left - x0) / width, (right - x0) / width + 1
+            first, stop = np.clip(ends, 0, stop).astype(int)
         part = values[first:stop]
         self.item.setVisible(bool(part.size))
         if len(part) > min(2 * columns, _MOST_PIXELS):  # the greatest, so a brief burst still shows
@@ -184,11 +181,7 @@ class DrawnImage(Drawn):
         return self.y_extent
 
     def value_at(self, x: float, y: float) -> float | None:
-        ranges, values = (self.layer.x_range, self.layer.y_range), self.layer.values
-        parts = [(at - a) / (b - a or 1) for at, (a, b) in zip((x, y), ranges, strict=True)]
-        if values.size and all(0 <= part < 1 for part in parts):
-            return float(values[int(parts[0] * len(values)), int(parts[1] * values.shape[1])])
-        return None
+        return cell_at(self.layer, x, y)
 
 
 def drawn(layer: Line | Points | Image, colour: str) -> Drawn:

@@ -7,12 +7,13 @@ import uuid
 from pathlib import Path
 
 import numpy as np
-from PyQt6.QtCore import QObject, QTimer
+from PyQt6.QtCore import QObject
 
 from corrflow.runtime.block.context import drafts
 
 from ..document import Document
 from ..scratch import lock_for
+from ..widgets import delay
 from .review import Reviews
 
 _DELAY_MS = 400
@@ -26,10 +27,8 @@ class CorrectionsBackup(QObject):
         super().__init__(reviews)
         self.reviews, self.document = reviews, document
         self.folder = backups / f"{uuid.uuid4().hex}{_ENDING}"
-        self._lock, self._timer = lock_for(self.folder), QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._write)
-        reviews.corrected.connect(lambda: self._timer.start(_DELAY_MS))
+        self._lock, self._timer = lock_for(self.folder), delay(self, _DELAY_MS, self._write)
+        reviews.corrected.connect(lambda: self._timer.start())
 
     def _write(self) -> None:
         stem = Path(self.document.name).stem

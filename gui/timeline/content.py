@@ -1,6 +1,6 @@
 """What a track has in its lanes for the times in view, and its values under the cursor."""
 
-import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,8 +14,9 @@ from corrflow.runtime.plotting.panels import Image, Line, Panel, Points
 from .. import theme
 from ..engine.clients import Checker
 from ..engine.messages import Spectrogram, Track
-from ..outline import Outline, extent
+from ..outline import Outline, cell_at, extent
 from ..tape import Excerpt, Tape
+from ..wording import number
 from .view import Range, View
 
 _MOST_SPECTROGRAM_VALUES = 2**26  # in view: about a second's work
@@ -28,6 +29,8 @@ class Ink(NamedTuple):
     content: Any
     colour: QColor
     label: str = ""
+    earlier: bool = False
+    """It belongs to the run before, and is painted under the others."""
 
 
 def _colour(index: int) -> QColor:
@@ -43,12 +46,8 @@ def _colour_before(index: int, count: int) -> QColor:
 
 def _legend(inks: list[Ink]) -> list[Ink]:
     """The lines of the earlier run share one entry."""
-    earlier = [ink._replace(label=_BEFORE) for ink in inks if ink.label.endswith(_BEFORE)]
-    return [ink for ink in inks if ink.label and not ink.label.endswith(_BEFORE)] + earlier[:1]
-
-
-def _number(value: float) -> str:
-    return f"{value:.5g}".replace("e-0", "e-")
+    earlier = [ink._replace(label=_BEFORE) for ink in inks if ink.earlier]
+    return [ink for ink in inks if ink.label and not ink.earlier] + earlier[:1]
 
 
 class Content(QObject):
@@ -63,7 +62,7 @@ class Content(QObject):
     remark = ""
 
     def layers(self, view: View) -> list[list[Ink]]:
-        """Return each lane's layers, cut to the view. The last is the main one."""
+        """Return each lane's layers, cut to the view. As in a figure, the last lies on top."""
         return [[]]
 
     def readout(self, time: float, value: float | None) -> list[list[Ink]]:
@@ -75,9 +74,9 @@ class Content(QObject):
 
 
 class Signals(Content):
-    """Recorded wires, with a lane for each channel."""
+    """Recorded wires, with a lane for each channel. `hidden` has the labels of any to leave out."""
 
-    def __init__(self, track: Track, before: Track | None):
+    def __init__(self, track: Track, before: Track | None, hidden: Collection[str]):
         super().__init__()
         self.series: list[tuple[Tape, list[Ink]]] = []
         """Each tape, with the colour and label of its real and perhaps its imaginary part."""
@@ -88,9 +87,10 @@ class Signals(Content):
                 for part in ("real", "imaginary") if tape.parts == 2 else ("",):
                     colour = _colour(index) if source is track else _colour_before(index, count)
                     words = filter(None, (label, part, "" if source is track else _BEFORE))
-                    inks.append(Ink(None, colour, " ".join(words)))
+                    inks.append(Ink(None, colour, " ".join(words), earlier=source is not track))
                     index += 1
-                self.series.append((tape, inks))
+                if label not in hidden:
+                    self.series.append((tape, inks))
         widest = max((tape for tape, _ in self.series), key=lambda tape: tape.channels).signal
         self.names = tuple(widest.channel_names) if widest.shape else ("",)
         self.unit = self.series[0][0].signal.unit
@@ -107,11 +107,11 @@ class Signals(Content):
     def layers(self, view: View) -> list[list[Ink]]:
         outlines = [tape.outline(view.left, view.right, view.columns) for tape, _ in self.series]
         lines = [[Line(times, column) for column in values.T] for times, values in outlines]
-        return [lane[::-1] for lane in self._by_lane(lines)]
+        return self._by_lane(lines)
 
     def readout(self, time: float, value: float | None) -> list[list[Ink]]:
         items = [tape.at(time) for tape, _ in self.series]
-        return self._by_lane([[] if item is None else map(_number, item) for item in items])
+        return self._by_lane([[] if item is None else map(number, item) for item in items])
 
     def legend(self) -> list[Ink]:
         return _legend([ink._replace(content="━") for _, inks in self.series for ink in inks])
@@ -129,10 +129,9 @@ class Plotted(Content):
             if isinstance(layer, Line | Points | Image)
         ]
         earlier = [a for a in (before.layers if before else ()) if isinstance(a, Line | Points)]
-        self.inks += [
-            Ink(layer, _colour_before(index, len(earlier)), f"{layer.label} {_BEFORE}".strip())
-            for index, layer in enumerate(earlier)
-        ]
+        for index, layer in enumerate(earlier):
+            label = f"{layer.label} {_BEFORE}".strip()
+            self.inks.append(Ink(layer, _colour_before(index, len(earlier)), label, earlier=True))
         self._outlines = {
             id(ink.content): Outline(ink.content.x, ink.content.y)
             for ink in self.inks
@@ -140,13 +139,13 @@ class Plotted(Content):
         }
 
     def layers(self, view: View) -> list[list[Ink]]:
-        return [[ink._replace(content=self._cut(ink.content, view)) for ink in self.inks[::-1]]]
+        return [[ink._replace(content=self._cut(ink.content, view)) for ink in self.inks]]
 
     def _cut(self, layer: Any, view: View) -> Any:
         if isinstance(layer, Line):
             return Line(*self._outlines[id(layer)].within(view.left, view.right, view.columns))
         if isinstance(layer, Points):
-            shown = (layer.x >= view.left) & (layer.x <= view.right)
+            shown = view.among(layer.x)
             sizes = None if layer.sizes is None else layer.sizes[shown]
             return Points(layer.x[shown], layer.y[shown].astype(float), sizes=sizes)
         return layer
@@ -157,7 +156,7 @@ class Plotted(Content):
             if isinstance(layer := ink.content, Image):
                 found += _cell(layer, time, value, self.panel.y_label)
             elif len(layer.x) and layer.x.min() <= time <= layer.x.max():
-                found.append(ink._replace(content=_number(layer.y[abs(layer.x - time).argmin()])))
+                found.append(ink._replace(content=number(layer.y[abs(layer.x - time).argmin()])))
         return [found]
 
     def legend(self) -> list[Ink]:
@@ -173,15 +172,11 @@ def _with_levels(layer: Any) -> Any:
 
 
 def _cell(image: Image, time: float, height: float | None, axis: str) -> list[Ink]:
-    if height is None or not image.values.size:
-        return []
-    places = zip((time, height), (image.x_range, image.y_range), image.values.shape, strict=True)
-    x, y = (math.floor((at - a) / (b - a or 1) * count) for at, (a, b), count in places)
-    if not (0 <= x < len(image.values) and 0 <= y < image.values.shape[1]):
+    if height is None or (value := cell_at(image, time, height)) is None:
         return []
     text, unit = QColor(theme.current().text), axis.rpartition("(")[2].removesuffix(")")
     level = "dB" if "dB" in image.label else image.label
-    return [Ink(_number(height), text, unit), Ink(f"{image.values[x, y]:.4g}", text, level)]
+    return [Ink(number(height), text, unit), Ink(number(value, 4), text, level)]
 
 
 class Spectral(Plotted):
@@ -193,9 +188,9 @@ class Spectral(Plotted):
         self.overview: list[Ink] = []
         self._asked: tuple[Range, int] | None = None
 
-    def take(self, track: Track, channels: tuple[int, ...], *, streaming: bool) -> None:
+    def take(self, track: Track, tape: Tape, channels: tuple[int, ...], *, streaming: bool) -> None:
         """While a run streams, the plot's own picture shows if the track has one."""
-        self.tape, self.channels = next(iter(track.tapes.values())), channels
+        self.tape, self.channels = tape, channels
         self.settings, self.streaming = track.spectrogram or Spectrogram(), streaming
         unit = "Hz" if self.tape.signal.rate else "cycles/sample"
         self.panel = track.panel or Panel("", [], y_label=f"Frequency ({unit})")

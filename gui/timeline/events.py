@@ -10,7 +10,8 @@ from PyQt6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QTableView, QVB
 from corrflow.runtime.errors import InputError
 from corrflow.runtime.plotting.panels import event_table
 
-from ..widgets import Choice, Elided, choose_export, packed, reporting_errors, sure
+from ..widgets import Choice, Elided, choose_export, packed, reporting_errors, small_button, sure
+from ..wording import number
 from .painting import GLYPHS, colour_of
 from .review import FILTERS, STATUS, Review, Reviews, Status
 from .timeline import Timeline
@@ -38,12 +39,8 @@ class _Rows(QAbstractTableModel):
             names = self.review.records.dtype.names or ()
             columns = event_table(self.review.source.signal, self.review.records[:0]).columns
             self.headings = dict(zip(names, columns, strict=True))
-            self.fields = [
-                "time",
-                STATUS,
-                *(n for n in names if n not in ("time", "start")),
-                "start",
-            ]
+            others = [name for name in names if name not in ("time", "start")]
+            self.fields = ["time", STATUS, *others, "start"]
         self.endResetModel()
 
     def rowCount(self, parent: Any = None) -> int:
@@ -75,7 +72,7 @@ class _Rows(QAbstractTableModel):
             source = review.source
             return spelt(source.clock, value, source.signal.period if source.signal.rate else 1e-3)
         if isinstance(value, float | complex):
-            return "" if np.isnan(value) else f"{value:.5g}"
+            return "" if np.isnan(value) else number(value)
         return str(value)
 
 
@@ -100,11 +97,9 @@ class Events(QWidget):
             ("Add", "Add one at the playhead (E, or Ctrl-click in a lane)", timeline.add_event),
             ("Save…", "Save the corrected list", self.save),
         ):
-            button = self.buttons[text] = QPushButton(text)
+            button = self.buttons[text] = small_button(text, act)
             button.setToolTip(hint)
-            button.setObjectName("small")
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            button.clicked.connect(lambda _, act=act: act())
         top = packed(QHBoxLayout(), self.lists, self.filters)
         bottom = packed(QHBoxLayout(), self.count, *self.buttons.values())
         top.setStretch(0, 1)
@@ -159,9 +154,8 @@ class Events(QWidget):
         self._select()
         if review := self.reviews.active:
             corrections = np.isin(review.status, FILTERS["Corrections"]).sum()
-            text = f"{len(self.reviews.rows):,} listed" + f", {corrections:,} corrected" * bool(
-                corrections
-            )
+            text = f"{len(self.reviews.rows):,} listed"
+            text += f", {corrections:,} corrected" if corrections else ""
             self.count.setText(text if review.source.complete else f"The latest {text}")
 
     def _size_columns(self) -> None:
@@ -173,7 +167,7 @@ class Events(QWidget):
             STATUS: "✕ false alarm",
         }
         for column, field in enumerate(model.fields):
-            texts = model.headings.get(field, field), usual.get(field, "-0.000000")
+            texts = model.headings.get(field, field), usual.get(field, "-0.0000000")
             self.table.setColumnWidth(column, max(map(measure, texts)) + 14)
 
     def _select(self) -> None:

@@ -9,6 +9,7 @@ from PyQt6.QtGui import QColor, QImage, QPainter
 from corrflow.runtime.plotting.panels import Image
 
 from .. import theme
+from ..wording import number
 from .content import Ink
 from .painting import Scale, colour_table
 from .strip import CENTRED
@@ -35,7 +36,7 @@ class Look(NamedTuple):
 def _short(value: float, size: float) -> str:
     """With enough digits for a scale of this size, also if it lies far from 0."""
     digits = 3 + len(str(int(abs(value) / size)))
-    return f"{value + 0:.{max(digits, 5)}g}".replace("e-0", "e-")
+    return number(value + 0, max(digits, 5))
 
 
 def buttons(lane: QRectF) -> dict[str, QRectF]:
@@ -62,7 +63,8 @@ def paint_scale(painter: QPainter, scale: Scale, inks: list[Ink]) -> None:
         painter.drawText(
             QRectF(0, top, GUTTER - 5, _ROW), _RIGHT, _short(value, scale.high - scale.low)
         )
-    if isinstance(image := inks[-1].content, Image) and image.levels:
+    images = [ink.content for ink in inks if isinstance(ink.content, Image)]
+    if images and (image := images[-1]).levels:
         bar = QImage(bytes(range(256)), 256, 1, QImage.Format.Format_Indexed8)
         bar.setColorTable(colour_table())
         painter.drawImage(QRectF(8, box.bottom() - 5, 76, 4), bar)
@@ -98,7 +100,7 @@ def paint_label(painter: QPainter, scale: Scale, look: Look) -> None:
         for row, line in enumerate(lines):
             write(line, box.top() + row * _ROW, QColor(colours.text), _LEFT, 0 if row else 38)
         first = max(len(lines), 1)
-        for row, (text, colour, label) in enumerate(look.values[: rows - first], first):
+        for row, (text, colour, label, _) in enumerate(look.values[: rows - first], first):
             painter.setFont(theme.font(11, bold=True))
             used = write(text, box.top() + row * _ROW + 1, colour, _LEFT)
             painter.setFont(theme.font(10))
@@ -106,7 +108,7 @@ def paint_label(painter: QPainter, scale: Scale, look: Look) -> None:
     else:
         top, used = box.center().y() - _ROW / 2, 2 * _BUTTON_WIDTH + 4 if look.has_buttons else 0
         size = [Ink(f"↕ {scale.high - scale.low:.3g}", muted)] if look.name else []
-        for text, colour, _ in [] if look.has_buttons else (look.values[:2] or size)[::-1]:
+        for text, colour, *_ in [] if look.has_buttons else (look.values[:2] or size)[::-1]:
             used += write(text, top, colour, _RIGHT, used)
         write(name if not used else look.name, top, QColor(colours.text), _LEFT, used)
     for text, place in buttons(box).items() if look.has_buttons else ():

@@ -22,9 +22,7 @@ from .view import GUTTER, Range, View
 
 _GRIP_PIXELS = 6  # within which a click takes an event
 _FEW_ROWS = 16  # with more, an image's scale ends in the middle of its outer rows, as at 0 Hz
-_SCALE_STEPS = (
-    12  # a scale's ends move in steps of about this part of it, and so rest while panning
-)
+_SCALE_STEPS = 12  # the ends of a scale move in such steps, and so rest while panning
 
 
 class Lanes(Strip):
@@ -51,7 +49,7 @@ class Lanes(Strip):
         self._moving_to: float | None = None
         view.moved.connect(self.redraw)
         reviews.changed.connect(self.redraw)
-        reviews.picked.connect(self._follow_pick)
+        reviews.picked.connect(self.redraw)
 
     @property
     def shown(self) -> list[int]:
@@ -66,9 +64,6 @@ class Lanes(Strip):
         if self.view.everything:
             self.chosen_scales.clear()
         self._picture = None
-        self.update()
-
-    def _follow_pick(self) -> None:
         self.update()
 
     def resizeEvent(self, event: Any) -> None:
@@ -108,13 +103,9 @@ class Lanes(Strip):
             return (round(low + inset, 9), high - inset) if high > low else (low, low + 1)
         ends = [end for ink in inks for end in extent(ink.content.y) or ()] or [-1.0, 1.0]
         low, high = min(ends), max(ends)
-        if (
-            self.limits
-            and not self.view.everything
-            and low < self.limits[1]
-            and high > self.limits[0]
-        ):
-            low, high = max(low, self.limits[0]), min(high, self.limits[1])
+        least, most = self.limits or (low, high)
+        if low < most and high > least and not self.view.everything:
+            low, high = max(low, least), min(high, most)
         size = max(high - low, 1e-12 * abs(low)) if high > low else abs(low) or 1.0
         if not 1e-300 < size < 1e300:
             return -1.0, 1.0
@@ -134,11 +125,11 @@ class Lanes(Strip):
             painter.setClipRect(box)
             if self.shown.index(lane) % 2 == 0:
                 painter.fillRect(box, QColor(colours.canvas))
-            for layer, colour, _ in inks:
-                if isinstance(layer, Line):
-                    paint_line(painter, view, scale, layer, colour)
+            for ink in sorted(inks, key=lambda ink: not ink.earlier):
+                if isinstance(layer := ink.content, Line):
+                    paint_line(painter, view, scale, layer, ink.colour)
                 elif isinstance(layer, Points):
-                    paint_points(painter, view, scale, layer, colour)
+                    paint_points(painter, view, scale, layer, ink.colour)
                 else:
                     paint_image(painter, view, scale, layer)
             self._draw_marks(painter, lane, scale)
@@ -151,7 +142,7 @@ class Lanes(Strip):
 
     def _rows_in(self, review: Review, lane: int) -> NDArray[Any]:
         """Return the rows of the events in view that belong in a lane."""
-        shown = (review.times >= self.view.left) & (review.times <= self.view.right)
+        shown = self.view.among(review.times)
         if "channel" in (review.records.dtype.names or ()) and len(self.content.names) > 1:
             shown &= review.records["channel"] == lane
         elif lane != self.shown[0]:
@@ -161,10 +152,8 @@ class Lanes(Strip):
     def _draw_marks(self, painter: QPainter, lane: int, scale: Scale) -> None:
         view, box = self.view, scale.box
         if lane == self.shown[0]:
-            true = self.truth[(self.truth >= view.left) & (self.truth <= view.right)]
-            paint_ticks(
-                painter, view.x(true), box.bottom() - 7, 7, QColor(theme.current().series[2])
-            )
+            true = view.x(self.truth[view.among(self.truth)])
+            paint_ticks(painter, true, box.bottom() - 7, 7, QColor(theme.current().series[2]))
         if review := self.review:
             rows = self._rows_in(review, lane)
             for status in map(Status, np.unique(review.status[rows])):
@@ -174,9 +163,8 @@ class Lanes(Strip):
 
     def readouts(self) -> list[list[Ink]]:
         """Return each lane's values under the cursor, or else under the playhead."""
-        view, mouse = self.view, self._mouse
-        time = view.playhead if view.cursor is None else view.cursor
-        if time is None or not view.left <= time <= view.right:
+        time, mouse = self.view.pointed_time, self._mouse
+        if not self.view.shows(time):
             return [[] for _ in self.content.names]
         scale = self.scales.get(self.lane_at(mouse)) if mouse else None
         return self.content.readout(time, scale.value(mouse.y()) if scale and mouse else None)
@@ -202,12 +190,8 @@ class Lanes(Strip):
         painter.setClipRect(self.plot_box())
         if (review := self.reviews.active) and review.source.clock == view.clock:
             time = self.reviews.time if self._moving_to is None else self._moving_to
-            self.paint_upright(
-                painter,
-                view,
-                time,
-                QPen(theme.faded(theme.current().accent, 0.16), 2 * _GRIP_PIXELS),
-            )
+            band = QPen(theme.faded(theme.current().accent, 0.16), 2 * _GRIP_PIXELS)
+            self.paint_upright(painter, view, time, band)
         self.paint_cursors(painter, with_playhead=view.playhead != self.reviews.time)
         painter.end()
 
@@ -291,8 +275,8 @@ class Lanes(Strip):
 
 
 def _peaks(inks: list[Ink], times: NDArray[Any], middle: float) -> NDArray[Any]:
-    """Return the main line's values at some times: of a pixel's extremes, the one further out."""
-    line = inks[-1].content if inks else None
+    """Return the first line's values at some times: of a pixel's extremes, the one further out."""
+    line = inks[0].content if inks else None
     if not isinstance(line, Line) or len(line.x) < 2:
         return np.full(len(times), middle)
     after = np.searchsorted(line.x, times).clip(1, len(line.x) - 1)

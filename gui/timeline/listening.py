@@ -12,7 +12,7 @@ from .. import theme
 from ..outline import extent
 from ..results import Results
 from ..tape import Tape
-from ..widgets import packed, sure, tip, tool
+from ..widgets import add_check, packed, tip, tool
 from .player import Player, Sound
 from .view import View
 
@@ -63,9 +63,7 @@ class Listening(QWidget):
     def _list_tapes(self, mode: str, menu: QMenu) -> None:
         menu.clear()
         for name in self.tapes:
-            action = sure(menu.addAction(name, partial(self._assign, mode, name)))
-            action.setCheckable(True)
-            action.setChecked(name == self.name_of(mode))
+            add_check(menu, name, name == self.name_of(mode), partial(self._assign, mode, name))
 
     def _assign(self, mode: str, name: str) -> None:
         self.chosen = {role: self.name_of(role) for role in (INPUT, RESULT)} | {mode: name}
@@ -176,8 +174,8 @@ class Listening(QWidget):
     def _follow(self, time: float) -> None:
         """Turn the page when the playhead leaves the view, but not if the user has left it."""
         view, last = self.view, self.view.playhead
-        was_in_view = last is None or view.left <= last <= view.right
-        if was_in_view and not view.left <= time <= view.right:
+        was_in_view = last is None or view.shows(last)
+        if was_in_view and not view.shows(time):
             view.pan(time - view.left)
         view.place(time)
 

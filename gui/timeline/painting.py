@@ -19,6 +19,7 @@ _FAR = 1e5  # pixels; Qt's rasteriser slows down or gives up on points that lie 
 _DOT_PIXELS = 7  # between samples, from which on each gets a dot
 _MARK_PIXELS = 9  # between events on average, below which plain ones shrink to ticks
 _MOST_SMOOTHED = 400  # points: smoothing costs by the length of ink
+_TRIANGLE, _DIAMOND = [(0, -4), (4, 4), (-4, 4)], [(0, -4), (4, 0), (0, 4), (-4, 0)]
 
 
 class Scale(NamedTuple):
@@ -44,21 +45,20 @@ def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
         memory: Any = result.data()
         memory.setsize(16 * len(x))
         points = np.frombuffer(memory, float).reshape(-1, 2)
-        points[:, 0], points[:, 1] = np.clip(x, -_FAR, _FAR), y
+        points[:, 0], points[:, 1] = x, y
     return result
 
 
 def paint_line(painter: QPainter, view: View, scale: Scale, line: Line, colour: QColor) -> None:
-    x, y = view.x(line.x), scale.y(line.y)
+    x, y = view.x(line.x).clip(-_FAR, _FAR), scale.y(line.y)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(x) < _MOST_SMOOTHED)
     painter.setPen(QPen(colour, 0))
     known = ~np.isnan(y)
     if known.all():
         painter.drawPolyline(polygon(x, y))
     else:
-        for first, stop in np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
+        edges = np.flatnonzero(np.diff(known, prepend=False, append=False))
+        for first, stop in edges.reshape(-1, 2):
             painter.drawPolyline(polygon(x[first:stop], y[first:stop]))
         painter.drawPoints(polygon(x[known], y[known]))  # a sample between two gaps has no line
     if len(x) > 1 and (x[-1] - x[0]) / (len(x) - 1) > _DOT_PIXELS:
@@ -159,8 +159,5 @@ def paint_marks(painter: QPainter, box: QRectF, x: Any, y: Any, status: Status) 
             for slant in QPointF(4, 4), QPointF(4, -4):
                 painter.drawLine(QLineF(at - slant, at + slant))
         else:
-            corners = [(0, -4), (4, 4), (-4, 4)] if status == Status.MISSED else _DIAMOND
+            corners = _TRIANGLE if status == Status.MISSED else _DIAMOND
             painter.drawPolygon(QPolygonF([at + QPointF(*corner) for corner in corners]))
-
-
-_DIAMOND = [(0, -4), (4, 0), (0, 4), (-4, 0)]

@@ -7,19 +7,19 @@ from typing import Any
 
 from PyQt6 import sip
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QGridLayout, QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
+from PyQt6.QtWidgets import QGridLayout, QHBoxLayout, QMenu, QVBoxLayout, QWidget
 
 from corrflow.runtime.block.parameters import Span
 from corrflow.runtime.errors import CorrflowError
 
 from .. import edits
 from ..engine.messages import Measurements
-from ..widgets import Elided, label, packed, sure
+from ..widgets import Elided, label, packed, small_button, sure
 from ..wording import brief, written
 from .timeline import Timeline
 from .times import duration
 
-_NAMES = "Δt", "Δy", "samples", "rms", "peak", "mean"
+_FIELDS = {"Δy": "change", "samples": "samples", "rms": "rms", "peak": "peak", "mean": "mean"}
 
 
 class SpanPanel(QWidget):
@@ -31,21 +31,22 @@ class SpanPanel(QWidget):
         self._asked: object = None
         self.title, grid = Elided("heading"), QGridLayout()
         grid.setSpacing(3)
-        self.values = {name: label(wrap=False) for name in _NAMES}
+        self.values = {name: label(wrap=False) for name in ("Δt", *_FIELDS)}
         for index, (name, value) in enumerate(self.values.items()):
             row, column = divmod(index, 3)
             value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             grid.addWidget(label(name, "muted", wrap=False), row, 2 * column)
             grid.addWidget(value, row, 2 * column + 1)
             grid.setColumnStretch(2 * column + 1, 1)
-        self.buttons = {text: QPushButton(text) for text in ("Zoom", "Export…", "Use as", "Clear")}
-        for button in self.buttons.values():
-            button.setObjectName("small")
+        actions = {
+            "Zoom": lambda: self.view.show(*sure(self.view.span)),
+            "Export…": lambda: sure(timeline.chosen).export(),
+            "Use as": None,
+            "Clear": lambda: self.view.mark(None),
+        }
+        self.buttons = {text: small_button(text, action) for text, action in actions.items()}
         self.uses = QMenu(self)
         self.buttons["Use as"].setMenu(self.uses)
-        self.buttons["Zoom"].clicked.connect(lambda: self.view.show(*sure(self.view.span)))
-        self.buttons["Export…"].clicked.connect(lambda: sure(timeline.chosen).export())
-        self.buttons["Clear"].clicked.connect(lambda: self.view.mark(None))
         buttons = packed(QHBoxLayout(), None, *self.buttons.values())
         self.column = packed(QVBoxLayout(self), self.title, grid, None, buttons, margin=6)
         self.view.marked.connect(self.refresh)
@@ -81,9 +82,7 @@ class SpanPanel(QWidget):
             self.chart.deleteLater()
         found = self.measured = answer if isinstance(answer, Measurements) else None
         self.chart = None
-        for name, field in zip(
-            _NAMES[1:], ("change", "samples", "rms", "peak", "mean"), strict=True
-        ):
+        for name, field in _FIELDS.items():
             value = getattr(found, field, None)
             text = f"{value:,}" if field == "samples" and found else f"{brief(value)} {unit}"
             self.values[name].setText(text.strip() if found else "")

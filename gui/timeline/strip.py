@@ -120,7 +120,7 @@ class Strip(QWidget):
         self.paint_upright(painter, view, self.view.cursor, dashed)
 
     def paint_upright(self, painter: QPainter, view: View, time: float | None, pen: QPen) -> None:
-        if time is not None and view.left <= time <= view.right:
+        if view.shows(time):
             painter.setPen(pen)
             painter.drawLine(QLineF(view.x(time), 0, view.x(time), self.height()))
 
@@ -241,7 +241,7 @@ class Overview(Strip):
 
     def mousePressEvent(self, event: Any) -> None:
         view, time = self.view, self.whole.time(event.position().x())
-        if not view.left <= time <= view.right:
+        if not view.shows(time):
             view.centre(time)
         self._last = event.position()
 

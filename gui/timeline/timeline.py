@@ -241,9 +241,8 @@ class Timeline(QFrame):
 
     def add_event(self) -> None:
         """Add an event under the cursor, or else at the playhead."""
-        view = self.view
-        if (time := view.playhead if view.cursor is None else view.cursor) is not None:
-            self.reviews.add(time, view.lane[1])
+        if (time := self.view.pointed_time) is not None:
+            self.reviews.add(time, self.view.lane[1])
 
     def step(self, steps: int) -> None:
         view = self.view
@@ -267,5 +266,5 @@ class Timeline(QFrame):
             super().keyPressEvent(event)
 
     def _kept_time(self) -> float | None:
-        view = self.view
-        return view.playhead if view.playhead and view.left <= view.playhead <= view.right else None
+        """Zooming by key keeps the playhead in its place, if it is in view."""
+        return self.view.playhead if self.view.shows(self.view.playhead) else None

@@ -19,10 +19,13 @@ from ..plots.export import FORMATS, export
 from ..results import Results
 from ..tape import Excerpt, Tape
 from ..widgets import (
+    PIN_HINT,
     Elided,
+    add_check,
     choose_export,
     label,
     legend_entry,
+    menu_button,
     packed,
     place_legend,
     reporting_errors,
@@ -48,21 +51,21 @@ class TrackView(QWidget):
         super().__init__()
         self.key, self.track, self.view, self.results = key, track, view, results
         self.before: Track | None = None
+        self.hidden: set[str] = set()
+        """The labels of the signals that the user has hidden."""
         self.lanes = Lanes(key, view, reviews)
         self.title, self.legend = Elided("heading"), label(role="hint", wrap=False)
         self.legend.setTextFormat(Qt.TextFormat.RichText)
         self.channels = QMenu(self)
         self.channels.aboutToShow.connect(self._list_channels)
         self.buttons = {
-            "channels": tool("channels", "Choose the channels"),
+            "channels": menu_button("channels", "Choose the signals and channels", self.channels),
             "spectrogram": tool("spectrogram", "Show as a spectrogram", self._refresh),
             "listen": tool("listen", "Listen to this", lambda: self.listened.emit(self.tape)),
             "export": tool("export", "Export the span, or what is in view", self.export),
-            "pin": tool("pin", "Pin: keep this wire in view, also in later runs", self._pin),
+            "pin": tool("pin", PIN_HINT, self._pin),
             "close": tool("close", "Close", lambda: results.forget(sure(self.track.probe))),
         }
-        self.buttons["channels"].setMenu(self.channels)
-        self.buttons["channels"].setPopupMode(self.buttons["pin"].ToolButtonPopupMode.InstantPopup)
         for name, button in self.buttons.items():
             button.setCheckable(name in ("spectrogram", "pin"))
             button.setFixedSize(_HEADING + 2, _HEADING)
@@ -79,7 +82,8 @@ class TrackView(QWidget):
 
     @property
     def tape(self) -> Tape | None:
-        return next(iter(self.track.tapes.values()), None)
+        """The first signal that is not hidden: the one that is measured, exported and played."""
+        return next((t for name, t in self.track.tapes.items() if name not in self.hidden), None)
 
     @property
     def weight(self) -> int:
@@ -91,6 +95,7 @@ class TrackView(QWidget):
         self.lanes.truth = truth.records["time"] if truth else np.empty(0)
         if track is not self.track or before is not self.before or not self.title.text():
             self.track, self.before = track, before
+            self.hidden = self.hidden if track.tapes.keys() - self.hidden else set()
             self._refresh()
 
     def restyle(self) -> None:
@@ -101,10 +106,11 @@ class TrackView(QWidget):
         if tape and (track.spectrogram or self.buttons["spectrogram"].isChecked()):
             checker, old = self.results.document.library.checker, self.lanes.content
             content = old if isinstance(old, Spectral) else Spectral(checker, topic=id(self))
-            content.take(track, self._channels(tape), streaming=self.results.frame.streaming)
+            streaming = self.results.frame.streaming
+            content.take(track, tape, self._channels(tape), streaming=streaming)
             return content
         if tape:
-            return Signals(track, before)
+            return Signals(track, before, self.hidden)
         return Plotted(track.panel, before.panel if before else None) if track.panel else Content()
 
     def _channels(self, tape: Tape) -> tuple[int, ...]:
@@ -131,7 +137,7 @@ class TrackView(QWidget):
         count = len(lanes.shown)
         lanes.setMinimumHeight(max(count * _LANE, _ONLY_LANE) if self.weight else _EVENT_LANE)
         offered = {
-            "channels": tape and tape.channels > 1,
+            "channels": tape and (tape.channels > 1 or len(track.tapes) > 1),
             "spectrogram": tape and not track.spectrogram,
             "listen": tape and tape.signal.rate,
             "export": tape or track.panel,
@@ -149,9 +155,9 @@ class TrackView(QWidget):
                 entries.append(Ink(GLYPHS[status], colour_of(status), status.text))
         if self.track.truth:
             entries.append(Ink("|", QColor(colours.series[2]), "true"))
-        if lanes.hidden:
-            entries.append(Ink("", QColor(colours.muted), f"{len(lanes.hidden)} hidden"))
-        parts = [legend_entry(*entry) for entry in entries]
+        if hidden := len(lanes.hidden) + len(self.hidden):
+            entries.append(Ink("", QColor(colours.muted), f"{hidden} hidden"))
+        parts = [legend_entry(ink.content, ink.colour, ink.label) for ink in entries]
         if (text := " &nbsp;".join(parts)) != self.legend.text():
             self.legend.setText(text)
             self._place_legend()
@@ -165,15 +171,21 @@ class TrackView(QWidget):
         place_legend(self.legend, room, self.heading, self.column)
 
     def _list_channels(self) -> None:
-        lanes, menu = self.lanes, self.channels
+        lanes, menu, tape = self.lanes, self.channels, sure(self.tape)
         menu.clear()
-        menu.addAction("Show all channels", lambda: lanes.hide_lanes(set()))
-        menu.addSeparator()
-        for channel, name in enumerate(sure(self.tape).signal.channel_names):
-            toggle = partial(lanes.hide_lanes, lanes.hidden ^ {channel})
-            action = sure(menu.addAction(name.replace("&", "&&"), toggle))
-            action.setCheckable(True)
-            action.setChecked(channel not in lanes.hidden)
+        for name in self.track.tapes if len(self.track.tapes) > 1 else ():
+            add_check(menu, name, name not in self.hidden, partial(self._toggle_signal, name))
+        if tape.channels > 1:
+            menu.addSeparator()
+            menu.addAction("Show all channels", lambda: lanes.hide_lanes(set()))
+            for channel, name in enumerate(tape.signal.channel_names):
+                toggle = partial(lanes.hide_lanes, lanes.hidden ^ {channel})
+                add_check(menu, name, channel not in lanes.hidden, toggle)
+
+    def _toggle_signal(self, name: str) -> None:
+        if self.track.tapes.keys() - (hidden := self.hidden ^ {name}):
+            self.hidden = hidden
+            self.lanes.rearranged.emit()
 
     def _pin(self) -> None:
         self.results.pin(sure(self.track.probe), self.buttons["pin"].isChecked())
@@ -211,7 +223,7 @@ class TrackView(QWidget):
         layers = [
             Line(ink.content.x, ink.content.y, ink.label, content.names[lane])
             for lane in lanes.shown
-            for ink in drawn[lane][::-1]
+            for ink in drawn[lane]
         ]
         if lanes.review and len(layers[0].x):
             times = lanes.review.corrected()["time"]

@@ -1,7 +1,7 @@
 """What all tracks share: the times in view, the cursor, the playhead and the marked span."""
 
 import math
-from typing import Any
+from typing import Any, TypeGuard
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
@@ -54,6 +54,18 @@ class View(QObject):
     def columns(self) -> int:
         return math.ceil(self.pixels * self.density)
 
+    @property
+    def pointed_time(self) -> float | None:
+        """The time under the cursor, or else that of the playhead."""
+        return self.playhead if self.cursor is None else self.cursor
+
+    def shows(self, time: float | None) -> TypeGuard[float]:
+        return time is not None and self.left <= time <= self.right
+
+    def among(self, times: Any) -> Any:
+        """Return which of some times are in view."""
+        return (times >= self.left) & (times <= self.right)
+
     def x(self, time: Any) -> Any:
         return GUTTER + (time - self.left) * (self.pixels / self.width)
 
@@ -74,10 +86,12 @@ class View(QObject):
             self._set(self.left, self.right)
 
     def _set(self, left: float, right: float) -> None:
-        start, end = self.extent
+        """The mouse stays where it is, so the cursor comes to point at another time."""
+        (start, end), x = self.extent, None if self.cursor is None else self.x(self.cursor)
         width = min(max(right - left, _FEWEST_SAMPLES * self.period), end - start)
         self.left = min(max((left + right - width) / 2, start), end - width)
         self.right = self.left + width
+        self.cursor = None if x is None else self.time(x)
         self.moved.emit()
 
     def show(self, left: float, right: float) -> None:

@@ -27,7 +27,8 @@ def rows(user, key):
 
 
 def levels(user, track):
-    return [ink.content.y[0] for ink in user.drawn(track)[0]]
+    """That of the earlier run comes first."""
+    return [ink.content.y[0] for ink in user.drawn(track)[0][::-1]]
 
 
 def test_the_run_before_is_kept_overlaid_and_scored_beside_the_latest(user, graph_file):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from corrflow.flowgraphs import examples
 from corrflow.runtime import Flowgraph
 from corrflow.runtime.graph.file import read_graph
 
@@ -169,3 +170,22 @@ def test_a_shipped_subgraph_opens_as_a_copy_that_takes_its_place(user, graph_fil
     user.picks(tmp_path / "mine.yaml")
     user.press("Ctrl+S")
     assert outer.graph.blocks["amp"].type == "mine.yaml" and user.document.host == (outer, "amp")
+
+
+def test_an_examples_report_takes_a_file_shows_its_values_and_runs_inside(user, tmp_path):
+    np.save(tmp_path / "100.npy", np.random.default_rng(0).normal(size=16000).astype("f"))
+    user.open(examples()["sparse-decomposition"])
+    assert ("channel", "0") in user.scene.blocks["report"].face.values
+    user.drop(tmp_path / "100.npy", "file")
+    user.double_click("report")  # nothing feeds its port `truth` now
+    user.settle()
+    user.run()
+    assert not user.document.problems and {"given", "rebuilt"} <= user.timeline.tracks.keys()
+    user.press("Ctrl+W")
+    user.drop(tmp_path / "100.npy", "report")
+    assert user.graph.variables["clean"] == "100.npy"
+    user.run()
+    user.press("Esc")
+    assert not user.form.variables.switches["clean"]["slider"].isVisible(), "npy is no unit"
+    user.tab.findings.scores.block_chosen.emit("report/score")
+    assert user.scene.selected_blocks() == ["report"]

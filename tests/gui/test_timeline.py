@@ -118,6 +118,36 @@ def test_a_span_is_measured_and_exported(user, channels, tmp_path):
     assert (tmp_path / "part.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_cursor_stays_under_the_mouse_when_a_key_moves_the_view(user, channels):
+    user.hover(user.lanes("plot"), user.spot("plot", 2.5))
+    user.press("PgDown", user.timeline)
+    assert user.view.cursor == pytest.approx(3.5, abs=0.002)
+
+
+def test_of_two_signals_in_a_track_the_second_lies_on_top_and_can_be_measured(user, graph_file):
+    user.open(
+        graph_file("""
+        blocks:
+          tone: {type: sine_source, frequency: 400, rate: 48000, length: 480000}
+          half: {type: gain, gain: 0.5}
+          plot: {type: time_plot, labels: [loud, soft]}
+        connections: [tone -> plot, tone -> half -> plot.second]
+        """)
+    )
+    user.run()
+    track, span = user.timeline.tracks["plot"], user.tab.findings.span
+    soft = user.drawn("plot")[0][1]
+    picture = track.lanes.grab().toImage()
+    assert picture.pixelColor(user.spot("plot", 5)).name() == soft.colour.name()
+    user.drag_lane("plot", 2, 8, keys=SHIFT)
+    user.until(lambda: span.measured)
+    assert span.measured.peak == pytest.approx(1)
+    track.channels.popup(QPoint())
+    user.choose(track.channels, "loud")
+    user.until(lambda: span.measured and span.measured.peak == pytest.approx(0.5))
+    assert [ink.label for ink in user.drawn("plot")[0]] == ["soft"]
+
+
 def test_a_spectrogram_is_computed_again_for_a_closer_view(user, graph_file, tmp_path):
     x = 1e-3 * np.random.default_rng(0).standard_normal(2_000_000)
     x[1_000_000:1_000_200] += np.sin(2 * np.pi * 0.25 * np.arange(200))
