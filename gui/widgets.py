@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from PyQt6.QtCore import QEvent, QObject, QSize, Qt, QTimer
-from PyQt6.QtGui import QColor, QFontDatabase, QKeySequence, QPainter
+from PyQt6.QtGui import QColor, QFontDatabase, QKeySequence, QPainter, QPolygonF
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -151,6 +153,18 @@ def delay(parent: QObject, milliseconds: int, action: Callable[[], object]) -> Q
     timer.setInterval(milliseconds)
     timer.timeout.connect(action)
     return timer
+
+
+def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
+    """Return many points for Qt to draw, without a Python object for each."""
+    result = QPolygonF()
+    result.resize(len(x))
+    if len(x):
+        memory: Any = result.data()
+        memory.setsize(16 * len(x))
+        points = np.frombuffer(memory, float).reshape(-1, 2)
+        points[:, 0], points[:, 1] = x, y
+    return result
 
 
 def packed(box: Box, *parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 4) -> Box:

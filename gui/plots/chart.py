@@ -12,7 +12,7 @@ from corrflow.runtime.plotting.panels import Image, Panel, Points, Table
 
 from .. import theme
 from ..engine.messages import Clock
-from ..timeline.times import spelt
+from ..times import spelt
 from ..wording import number
 from .axes import Axis, Box, DateAxis
 from .layers import Drawn, DrawnImage, Range, colour_map, drawn

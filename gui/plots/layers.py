@@ -13,7 +13,7 @@ from corrflow.runtime.plotting.panels import Image, Line, Panel, Points
 
 from .. import theme
 from ..outline import Outline, cell_at, extent
-from ..timeline.painting import polygon
+from ..widgets import polygon
 
 Range = tuple[float, float]
 _MOST_SYMBOLS = 3000

@@ -10,12 +10,12 @@ from PyQt6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QTableView, QVB
 from corrflow.runtime.errors import InputError
 from corrflow.runtime.plotting.panels import event_table
 
+from ..times import spelt
 from ..widgets import Choice, Elided, choose_export, packed, reporting_errors, small_button, sure
 from ..wording import number
 from .painting import GLYPHS, colour_of
 from .review import FILTERS, STATUS, Review, Reviews, Status
 from .timeline import Timeline
-from .times import spelt
 
 _Role = Qt.ItemDataRole
 _FORMATS = ".csv", ".npy", ".mat"

@@ -12,12 +12,12 @@ from corrflow.runtime.plotting.panels import Image, Line, Points
 
 from .. import theme
 from ..outline import extent
+from ..times import round_step
 from . import gutter
 from .content import Content, Ink
 from .painting import Scale, paint_image, paint_line, paint_marks, paint_points, paint_ticks
 from .review import Review, Reviews, Status
 from .strip import CENTRED, Strip, notches
-from .times import round_step
 from .view import GUTTER, Range, View
 
 _GRIP_PIXELS = 6  # within which a click takes an event

@@ -12,6 +12,7 @@ from PyQt6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from corrflow.runtime.plotting.panels import Image, Line, Points
 
 from .. import theme
+from ..widgets import polygon
 from .review import ERRORS, Status
 from .view import Range, View
 
@@ -36,17 +37,6 @@ class Scale(NamedTuple):
 
     def value(self, y: float) -> float:
         return self.low + (self.box.bottom() - y) / self.box.height() * (self.high - self.low)
-
-
-def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
-    result = QPolygonF()
-    result.resize(len(x))
-    if len(x):
-        memory: Any = result.data()
-        memory.setsize(16 * len(x))
-        points = np.frombuffer(memory, float).reshape(-1, 2)
-        points[:, 0], points[:, 1] = x, y
-    return result
 
 
 def paint_line(painter: QPainter, view: View, scale: Scale, line: Line, colour: QColor) -> None:

@@ -14,10 +14,10 @@ from corrflow.runtime.errors import CorrflowError
 
 from .. import edits
 from ..engine.messages import Measurements
+from ..times import duration
 from ..widgets import Elided, label, packed, small_button, sure
 from ..wording import brief, written
 from .timeline import Timeline
-from .times import duration
 
 _FIELDS = {"Δy": "change", "samples": "samples", "rms": "rms", "peak": "peak", "mean": "mean"}
 

@@ -12,9 +12,9 @@ from corrflow.runtime.plotting.panels import Line
 from .. import theme
 from ..outline import Outline
 from ..tape import Tape
+from ..times import duration, ticks
 from .painting import Scale, colour_of, paint_line, paint_ticks
 from .review import ERRORS, Reviews, Status
-from .times import duration, ticks
 from .view import GUTTER, View
 
 _DRAG_PIXELS = 4  # that the mouse must move for a click to become a drag

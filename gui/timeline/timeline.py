@@ -21,11 +21,11 @@ from ..engine.messages import Clock, Track
 from ..outline import extent
 from ..results import Results
 from ..tape import Tape
+from ..times import typed_time
 from ..widgets import Choice, packed, scrolling, sure, tool
 from .listening import Listening
 from .review import Reviews
 from .strip import Overview, TimeAxis
-from .times import typed_time
 from .track import TrackView
 from .view import GUTTER, Range, View
 

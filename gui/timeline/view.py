@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ..engine.messages import Clock
-from .times import spelt
+from ..times import spelt
 
 Range = tuple[float, float]
 GUTTER = 136

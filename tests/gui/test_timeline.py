@@ -9,7 +9,7 @@ from editor_user import CONTROL, PLAIN, SHIFT, QPoint
 
 from corrflow.flowgraphs import examples
 from corrflow.gui.timeline import gutter
-from corrflow.gui.timeline.times import typed_time
+from corrflow.gui.times import typed_time
 
 RATE, NAMES = 1000, ["Fp1", "Fp2", "C3", "C4", "P3", "P4", "O1", "O2"]
 

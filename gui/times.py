@@ -9,7 +9,7 @@ from corrflow.runtime.block.calendar import DAY, YEAR, DateUnit, as_text
 from corrflow.runtime.errors import InputError
 from corrflow.runtime.plotting.dates import date_ticks
 
-from ..engine.messages import Clock
+from .engine.messages import Clock
 
 _NUMBER = r"\d+\.?\d*(?:e[-+]?\d+)?|\.\d+"
 _TIME = re.compile(rf"(-?)(?:(?:(\d+):)?(\d+):)?({_NUMBER}) *(\w*)")
