@@ -9,7 +9,7 @@ SEARCH_WORDS = {
     "notch": "hum mains powerline buzz",
     "fir_filter": "convolve convolution moving average",
     "iir_filter": "biquad recursive",
-    "running_median": "despike smooth medfilt baseline outlier",
+    "running_median": "despike smooth medfilt detrend baseline outlier",
     "decimate": "downsample",
     "resample": "upsample downsample interpolate",
     "envelope": "rectify demodulate am",

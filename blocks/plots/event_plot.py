@@ -18,8 +18,10 @@ from corrflow.runtime import (
 
 from ..common.events import require_field
 from ..maths.summaries import Thinned
-from .common import Shown, in_span
+from .common import Shown, in_span, with_unit
 from .point_plots import Most
+
+_UNITS = {"db": "dB", "hz": "Hz", "ms": "ms", "ppm": "ppm"}  # as the last word of a field
 
 
 class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "points": 10}]):
@@ -60,5 +62,7 @@ class EventPlot(PlotSink, examples=[{"field": "start"}, {"field": "time", "point
             layers.append(
                 Points(times, values, labels.get(port, port if len(self.kept) > 1 else ""))
             )
-        y_label = self.field.replace("_", " ").capitalize()
+        *words, last = self.field.split("_")
+        unit = _UNITS.get(last, "") if words else ""
+        y_label = with_unit(" ".join(words if unit else [*words, last]).capitalize(), unit)
         return Panel(self.heading, layers, y_label=y_label, **time_axis(self.signal))

@@ -7,7 +7,6 @@ from typing import Any
 from PyQt6.QtCore import QUrl
 from PyQt6.QtGui import QDesktopServices
 from PyQt6.QtWidgets import (
-    QComboBox,
     QDialog,
     QGridLayout,
     QHBoxLayout,
@@ -25,7 +24,7 @@ from ..engine.clients import Experimenter
 from ..engine.messages import Activity, Conclusion, Job
 from ..plots.board import Board
 from ..ports import folded
-from ..widgets import label, packed, say
+from ..widgets import Choice, label, packed, say
 
 _ROWS = 3
 _HINT = "1, 2, 5   or   lin:first:last:count   or   log:first:last:count   or   folder/*.wav"
@@ -41,7 +40,7 @@ class Experiments(QDialog):
         self.conclusion = Conclusion("")
         self._pace: tuple[float, int] | None = None
         self.resize(860, 620)
-        self.rows: list[tuple[QComboBox, QLineEdit]] = []
+        self.rows: list[tuple[Choice, QLineEdit]] = []
         self.form, self.trials = QGridLayout(), QSpinBox()
         self.form.setColumnStretch(2, 1)
         self.trials.setRange(1, 10**7)
@@ -72,7 +71,7 @@ class Experiments(QDialog):
         self._show_state()
 
     def _add_row(self) -> None:
-        name, values = QComboBox(), QLineEdit()
+        name, values = Choice(), QLineEdit()
         name.setMinimumWidth(220)
         name.setPlaceholderText("Choose a variable or parameter")
         values.setPlaceholderText(_HINT)

@@ -7,7 +7,7 @@ from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPen, QPixmap, QWheelEvent
 from PyQt6.QtWidgets import QWidget
 
-from corrflow.runtime.plotting.panels import Line
+from corrflow.runtime.plotting.panels import Line, Points
 
 from .. import theme
 from ..outline import Outline
@@ -179,7 +179,7 @@ class Overview(Strip):
     def __init__(self, view: View, reviews: Reviews):
         super().__init__(view)
         self.reviews, self.whole = reviews, View()
-        self.source: Tape | Line | None = None
+        self.source: Tape | Line | Points | None = None
         self._picture: tuple[object, QPixmap] | None = None
         self.setFixedHeight(26)
         self.setToolTip("Click or drag to move the view")
@@ -189,7 +189,7 @@ class Overview(Strip):
         self._picture = None
         self.update()
 
-    def take(self, source: Tape | Line | None) -> None:
+    def take(self, source: Tape | Line | Points | None) -> None:
         if source is not self.source:
             self.source = source
             self.redraw()
@@ -197,7 +197,9 @@ class Overview(Strip):
     def _line(self) -> Line | None:
         source, view = self.source, (self.whole.left, self.whole.right, self.whole.columns)
         if not isinstance(source, Tape):
-            return source and Line(*Outline(source.x, source.y, indexed=False).within(*view))
+            return (
+                Line(*Outline(source.x, source.y, indexed=False).within(*view)) if source else None
+            )
         times, values = source.outline(*view)
         return Line(times, values[:, 0])
 

@@ -154,8 +154,8 @@ class Timeline(QFrame):
             self.tracks[key].take(track, results.underlay.tracks.get(key), results.frame.events)
         self._lay_out()
         layers = [layer for t in wanted.values() if t.panel for layer in t.panel.layers]
-        sources: list[Tape | Line] = [t.tape for t in self.tracks.values() if t.tape]
-        sources += [layer for layer in layers if isinstance(layer, Line)]
+        sources: list[Tape | Line | Points] = [t.tape for t in self.tracks.values() if t.tape]
+        sources += [layer for layer in layers if isinstance(layer, Line | Points)]
         self.overview.take(sources[0] if sources else None)
         self._fit_view(list(wanted.values()))
         self.listening.take()

@@ -75,10 +75,11 @@ def test_merged_events_count_the_samples_of_the_first_input(load):
 
 
 def test_a_field_is_plotted_against_time():
-    stream = blocks.EventPlot(field="size", span="2..").stream()
-    stream(events([1.0, 2.0, 3.0], size=[5, 6, 7]))
+    stream = blocks.EventPlot(field="size_db", span="2..").stream()
+    stream(events([1.0, 2.0, 3.0], size_db=[5, 6, 7]))
     (points,) = stream.state.panel().layers
     assert (points.x.tolist(), points.y.tolist()) == ([2, 3], [6, 7])
+    assert stream.state.panel().y_label == "Size (dB)"
 
 
 def test_merging_can_drop_what_another_input_has_found():
