@@ -30,7 +30,7 @@ class Ink(NamedTuple):
     colour: QColor
     label: str = ""
     earlier: bool = False
-    """It belongs to the run before, and is painted under the others."""
+    """It belongs to the run before."""
 
 
 def _colour(index: int) -> QColor:
@@ -40,8 +40,11 @@ def _colour(index: int) -> QColor:
 
 
 def _colour_before(index: int, count: int) -> QColor:
-    """A lone line of the earlier run has its own colour. Several have their twins', faint."""
-    return QColor(theme.current().series[3]) if count == 1 else theme.faded(_colour(index), 0.4)
+    """A lone line of the earlier run has its own colour, and several have their twins'.
+
+    They lie over the latest run's, which would hide them, and so are translucent.
+    """
+    return theme.faded(theme.current().series[3] if count == 1 else _colour(index), 0.55)
 
 
 def _legend(inks: list[Ink]) -> list[Ink]:

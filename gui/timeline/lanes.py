@@ -125,7 +125,7 @@ class Lanes(Strip):
             painter.setClipRect(box)
             if self.shown.index(lane) % 2 == 0:
                 painter.fillRect(box, QColor(colours.canvas))
-            for ink in sorted(inks, key=lambda ink: not ink.earlier):
+            for ink in inks:
                 if isinstance(layer := ink.content, Line):
                     paint_line(painter, view, scale, layer, ink.colour)
                 elif isinstance(layer, Points):
