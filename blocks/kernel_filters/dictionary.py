@@ -11,7 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param, kernel, state
-from corrflow.runtime.simd import LANES, abs2, exp2, largest, load, maximum, store, total, zeros
+from corrflow.runtime.simd import (
+    LANES,
+    abs2,
+    exp2,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    store,
+    total,
+    where,
+    zeros,
+)
 
 from ..maths.kernels import LOG2_E
 from .calibration import median_distance
@@ -37,24 +49,67 @@ class Dictionary(NamedTuple):
 
 
 @kernel(inline=False)
-def expand(
-    centres: NDArray[Any], weights: NDArray[Any], row: NDArray[Any], used: int, point: NDArray[Any]
+def finish_expansion(
+    centres: NDArray[Any],
+    weights: NDArray[Any],
+    row: NDArray[Any],
+    used: int,
+    point: NDArray[Any],
+    distances: NDArray[Any],
+    known: int,
 ) -> float:
-    """Return Σ weights · kernels at a point, and leave the kernels in `row`.
+    """Do `expand`, given the squared `distances` to the first `known` centres, in whole tiles.
 
     Distances and exponentials are two loops, because in one loop each step would wait on the last.
     """
-    for first in range(0, used, LANES):
-        tile, distances = centres[first * len(point) :], zeros(centres)
+    for first in range(known, used, LANES):
+        tile, squares = centres[first * len(point) :], zeros(centres)
         for k in range(len(point)):
-            distances += abs2(load(tile, k * LANES) - point[k])
-        store(row, first, distances)
+            squares += abs2(load(tile, k * LANES) - point[k])
+        store(distances, first, squares)
     sums = zeros(weights)
     for first in range(0, used, LANES):
-        values = exp2(load(row, first) * (-LOG2_E / 2))
+        values = exp2(load(distances, first) * (-LOG2_E / 2))
         store(row, first, values)
         sums += values * load(weights, first)
     return float(total(sums))
+
+
+@kernel
+def expand(
+    centres: NDArray[Any], weights: NDArray[Any], row: NDArray[Any], used: int, point: NDArray[Any]
+) -> float:
+    """Return Σ weights · kernels at a point, and leave the kernels in `row`."""
+    return finish_expansion(centres, weights, row, used, point, row, 0)
+
+
+@kernel(inline=False)
+def measure_four(
+    centres: NDArray[Any],
+    count: int,
+    signal: NDArray[Any],
+    stride: int,
+    size: int,
+    rows: NDArray[Any],
+) -> None:
+    """Fill four rows with the squared distances from four points to the first `count` centres.
+
+    Reading the centres takes longer than the arithmetic, and this reads them once for all four.
+    """
+    second, third, fourth = signal[stride:], signal[2 * stride :], signal[3 * stride :]
+    for first in range(0, count, LANES):
+        tile = centres[first * size :]
+        a = b = c = d = zeros(centres)
+        for k in range(size):
+            coordinates = load(tile, k * LANES)
+            a += abs2(coordinates - signal[k])
+            b += abs2(coordinates - second[k])
+            c += abs2(coordinates - third[k])
+            d += abs2(coordinates - fourth[k])
+        store(rows[0], first, a)
+        store(rows[1], first, b)
+        store(rows[2], first, c)
+        store(rows[3], first, d)
 
 
 @kernel
@@ -104,14 +159,17 @@ def least_useful(
     Each call ages the centres that are far from the point, so that a full dictionary moves on
     when the signal does.
     """
-    keep = 1 - _AGEING / used
+    keep, least, places = 1 - _AGEING / used, zeros(row) + offer, zeros(row)
     for first in range(0, used, LANES):
-        store(freshness, first, maximum(load(freshness, first) * keep, load(row, first)))
-    slot = -1
-    for j in range(used):
-        if abs(worth[j]) * freshness[j] < offer:
-            slot, offer = j, abs(worth[j]) * freshness[j]
-    return slot
+        fresh = maximum(load(freshness, first) * keep, load(row, first))
+        store(freshness, first, fresh)
+        slots, values = lane_numbers(row) + first, abs(load(worth, first)) * fresh
+        is_less = (values < least) & (slots < used)
+        least, places = where(is_less, values, least), where(is_less, slots, places)
+    lowest = -largest(-least)
+    if not lowest < largest(zeros(row) + offer):
+        return -1
+    return int(-largest(where(least == lowest, -places, -math.inf)))
 
 
 @kernel

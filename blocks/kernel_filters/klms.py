@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Param, kernel, state
+from corrflow.runtime.simd import LANES
 
 from ..maths.information_gradient import BIAS_STEP, STORED_ERRORS, information_force
 from ..maths.robust import median
 from ..maths.running_scale import running_scale
-from .dictionary import Dictionary, DictionaryModel, admit, evaluate, nearest
+from .dictionary import Dictionary, DictionaryModel, admit, finish_expansion, measure_four, nearest
 from .linear import LinearPredictor
-from .loop import Sample, learning_loop
+from .loop import AHEAD, Sample, learning_loop
 from .roles import Filter, Predictor
 
 
@@ -26,6 +27,14 @@ class Entropy(NamedTuple):
     recent_errors: NDArray[Any]
 
 
+class Prepared(NamedTuple):
+    """The squared distances from the next few points to the centres that were there before them."""
+
+    rows: NDArray[Any]
+    counts: NDArray[Any]
+    """How many points are still to come, and how many centres the rows cover."""
+
+
 class KLMS(NamedTuple):
     """The settings and arrays of a kernel LMS model, for `learning_loop`."""
 
@@ -35,11 +44,26 @@ class KLMS(NamedTuple):
     """The kernel at the quantization distance. A point that is nearer to a centre merges."""
     minimises_entropy: bool
     entropy: Entropy
+    prepared: Prepared
+
+
+@kernel
+def _prepare(model: KLMS, signal: NDArray[Any], stride: int, size: int) -> None:
+    """Measure the next points' distances, unless one of them could displace a centre."""
+    dictionary, (rows, counts) = model.dictionary, model.prepared
+    used = dictionary.used[0]
+    if used + AHEAD <= dictionary.budget:
+        counts[0], counts[1] = AHEAD, used - used % LANES
+        measure_four(dictionary.centres, counts[1], signal, stride, size, rows)
 
 
 @kernel
 def _evaluate(model: KLMS, point: NDArray[Any]) -> float:
-    return evaluate(model, point) + float(model.entropy.bias[0])
+    (centres, weights, row, _, used, _), (rows, counts) = model.dictionary, model.prepared
+    distances, known = (rows[AHEAD - counts[0]], counts[1]) if counts[0] else (row, 0)
+    counts[0] = max(counts[0] - 1, 0)
+    output = finish_expansion(centres, weights, row, used[0], point, distances, known)
+    return output + float(model.entropy.bias[0])
 
 
 @kernel(inline=False)
@@ -106,21 +130,22 @@ class _KLMS(DictionaryModel):
     stored_errors: NDArray[Any] = state(learned=True)
     stored_slots: NDArray[Any] = state(learned=True)
     bias: NDArray[Any] = state(learned=True)
+    distances: NDArray[Any] = state()
 
-    loop = learning_loop(_evaluate, _learn)
+    loop = learning_loop(_evaluate, _learn, prepare=_prepare)
     single_precision = True
 
     def reset(self) -> None:
         super().reset()
         self.stored_errors, self.bias = np.zeros(STORED_ERRORS), np.zeros(1)
         self.stored_slots = np.full(STORED_ERRORS, -1)
+        self.distances = np.zeros((AHEAD, len(self.row)), self.precision)
 
     def model(self) -> KLMS:
         entropy = Entropy(self.stored_errors, self.stored_slots, self.bias, self.recent_errors)
         merge_above = math.exp(-(self.quantization**2) / 2)
-        return KLMS(
-            self.dictionary(), self.step_size, merge_above, self.criterion == "mee", entropy
-        )
+        prepared, is_mee = Prepared(self.distances, np.zeros(2, np.int64)), self.criterion == "mee"
+        return KLMS(self.dictionary(), self.step_size, merge_above, is_mee, entropy, prepared)
 
 
 _REMEDY = "Lower step_size."

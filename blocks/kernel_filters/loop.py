@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from corrflow.runtime import kernel
+from corrflow.runtime import borrowed, kernel
 
 from ..maths.kernels import gaussian
 from ..maths.running_scale import running_scale
@@ -20,6 +20,8 @@ ERROR_KERNEL = 2.0
 
 Gaussian errors then keep a mean weight of 0.89, and one of eight scales gets 0.0003.
 """
+AHEAD = 4
+"""A model may prepare for this many points at once. KLMS then calls `measure_four`."""
 LEAST_WEIGHT = 1e-6
 """A sample that counts for less is skipped. The least-squares models divide by the weight."""
 
@@ -64,18 +66,29 @@ def _no_variance(model: Any) -> float:
     return 0.0
 
 
+@kernel
+def _no_preparation(model: Any, signal: NDArray[Any], stride: int, size: int) -> None:
+    pass
+
+
 def learning_loop(
     evaluate: Callable[[Any, NDArray[Any]], float],
     learn: Callable[[Any, Sample], None],
     variance: Callable[[Any], float] = _no_variance,
+    prepare: Callable[[Any, NDArray[Any], int, int], None] = _no_preparation,
 ) -> Callable[[Any, ErrorState, Batch], int]:
-    """Make the loop. It returns the number of steps done, which is short if the model diverged."""
+    """Make the loop. It returns the number of steps done, which is short if the model diverged.
+
+    `prepare(model, signal, stride, size)` announces the next `AHEAD` points that will be evaluated.
+    """
 
     @kernel(inline=False)
     def run(model: Any, errors: ErrorState, batch: Batch) -> int:
-        robust, limit, recent_errors, largest_target = errors
-        signal, stride, size, ahead, targets, estimates, variances = batch
+        model, (robust, limit, recent_errors, largest_target) = borrowed(model), borrowed(errors)
+        signal, stride, size, ahead, targets, estimates, variances = borrowed(batch)
         for n in range(len(estimates)):
+            if n % AHEAD == 0 and n + AHEAD <= len(estimates) and not ahead:
+                prepare(model, signal[n * stride :], stride, size)
             # Turn 0 evaluates the point to predict from, and turn 1 the point to learn from. At a
             # horizon of one step they are the same point, so one turn does.
             for turn in range(2 if ahead and len(targets) else 1):

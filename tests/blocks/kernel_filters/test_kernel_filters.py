@@ -93,6 +93,15 @@ def test_restarts_do_not_depend_on_the_chunks(series, rng):
     np.testing.assert_array_equal(np.concatenate(pieces), whole.prediction)
 
 
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_measuring_points_together_changes_no_bit(series, dtype):
+    """Chunks of three are too short for that. The dictionary fills, and then turns over."""
+    x, block = series[:600].astype(dtype), KLMSPredictor(quantization=0, budget=301)
+    stream = block.stream()
+    pieces = [stream(x[n : n + 3]).prediction for n in range(0, len(x), 3)]
+    np.testing.assert_array_equal(np.concatenate(pieces), block(x).prediction)
+
+
 @pytest.mark.parametrize("kind", ["KLMS", "KRLST"])
 @pytest.mark.parametrize("centred", [True, False])
 def test_a_drop_of_40_db_is_followed_and_the_loud_model_is_kept(series, kind, centred):
