@@ -26,7 +26,8 @@ def compare(job, x, steps, seasons, ours=None):
         row(job, race(ours)[0], peer, None)
         return
     model = MSTL(seasons) if is_long else AutoETS(seasons[0])
-    times = race(ours, lambda: model.forecast(x, steps, level=[95]), repeats=2)
+    repeats = 2 if max(seasons) > 1 else 10  # a job of a millisecond takes some rounds to settle
+    times = race(ours, lambda: model.forecast(x, steps, level=[95]), repeats=repeats)
     row(job, times[0], peer, times[1])
 
 
@@ -43,7 +44,9 @@ if __name__ == "__main__":
         ]:
             x = FileSource(path=data / f"series/{name}.csv", channel=0, gaps="interpolate")()
             compare(job, x, steps, seasons)
-    compare("Generated, 40 quarters", generated(40, 4), 8, [4])
+    compare("Generated, 25 years, no season", generated(25, np.inf), 6, [1])
+    compare("1,000 days, no season", generated(1000, np.inf), 28, [1])
+    compare("40 quarters", generated(40, 4), 8, [4])
     compare("2,000 hours", generated(2000, 24), 48, [24])
     x = generated(240, 12)
     compare("240 months", x, 24, [12])

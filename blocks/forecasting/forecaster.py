@@ -26,21 +26,22 @@ from .autoregression import is_random_walk
 from .backtest import Backtest
 from .history import History, history_of
 from .intervals import interval
-from .kernel_regression import kernel_regression
-from .models import Candidate, linear_candidates, naive
+from .models import candidates, naive
 from .periods import Season, as_parameter, calendar_periods, given_seasons
 
 MOST_STEPS = 10_000
-LUCK = 0.1
+LUCK = 0.15
 """On what looks like a random walk, a gain below this share of the naive error counts as luck."""
+_SHORTEST_WALK = 100  # samples; a shorter series may have a drift and not show it
 _NAMED = 2  # models in the report
 
 
 class Choice(NamedTuple):
-    """The forecasts that won the backtest, and the share of each model in them."""
+    """The forecasts that won the backtest, their error there, and which models made them."""
 
     forecasts: NDArray[Any]
-    shares: dict[str, float]
+    error: float
+    model: str
 
 
 def _usual_steps(signal: Signal) -> int:
@@ -52,50 +53,50 @@ def _usual_steps(signal: Signal) -> int:
     return min(round(span / signal.period), 1000)
 
 
-def _baseline(history: History, backtest: Backtest, steps: int) -> Candidate:
+def _baseline(history: History, backtest: Backtest, steps: int) -> Choice:
     """Return the naive forecast; with several seasons, that of the one that does best."""
-    name = "seasonal naive" if history.seasons else "last value"
-    periods = history.seasons or [1]
-    forecasts = (naive(history.series, backtest.origins, steps, period) for period in periods)
-    return Candidate(name, min(forecasts, key=backtest.error))
+    name, choices = "seasonal naive" if history.seasons else "last value", []
+    for period in history.seasons or [1]:
+        forecasts = naive(history.series, backtest.origins, steps, period)
+        choices.append(Choice(forecasts, backtest.error(forecasts), name))
+    return min(choices, key=lambda choice: choice.error)
 
 
 def _compete(
-    history: History, backtest: Backtest, baseline: Candidate, progress: Callable[[float], None]
+    history: History, backtest: Backtest, baseline: Choice, progress: Callable[[float], None]
 ) -> Choice:
     """Return a weighted mean of the models that beats the baseline, or else the baseline."""
-    series, origins, seasons = history.series, backtest.origins, history.seasons
-    steps, candidates = baseline.forecasts.shape[1], []
-    for candidate in linear_candidates(series, origins, steps, seasons):
-        candidates.append(candidate)
+    names, priors, parts = [], [], []
+    for group in candidates(history, backtest.origins, baseline.forecasts.shape[1]):
+        names += group.names()
+        priors += group.priors(history)
+        parts.append(group.forecasts)
         progress(0)  # a chance to stop the run
-    to_beat = backtest.error(baseline.forecasts)
-    if history.nonlinear:
-        forecasts = kernel_regression(series, origins, steps, progress)
-        candidates.append(Candidate("kernel regression", forecasts))
-    elif not seasons and is_random_walk(series):
+    forecasts, to_beat = np.concatenate(parts), baseline.error
+    is_plain = not history.seasons and not history.nonlinear
+    if is_plain and len(history.series) >= _SHORTEST_WALK and is_random_walk(history.series):
         to_beat *= 1 - LUCK
-    for weights in backtest.weightings(candidates):
-        used = [(candidates[k], float(weights[k])) for k in np.argsort(-weights) if weights[k]]
-        forecasts = np.sum([weight * candidate.forecasts for candidate, weight in used], axis=0)
-        if backtest.error(forecasts) < to_beat:
-            return Choice(forecasts, {candidate.name: weight for candidate, weight in used})
-    return Choice(baseline.forecasts, {baseline.name: 1.0})
+    for shares in backtest.weightings(forecasts, priors):
+        mean = shares @ forecasts.swapaxes(0, 1)
+        if (error := backtest.error(mean)) < to_beat:
+            return Choice(mean, error, _summary(names, shares.tolist()))
+    return baseline
 
 
-def _summary(shares: dict[str, float]) -> str:
+def _summary(names: list[str], shares: list[float]) -> str:
     """Name the models with the most weight."""
-    if len(shares) == 1:
-        return next(iter(shares))
-    named = [f"{share:.0%} {model}" for model, share in shares.items()][:_NAMED]
-    return ", ".join(named) + (f", {len(shares) - _NAMED} more" if len(shares) > _NAMED else "")
+    used = sorted((pair for pair in zip(shares, names, strict=True) if pair[0]), reverse=True)
+    if len(used) == 1:
+        return used[0][1]
+    named = ", ".join(f"{share:.0%} {name}" for share, name in used[:_NAMED])
+    return named + (f", {len(used) - _NAMED} more" if len(used) > _NAMED else "")
 
 
 class Forecaster(Block, accepts_nan=True, examples=[{}, {"steps": 5, "season": (4, 12)}]):
     """Forecast a series past its end, with an interval, unshaken by outliers.
 
     It finds the seasons, and replaces outliers and missing samples. Smoothing, autoregression and
-    kernel regression then forecast the known past from up to 16 origins, `steps` ahead, and are
+    kernel regression then forecast the known past from up to 10 origins, `steps` ahead, and are
     weighted by their errors. Those errors also give the interval. Where no model beats the naive
     forecast, which repeats the last cycle or value, it says so and gives that.
 
@@ -144,31 +145,31 @@ class Forecaster(Block, accepts_nan=True, examples=[{}, {"steps": 5, "season": (
         if late > MOST_STEPS:
             raise BlockError(f"cannot forecast past the {late:,} missing samples at the end.")
         history = history_of(x[: len(x) - late], self.given, self.expected, self.robust)
-        series, steps = history.series, late + len(forecast)
-        backtest = Backtest(series, history.missing, steps, history.seasons)
-        baseline = _baseline(history, backtest, steps)
-        forecasts, shares = _compete(history, backtest, baseline, self.context.progress)
-        if baseline.name in shares:
-            self.context.warn(f"no model beat the {baseline.name} forecast, so that is given.")
+        series, late = history.series, late + history.dropped
+        backtest = Backtest(series, history.missing, late + len(forecast), history.seasons)
+        baseline = _baseline(history, backtest, late + len(forecast))
+        choice = _compete(history, backtest, baseline, self.context.progress)
+        if choice is baseline:
+            self.context.warn(f"no model beat the {baseline.model} forecast, so that is given.")
 
-        if (
-            series.min() == 0 and np.count_nonzero(series == 0) > 1
-        ):  # it rests on zero, as counts do
+        forecasts, least = choice.forecasts, series.min()
+        if least == 0 and np.count_nonzero(series == 0) > 1:  # it rests on zero, as counts do
             forecasts = np.maximum(forecasts, 0)
         low, high = interval(forecasts, backtest, self.level)
-        if min(series.min(), forecasts[-1].min()) >= 0:
+        if least >= 0 and forecasts[-1].min() >= 0:
             low = np.maximum(low, 0)
         largest = np.finfo(x.dtype).max
-        for output, values in (forecast, forecasts[-1]), (lower, low), (upper, high):
-            output[:] = (history.unit * values[late:]).clip(-largest, largest)
+        results = history.unit * np.array([forecasts[-1], low, high])[:, late:]
+        forecast[:], lower[:], upper[:] = np.minimum(np.maximum(results, -largest), largest)
 
         period = min(history.seasons, default=1)
-        change = float(abs(series[period:] - series[:-period]).mean()) or math.inf
+        changes = abs(series[period:] - series[:-period])
+        change = float(changes.sum()) / len(changes) or math.inf
         self.results = {
             "season": as_parameter(history.seasons),
-            "model": _summary(shares),
-            "mase": backtest.error(forecasts) / change,
-            "naive_mase": backtest.error(baseline.forecasts) / change,
+            "model": choice.model,
+            "mase": choice.error / change,
+            "naive_mase": baseline.error / change,
             "outliers": history.outliers,
         }
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from .kernel_regression import trial
+from .kernel_regression import is_nonlinear, predictions
 from .outliers import clipped, normalised, repaired
 from .seasons import SEARCHED, find_seasons
 
@@ -20,6 +20,7 @@ FORESEEN = 0.5
 DROP = 10.0
 """A past that was this many times as large as the present would drown it, and is left out."""
 _SHORTEST_STRETCH, _FEWEST_STRETCHES = 12, 3  # a size is measured on each; three must be left
+_MASKING = 0.02  # a smaller share of outliers hides no season
 _FEWEST_AFTER_SILENCE = 24  # with fewer samples after them, leading zeros are kept
 
 
@@ -33,6 +34,8 @@ class History(NamedTuple):
     seasons: list[int]
     outliers: int
     nonlinear: bool
+    dropped: int = 0
+    """How many outliers were cut from the end."""
 
 
 def _from_its_start(x: NDArray[Any]) -> NDArray[Any]:
@@ -46,15 +49,14 @@ def _from_its_start(x: NDArray[Any]) -> NDArray[Any]:
 def _since_last_drop(x: NDArray[Any], cycle: int) -> int:
     """Return how many samples follow a lasting drop in the series' size; all, if there is none."""
     length = max(cycle, _SHORTEST_STRETCH)
-    changes = abs(np.diff(x))[::-1]
-    stretches = changes[: len(changes) - len(changes) % length].reshape(-1, length)
+    if (count := (len(x) - 1) // length) <= _FEWEST_STRETCHES + 1:
+        return len(x)
+    stretches = abs(x[1:] - x[:-1])[::-1][: count * length].reshape(count, length)
     sizes = np.sort(stretches)[:, 3 * length // 4]  # the newest first
-    if len(sizes) > _FEWEST_STRETCHES + 1:
-        is_loud = sizes > DROP * sizes[:_FEWEST_STRETCHES].max()
-        quiet = int(is_loud.argmax()) - 1  # the drop may lie in the stretch after the last loud one
-        if quiet >= _FEWEST_STRETCHES and is_loud[quiet + 1 :].mean() > 0.5:
-            return quiet * length
-    return len(x)
+    is_loud = sizes > DROP * sizes[:_FEWEST_STRETCHES].max()
+    quiet = int(is_loud.argmax()) - 1  # the drop may lie in the stretch after the last loud one
+    has_dropped = quiet >= _FEWEST_STRETCHES and is_loud[quiet + 1 :].mean() > 0.5
+    return quiet * length if has_dropped else len(x)
 
 
 def history_of(
@@ -71,25 +73,32 @@ def history_of(
             f"needs two cycles of {longest:,} samples, and the series has {len(x):,}.",
             parameter="season",
         )
-    whole, unit = normalised(x)
-    seasons = given
-    if seasons is None:
-        seasons = find_seasons(clipped(whole) if robust else whole, expected)
-    kept = max(FITTED, FITTED_CYCLES * max(seasons, default=0))
-    kept = min(kept, len(whole))
-    if np.isfinite(x[-kept:]).all():  # a line across a gap would pass for a quiet spell
-        kept = _since_last_drop(whole[-kept:], max(seasons, default=0))
-    series, missing = whole[-kept:], ~np.isfinite(x[-kept:])
+    missing = ~np.isfinite(x)
+    whole, unit = normalised(x, missing)
+    guide = clipped(whole) if robust else whole
+    seasons = find_seasons(guide, expected) if given is None else given
+    cycle = max(seasons, default=0)
+    kept = min(max(FITTED, FITTED_CYCLES * cycle), len(whole))
+    if not np.count_nonzero(missing[-kept:]):  # a line across a gap would pass for a quiet spell
+        kept = _since_last_drop(whole[-kept:], cycle)
+    series, missing = whole[-kept:], missing[-kept:]
     # In a series that is mostly zero and never below, such as rare sales, the spikes are the data.
-    is_sparse = series.min() == 0 and 2 * np.count_nonzero(series) < len(series)
-    if not robust or is_sparse or np.count_nonzero(~missing) < FEWEST_SAMPLES:
-        return History(series, unit, missing, seasons, 0, trial(series) is not None)
+    is_sparse = 2 * np.count_nonzero(series) < kept and series.min() == 0
+    if not robust or is_sparse or kept - np.count_nonzero(missing) < FEWEST_SAMPLES:
+        return History(series, unit, missing, seasons, 0, is_nonlinear(series))
 
-    mended, outliers = repaired(series, missing, seasons)
-    if (predicted := trial(mended)) is not None:
+    mended, outliers = repaired(
+        series, guide if kept == len(whole) else clipped(series), missing, seasons
+    )
+    if (nonlinear := is_nonlinear(mended)) and outliers.any():
         # A spike that the kernel model foresees, such as a laser's collapse, is no outlier.
-        foreseen = outliers & (abs(series - predicted) < FORESEEN * abs(series - mended))
+        foreseen = outliers & (abs(series - predictions(mended)) < FORESEEN * abs(series - mended))
         mended, outliers = np.where(foreseen, series, mended), outliers & ~foreseen
-    if given is None and outliers.any() and len(whole) == kept:
+    replaced = int(np.count_nonzero(outliers))
+    if given is None and replaced > _MASKING * kept and len(whole) == kept:
         seasons = find_seasons(mended, expected) or seasons  # a weak season may only show now
-    return History(mended, unit, missing, seasons, int(outliers.sum()), predicted is not None)
+    # Outliers at the end have no neighbours to replace them by, so they are forecast instead.
+    dropped = int((outliers | missing)[::-1].argmin())
+    if (end := kept - dropped) < max(FEWEST_SAMPLES, 2 * max(seasons, default=0)):
+        dropped, end = 0, kept
+    return History(mended[:end], unit, missing[:end], seasons, replaced, nonlinear, dropped)

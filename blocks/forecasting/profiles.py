@@ -1,5 +1,6 @@
 """The shape of each season, as it was known at each origin of a backtest."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
+from corrflow.runtime.simd import abs2
 
 MEMORY = 5.0
 """The age, in cycles, at which a cycle's weight in the profile has fallen by a factor of e."""
 SHRINKAGE = 1.5
 """A harmonic loses this many times the power that noise alone would give it."""
+_KEEP = math.exp(-1 / MEMORY)  # a cycle counts this many times the next one
 
 
 @kernel(inline=False)
@@ -27,7 +30,7 @@ def moving_average(x: NDArray[Any], period: int) -> NDArray[Any]:
     for n in range(half, last + 1):
         summed += x[n + half]
         ends = 0.0 if period % 2 else (x[n - half] + x[n + half]) / 2  # each counts half
-        trend[n] = (summed - ends) / period
+        trend[n] = (summed - ends) * (1 / period)
         summed -= x[n - half]
     span = min(period, last - half)
     for k in range(1, half + 1):
@@ -38,54 +41,80 @@ def moving_average(x: NDArray[Any], period: int) -> NDArray[Any]:
 
 
 @kernel(inline=False)
-def _weighted_cycles(
-    pasts: NDArray[Any], origins: NDArray[Any], keep: float, profiles: NDArray[Any]
-) -> None:
-    """Average the detrended cycles of each past, a cycle counting `keep` times the next one."""
-    period = profiles.shape[1]
+def _weighted_cycles(pasts: NDArray[Any], origins: NDArray[Any], period: int) -> NDArray[Any]:
+    """Return a row with the mean detrended cycle of each past, recent cycles counting for more.
+
+    The whole cycles of the last past follow in further rows.
+    """
+    cycles = np.empty((len(origins) + origins[-1] // period, period))
     for row in range(len(origins)):
         x = pasts[row, : origins[row]]
         trend = moving_average(x, period)
         for phase in range(period):
             summed = weight = 0.0
             for n in range(phase, len(x), period):
-                summed, weight = keep * summed + x[n] - trend[n], keep * weight + 1
-            profiles[row, phase] = summed / weight
+                summed, weight = _KEEP * summed + x[n] - trend[n], _KEEP * weight + 1
+            cycles[row, phase] = summed / weight
+    n = len(x) % period
+    for row in range(len(origins), len(cycles)):
+        for phase in range(period):
+            cycles[row, phase], n = x[n] - trend[n], n + 1
+    return cycles
 
 
-def _noise_power(x: NDArray[Any], period: int) -> NDArray[Any]:
-    """Return the power of each harmonic in one cycle of noise, from how the cycles differ."""
-    cycles = (x - moving_average(x, period))[len(x) % period :].reshape(-1, period)
-    power = abs(np.fft.rfft(cycles - cycles.mean(axis=0))) ** 2
-    power = power.sum(axis=0) / max(len(cycles) - 1, 1)
-    return _smoothed(power)
+@kernel(inline=False)
+def _smoothed(power: NDArray[Any], k: int) -> float:
+    """Return the power of harmonic k, averaged with that of its two neighbours."""
+    return float(power[max(k - 1, 1)] + 2 * power[k] + power[min(k + 1, len(power) - 1)]) / 4
 
 
-def _smoothed(power: NDArray[Any]) -> NDArray[Any]:
-    """Average each harmonic's power with that of its two neighbours."""
-    index = np.arange(power.shape[-1])
-    below, above = np.maximum(index - 1, 1).clip(max=index[-1]), np.minimum(index + 1, index[-1])
-    return np.asarray((power[..., below] + 2 * power + power[..., above]) / 4)
+@kernel(inline=False)
+def _shrink(harmonics: NDArray[Any], origins: NDArray[Any], period: int) -> None:
+    """Shrink the harmonics of the mean cycles by their noise, which the single cycles show."""
+    cycles, count = harmonics[len(origins) :], harmonics.shape[1]
+    noise, power = np.zeros(count), np.empty(count)
+    for k in range(count):
+        mean = 0j
+        for row in range(len(cycles)):
+            mean += cycles[row, k] * (1 / len(cycles))
+        for row in range(len(cycles)):
+            noise[k] += abs2(cycles[row, k] - mean) / max(len(cycles) - 1, 1)
+    for row in range(len(origins)):
+        oldest = _KEEP ** (origins[row] / period)
+        averaged = (1 + _KEEP) / (1 - _KEEP) * (1 - oldest) / (1 + oldest)  # cycles, in effect
+        for k in range(count):
+            power[k] = abs2(harmonics[row, k])
+        harmonics[row, 0] = 0
+        for k in range(1, count):
+            lost, had = SHRINKAGE * _smoothed(noise, k) / averaged, _smoothed(power, k)
+            harmonics[row, k] *= 1 - lost / had if lost < had else 0.0
 
 
-def seasonal_parts(
+@kernel(inline=False)
+def _move_season(
+    profiles: NDArray[Any], origins: NDArray[Any], pasts: NDArray[Any], ahead: NDArray[Any]
+) -> None:
+    """Subtract each row's profile from `pasts`, and add its continuation to `ahead`."""
+    period = profiles.shape[1]
+    for row in range(len(origins)):
+        for phase in range(period):
+            for n in range(phase, origins[row], period):
+                pasts[row, n] -= profiles[row, phase]
+        for step in range(ahead.shape[1]):
+            ahead[row, step] += profiles[row, (origins[row] + step) % period]
+
+
+def without_seasons(
     x: NDArray[Any], origins: NDArray[Any], seasons: Sequence[int], steps: int
-) -> NDArray[Any]:
-    """Return a row for each origin: the sum of the seasons, up to `steps` past the end of `x`.
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a row for each origin: `x` without its seasons up to there, and the seasons after it.
 
     A profile is a weighted mean of the cycles before the origin. Its harmonics are shrunk as by a
     Wiener filter, so a long, smooth season needs no more cycles than a short one.
     """
-    total, keep = np.zeros((len(origins), len(x) + steps)), np.exp(-1 / MEMORY)
+    pasts, ahead = x[None].repeat(len(origins), axis=0), np.zeros((len(origins), steps))
     for period in seasons:
-        pasts, profiles = x - total[:, : len(x)], np.empty((len(origins), period))
-        _weighted_cycles(pasts, origins, keep, profiles)
-        oldest = keep ** (origins[:, None] / period)
-        cycles = (1 + keep) / (1 - keep) * (1 - oldest) / (1 + oldest)  # the effective number
-        noise = SHRINKAGE * _noise_power(pasts[-1], period) / cycles
-        harmonics = np.fft.rfft(profiles)
-        power = _smoothed(abs(harmonics) ** 2) + np.finfo(float).tiny
-        harmonics *= 1 - np.minimum(noise, power) / power
-        harmonics[:, 0] = 0
-        total += np.fft.irfft(harmonics, period)[:, np.arange(total.shape[1]) % period]
-    return total
+        harmonics = np.fft.rfft(_weighted_cycles(pasts, origins, period))
+        _shrink(harmonics, origins, period)
+        _move_season(np.fft.irfft(harmonics[: len(origins)], period), origins, pasts, ahead)
+    return pasts, ahead

@@ -57,7 +57,7 @@ class ForecastScore(Block, score="lowest mase", accepts_nan=True, examples=[{}, 
     def finish(self) -> None:
         if self.position and not self.count:
             raise BlockError(
-                f"leaves none of the {self.position:,} samples to score.",
+                f"leaves none of the {self.position:,} samples to score. Lower it.",
                 parameter="skip" if self.skip >= self.lag else "lag",
             )
 

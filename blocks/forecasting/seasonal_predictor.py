@@ -12,7 +12,7 @@ from ..maths.robust import RMS_PER_MEAN
 from ..maths.running_scale import running_scale, scale_memory
 from .outliers import clipped, normalised, repaired
 from .periods import Season, as_parameter, calendar_periods, given_seasons
-from .profiles import seasonal_parts
+from .profiles import without_seasons
 from .seasons import SEARCHED, find_seasons
 
 LIMIT = 2.5
@@ -30,6 +30,8 @@ OUTLIER = 8.0
 _EARLY_FORGETTING = 4  # at first only the last quarter counts, as the model is still learning
 _FIRST_REVIEW, _REVIEW_GROWTH = 24, 1.2  # the seasons are reviewed as the past grows by a fifth
 _REVIEWED_CYCLES = 8  # of a given season at least; by then outliers no longer shape it
+_SHAPING_CYCLES = 24  # older ones have under 1% of the weight in a season's shape
+_FEWEST_SAMPLES = 4  # that are known; with fewer there is nothing to review
 _GUESSES = 4
 _STATE = np.dtype(
     [(name, float) for name in ("level", "count", "scale", "smoothed", "last", "left", "doubted")]
@@ -207,21 +209,25 @@ class SeasonalPredictor(Block, accepts_nan=True, examples=[{}, {"season": (4, 12
         del self.reviews[0]
         self.past = [past] if self.reviews else []
         missing = ~np.isfinite(past)
-        if np.count_nonzero(~missing) < 4:
+        if np.count_nonzero(~missing) < _FEWEST_SAMPLES:
             return
-        series, unit = normalised(past)
+        series, unit = normalised(past, missing)
+        guide = clipped(series)
         if self.season == "auto":
-            seasons = find_seasons(clipped(series), self.expected)
+            seasons = find_seasons(guide, self.expected)
         else:
             seasons = [period for period in given_seasons(self.season) if 2 * period <= len(past)]
-        rest, _ = repaired(series, missing, seasons)
-        profiles = np.zeros((len(seasons), max(seasons, default=0)))
-        for profile, period in zip(profiles, seasons, strict=True):
-            (part,) = seasonal_parts(rest, np.array([len(rest)]), [period], 0)
-            profile[:period], rest = unit * part[:period], rest - part
-        self.model = self.model._replace(periods=np.array(seasons, np.int64), profiles=profiles)
         # A median over twice the level's memory, so that a passing incident does not set it.
         memory = LEVEL_CYCLES * seasons[0] if seasons else LEVEL_MEMORY
+        recent = slice(-max(_SHAPING_CYCLES * max(seasons, default=0), 2 * memory), None)
+        if np.count_nonzero(~missing[recent]) < _FEWEST_SAMPLES:
+            return
+        rest, _ = repaired(series[recent], guide[recent], missing[recent], seasons)
+        profiles = np.zeros((len(seasons), max(seasons, default=0)))
+        for profile, period in zip(profiles, seasons, strict=True):
+            (rest,), (cycle,) = without_seasons(rest, np.array([len(rest)]), [period], period)
+            profile[:period] = unit * np.roll(cycle, len(past))
+        self.model = self.model._replace(periods=np.array(seasons, np.int64), profiles=profiles)
         self.model.running["level"] = unit * np.median(rest[-2 * memory :])
 
     def report(self) -> dict[str, Any]:

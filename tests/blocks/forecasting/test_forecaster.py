@@ -4,10 +4,12 @@ import csv
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 
 from corrflow.blocks import Forecaster, ForecastPlot, KRLSTPredictor, MackeyGlassSource
 from corrflow.blocks.forecasting.autoregression import burg
+from corrflow.blocks.forecasting.quantiles import running_median
 from corrflow.flowgraphs import examples
 from corrflow.runtime import CorrflowError, Flowgraph
 
@@ -76,6 +78,29 @@ def test_outliers_do_not_move_the_forecast(last, sign, rng):
 def test_a_new_level_is_followed(rng):
     x = np.r_[np.full(200, 10.0), np.full(8, 20)] + rng.normal(0, 0.1, 208)
     assert miss(x, np.full(5, 20)) < 0.03
+
+
+def test_growth_that_speeds_up_is_no_outlier():
+    x = 100 * np.exp(np.arange(44) ** 3 / 30_000)
+    assert run(x[:40], 4)[1]["outliers"] == 0 and miss(x[:40], x[40:]) < 0.2
+
+
+def test_a_trend_goes_on_through_outliers_at_the_end():
+    x = np.r_[np.arange(30.0), 200, -150]
+    np.testing.assert_allclose(Forecaster(steps=3)(x).forecast, [32, 33, 34], atol=0.1)
+
+
+def test_two_cycles_of_a_given_season_are_enough():
+    forecast = Forecaster(steps=3, season=3)([1.0, 5, 2, 1, 5, 2]).forecast
+    np.testing.assert_allclose(forecast, [1, 5, 2], atol=0.01)
+
+
+@pytest.mark.parametrize(("length", "period"), [(100, 1), (5, 1), (103, 4), (50, 12)])
+def test_running_median_agrees_with_numpy(length, period, rng):
+    x, count = rng.standard_normal(length), min(7, length // period)
+    windows = sliding_window_view(x, (count - 1) * period + 1)[:, ::period]
+    medians = running_median(x, period)[count // 2 * period :][: len(windows)]
+    np.testing.assert_allclose(medians, np.median(windows, axis=1))
 
 
 @pytest.mark.parametrize("gain", [100, 0.01])
