@@ -62,6 +62,10 @@ def harder_cases(channels):
         made = (bearings.bearing(random, 48_000, snr_db, inner=n % 2) for n in range(40))
         return [(x, bearings.RATE, fault) for x, fault, _ in made]
 
+    def regular(snr_db):
+        made = (bearings.regular_knocks(random, 48_000, snr_db) for _ in range(40))
+        return [(x, bearings.RATE, rate) for x, rate in made]
+
     cases = {
         "FE and BA, pieces of 1 s": [
             (piece, rate, fault)
@@ -72,6 +76,7 @@ def harder_cases(channels):
         "FE and BA, 1% impulses": with_impulses(0.01),
         "FE and BA, 5% impulses": with_impulses(0.05),
         **{f"Generated, 4 s at {snr_db} dB": generated(snr_db) for snr_db in (0, -6, -12)},
+        **{f"Exactly periodic, 4 s at {snr_db} dB": regular(snr_db) for snr_db in (0, -6, -12)},
     }
     table(["Input", "Cases", *METHODS], [[name, len(c), *tally(c)] for name, c in cases.items()])
 
@@ -102,7 +107,8 @@ def main():
     whole_records(channels)
     print(
         '\nRight / wrong rates; the other cases are "none". Impulses are single Cauchy samples, '
-        "typically ten times the rms. Half of the generated faults are on an inner race.\n"
+        "typically ten times the rms. Half of the generated faults are on an inner race. "
+        "The exactly periodic knocks come 10 to 150 times a second.\n"
     )
     harder_cases(channels)
     print(f"\nFalse verdicts in {TRIALS} generated signals of 24,000 samples:\n")

@@ -41,11 +41,22 @@ _LEAKAGE = 0.35
 _FAINT_LEAKAGE = 2.0
 """Leakage with less than this times the power of the floor does no harm."""
 _MOST_HUM_LINES = 24
-"""Fewer lines than this are tones or hum. Exactly periodic transients have more."""
+"""Fewer lines than this are tones, hum or ringing. Exactly periodic clicks have more."""
+_FEWEST_LINES = 4
+"""Fewer harmonics cannot add up to a brief transient."""
+_FAINT = 8.0
+"""A bin with so many times the floor's power is as likely a faint line as noise, and is halved."""
+_LEAST_RINGS = 3
+"""A resonance lies at least so many times above the rate at which it is struck."""
+_RISE = 4.0
+"""Its line has over this times the power of those an octave below."""
 _LINE_STRETCHES = 512
 """A stretch of the spectrum counts as one line at most, or leakage would count too."""
 _OUTLIER_STEP = 4
 """Samples in one step of the envelope of outliers."""
+
+Band = tuple[float, float]
+"""In cycles per sample."""
 
 
 class Envelope(NamedTuple):
@@ -55,8 +66,7 @@ class Envelope(NamedTuple):
     """The samples of the signal from one value to the next."""
     size: int
     """The steps in the padded record. At this size all envelopes' spectra share their bins."""
-    band: tuple[float, float]
-    """In cycles per sample."""
+    band: Band
 
 
 class Record:
@@ -104,18 +114,44 @@ class Record:
         if self._line_ceiling > _TONE:
             yield from self._bands(self._with_lines())
 
-    def in_band(self, band: tuple[float, float]) -> Envelope:
+    def lines_alone(self) -> Iterator[Envelope]:
+        """With the noise between the lines turned down. Faint knocks have only a few lines."""
+        if len(self._lines) >= _FEWEST_LINES and self._lines[-_FEWEST_LINES] > _TONE:
+            gains = self.ratios / (self.ratios + _FAINT)
+            yield from self._bands(self.phases * (np.sqrt(self.ratios) * gains))
+
+    def has_many_lines(self, band: Band, rate: float) -> bool:
+        """Whether a band has more harmonics of a rate, in bins, than can peak together by chance."""
+        heights = _harmonics(self.ratios, *(round(edge * self.size) for edge in band), rate)
+        return bool(np.count_nonzero(heights > _TONE) >= _MOST_HUM_LINES // 2)
+
+    def rings(self, band: Band, rate: float) -> bool:
+        """Whether those harmonics rise to a resonance in a band. Hum falls from its first."""
+        power = np.where(self.ratios > _TONE, abs(self.spectrum) ** 2, 0)
+        low, high = (round(edge * self.size) for edge in band)
+        peak = low + int(power[low:high].argmax())
+        if peak < _LEAST_RINGS * rate:
+            return False
+        below = _harmonics(power, peak // 3, 2 * peak // 3, rate)
+        return bool(power[peak] > _RISE * np.median(below))
+
+    def in_band(self, band: Band) -> Envelope:
         """Both parts in one band. Once a rhythm is known, this shows its strikes best."""
         split = round(0.5 / (band[1] - band[0]))
         index = round(band[0] * 2 * split)
         return self._envelope(self._with_lines().reshape(split, -1)[index], index, split)
 
     @functools.cached_property
-    def _line_ceiling(self) -> float:
-        """The height of the highest line but those that may be hum."""
+    def _lines(self) -> NDArray[Any]:
+        """The heights of the spectrum's peaks over its floor, in rising order."""
         stretch = max(len(self.ratios) // _LINE_STRETCHES, 1)
         tops = self.ratios[: len(self.ratios) // stretch * stretch].reshape(-1, stretch).max(axis=1)
-        lines = np.sort(tops[1:-1][(tops[1:-1] > tops[:-2]) & (tops[1:-1] >= tops[2:])])
+        return np.sort(tops[1:-1][(tops[1:-1] > tops[:-2]) & (tops[1:-1] >= tops[2:])])
+
+    @property
+    def _line_ceiling(self) -> float:
+        """The height of the highest line but those that may be hum."""
+        lines = self._lines
         return max(float(lines[-_MOST_HUM_LINES]) if len(lines) >= _MOST_HUM_LINES else 0, _TONE)
 
     def _with_lines(self) -> NDArray[Any]:
@@ -150,6 +186,11 @@ def lower_median(values: NDArray[Any]) -> Any:
     """Along the last axis. It takes a fraction of the time of `np.median`."""
     middle = (values.shape[-1] - 1) // 2
     return np.partition(values, middle)[..., middle]
+
+
+def _harmonics(values: NDArray[Any], first: int, stop: int, rate: float) -> NDArray[Any]:
+    """The greatest value in each stretch of `rate` bins, which holds one harmonic."""
+    return np.maximum.reduceat(values[:stop], np.arange(first, stop - 0.5, rate).astype(int))
 
 
 def _sample(values: NDArray[Any]) -> NDArray[Any]:

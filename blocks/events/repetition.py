@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from corrflow.runtime import Block, Events, In, Inlet, Out, Outlet, Param, Real, state
 
 from ..common.events import Burst
-from .envelopes import Envelope, Record
+from .envelopes import Band, Envelope, Record
 from .lines import EnvelopeSpectrum, fundamental
 from .rhythm import Rhythm
 
@@ -45,8 +45,8 @@ class RepetitionRate(Block, examples=[{}, {"length": 2000}], example_inputs=_kno
     in units of its median.
 
     It needs about 20 cycles, at a rate that is steady to a few percent, and names one rate only.
-    Exactly periodic transients must also be brief, and have 24 harmonics above the noise: that is
-    what tells them from hum.
+    Exactly periodic transients must also be brief, and either ring at a pitch far above their rate
+    or have 24 harmonics above the noise: that is what tells them from hum.
 
     >>> random = np.random.default_rng(0)
     >>> noise = random.normal(size=24000)
@@ -112,7 +112,8 @@ class RepetitionRate(Block, examples=[{}, {"length": 2000}], example_inputs=_kno
     def _find(self, record: Record, least: float) -> _Verdict | None:
         """The rhythm of the first view that has a line of at least that surprise."""
         verdict = _judge(record.random_part(), least, self.min_depth)
-        verdict = verdict or _judge(record.periodic_part(), least, math.inf, brief_bands=2)
+        verdict = verdict or _judge(record.periodic_part(), least, math.inf, record.has_many_lines)
+        verdict = verdict or _judge(record.lines_alone(), least, math.inf, record.rings)
         if not verdict:
             clicks = (_judge([envelope], least, math.inf) for envelope in record.outliers())
             return next(filter(None, clicks), None)
@@ -146,12 +147,15 @@ class RepetitionRate(Block, examples=[{}, {"length": 2000}], example_inputs=_kno
 
 
 def _judge(
-    envelopes: Iterable[Envelope], least: float, min_depth: float, brief_bands: int = 1
+    envelopes: Iterable[Envelope],
+    least: float,
+    min_depth: float,
+    is_no_hum: Callable[[Band, float], bool] | None = None,
 ) -> _Verdict | None:
     """Find the rate of some envelopes, and the clearest in which its cycle is deep or brief.
 
-    A brief cycle must show in `brief_bands` of them: a few lines of hum may add up to a peak in
-    one band by chance.
+    Where they keep the spectrum's lines, those of hum may add up to a peak by chance. A brief cycle
+    must then show in two bands that pass the test `is_no_hum`.
     """
     spectra = [EnvelopeSpectrum(envelope) for envelope in envelopes]
     if not (line := fundamental(spectra, least)):
@@ -163,8 +167,9 @@ def _judge(
             rhythm = Rhythm(spectrum, line.cycles)
             if rhythm.depth >= min_depth:
                 return _Verdict(rhythm, line.surprise, rhythm.depth)
-            if rhythm.crest >= _BRIEF:
+            band = spectrum.envelope.band
+            if rhythm.crest >= _BRIEF and (not is_no_hum or is_no_hum(band, line.cycles)):
                 brief.append(rhythm)
-            if len(brief) == brief_bands:
+            if len(brief) == (2 if is_no_hum else 1):
                 return _Verdict(brief[0], line.surprise, brief[0].depth)
     return None

@@ -46,6 +46,14 @@ def ringing(random, times, sizes, length):
     return np.convolve(strikes, np.exp(-decay * lags) * np.cos(2 * np.pi * pitch * lags))[:length]
 
 
+def regular_knocks(random, length, snr_db):
+    """Exactly periodic ringing in coloured noise. Returns it and its rate, from 10 to 150 Hz."""
+    rate, decay = 10 * 15 ** random.random(), random.uniform(300, 1200)
+    since = (np.arange(length) / RATE + random.random()) % (1 / rate)
+    knocks = np.exp(-decay * since) * np.sin(2 * np.pi * random.uniform(800, 4500) * since)
+    return knocks / knocks.std() * 10 ** (snr_db / 20) + coloured(random, length), rate
+
+
 def bearing(random, length, snr_db, inner, slip=0.01):
     """A fault in coloured noise and the hum of a shaft. Returns it, its rate and its strikes.
 
@@ -77,6 +85,14 @@ def _tones(random, length):
     return np.sin(2 * np.pi * turns * np.arange(length)[:, None]).sum(axis=1)
 
 
+def _gear(random, length):
+    """A tone that each turn of its shaft modulates smoothly, in size and in phase."""
+    turns = 2 * np.pi * random.uniform(15, 60) * np.arange(length) / RATE
+    phases = random.uniform(0, 2 * np.pi, (2, 3, 1))
+    swell, wobble = [0.3, 0.15, 0.05] @ np.cos(np.c_[1:4] * turns + phases)
+    return (1 + swell) * np.cos(random.integers(17, 60) * turns + random.uniform(0, 5) * wobble)
+
+
 STEADY = {
     "white noise": lambda r, n: r.normal(size=n),
     "coloured noise": coloured,
@@ -88,6 +104,7 @@ STEADY = {
     "noise after silence": lambda r, n: r.normal(size=n) * (np.arange(n) > r.uniform(0, 0.9) * n),
     "three tones that beat": lambda r, n: _tones(r, n) + r.normal(0, 0.1, n),
     "tones without noise": _tones,
+    "a gear's modulated tone": lambda r, n: _gear(r, n) + r.normal(0, 0.1, n),
     "hum of 15 harmonics in phase": lambda r, n: hum(r, n, 15, True) + r.normal(0, 0.01, n),
     "hum of 60 harmonics": lambda r, n: hum(r, n, 60) + r.normal(0, 0.01, n),
     "hum with impulses": lambda r, n: 30 * hum(r, n, 5) + r.normal(size=n) + impulses(r, n),

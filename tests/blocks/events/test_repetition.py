@@ -19,6 +19,14 @@ def test_the_fault_is_named_and_not_its_shaft_or_a_harmonic(rng, inner, snr_db, 
         assert rate_of(x) == pytest.approx(fault, rel=0.01)
 
 
+@pytest.mark.parametrize("rate", [41.3, 107.7])
+def test_faint_and_exactly_periodic_knocks_are_told_from_hum(rng, rate):
+    since = np.arange(48_000) / RATE % (1 / rate)
+    knocks = np.exp(-700 * since) * np.sin(2 * np.pi * 3200 * since)
+    x = rng.normal(size=48_000) + 0.25 * knocks / knocks.std()  # at −12 dB
+    assert rate_of(x) == pytest.approx(rate, rel=0.01)
+
+
 def test_impulses_hide_the_fault_only_if_they_are_left_in(rng):
     x, fault, _ = bearings.bearing(rng, 48_000, 0, inner=False)
     x += x.std() * bearings.impulses(rng, len(x), 0.03)
