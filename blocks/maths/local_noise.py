@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Inlet, kernel
+from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import (
     LANES,
     abs2,
@@ -84,7 +85,7 @@ def local_noise(x: NDArray[Any], cell: int = CELL) -> tuple[NDArray[Any], NDArra
     x = np.asarray(x, np.result_type(x, np.float32))
     if not len(x):
         return x, x.real
-    centre, scale = measure_noise(np.pad(x, REACH * cell, "symmetric"), cell)
+    centre, scale = measure_noise(read_only(np.pad(x, REACH * cell, "symmetric")), cell)
     return centre.repeat(cell)[: len(x)], scale.repeat(cell)[: len(x)]
 
 
@@ -129,28 +130,26 @@ def _describe_short_cells(x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
             samples = x[min((first + lane) * CELL, len(x) - CELL) :]
             for k in range(CELL):
                 table[k * LANES + lane] = samples[k]
-        real, deviation = _median_and_deviation(table, ranked, False)
-        imag = real
-        if is_complex(x):
-            imag, other = _median_and_deviation(table, ranked, True)
-            deviation = _hypot(deviation, other)
+        real = imag = deviation = zeros(spreads)
+        for part in range(2 if is_complex(x) else 1):
+            imag, other = _median_and_deviation(table, ranked, part)
+            real, deviation = (real, _hypot(deviation, other)) if part else (imag, other)
         mean, spread = _trimmed_moments(table, from_parts(x, real, imag), deviation)
         store(means, first, mean)
         store(spreads, first, spread)
     return means, spreads
 
 
-@kernel(inline=False)
-def _sort_part(table: NDArray[Any], ranked: NDArray[Any], imaginary: bool) -> None:
-    for n in range(len(table)):
-        ranked[n] = table[n].imag if imaginary else table[n].real
-    sort_columns(ranked, _CELL_NETWORK)
-
-
 @kernel
-def _median_and_deviation(table: NDArray[Any], ranked: NDArray[Any], imaginary: bool) -> Any:
-    """Each column's median, and its median distance from that as a standard deviation."""
-    _sort_part(table, ranked, imaginary)
+def _median_and_deviation(table: NDArray[Any], ranked: NDArray[Any], part: int) -> Any:
+    """Each column's median, and its median distance from that as a standard deviation.
+
+    `part` is 0 for the real parts, and 1 for the imaginary ones.
+    """
+    for n in range(0, len(table), LANES):
+        row = load(table, n)
+        store(ranked, n, row.imag if part else row.real)
+    sort_columns(ranked, _CELL_NETWORK)
     half = CELL // 2 * LANES
     middle, distance = load(ranked, half), zeros(ranked) + math.inf
     for n in range(0, half, LANES):

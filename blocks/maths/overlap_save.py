@@ -23,6 +23,8 @@ from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 _ROW = 64
 _BLOCK = 4 * _ROW
 _GAP = 5 * LANES  # after each buffer, so that they do not compete for the same cache lines
+# The distances between a stage's four results. Each literal would compile the stage anew.
+_NEAR, _FAR = np.intp(1), np.intp(_ROW)
 
 Array = NDArray[Any]
 
@@ -177,10 +179,10 @@ def _split(source: Array, target: Array, roots: Array, size: int, count: int) ->
         at, root = _place(row), 6 * (row & (count - 1))
         if count < _ROW:
             for k in range(_ROW):
-                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + 4 * k, 1)
+                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + 4 * k, _NEAR)
         else:
             for k in range(_ROW):
-                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + k, _ROW)
+                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + k, _FAR)
 
 
 @kernel(inline=False)
@@ -192,15 +194,15 @@ def _join(
         to, root = _place(row), 6 * (row & (count - 1))
         if count < _ROW:
             for k in range(_ROW):
-                _join_one(source, 8 * row + 4 * k, 1, roots, root + k, a, b, c, d, to + k)
+                _join_one(source, 8 * row + 4 * k, _NEAR, roots, root + k, a, b, c, d, to + k)
         else:
             for k in range(_ROW):
-                _join_one(source, 8 * row + k, _ROW, roots, root + k, a, b, c, d, to + k)
+                _join_one(source, 8 * row + k, _FAR, roots, root + k, a, b, c, d, to + k)
 
 
 @kernel(reorder=True)
 def _split_one(
-    source: Array, at: int, quarter: int, roots: Array, root: int, target: Array, to: int, gap: int
+    source: Array, at: int, quarter: int, roots: Array, root: int, target: Array, to: int, gap: Any
 ) -> None:
     first, second, third, fourth = _butterfly(
         _get(source, at),
@@ -216,7 +218,7 @@ def _split_one(
 
 @kernel(reorder=True)
 def _join_one(
-    source: Array, at: int, gap: int, roots: Array, root: int,
+    source: Array, at: int, gap: Any, roots: Array, root: int,
     a: Array, b: Array, c: Array, d: Array, to: int,
 ) -> None:  # fmt: skip
     first, fourth, third, second = _butterfly(

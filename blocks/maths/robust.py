@@ -33,6 +33,7 @@ _COUNTED = 2**22  # single precision counts exactly only so far
 _PROBE_STEP = 2654435761  # a prime near 2³²/φ, so that successive probes land far apart
 _PROBES = 16  # tries at drawing a value from the remaining range
 _PROGRESS = 0.8  # a step that leaves more than this share of the miss in rank has stalled
+_UPWARDS = np.True_  # for a literal True, `next_to` would be compiled once more
 _FEW = 4  # ranks: too few to measure the values' spacing, and few enough to step through
 
 
@@ -51,7 +52,7 @@ def count_up_to(values: NDArray[Any], pivot: Any) -> int:
 
 
 @kernel(inline=False)
-def next_to(values: NDArray[Any], pivot: Any, upwards: bool) -> Any:
+def next_to(values: NDArray[Any], pivot: Any, upwards: Any) -> Any:
     """Return the smallest value above `pivot` if `upwards`, and else the largest that is not."""
     whole, real = len(values) - len(values) % LANES, values.dtype.type
     found = zeros(values) - math.inf
@@ -101,7 +102,7 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
         # Interpolation fails across outliers and ties; a sample from the range does not.
         if not low <= pivot < high or (stalls > 1 and abs(miss) > _FEW):
             if not low > -math.inf:
-                low = next_to(values, low, True)
+                low = next_to(values, low, _UPWARDS)
             pivot = low
             for _ in range(_PROBES):
                 probe = (probe + _PROBE_STEP) % len(values)
@@ -122,7 +123,7 @@ def median(values: NDArray[Any]) -> Any:
     lower, count = _search(values, (len(values) - 1) // 2)
     if 2 * count > len(values):
         return lower
-    return values.dtype.type(lower / 2 + next_to(values, lower, True) / 2)
+    return values.dtype.type(lower / 2 + next_to(values, lower, _UPWARDS) / 2)
 
 
 @kernel(inline=False)

@@ -17,6 +17,7 @@ from corrflow.runtime import (
     kernel,
     state,
 )
+from corrflow.runtime.arrays import read_only
 
 from ..common.generated import Generated
 
@@ -132,4 +133,4 @@ class ECGSource(_Train):
         self.mark, self.spacing = round(0.3 * self.rate), 60 / self.heart_rate * self.rate
         time = (np.arange(round(0.75 * self.rate)) - self.mark) / self.rate
         waves = [height * np.exp(-0.5 * ((time - at) / width) ** 2) for at, width, height in _WAVES]
-        self.pulse = np.sum(waves, axis=0)
+        self.pulse = read_only(np.sum(waves, axis=0))  # as a template is, to share its kernel
