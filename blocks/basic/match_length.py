@@ -3,7 +3,7 @@
 from corrflow.runtime import AnyShape, Block, BlockError, In, Inlet, Number, Out, Outlet
 
 
-class MatchLength(Block):
+class MatchLength(Block, accepts_nan=True):
     """Cut `x` at its end, or add zeros there, so that it is as long as `like`.
 
     Two files of one event, such as a call's far end and its microphone, seldom stop together.

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from corrflow.runtime import Event, In, Inlet, Number, Out, Outlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, load, store
 
-from ..maths.sorting import sorting_network
 from .windows import AroundEvents, add_robustly
 
 _BATCH = 64
@@ -88,8 +87,7 @@ class EventAverage(
 
     def _add(self, windows: NDArray[Any], first: int) -> None:
         if self.robust:
-            network = sorting_network(len(windows))
-            add_robustly(windows, first, len(windows), network, self.sums, self.weights)
+            add_robustly(windows, first, self.sums, self.weights)
         else:
             self.sums += windows[first:].sum(axis=0, dtype=self.sums.dtype)
             self.weights += len(windows) - first

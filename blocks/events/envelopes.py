@@ -121,7 +121,7 @@ class Record:
             yield from self._bands(self.phases * (np.sqrt(self.ratios) * gains))
 
     def has_many_lines(self, band: Band, rate: float) -> bool:
-        """Whether a band has more harmonics of a rate, in bins, than can peak together by chance."""
+        """Whether a band has more harmonics of a rate, in bins, than peak together by chance."""
         heights = _harmonics(self.ratios, *(round(edge * self.size) for edge in band), rate)
         return bool(np.count_nonzero(heights > _TONE) >= _MOST_HUM_LINES // 2)
 

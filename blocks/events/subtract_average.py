@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from corrflow.runtime import Event, In, Inlet, Out, Param, Real, kernel, state
 
 from ..maths.robust import median, robust_scale
-from ..maths.sorting import sorting_network
 from .windows import AroundEvents, add_robustly
 
 _FEWEST = 3
@@ -86,9 +85,8 @@ class SubtractAverage(
         pulses[: self.width] = self.pending
         due = int(self.starts.searchsorted(self.position + len(y))) - 1
         places = np.append(self.starts[: due + 2], 2**61)[: due + 2] - self.position
-        memory = self.recent, self.average, sorting_network(self.count)
         counts = self.position, self.lead, self.previewed, self.reached
-        _add_pulses(x, places, memory, counts, self.fit, pulses)
+        _add_pulses(x, places, self.recent, self.average, counts, self.fit, pulses)
         self.starts, self.reached = self.starts[due:], self.reached + due
         np.subtract(x[self.width : self.width + len(y)], pulses[: len(y)], out=y)
         self.pending = pulses[len(y) :].copy()
@@ -109,13 +107,14 @@ class SubtractAverage(
 
 @kernel
 def _add_pulses(
-    x: NDArray[Any], starts: NDArray[np.int64], memory: Any, counts: Any, fit: bool, pulses: Any
-) -> None:
+    x: NDArray[Any], starts: NDArray[np.int64], recent: NDArray[Any], average: NDArray[Any],
+    counts: tuple[int, int, int, int], fit: bool, pulses: NDArray[Any],
+) -> None:  # fmt: skip
     """Learn from the window at each of `starts` but the first and last, and add its pulse.
 
     `starts` and `pulses` count from the call's first sample, which is a window's length into `x`.
     """
-    (recent, average, network), (position, lead, previewed, reached) = memory, counts
+    position, lead, previewed, reached = counts
     count, width = recent.shape
     window = np.empty(width, recent.dtype)
     for index in range(1, len(starts) - 1):
@@ -128,7 +127,7 @@ def _add_pulses(
             continue
         is_due = number <= count or number % (count // _REFRESHES) == 0
         if number == 1 or (number > previewed and is_due):
-            _renew(average, recent, min(max(number, previewed), count), network)
+            _renew(average, recent[: max(number, previewed)])
 
         # Its share of the window is what lies in the signal and does not belong to a neighbour.
         behind, ahead = min(start - starts[index - 1], width), min(starts[index + 1] - start, width)
@@ -154,10 +153,9 @@ def _cut_window(x: NDArray[Any], start: int, window: NDArray[Any]) -> None:
 
 
 @kernel
-def _renew(average: NDArray[Any], recent: NDArray[Any], count: int, network: Any) -> None:
-    """Take the robust average of the first `count` windows."""
+def _renew(average: NDArray[Any], windows: NDArray[Any]) -> None:
     sums, weights = np.zeros(len(average)), np.zeros(len(average))
-    add_robustly(recent, 0, count, network, sums, weights)
+    add_robustly(windows, 0, sums, weights)
     for n in range(len(average)):
         average[n] = sums[n] / weights[n]
 

@@ -1,19 +1,19 @@
 """The stretches of a signal around events, and their robust average."""
 
-import math
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import Block, BlockError, Inlet, Param, Signal, kernel, state
-from corrflow.runtime.simd import LANES, from_parts, is_complex, load, maximum, store, where, zeros
+from corrflow.runtime.simd import LANES, is_complex, load, store, where, zeros
 
 from ..common.events import TimeOrder, require_one_channel
 from ..maths.kernels import gaussian
+from ..maths.local_noise import magnitudes
 from ..maths.robust import COMPLEX_GAUSSIAN_MAD, GAUSSIAN_MAD, median, robust_scale
 from ..maths.scratch import scratch
-from ..maths.sorting import sort_columns
+from ..maths.sorting import column_centres, column_medians
 
 _LONGEST_WINDOW = 2**18
 _KERNEL_SIZE = 2.1
@@ -54,36 +54,30 @@ class AroundEvents(Block):
 
 @kernel(inline=False)
 def add_robustly(
-    windows: NDArray[Any], first: int, stop: int, network: NDArray[np.int64],
-    sums: NDArray[Any], weights: NDArray[Any],
-) -> None:  # fmt: skip
-    """Add the rows from `first` to `stop` to `sums`, weighted, and their weights to `weights`.
+    windows: NDArray[Any], first: int, sums: NDArray[Any], weights: NDArray[Any]
+) -> None:
+    """Add the rows from `first` on to `sums`, weighted, and their weights to `weights`.
 
-    A sample's weight is a Gaussian kernel of its distance from the median of its column, over all
-    rows before `stop`. `network` sorts as many numbers as `windows` has rows.
+    A sample's weight is a Gaussian kernel of its distance from the median of its whole column.
     """
-    width = windows.shape[1]
+    count, width = windows.shape
     centres, scales = np.empty(width, windows.dtype), np.empty(width, windows.real.dtype)
-    table, like = scratch(len(windows) * LANES, scales), zeros(windows)
+    table, distances = scratch(count * LANES, centres), scratch(count * LANES, scales)
     for n in range(0, width, LANES):
-        for row in range(stop):
-            store(table, row * LANES, load(windows[row], n).real)
-        real = imag = _medians(table, stop, network)
-        if is_complex(windows):
-            for row in range(stop):
-                store(table, row * LANES, load(windows[row], n).imag)
-            imag = _medians(table, stop, network)
-        centre = from_parts(like, real, imag)
-        for row in range(stop):
-            store(table, row * LANES, _size(load(windows[row], n) - centre))
+        for row in range(count):
+            store(table, row * LANES, load(windows[row], n))
+        centre = column_centres(table, distances)
+        for k in range(0, len(table), LANES):
+            store(distances, k, magnitudes(load(table, k) - centre))
         store(centres, n, centre)
-        store(scales, n, _medians(table, stop, network))
-    _to_kernel_sizes(windows[:stop], centres, scales)
+        store(scales, n, column_medians(distances))
+    _to_kernel_sizes(windows, centres, scales)
 
     pulls, shares = np.empty_like(centres), np.empty_like(scales)
     for n in range(0, width, LANES):
-        centre, size, pull, weight = load(centres, n), load(scales, n), like, zeros(scales)
-        for row in range(first, stop):
+        centre, size = load(centres, n), load(scales, n)
+        pull, weight = zeros(centre), zeros(size)
+        for row in range(first, count):
             deviation = where(size > 0.0, load(windows[row], n) - centre, 0.0)
             share = where(size > 0.0, gaussian(deviation / size, 1.0), 1.0)
             pull, weight = pull + deviation * share, weight + share
@@ -92,23 +86,6 @@ def add_robustly(
     for n in range(width):
         sums[n] += float(shares[n]) * centres[n] + pulls[n]
         weights[n] += shares[n]
-
-
-@kernel
-def _medians(table: NDArray[Any], count: int, network: NDArray[np.int64]) -> Any:
-    """Of each column, over the first `count` rows of `LANES` numbers. It overwrites the table."""
-    for n in range(count * LANES, len(table)):
-        table[n] = math.inf
-    sort_columns(table, network)
-    lower, upper = load(table, (count - 1) // 2 * LANES), load(table, count // 2 * LANES)
-    return where(lower < upper, lower / 2 + upper / 2, lower)
-
-
-@kernel
-def _size(value: Any) -> Any:
-    """The magnitude of lanes, whose square may overflow."""
-    larger = maximum(abs(value.real), abs(value.imag))
-    return where(larger > 0.0, larger * abs(value / larger), 0.0) if is_complex(value) else larger
 
 
 @kernel

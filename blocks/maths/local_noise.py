@@ -35,9 +35,9 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-from .robust import GAUSSIAN_MAD, median, median_centre
+from .robust import GAUSSIAN_MAD
 from .scratch import scratch
-from .sorting import sort_columns, sorting_network
+from .sorting import column_centres, column_medians, sort_columns, sorting_network
 
 CELL = 64
 """The shortest cell, in samples. Longer cells are multiples of it."""
@@ -192,13 +192,19 @@ def _merge_cells(means: NDArray[Any], spreads: NDArray[Any], group: int) -> Any:
     """Describe long cells by the medians over their `group` short ones."""
     count = -(-len(means) // group)
     centres, levels = np.empty(count, means.dtype), np.empty(count, spreads.dtype)
-    sizes = np.empty(group, spreads.dtype)
-    for index in range(count):
-        first = min(index * group, len(means) - group)
-        centres[index] = median_centre(means[first : first + group], sizes)
-        for k in range(group):
-            sizes[k] = math.hypot(spreads[first + k], abs(means[first + k] - centres[index]))
-        levels[index] = median(sizes)
+    table, sizes = scratch(group * LANES, means), scratch(group * LANES, spreads)
+    spare = scratch(group * LANES, spreads)
+    for n in range(0, count, LANES):
+        for lane in range(LANES):
+            first = min((n + lane) * group, len(means) - group)
+            for k in range(group):
+                table[k * LANES + lane] = means[first + k]
+                sizes[k * LANES + lane] = spreads[first + k]
+        centre = column_centres(table, spare)
+        for k in range(0, len(table), LANES):
+            store(sizes, k, _hypot(load(sizes, k), magnitudes(load(table, k) - centre)))
+        store(centres, n, centre)
+        store(levels, n, column_medians(sizes))
     return centres, levels
 
 
@@ -254,6 +260,12 @@ def _pooled_scale(levels: NDArray[Any], first: int, rough: Any) -> Any:
 def _size(value: Any) -> Any:
     """The larger of the parts' sizes, which unlike `abs` cannot overflow."""
     return maximum(abs(value.real), abs(value.imag))
+
+
+@kernel
+def magnitudes(value: Any) -> Any:
+    """The `abs` of real or complex lanes, at any scale."""
+    return _hypot(abs(value.real), abs(value.imag)) if is_complex(value) else abs(value.real)
 
 
 @kernel

@@ -176,13 +176,13 @@ def _multiply(first: Array, second: Array, spectrum: Array, size: int, count: in
 def _split(source: Array, target: Array, roots: Array, size: int, count: int) -> None:
     """One stage, on `count` polynomials."""
     for row in range(0, size // 4, _ROW):
-        at, root = _place(row), 6 * (row & (count - 1))
+        at, root, to = _place(row), 6 * (row & (count - 1)), 8 * row
         if count < _ROW:
             for k in range(_ROW):
-                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + 4 * k, _NEAR)
+                _split_one(source, at + k, size // 2, roots, root + k, target, to + 4 * k, _NEAR)
         else:
             for k in range(_ROW):
-                _split_one(source, at + k, size // 2, roots, root + k, target, 8 * row + k, _FAR)
+                _split_one(source, at + k, size // 2, roots, root + k, target, to + k, _FAR)
 
 
 @kernel(inline=False)

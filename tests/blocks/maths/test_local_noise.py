@@ -9,9 +9,9 @@ from corrflow.blocks.maths.local_noise import (
     measure_noise,
     request_context,
 )
-from corrflow.blocks.maths.sorting import sort_columns, sorting_network
+from corrflow.blocks.maths.sorting import column_medians, sort_columns, sorting_network
 from corrflow.runtime import Block, In, Inlet, Number, Out, Real, kernel
-from corrflow.runtime.simd import LANES
+from corrflow.runtime.simd import LANES, store
 
 N = 200_000
 
@@ -19,6 +19,22 @@ N = 200_000
 @pytest.fixture
 def gaussian(rng):
     return rng.standard_normal(N).astype("f4")
+
+
+@pytest.mark.parametrize("size", [2, 9, 64])
+def test_column_medians_of_any_height(rng, size):
+    for height in size, 2 * size + 1:
+        table = rng.integers(0, 50, (height, LANES)).astype(float)
+        expected = np.sort(table, axis=0), np.median(table, axis=0)
+        found = np.empty(LANES)
+        _store_medians(table.reshape(-1), found)
+        assert np.array_equal(table, expected[0])
+        assert np.array_equal(found, expected[1])
+
+
+@kernel
+def _store_medians(table, found):
+    store(found, 0, column_medians(table))
 
 
 @pytest.mark.parametrize("size", [2, 9, 64])
