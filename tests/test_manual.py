@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 COMMANDS = typer.main.get_command(app).commands
 RATE = 16_000
-FILE = re.compile(r"[\w/*-]+\.(?:wav|csv|npy|hea|atr|sigmf-meta|yaml)\b")
+FILE = re.compile(r"[\w/*-]+\.(?:wav|csv|cu8|npy|hea|atr|sigmf-meta|yaml)\b")
 
 
 def examples(*languages):
@@ -94,6 +94,8 @@ def provide(name, settings):
         soundfile.write(path, pair if "two" in name else voice(), RATE, "DOUBLE")
     elif path.suffix == ".npy":
         np.save(path, link()[0][:200] if settings.get("training") == name else beats(60, 1))
+    elif path.suffix == ".cu8":
+        np.random.default_rng(0).integers(0, 256, 8000, np.uint8).tofile(path)
     elif path.suffix == ".sigmf-meta":
         link()[1].tofile(path.with_suffix(".sigmf-data"))
         about = {"core:datatype": "cf64_le", "core:sample_rate": 1e6, "core:version": "1.0.0"}

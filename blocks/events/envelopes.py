@@ -122,7 +122,8 @@ class Record:
 
     def has_many_lines(self, band: Band, rate: float) -> bool:
         """Whether a band has more harmonics of a rate, in bins, than peak together by chance."""
-        heights = _harmonics(self.ratios, *(round(edge * self.size) for edge in band), rate)
+        low, high = (round(edge * self.size) for edge in band)
+        heights = _harmonics(self.ratios, low, high, rate)
         return bool(np.count_nonzero(heights > _TONE) >= _MOST_HUM_LINES // 2)
 
     def rings(self, band: Band, rate: float) -> bool:

@@ -125,3 +125,15 @@ def test_a_template_file_with_another_rate_is_resampled(tmp_path):
     found = block(mixed([RINGING], starts), rate=100).detections
     assert found["start"].tolist() == starts.tolist()
     np.testing.assert_allclose(found["amplitude"], 1, atol=0.05)
+
+
+@DETECTORS
+@pytest.mark.parametrize("span", [31, 300])
+def test_threads_share_a_long_call_without_changing_it(detector, span, rng, monkeypatch):
+    codes, starts = rng.choice([-1.0, 1.0], (3, span)), np.arange(900, 140_000, 2047)
+    x, results = mixed(codes, starts, sigma=0.3), []
+    for threads in "1", "3":
+        monkeypatch.setenv("CORRFLOW_THREADS", threads)
+        results.append(detector(template=codes, false_alarm=1e-9)(x))
+    assert all(map(np.array_equal, *results))
+    assert np.array_equal(results[1].detections["start"], starts)
