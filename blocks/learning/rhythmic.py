@@ -7,7 +7,7 @@ import numpy as np
 
 from corrflow.runtime import Block, BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
 
-from ..common.training import Values
+from ..common.training import Values, over_tiles
 from ..maths.blas import row_products
 from ..tracking import CorrentropyPulseTracker
 
@@ -16,6 +16,7 @@ _SLACK = 1.25  # the tracker's longest gap, over `max_interval`; with more it ma
 _FEWEST_PULSES = 10  # pulse durations in that gap, which the tracker needs to measure the noise
 _REFINEMENTS = 2  # each finds more pulses to give the next its direction
 _FEWEST = 5  # steady pulses, to give a direction among the channels
+_NANOSECONDS = 20  # roughly what the tracker takes for a sample
 _RELIABLE = 0.5  # the least share of the record in a steady rhythm, or the run warns
 
 
@@ -68,11 +69,16 @@ class RhythmicSource(
     def work(self, x: In[Vector[Real]], y: Out[Real]) -> None:
         if not len(x):
             return
-        steady = [self.steady_pulses(channel) for channel in x.T]
-        best = int(np.argmax([len(pulses) for pulses in steady]))
-        y[:], pulses = x[:, best], steady[best]
-        if len(pulses) >= _FEWEST:
-            pulses = self.refine(x, pulses, y)
+
+        def track(first: int, stop: int) -> list[Values]:
+            return [self.steady_pulses(channel) for channel in x.T[first:stop]]
+
+        with warnings.catch_warnings(action="ignore"):  # most channels have no pulses
+            steady = over_tiles(track, x.shape[1], 1, _NANOSECONDS * len(x), self.context.progress)
+            best = int(np.argmax([len(pulses) for pulses in steady]))
+            y[:], pulses = x[:, best], steady[best]
+            if len(pulses) >= _FEWEST:
+                pulses = self.refine(x, pulses, y)
         self.found = {"channel": best, "steady_share": float(pulses[:, 1].sum() / len(x))}
         if self.found["steady_share"] < _RELIABLE:
             self.context.warn(
@@ -87,6 +93,7 @@ class RhythmicSource(
         channels /= (unit := abs(channels).max())
         covariance = row_products(channels, channels)
         for _ in range(_REFINEMENTS):
+            self.context.progress(1)
             weights = np.linalg.lstsq(covariance, channels[:, pulses[:, 0]].mean(axis=1))[0]
             combined = weights * (unit / np.linalg.norm(weights)) @ channels
             if len(refined := self.steady_pulses(combined)) < len(pulses):
@@ -98,9 +105,7 @@ class RhythmicSource(
 
     def steady_pulses(self, channel: Values) -> Values:
         """Return a row for each steady pulse: its sample, and the interval to the next."""
-        self.context.progress(0)
-        with warnings.catch_warnings(action="ignore"):  # most channels have no pulses
-            starts = self.tracker(channel, rate=self.rate)["start"]
+        starts = self.tracker(channel, rate=self.rate)["start"]
         intervals = np.diff(starts)
         is_steady = abs(np.diff(intervals)) < _STEADY * intervals[1:]
         is_steady &= intervals[1:] <= self.max_interval * self.rate
