@@ -84,7 +84,7 @@ def add_robustly(
         store(pulls, n, pull)
         store(shares, n, weight)
     for n in range(width):
-        sums[n] += float(shares[n]) * centres[n] + pulls[n]
+        sums[n] += np.float64(shares[n]) * centres[n] + pulls[n]
         weights[n] += shares[n]
 
 
