@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from corrflow.blocks.hearing.network import GAP, GROUP, LEAK, Network
+from corrflow.blocks.hearing.network import GAP, GROUP, LEAK, MEMORY, Network
 from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import LANES, load, store, where, zeros
 
 _DECAY = 0.04  # of the weights, so that the networks lean less on what is peculiar to made sounds
 _BATCH = 8  # clips behind each change of the weights
+_REFRESH = 20  # changes for which the principal axes are kept
 
 
 @kernel(inline=False)
@@ -47,8 +48,40 @@ def _backpropagate(ring, taps, hidden, starts, weights, errors, blame, gradient)
                         store(blame, source, load(blame, source) + sent)
 
 
+class Soap:
+    """Adam for one layer, along the principal axes of its gradients (Vyas et al. 2024).
+
+    The taps are strongly correlated, and plain Adam needs several times as many changes.
+    """
+
+    def __init__(self, rows, columns):
+        self.mean, self.power = np.zeros((2, rows, columns))
+        self.covariances, self.changes = [np.zeros((n, n)) for n in (rows, columns)], 0
+
+    def direction(self, gradient):
+        for covariance, side in zip(self.covariances, (gradient, gradient.T), strict=True):
+            covariance += 0.01 * (side @ side.T - covariance)
+        if self.changes < _REFRESH or self.changes % _REFRESH == 0:
+            self.axes = [np.linalg.eigh(covariance)[1] for covariance in self.covariances]
+        left, right = self.axes
+        self.changes += 1
+        self.mean += 0.1 * (gradient - self.mean)
+        self.power += max(0.02, 1 / self.changes) * ((left.T @ gradient @ right) ** 2 - self.power)
+        return left @ (left.T @ self.mean @ right / (np.sqrt(self.power) + 1e-9)) @ right.T
+
+
+def _layers(design):
+    """Return where each layer's weights lie among all of them, as taps × outputs."""
+    sizes = [outputs * (1 + len(taps)) for outputs, taps in design.layers]
+    parts = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    return [
+        np.hstack(part.reshape(outputs // GROUP, -1, GROUP))
+        for part, (outputs, _) in zip(parts, design.layers, strict=True)
+    ]
+
+
 def learn(design, examples, loss, steps, changes, rate):
-    """Return a design's weights after so many changes by Adam, with a rate that falls to 0.
+    """Return a design's weights after so many changes, with a rate that falls to 0.
 
     Each example is a tuple of arrays over time, the first of which is the features. A stretch of
     `steps`, a power of two, is drawn from it. `loss(outputs, *others)` returns the stretch's loss
@@ -62,22 +95,23 @@ def learn(design, examples, loss, steps, changes, rate):
     weights[network.starts[-2] :] *= 0.1
     hidden = design.wiring[0][:, 0] >= design.inputs  # the taps that read an earlier layer
     blame = aligned_zeros((network.ring.size,), np.float32)
-    mean, power, losses = np.zeros_like(weights), np.zeros_like(weights), []
+    layers, losses = [(places, Soap(*places.shape)) for places in _layers(design)], []
     for change in range(1, changes + 1):
         lanes = aligned_zeros((weights.size * LANES,), np.float32)
         for n in random.integers(len(examples), size=_BATCH):
-            first = random.integers(len(examples[n][0]) - steps + 1)
+            # Many stretches begin where the clip does, and like the tracker they have no past.
+            first = max(random.integers(-steps // 4, len(examples[n][0]) - steps + 1), 0)
+            network.ring[-MEMORY:, 1:] = 0
             features, *others = (part[first : first + steps] for part in examples[n])
             value, errors = loss(network(features, weights, GROUP), *others)
             _backpropagate(
                 network.ring, network.taps, hidden, network.starts, weights, errors, blame, lanes
             )
             losses.append(value)
-        gradient = lanes.reshape(*weights.shape, LANES).sum(axis=2)
-        mean += 0.1 * (gradient - mean)
-        power += max(0.01, 1 / change) * (gradient**2 - power)
-        direction = mean / (np.sqrt(power) + 1e-9) + _DECAY * weights
-        weights -= rate * min(change / 50, 1 - change / changes) * direction
+        gradient, flat = lanes.reshape(-1, LANES).sum(axis=1), weights.reshape(-1)
+        for places, optimiser in layers:
+            direction = optimiser.direction(gradient[places]) + _DECAY * flat[places]
+            flat[places] -= rate * min(change / 50, 1 - change / changes) * direction
         if change % (changes // 10) == 0:
             print(f"{design.name}: loss {np.mean(losses):.4f} at change {change}", flush=True)
             losses.clear()

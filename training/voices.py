@@ -85,10 +85,8 @@ def glottal_harmonics(random):
     return harmonics / (1 + 1j * np.arange(1, 150) / log_uniform(random, 1.5, 30))
 
 
-def vocal_tract(random, x, size):
-    """Shape a source by a run of vowels, nasals and voiced stops, each with its own level."""
-    ends = np.cumsum(log_uniform(random, 0.04, 0.2, 64))
-    phone, closed = np.searchsorted(ends, TIMES), random.random(64) < 0.3
+def vocal_tract(random, x, size, phone, closed):
+    """Shape a source by a run of phones: vowels, and nasals and stops, which are `closed`."""
     ranges = (300, 850), (850, 2300), (2300, 3100), (3200, 4000)
     formants = np.array([random.uniform(*band, 64) for band in ranges])
     formants[0, closed] = random.uniform(180, 320, closed.sum())
@@ -104,17 +102,23 @@ def talker(random):
     """Bursts of voice whose pitch swings most at their ends, and consonants between them."""
     middle = log_uniform(random, 75, 330) if random.random() < 0.9 else log_uniform(random, 55, 600)
     octaves = random.uniform(0.08, 0.3) * smooth(wander(random, random.uniform(0.08, 0.3)), 0.06)
-    octaves += random.uniform(0.005, 0.035) * smooth(wander(random, 0.04), 0.02)
-    octaves += log_uniform(random, 0.002, 0.022) * wander(random, 1 / middle)
+    octaves += random.uniform(0.01, 0.05) * smooth(wander(random, 0.035), 0.015)
+    octaves += log_uniform(random, 0.003, 0.025) * wander(random, 1 / middle)
+    phone = np.searchsorted(np.cumsum(log_uniform(random, 0.04, 0.2, 64)), TIMES)
+    closed = random.random(64) < 0.3
+    dips = closed * random.uniform(0, 0.12, 64)  # a closed mouth slows the folds
+    octaves -= smooth(dips[phone], 0.025)
     source, consonants, voiced = np.zeros((3, LENGTH))
-    breath, start = decibels(random, -34, -10), round(random.uniform(0, 0.2) * RATE)
+    breath, start = decibels(random, -34, -10), round(log_uniform(random, 0.02, 0.8) * RATE)
     shimmer = log_uniform(random, 0.03, 0.2)
     while start < LENGTH - 800:
-        part = slice(start, start + round(log_uniform(random, 0.05, 0.6) * RATE))
+        part = slice(start, start + round(log_uniform(random, 0.06, 0.5) * RATE))
         since = TIMES[part] - TIMES[start]
         until = since[::-1]
-        octaves[part] += random.normal(0.03, 0.13) * np.exp(-since / random.uniform(0.008, 0.04))
-        octaves[part] += random.normal(-0.06, 0.18) * np.exp(-until / random.uniform(0.008, 0.05))
+        # A voice tends to start high and to end low.
+        settling = log_uniform(random, 0.008, 0.06)
+        octaves[part] += random.normal(0.13, 0.2) * np.exp(-since / settling)
+        octaves[part] += random.normal(-0.25, 0.3) * np.exp(-until / random.uniform(0.01, 0.03))
         edge = until if random.random() < 0.7 else since
         rough = np.exp(-edge / random.uniform(0.02, 0.06)) * (random.random() < 0.35)  # creak
         octaves[part] += rough * (0.05 * wander(random, 1 / middle, len(since)) - random.random())
@@ -130,15 +134,18 @@ def talker(random):
         wave *= 1 + alternation * random.random() + shimmer * wander(random, 1 / middle, len(since))
         wave += breath * np.diff(random.standard_normal(len(since) + 1)) * (1 - 0.3 * pulses)
         source[part] = wave * envelope * decibels(random, -12, 0)
-        voiced[part] = np.minimum(envelope / 0.4, np.minimum(since, until) * pitch).clip(0, 1)
-        gap = slice(part.stop, part.stop + round(log_uniform(random, 0.03, 0.35) * RATE))
+        periods = np.minimum(since, until) * pitch  # a pitch needs two pulses
+        voiced[part] = np.minimum(envelope / 0.4, periods - 0.25).clip(0, 1)
+        pause = log_uniform(random, *((0.03, 0.25) if random.random() < 0.88 else (0.3, 1)))
+        gap = slice(part.stop, part.stop + round(pause * RATE))
         start = gap.stop
         source[gap] = random.standard_normal(len(source[gap])) * decibels(random, -60, -22)
         hiss = consonants[gap.stop - round(log_uniform(random, 0.005, 0.12) * RATE) : gap.stop + 80]
         hiss += np.hanning(len(hiss)) ** 0.5 * decibels(random, -35, -3)
-    voice = unit(vocal_tract(random, source, random.uniform(0.9, 1.1) * (middle / 120) ** 0.15))
+    size = random.uniform(0.9, 1.1) * (middle / 120) ** 0.15
+    voice = unit(vocal_tract(random, source, size, phone, closed))
     hiss = coloured(random, random.standard_normal(LENGTH), random.uniform(-2, 7), 5)
-    x = unit(coloured(random, voice, random.uniform(-4, 2), 3)) + unit(hiss) * consonants
+    x = unit(coloured(random, voice, random.uniform(-4, 4), 3)) + unit(hiss) * consonants
     return Clip(unit(x), middle * 2**octaves, voiced, np.ones(LENGTH, bool))
 
 
@@ -211,7 +218,7 @@ def synthesiser(random):
         part = slice(start, start + round(random.uniform(0.2, 0.6) * RATE))
         pitch[start:] = note = log_uniform(random, 35, 5000)
         numbers = np.arange(1, random.integers(2, 20) if random.random() < 0.6 else 2)
-        harmonics = 1j / numbers if random.random() < 0.6 else instrument_harmonics(random)
+        harmonics = 1j / numbers if random.random() < 0.45 else instrument_harmonics(random)
         wave = periodic(harmonics, pitch[part], random.random())
         x[part], voiced[part] = unit(wave) * decibels(random, -15, 0), note < 3900
         start = part.stop + random.integers(2) * random.integers(2000)
@@ -241,6 +248,21 @@ def clatter(random):
     return unit(x[:LENGTH])
 
 
+def patter(random):
+    """Many small drops or clicks, as of rain, frying or a worn record. They come in gusts."""
+    t, x = TIMES[:400], np.zeros(LENGTH)
+    density = log_uniform(random, 1, 200) / RATE * np.exp(wander(random, 0.4) * random.random())
+    longest, spread = log_uniform(random, 0.0002, 0.005), random.uniform(0.5, 1.5)
+    for _ in range(8):
+        ring = np.cos(2 * np.pi * log_uniform(random, 200, 7000) * t + 6 * random.random())
+        starts = np.flatnonzero(random.random(LENGTH) < density)
+        drops = np.zeros(LENGTH)
+        signs = random.choice([-1, 1], len(starts))
+        drops[starts] = signs * random.lognormal(0, spread, len(starts))
+        x += scipy.signal.oaconvolve(drops, ring * np.exp(-t / longest / random.random()))[:LENGTH]
+    return unit(x)
+
+
 def background(random):
     """Coloured noise with a few resonances, as of a room, a sink or a duct."""
     x = coloured(random, random.standard_normal(LENGTH), random.uniform(-7, 2), 4)
@@ -250,22 +272,38 @@ def background(random):
     return unit(x)
 
 
+def rumble(random):
+    """Low noise that swells and has narrow peaks, as of a turntable, traffic or wind."""
+    x = coloured(random, random.standard_normal(LENGTH), random.uniform(-12, -6), 3)
+    x *= np.exp(wander(random, log_uniform(random, 0.1, 1)) * random.random())
+    for _ in range(3):
+        peak = scipy.signal.iirpeak(random.uniform(30, 150), log_uniform(random, 4, 40), RATE)
+        x += scipy.signal.lfilter(*peak, x) * random.uniform(0, 6)
+    return unit(x)
+
+
 def noise(random, talkers):
     """One kind of noise, at a level from harmless to ruinous for a signal of unit power."""
     white, kind = random.standard_normal(LENGTH), random.random()
-    if kind < 0.15:
+    if kind < 0.1:
         return white * decibels(random, -15, 6)
-    if kind < 0.45:
+    if kind < 0.33:
         x = background(random)
         swell = np.exp(wander(random, log_uniform(random, 0.03, 1)) * random.uniform(0, 0.7))
         return unit(x * swell) * decibels(random, -20, 5)
-    if kind < 0.67:
+    if kind < 0.5:
         chosen = random.integers(len(talkers), size=random.integers(3, 9))
         babble = sum(np.roll(talkers[n], random.integers(LENGTH)) for n in chosen)
         return unit(babble) * decibels(random, -20, -2)
-    if kind < 0.94:
+    if kind < 0.66:
         x = coloured(random, clatter(random), random.uniform(-6, 1), 3)
         return (unit(x) + background(random) * decibels(random, -30, 0)) * decibels(random, -12, 6)
+    if kind < 0.82:
+        x = patter(random) + background(random) * decibels(random, -12, 6)
+        return unit(x) * decibels(random, -12, 4)
+    if kind < 0.96:
+        x = rumble(random) + patter(random) * decibels(random, -25, 0)
+        return unit(x) * decibels(random, -8, 10)
     return white * (random.random(LENGTH) < log_uniform(random, 0.003, 0.08)) * 20
 
 
@@ -274,11 +312,11 @@ def clips(count, seed):
     random = np.random.default_rng(seed)
     talkers = [talker(random).x for _ in range(60)]
     for _ in range(count):
-        source = random.choice([talker, musician, synthesiser], p=[0.66, 0.24, 0.1])
+        source = random.choice([talker, musician, synthesiser], p=[0.62, 0.24, 0.14])
         x, pitch, voiced, known = source(random)
         if random.random() < 0.25:
             x, known = in_room(random, x), known if source is talker else voiced > 0
-        if random.random() < 0.6:
+        if random.random() < 0.66:
             x = x + noise(random, talkers)
         elif random.random() < 0.15:  # one softer voice, which is the pitch when it is alone
             x, known = x + musician(random).x * decibels(random, -20, -6), voiced > 0
@@ -295,9 +333,9 @@ def clips(count, seed):
             x[start : start + 800] += background(random)[start : start + 800] * decibels(
                 random, 10, 50
             )
-        elif event < 0.12:
-            x[start:] *= decibels(random, -40, 40)
-        elif event < 0.24:  # a cut, as at the ends of a recording
+        elif event < 0.18:
+            x[start:] *= decibels(random, -60, 40)
+        elif event < 0.45:  # a cut, as at the ends of a recording
             cut = slice(start, start + 4000)
             x[cut], voiced[cut] = x[start] * random.integers(2), 0
         yield Clip(x, pitch, voiced, known)

@@ -1,7 +1,8 @@
 """Evidence for each candidate pitch: spectra and autocorrelations on a logarithmic axis.
 
-Frequencies here are nominal: those of a signal at 8 kHz, in steps of 10 ms. `LANES` frames are
-transformed at once, one in each lane, so that every array below has a row of lanes for each bin.
+Frequencies here are nominal: those of a signal at 8 kHz, in steps of 10 ms. There is a frame for
+each two steps. `LANES` frames are transformed at once, one in each lane, so that every array below
+has a row of lanes for each bin.
 """
 
 import functools
@@ -18,6 +19,8 @@ from corrflow.runtime.simd import LANES, load, maximum, minimum, sqrt, store, ze
 from .framing import Overlap
 
 RATE, STEP = 8000, 80
+FRAME = 2
+"""Steps from one frame to the next. With a frame at every step, the tracker is no more accurate."""
 LOWEST = 35.0
 """The lowest candidate, in hertz."""
 PER_OCTAVE = 19
@@ -30,13 +33,14 @@ LEVEL, HEIGHT = 8, 9
 CHANNELS = 10
 
 _LONG = 512  # samples in the longer window
+_KEPT, _SKIPPED = 6, 104  # steps of the past, and its samples ahead of the first window
 _FLOOR = 1e-3  # of the peak that a sine at the signal's level has: just above the aliases
 _SILENCE = 1e-16  # a magnitude below any sound, whose square is not subnormal
 _SMOOTHING = (0.86, 0.92)  # from bin to bin, for envelopes over about ±100 Hz and ±200 Hz
 _TILT = 1200.0  # Hz; higher harmonics, which a glide smears, count for less in autocorrelations
-_MEMORY = (0.98, 0.75)  # for means over 0.5 s, which hold steady noise, and over 40 ms, for echoes
-_PEAK_MEMORY = 0.9  # for a peak that fades by 90 dB a second, as in a room
-_RISE = 1.25  # of the steady level in a step, at most: 2 dB
+_MEMORY = (0.96, 0.56)  # for means over 0.5 s, which hold steady noise, and over 40 ms, for echoes
+_PEAK_MEMORY = 0.8  # for a peak that fades by 90 dB a second, as in a room
+_RISE = 1.6  # of the steady level in a frame, at most: 4 dB
 _DEEPEST = 4.0  # that peak is at most 12 dB above the present, so that a bang is soon forgotten
 
 
@@ -156,7 +160,7 @@ def _to_candidates(
     channel: int,
     out: NDArray[Any],
 ) -> None:
-    """Average the rows about each candidate, and write each lane to its own step of `out`."""
+    """Average the rows about each candidate, and write each lane to its own frame of `out`."""
     sums = np.empty(len(ends) * LANES, np.float32)
     for m in range(len(ends)):
         mean = zeros(rows)
@@ -178,14 +182,14 @@ def _analyse(
     peaks: NDArray[Any],
     out: NDArray[Any],
 ) -> None:
-    """Fill the channels that come from one frame alone. Column k is step k of the waveform."""
+    """Fill the channels that come from one frame alone. The waveform runs down each column."""
     (places, turns), order, windows, tilt, (bins, bin_weights), (lags, lag_weights) = tables
     planes, spectra, contrast = scratch[:4].reshape(-1), scratch[4:6], scratch[6]
-    step = len(columns)
-    skipped = -(len(order) // 2) % step
+    hop = len(columns)
+    skipped = len(order) * _SKIPPED // _LONG
     for first in range(0, len(out), LANES):
         for n in range(len(order)):
-            samples = load(columns[(n + skipped) % step], first + (n + skipped) // step)
+            samples = load(columns[(n + skipped) % hop], first + (n + skipped) // hop)
             store(planes, order[n], samples * windows[0, n])
             store(planes, order[n] + LANES, samples * windows[1, n])
         _transform(planes, places, turns)
@@ -231,14 +235,16 @@ def _compare_with_past(
 
 
 class Evidence:
-    """Turns each step of the waveform into `CHANNELS` rows of candidates, `DELAY` steps late."""
+    """Turns each frame into `CHANNELS` rows of candidates.
 
-    DELAY = 3
+    They describe the moment midway between the starts of its two steps, `DELAY` steps late.
+    """
+
+    DELAY = 2
 
     def __init__(self, oversampling: int):
-        self._step, self._tables = STEP * oversampling, _tables(oversampling)
-        self._waveform = Overlap((2 * self.DELAY + 1) * self._step)
-        self._levels = Overlap(self.DELAY)
+        self._hop, self._tables = FRAME * STEP * oversampling, _tables(oversampling)
+        self._waveform, self._levels = Overlap(_KEPT * STEP * oversampling), Overlap(self.DELAY)
         self._scratch = aligned_empty((7, _LONG * oversampling // 2 * LANES), np.float32)
         self._means, self._last = np.zeros((2, candidates(oversampling)), np.float32), np.zeros(2)
         # The network is told how high each candidate is, up to where harmonics run out.
@@ -246,12 +252,13 @@ class Evidence:
 
     def __call__(self, x: NDArray[Any], levels: NDArray[Any]) -> NDArray[Any]:
         """`levels` has the signal's scale at the start of each step, before it was resampled."""
-        t, steps = self._tables, len(levels)
-        columns = self._waveform.join(x).reshape(-1, self._step).T.copy()
+        t, frames = self._tables, len(levels) // FRAME
+        columns = self._waveform.join(x).reshape(-1, self._hop).T.copy()
+        levels = self._levels.join(levels)[1::FRAME].copy()
         tables = t.fft, t.order, t.windows, t.tilt, t.frequencies, t.lags
-        peaks = np.empty((2, steps), np.float32)
-        out = np.empty((steps, CHANNELS, self._means.shape[1]), np.float32)
-        _analyse(columns, self._levels.join(levels), tables, self._scratch, peaks, out)
+        peaks = np.empty((2, frames), np.float32)
+        out = np.empty((frames, CHANNELS, self._means.shape[1]), np.float32)
+        _analyse(columns, levels, tables, self._scratch, peaks, out)
         _compare_with_past(peaks, self._means, self._last, out)
         out[:, HEIGHT] = self._heights
         return out

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import BlockError, Inlet, Outlet
-from corrflow.runtime.arrays import aligned_zeros
 
 _MOST_PER_STEP = 1024  # the largest denominator of a hop, as a stream gives that many items at once
 _LONGEST_HOP = 2**22  # samples
@@ -34,16 +33,15 @@ class Overlap:
 
     def __init__(self, kept: int, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32):
         self.kept = kept
-        self._buffer = self._used = np.zeros((kept, *shape), dtype)
+        self.items = np.zeros((kept, *shape), dtype)
+        """What the last call returned, whose end is kept."""
 
     def advance(self, count: int) -> NDArray[Any]:
         """Return the kept items followed by room for `count` more, which the caller fills."""
-        tail = self._used[len(self._used) - self.kept :]
-        if len(self._buffer) < self.kept + count:
-            self._buffer = aligned_zeros((self.kept + count, *tail.shape[1:]), tail.dtype)
-        self._buffer[: self.kept] = tail
-        self._used = self._buffer[: self.kept + count]
-        return self._used
+        before = self.items
+        self.items = np.empty((self.kept + count, *before.shape[1:]), before.dtype)
+        self.items[: self.kept] = before[len(before) - self.kept :]
+        return self.items
 
     def join(self, items: NDArray[Any]) -> NDArray[Any]:
         """Return the kept items followed by these."""

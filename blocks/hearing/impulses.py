@@ -106,8 +106,8 @@ class ImpulseFilter:
 
     def start_from(self, value: float) -> None:
         """Take the past to be constant, so that an offset does not start as a step."""
-        self._samples.advance(0).fill(value)
-        self._known.advance(0)[0, 0] = value
+        self._samples.items.fill(value)
+        self._known.items[0, 0] = value
 
     def __call__(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the signal, and its scale at the end of each of those steps."""

@@ -23,6 +23,8 @@ GROUP = 4
 """Outputs that are summed together, so that each number that is loaded serves four products."""
 GAP = 64
 """Zeros ahead of each row, which are what a tap reads beyond either end of its channel."""
+MEMORY = 8
+"""A tap goes back by fewer steps than this."""
 LEAK = 0.1
 """The rectifier's slope below 0. With none, some of the few channels die in training."""
 
@@ -101,10 +103,10 @@ def _advance(
 class Network:
     """Runs a design over rows of `places` numbers, which is a multiple of `LANES`.
 
-    It remembers `steps` steps: a power of two, and more than any tap goes back.
+    It remembers `steps` steps: a power of two, and at least `MEMORY`.
     """
 
-    def __init__(self, design: Design, places: int, steps: int = 8):
+    def __init__(self, design: Design, places: int, steps: int = MEMORY):
         taps, self.starts = design.wiring
         channels = 1 + design.inputs + GROUP * (len(self.starts) - 1)
         self.ring = aligned_zeros((steps, channels, GAP + places), np.float32)

@@ -35,8 +35,6 @@ _LEAP_COST = 12.0
 _LEAST = 0.001  # added to each probability, so that the path coasts where there is no voice
 _SUREST = 60.0  # the limit of a log of odds, within which sums of odds fit single precision
 _NEAR = 2  # places to each side, over which a peak's centre is taken
-_CONTEXT = 8  # steps to each side, in which a voice is expected to be sure once
-_SURE = 0.9  # a probability that noise seldom reaches
 _NEVER = -1e9
 _LOG2_E = math.log2(math.e)
 
@@ -112,12 +110,7 @@ def _trace_back(
         for j in range(k + delay, k, -1):
             place = int(origins[j, place])
         out[PLACE, k] = _peak(odds[k], place)[0]
-
-        # A doubtful step is voiced at the edge of a sure voice, and else it is more likely noise.
-        inside, most = masses[k + _CONTEXT], 0.0
-        for j in range(k, k + _CONTEXT + min(_CONTEXT, delay) + 1):
-            most = max(most, masses[j])
-        out[STRENGTH, k] = inside / (1 + inside) * min(most / (1 + most) / _SURE, 1.0) ** 2
+        out[STRENGTH, k] = masses[k] / (1 + masses[k])
 
         outside, rivals = zeros(allowed), zeros(allowed)
         for n in range(0, len(allowed), LANES):
@@ -126,7 +119,7 @@ def _trace_back(
             outside = maximum(outside, others)
         top = largest(outside)
         rival, mass = _peak(odds[k], int(largest(where(outside == top, rivals, 0.0))))
-        out[RIVAL, k] = rival if top > 0 and mass > 1 + inside else -1
+        out[RIVAL, k] = rival if top > 0 and mass > 1 + masses[k] else -1
 
 
 class PathFinder:
@@ -135,10 +128,11 @@ class PathFinder:
     def __init__(self, places: int, first: int, last: int, delay: int):
         self._allowed = np.zeros(places, np.float32)
         self._allowed[first : last + 1] = 1
-        self._totals = np.pad(_NEVER * (1 - self._allowed), _GLIDE, constant_values=_NEVER)
-        self._best_ends, self._masses = Overlap(1), Overlap(_CONTEXT + delay, (), float)
+        self._totals = np.full(places + 2 * _GLIDE, _NEVER, np.float32)
+        self._totals[_GLIDE:-_GLIDE] *= 1 - self._allowed
+        self._best_ends, self._masses = Overlap(1), Overlap(delay, (), float)
         self._origins, self._odds = Overlap(delay, (places,)), Overlap(delay, (places,))
-        self._odds.advance(0).fill(math.exp(-_SUREST))
+        self._odds.items.fill(math.exp(-_SUREST))
 
     def __call__(self, scores: NDArray[Any]) -> NDArray[Any]:
         """Return the rows `PLACE`, `STRENGTH` and `RIVAL`, from each step's logs of odds."""

@@ -10,11 +10,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import in_parallel, kernel
 
+from .evidence import FRAME
 from .framing import Overlap
 from .voice import COLUMNS, Analysis, Grid, Voice
 
-_BATCH = 128  # steps at a time, whose evidence stays in the cache
-_NANOSECONDS = 3000  # that analysing or following a step takes, roughly
+_BATCH = 64  # frames at a time, whose evidence stays in the cache
+_NANOSECONDS = 4000  # that analysing or following a frame takes, roughly
 _SETTLED = 10  # steps of silence, beyond the delay, after which the track no longer changes
 
 
@@ -45,7 +46,7 @@ class Pipeline:
     """
 
     def __init__(self, count: int, grid: Grid, decision_delay: int, dtype: DTypeLike, robust: bool):
-        self._step, self.first = grid.step, Voice(grid, decision_delay, dtype, robust)
+        self._frame, self.first = FRAME * grid.step, Voice(grid, decision_delay, dtype, robust)
         self._second, self.delay = None, self.first.delay
         if count == 2:
             inner = dataclasses.replace(grid, step=grid.inner_step)
@@ -56,22 +57,23 @@ class Pipeline:
         self._constant = 0.0, 0
 
     def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
-        """Return the track of whole steps of signal, as steps × voices × `COLUMNS`."""
-        x = x.reshape(-1, self._step)
+        """Return the track of whole frames of signal, as steps × voices × `COLUMNS`."""
+        x = x.reshape(-1, self._frame)
         constant = np.empty(len(x), np.int64)
         self._constant = _count_constant(x, *self._constant, constant)
-        needed = constant <= self.delay + _SETTLED
+        needed = FRAME * constant <= self.delay + _SETTLED
         x = x if needed.all() else x[needed]
-        track = self._track.advance(len(x))
+        track = self._track.advance(FRAME * len(x))
         # One batch is followed while the next is analysed.
         waiting: list[Callable[[], Any]] = []
         for done in range(0, len(x), _BATCH):
             batch = x[done : done + _BATCH]
             analyse = functools.partial(self.first.analyse, batch.reshape(-1))
             analysis = _together([*waiting, analyse], _NANOSECONDS * len(batch))[-1]
-            waiting = [functools.partial(self._follow, analysis, track[1 + done :][:_BATCH])]
+            rows = track[1 + FRAME * done :][: FRAME * _BATCH]
+            waiting = [functools.partial(self._follow, analysis, rows)]
         _together(waiting, 0)
-        return track.take(needed.cumsum(), axis=0)
+        return track.take(needed.repeat(FRAME).cumsum(), axis=0)
 
     def _follow(self, analysis: Analysis, rows: NDArray[Any]) -> None:
         rows[:, 0] = self.first.follow(analysis)

@@ -24,6 +24,7 @@ from corrflow.runtime import (
     state,
 )
 
+from .evidence import FRAME
 from .framing import Overlap, set_hop
 from .pipeline import Pipeline
 from .voice import COLUMNS, LEVEL, OUTSIDE, PITCH, STRENGTH, WIDEST, Grid
@@ -32,7 +33,7 @@ from .voicing import LevelGate, RangeWatch
 _WIDEST_RANGE = 256  # fmax over fmin: eight octaves
 _LONGEST_PERIOD = 100_000  # samples
 _HIGHEST = 0.45  # the automatic fmax, over the sample rate, is at most this
-_DECISION_DELAY = 12  # steps; waiting twice as long gains nothing on speech
+_DECISION_DELAY = 8  # steps; waiting twice as long gains nothing on speech
 _LONGEST_DECISION_DELAY = 1000  # steps
 _GLIDE = 1.2  # two steps' pitches whose ratio is larger are a leap, and are not interpolated
 _UNISON = 0.08  # a second voice whose pitch is so near to the first is what cancelling left
@@ -92,7 +93,7 @@ class _Tracker(Block):
     lookahead: Annotated[
         float | Auto,
         Param(
-            "How long each decision waits for later evidence; `auto` is 0.12 s for voices",
+            "How long each decision waits for later evidence; `auto` is 0.08 s for voices",
             unit="s",
             ge=0,
         ),
@@ -105,7 +106,7 @@ class _Tracker(Block):
     gate: LevelGate = state()
     watch: RangeWatch = state()
     track: Overlap = state()
-    """Keeps the last two steps, between which the next item may lie."""
+    """Keeps the last few steps, between which the next item may lie."""
     latency: float = state(0.0)
     history: int = state(0)
     fed: int = state(0)
@@ -125,9 +126,10 @@ class _Tracker(Block):
         decision_delay = self._decision_delay(grid.step / x.rate)
         self.tracker = Pipeline(self.voices, grid, decision_delay, x.dtype, self.robust)
         self.gate, self.watch = LevelGate(), RangeWatch(grid)
-        self.track = Overlap(2, (self.voices, len(COLUMNS)), float)
-        x.history = self.history = math.ceil(self.spacing)
-        x.lookahead, x.pad = (self.tracker.delay + 2) * grid.step, "edge"
+        self.track = Overlap(1 + FRAME, (self.voices, len(COLUMNS)), float)
+        # The tracker is fed ahead of the items by its delay. Only a longer hop can overtake it.
+        x.history = self.history = max(math.ceil(self.spacing) - self.tracker.delay * grid.step, 0)
+        x.lookahead, x.pad = (self.tracker.delay + 1 + FRAME) * grid.step, "edge"
         self.latency = float(x.lookahead + x.hop - self.spacing) / x.rate
 
     def _checked_range(self, rate: float) -> tuple[float, float]:
@@ -170,7 +172,7 @@ class _Tracker(Block):
         steps, parts = np.divmod(item * samples, items * self.grid.step)
         track = self._track_through(int(steps[-1]) + 1, x, self.position * samples - self.history)
         pitch, height = np.empty((2, len(f0), self.voices))
-        rows = steps - (steps[-1] + 2 - len(track))
+        rows = steps - (self.fed - self.tracker.delay - len(track))
         _interpolate(track, rows, parts / (items * self.grid.step), pitch, height)
 
         f0[:] = pitch.clip(self.grid.fmin, self.grid.fmax).reshape(f0.shape)
@@ -200,15 +202,18 @@ class _Tracker(Block):
         return results
 
     def _track_through(self, last: int, x: NDArray[Any], origin: int) -> NDArray[Any]:
-        """Return the track's newest rows, up to step `last`. `x` begins at the sample `origin`."""
+        """Return the track's newest rows, at least to step `last`. `x` begins at `origin`."""
         step, count = self.grid.step, last + 1 + self.tracker.delay - self.fed
+        count += -count % FRAME
         track = self.tracker(x[self.fed * step - origin :][: count * step])
         self.fed += count
         self.watch(track)
         counts = self.gate(track, self.silence)[:, None] & (track[..., OUTSIDE] == 0)
-        counts[:, 1:] &= track[:, 1:, LEVEL] > _REMAINDER_LEVEL * track[:, :1, LEVEL]
-        counts[:, 1:] &= abs(np.diff(track[..., PITCH])) > _UNISON * track[:, :1, PITCH]
-        track[:, 1:, STRENGTH] **= _DOUBT
+        if self.voices == 2:
+            first, second = track[:, 0], track[:, 1]
+            counts[:, 1] &= second[:, LEVEL] > _REMAINDER_LEVEL * first[:, LEVEL]
+            counts[:, 1] &= abs(second[:, PITCH] / first[:, PITCH] - 1) > _UNISON
+            second[:, STRENGTH] **= _DOUBT
         track[..., STRENGTH] *= counts
         return self.track.join(track)
 

@@ -40,8 +40,8 @@ LIMIT = 0.17
 """The furthest that a measurement counts from the rough pitch, in octaves."""
 
 _HARMONICS, _HALF = 12, LANES // 2
-_PERIODS = (3, 5)  # in the two windows: the first follows a quick change, the second averages noise
-_SHORTEST = (1.2, 3.5)  # steps in the two windows, so that high notes use all of the signal
+_PERIODS = (3, 4)  # in the two windows: the first follows a quick change, the second averages noise
+_SHORTEST = (1.2, 3.0)  # steps in the two windows, so that high notes use all of the signal
 _HIGHEST = 0.47  # turns a sample: harmonics above this are left out
 _STEEPEST = 0.15  # octaves in a step; a larger move is a leap, and does not bend the windows
 _FAINT = 0.01  # a strength below which there is nothing to measure
@@ -49,7 +49,7 @@ _SEMITONES = 12
 _SILENCE = 1e-32  # a power below any sound's
 
 _INPUTS = 12
-_FIRST, _SECOND = range(_INPUTS, _INPUTS + 16), range(_INPUTS + 16, _INPUTS + 32)
+_FIRST, _SECOND = range(_INPUTS, _INPUTS + 12), range(_INPUTS + 12, _INPUTS + 20)
 TRUST = Design(
     "trust",
     _INPUTS,
@@ -59,7 +59,7 @@ TRUST = Design(
             taps_of(range(_INPUTS), [(0, 0)]) + taps_of(range(4), [(0, -_HALF), (0, _HALF)]),
         ),
         (len(_SECOND), taps_of(_FIRST, [(back, 0) for back in range(5)])),
-        (GROUP, taps_of(_SECOND, [(0, 0), (2, 0)])),
+        (GROUP, taps_of(_SECOND, [(0, 0), (1, 0), (2, 0)])),
     ),
 )
 """Output j is the log of the weight of each measurement that lies j steps back. The mean is for the
@@ -206,7 +206,7 @@ class Harmonics:
         """The waveform is `lead` steps ahead of the pitch, which is at least `REACH` − 2."""
         self._step, self._waveform = step, Overlap((lead + 1 + REACH) * step)
         self._rough, self._strengths = Overlap(2, (), float), Overlap(2, (), float)
-        self._rough.advance(0).fill(-math.log2(step))
+        self._rough.items.fill(-math.log2(step))
 
     def __call__(
         self, x: NDArray[Any], rough: NDArray[Any], strengths: NDArray[Any]

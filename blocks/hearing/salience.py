@@ -37,10 +37,15 @@ SALIENCE = Design(
         # The later layers follow a ridge through time, further into the past than the future.
         (len(_SECOND), taps_of(_FIRST, [(0, 0), (1, -1), (1, 0), (1, 1), (2, 0)])),
         (len(_THIRD), taps_of(_SECOND, [(0, -1), (0, 1), (1, 0), (2, -1), (2, 1)])),
-        (len(_FOURTH), taps_of(_THIRD, [(0, -2), (0, 0), (0, 2), (2, 0), (5, -2), (5, 0), (5, 2)])),
-        (GROUP, taps_of(_FOURTH, [(0, 0), (1, -1), (1, 0), (1, 1), (5, 0)])),
+        (len(_FOURTH), taps_of(_THIRD, [(0, -2), (0, 0), (0, 2), (2, -2), (2, 2), (5, 0)])),
+        # The last also reads the second, which has not blurred the moment that it describes.
+        (
+            GROUP,
+            taps_of(_FOURTH, [(0, -1), (0, 0), (0, 1), (2, 0)])
+            + taps_of(_SECOND, [(2, -1), (2, 0), (2, 1)]),
+        ),
     ),
 )
-"""Its first output is the log of each candidate's odds of being the pitch, against no pitch."""
-DELAY = 5
-"""Steps by which that output trails the evidence."""
+"""For each step of a frame, an output is the log of each candidate's odds against no pitch."""
+DELAY = 3 * evidence.FRAME
+"""Steps by which those outputs trail the evidence."""

@@ -115,8 +115,8 @@ class RoughTracker:
 
     def __call__(self, features: NDArray[Any]) -> NDArray[Any]:
         """Return the rows of `PathFinder`, with the pitch in octaves above one turn a sample."""
-        scores = self._network(features, salience.SALIENCE.weights, 1)
-        found = self._find_path(scores[:, 0])
+        scores = self._network(features, salience.SALIENCE.weights, evidence.FRAME)
+        found = self._find_path(scores.reshape(-1, scores.shape[2]))
         found[path.PLACE] = self._first_octave + found[path.PLACE] / PER_OCTAVE
         return found
 

@@ -46,10 +46,10 @@ def test_network_is_its_convolutions(rng, design, places):
 
 def test_evidence_has_the_spectrum_of_each_window(rng):
     x = rng.normal(size=80 * 50).astype("f")
-    found = evidence.Evidence(1)(x, np.zeros(50, "f"))[40 + evidence.Evidence.DELAY]
+    found = evidence.Evidence(1)(x, np.zeros(50, "f"))[(40 + evidence.Evidence.DELAY) // 2]
     bins = 35 * 2 ** (np.arange(70) / 19) * 512 / 8000  # so low that they only interpolate
     for channel, length in zip(evidence.MAGNITUDE, (512, 256), strict=True):
-        frame = x[40 * 80 - length // 2 :][:length] * np.hanning(length + 1)[:-1]
+        frame = x[40 * 80 + 40 - length // 2 :][:length] * np.hanning(length + 1)[:-1]
         spectrum = abs(np.fft.rfft(frame, 512))[:256]
         expected = np.interp(bins[:60], np.arange(256), np.sqrt(spectrum / spectrum.max()))
         np.testing.assert_allclose(found[channel, :60], expected, atol=1e-4)
@@ -83,7 +83,8 @@ def test_learning_recovers_a_known_network(rng, training, capsys):
 
 @pytest.mark.slow
 def test_the_training_script_lowers_both_losses(training, capsys):
-    script, clips = training("pitch"), list(training("voices").clips(30, seed=1))
+    script = training("pitch")
+    clips = [script.Heard.of(clip) for clip in training("voices").clips(30, seed=1)]
     for design, example, loss in (
         (SALIENCE, script.salience_example, script.salience_loss),
         (TRUST, script.trust_example, script.trust_loss),
