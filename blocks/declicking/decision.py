@@ -35,6 +35,7 @@ _ISOLATION = _Limit(clean=5, worn=1.5, floor=1, if_loud=1.75)
 _GROSS_CLEAN = {"loudness": 7, "height": 14, "isolation": 4.0}
 _GROSS_WORN = {"loudness": 4, "height": 12, "isolation": 2.5}
 _TOWERING = {"height": 18, "isolation": 2.5}  # on a worn record, a click even at a note's start
+_BURST = 2.0  # the loudness from which a burst is taken, whatever the sound does after it
 _NOVELTY = 1.6, 3.0  # clean and worn; steady music gives about 1.2, and a struck chime 30
 _ONSET = 1.5  # steady music varies by this much; a stronger onset calls for more isolation
 _MOST_ONSET = 5.0, 2.0  # by up to this factor, clean and worn, as clicks fall on onsets too
@@ -77,6 +78,7 @@ def _is_click(found: Array, wear: float, strictness: float) -> Array:
     isolated = isolation > onset * _ISOLATION.at(wear, strictness, loudness)
     steady = found["novelty"] < np.interp(wear, [0, 1], _NOVELTY)
     clear = high & isolated & steady
+    clear |= found["abrupt"] & (loudness > _BURST * strictness) & (isolation > _ISOLATION.worn)
     if wear > 0.5:
         return np.asarray(clear | _exceeds(found, _GROSS_WORN) | _exceeds(found, _TOWERING))
     return np.asarray((clear | (_exceeds(found, _GROSS_CLEAN) & steady)) & (found["repeats"] < 2))

@@ -29,6 +29,7 @@ CANDIDATE = np.dtype(
         ("onset", float),  # by what factor the sound or its error is larger afterwards
         ("novelty", float),  # by what factor the sound after it defies the predictor from before
         ("repeats", np.int64),  # if it is loud: on how many of its sides a like peak lies
+        ("abrupt", bool),  # it is a burst of wrong samples, from `start` to `stop`, with no tail
     ]
 )
 
@@ -47,6 +48,10 @@ _SPIKY, _ALIKE = 5.0, 2.5
 pulses of a tuba or a synthesised bass. Those are too slow and uneven for `_strongest_train`."""
 _STEP = 4.0  # a change of the level or of the mean by this factor is a cut or a note's start
 _POP = 4.0  # unless the peak there is this many times the louder side's rms
+_ABRUPT = (
+    10.0  # the error jumps by this factor at a burst's ends; at a real click's end, by under 6
+)
+_EDGE = 3  # samples in which it does so, as the outermost may be nearly right by chance
 _TINY = 1e-60  # of the piece's peak: stands in for the level of digital silence
 
 
@@ -81,6 +86,7 @@ def _list_candidates(
     hop, margin, guard, count = _HOP_MS * ms, _margin(ms, longest), _guard(ms, longest), 0
     periods = (ms + guard // 2) // _CELL + 2, _PERIOD_MS * ms // _CELL
     a, reverse = np.empty(_ORDER + 1), np.empty(_ORDER + 1)
+    past_a, past_reverse = np.empty(_ORDER + 1), np.empty(_ORDER + 1)
     forward, backward = np.zeros(hop + 2 * margin), np.zeros(hop + 2 * margin)
     for first in range(0, len(x) - len(forward) + 1, hop):
         window = x[first : first + len(forward)]
@@ -107,8 +113,16 @@ def _list_candidates(
             click["start"], click["stop"] = first + min(start, k), first + max(stop, k + 1)
             click["peak"], click["onset"] = first + k, after / before
             click["height"], click["isolation"] = peak / scale, peak / (train + _TINY)
-            own = window[k - 2 * _BROAD : k + 2 * _BROAD]
-            _compare_with_music(click, window[:early], own, window[late:], ms, short_taper)
+            own, past, future = (
+                window[k - 2 * _BROAD : k + 2 * _BROAD],
+                window[:early],
+                window[late:],
+            )
+            _compare_with_music(click, past, own, future, ms)
+            if click["height"] > _TALL or click["loudness"] > 1:
+                fit_predictor(past[-len(short_taper) :], short_taper, past_a, past_reverse)
+                click["novelty"] *= _novelty(past, future, past_reverse, ms)
+                _find_ends(click, window[k - 2 * ms - _ORDER :], past_a, past_reverse, ms)
             count += 1
     return count
 
@@ -163,9 +177,7 @@ def _extent(ahead: Array, behind: Array, cell: int, limit: float, most: int) -> 
 
 
 @kernel(inline=False)
-def _compare_with_music(
-    click: Any, past: Array, own: Array, future: Array, ms: int, taper: Array
-) -> None:
+def _compare_with_music(click: Any, past: Array, own: Array, future: Array, ms: int) -> None:
     """Fill in a candidate's figures that come from the waveform: its own, and that to each side."""
     before, after = past[-_LEVEL_MS * ms :], future[: _LEVEL_MS * ms]
     (old_mean, earlier), (new_mean, later) = _mean_and_spread(before), _mean_and_spread(after)
@@ -178,10 +190,8 @@ def _compare_with_music(
     click["onset"] = max(click["onset"], later / earlier)
 
     level_steps = level > _STEP * min(earlier, later) and size < _POP * level
-    if level_steps or abs(new_mean - old_mean) > max(_STEP * level, size):
-        click["novelty"] = math.inf
-    else:
-        click["novelty"] = _novelty(past, future, ms, taper) if click["height"] > _TALL else 1.0
+    mean_steps = abs(new_mean - old_mean) > max(_STEP * level, size)
+    click["novelty"], click["abrupt"] = math.inf if level_steps or mean_steps else 1.0, False
     like = max(size / _ALIKE, _SPIKY * level)
     click["repeats"] = _repeats(past, future, ms, like) if size > _SPIKY * level else 0
 
@@ -205,14 +215,42 @@ def _repeats(past: Array, future: Array, ms: int, least: float) -> int:
 
 
 @kernel(inline=False)
-def _novelty(past: Array, future: Array, ms: int, taper: Array) -> float:
+def _novelty(past: Array, future: Array, reverse: Array, ms: int) -> float:
     """Return how much worse the predictor of the sound before a peak does after it."""
-    a, reverse, errors = np.empty(_ORDER + 1), np.empty(_ORDER + 1), np.empty(_SIDE_MS * ms)
-    fit_predictor(past[-len(taper) :], taper, a, reverse)
+    errors = np.empty(_SIDE_MS * ms)
     correlate(past[-len(errors) - _ORDER :], reverse, errors)
     before = error_scale(errors)
     correlate(future, reverse, errors)
-    return error_scale(errors) / (before + _TINY)
+    return (error_scale(errors) + _TINY) / (before + _TINY)
+
+
+@kernel(inline=False)
+def _find_ends(click: Any, x: Array, a: Array, reverse: Array, ms: int) -> None:
+    """Mark a candidate as `abrupt`, if both errors jump within a millisecond of its peak.
+
+    x begins 2 ms and the predictor's order before that peak.
+    """
+    forward, backward = np.empty(4 * ms + 1), np.empty(4 * ms + 1)
+    correlate(x, reverse, forward)
+    correlate(x[_ORDER:], a, backward)
+    early, late = _jump(forward, 0, 1, ms), _jump(backward, 4 * ms, -1, ms)
+    if 0 <= early <= late:
+        first = click["peak"] - 2 * ms
+        click["start"], click["stop"], click["abrupt"] = first + early, first + late + 1, True
+
+
+@kernel(inline=False)
+def _jump(errors: Array, origin: int, direction: int, ms: int) -> int:
+    """Return where the errors jump most, from 1 to 2 ms on from `origin`; −1 if nowhere abruptly."""
+    usual, most, place = _TINY, _ABRUPT, -1
+    for distance in range(1, 2 * ms + _EDGE):
+        n = origin + direction * distance
+        usual = max(usual, abs(errors[n - direction]))
+        if distance >= ms and abs(errors[n]) > _RAISED / 2 * usual:
+            for k in range(_EDGE):
+                if abs(errors[n + direction * k]) > most * usual:
+                    most, place = abs(errors[n + direction * k]) / usual, n
+    return place
 
 
 @kernel(inline=False)

@@ -40,18 +40,18 @@ _CLEAR_SHARE = 0.3  # of a piece's refills; in clipped or synthetic music, fewer
 _NARROW = 2  # the most neighbours in a lone impulse; longer clicks are left to the later stages
 _SHARPER = 1.5  # a lone impulse is this much larger than the bend that its refill leaves
 _CROWDED = 0.01  # where a larger share of the samples are impulses, they cluster by chance
-_BURST, _NEAR = 4, 2  # so many refills, each so near the last, may be parts of one longer click
+_NEAR = 7  # samples between the refills of one cluster, at most
+_BURST = 4  # so many of those may be parts of one longer click
+_SETTLED = 2.0  # and so may fewer, unless each is this much larger than the bend that it leaves
 
 
 def refill(x: Array, y: Array, window: int, strictness: float, least: float) -> None:
     """Refill the impulses that are larger than `least`, starting from the suspects in y."""
     threshold = _THRESHOLD * max(strictness, 1)
     significance = _refill_windows(x, y, tukey(window, 1), threshold, least)
-    changed = np.flatnonzero(y[2:-2] != x[2:-2]) + 2
-    # At a step or a corner, a refill lowers the error too, but leaves a bend of its own size.
-    bends = abs(np.diff(y[changed[:, None] + np.arange(-2, 3)], 2)).max(axis=1)
-    sharp = abs(x[changed] - y[changed]) > _SHARPER * bends
-    ratios, narrow = significance[changed] * sharp, _cluster_sizes(changed) <= _NARROW
+    changed, sharpness, clusters = _describe_refills(x, y)
+    ratios = significance[changed] * (sharpness > _SHARPER)
+    narrow = np.bincount(clusters)[clusters] <= _NARROW
     clear = ratios >= _ALONE * max(strictness, 1)
     if clear.sum() < max(_MANY, _CLEAR_SHARE * len(changed)) or _evenly_spaced(changed[~narrow]):
         rejected = changed[(ratios < _ALONE * strictness) | ~narrow]
@@ -66,21 +66,26 @@ def _evenly_spaced(places: Array) -> bool:
     return bool(steady.sum() >= max(_IN_TRAIN * len(steady), _MANY))
 
 
-def without_dense_refills(x: Array, y: Array) -> Array:
-    """Return y with the bursts put back, so that they can be examined as whole clicks."""
-    changed = np.flatnonzero(y != x)
-    dense = changed[_cluster_sizes(changed) >= _BURST]
-    if len(changed) > _CROWDED * len(x) or not len(dense):
+def without_partial_refills(x: Array, y: Array) -> Array:
+    """Return y without the refills that may be parts of longer clicks, so that those are whole."""
+    changed, sharpness, clusters = _describe_refills(x, y)
+    partial = (np.bincount(clusters) >= _BURST) | (np.bincount(clusters, sharpness < _SETTLED) > 0)
+    if len(changed) > _CROWDED * len(x) or not partial.any():
         return y
-    result = y.copy()
-    result[dense] = x[dense]
+    result, places = y.copy(), changed[partial[clusters]]
+    result[places] = x[places]
     return result
 
 
-def _cluster_sizes(places: Array) -> Array:
-    """Return, for each of some sorted places, how many are in its cluster of near ones."""
-    clusters = np.cumsum(np.diff(places, prepend=0) > _NEAR)
-    return np.asarray(np.bincount(clusters)[clusters])
+def _describe_refills(x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """Return each refill's place, its size over the sharpest bend left near it, and its cluster.
+
+    At a step, in a burst or in a drum's attack, a refill lowers the error but leaves such a bend.
+    """
+    changed = np.flatnonzero(y[_NEAR:-_NEAR] != x[_NEAR:-_NEAR]) + _NEAR
+    bends = abs(np.diff(y[changed[:, None] + np.arange(-_NEAR, _NEAR + 1)], 2)).max(axis=1)
+    sharpness = abs(x[changed] - y[changed]) / (bends + 1e-200)
+    return changed, sharpness, np.cumsum(np.diff(changed, prepend=0) > _NEAR)
 
 
 @kernel(inline=False)
@@ -141,7 +146,7 @@ def _refill_windows(
                 significance[first + edge + gaps[i]] = ratios[i]
             clear = len(gaps) - count_up_to(ratios, threshold)
             needed = threshold * (_AMONG_MANY / _THRESHOLD if clear >= _MANY else 1.0)
-            if turn < _PASSES - 2 and _add_suspects(x, y, errors, matched, b[_ORDER], needed):
+            if turn < _PASSES - 2 and _add_suspects(x, y, gaps, errors, matched, b, needed):
                 continue
             if not count_up_to(ratios, needed):
                 break
@@ -225,21 +230,33 @@ def _significance(x: Array, y: Array, gaps: Array, errors: Array, b: Array, leas
     return ratios
 
 
+@kernel
+def _gains_enough(gain: float, errors: Array, n: int, threshold: float) -> bool:
+    """Return whether a refill takes away so many times the rms of the error that it leaves."""
+    return gain > max(threshold**2 * (_power_around(errors, n) - gain / (_BEFORE + _AFTER + 1)), 0)
+
+
 @kernel(inline=False)
 def _add_suspects(
-    x: Array, y: Array, errors: Array, matched: Array, energy: float, threshold: float
+    x: Array, y: Array, gaps: Array, errors: Array, matched: Array, b: Array, threshold: float
 ) -> int:
-    """Refill each further sample whose refill alone gains enough, and return how many.
+    """Refill each further sample whose refill gains enough, and return how many.
 
-    `matched` is the error after a filter that is matched to an impulse, whose energy is `energy`.
+    `matched` is the error after a filter that is matched to an impulse.
     """
-    added, span = 0, _BEFORE + _AFTER + 1
+    added, energy = 0, b[_ORDER]
+    # A gap's refill has already taken over a part of the error of a wrong sample beside it.
+    remaining = energy - b[_ORDER + 1] ** 2 / energy
+    for gap in gaps:
+        n = gap - 1 if abs(matched[gap - 1]) > abs(matched[gap + 1]) else gap + 1
+        if y[n] == x[n] and _gains_enough(matched[n] ** 2 / remaining, errors, n, threshold):
+            y[n] -= matched[n] / remaining
+            added += 1
     for first in range(2 * _ORDER, len(y) - 2 * _ORDER, _BEFORE):
         n = first
         for k in range(first, first + _BEFORE):
             n = k if abs(matched[k]) > abs(matched[n]) else n
-        gain = matched[n] ** 2 / energy
-        if gain > max(threshold**2 * (_power_around(errors, n) - gain / span), 0) and y[n] == x[n]:
+        if y[n] == x[n] and _gains_enough(matched[n] ** 2 / energy, errors, n, threshold):
             peak = True
             for k in range(n - _BEFORE, n + _BEFORE):
                 peak &= abs(matched[k]) <= abs(matched[n])

@@ -88,8 +88,10 @@ def _spans(clicks: Array, longest: int) -> Array:
     """Return the start and the stop of the samples that each click covers, in rows."""
     share = np.interp(clicks["height"], _FULL_HEIGHT, [0, 1]) * np.minimum(clicks["loudness"], 1)
     before, after = (_LEAST_SPAN + np.outer(share * longest, _FULL_SPAN)).astype(np.int64).T
-    starts = np.minimum(clicks["peak"] - before, clicks["start"])
-    return np.column_stack([starts, np.maximum(clicks["peak"] + after, clicks["stop"])])
+    starts, stops, rings = clicks["start"], clicks["stop"], ~clicks["abrupt"]
+    starts = np.where(rings, np.minimum(clicks["peak"] - before, starts), starts)
+    stops = np.where(rings, np.maximum(clicks["peak"] + after, stops), stops)
+    return np.column_stack([starts, stops])
 
 
 def _bursts(spans: Array, loudness: Array, longest: int) -> tuple[Array, Array]:
