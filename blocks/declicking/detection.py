@@ -241,16 +241,16 @@ def _find_ends(click: Any, x: Array, a: Array, reverse: Array, ms: int) -> None:
 
 @kernel(inline=False)
 def _jump(errors: Array, origin: int, direction: int, ms: int) -> int:
-    """Return where the errors jump most, from 1 to 2 ms on from `origin`; −1 if nowhere abruptly."""
-    usual, most, place = _TINY, _ABRUPT, -1
+    """Return where the errors first jump, from 1 to 2 ms on from `origin`, or else −1."""
+    usual = _TINY
     for distance in range(1, 2 * ms + _EDGE):
         n = origin + direction * distance
         usual = max(usual, abs(errors[n - direction]))
         if distance >= ms and abs(errors[n]) > _RAISED / 2 * usual:
             for k in range(_EDGE):
-                if abs(errors[n + direction * k]) > most * usual:
-                    most, place = abs(errors[n + direction * k]) / usual, n
-    return place
+                if abs(errors[n + direction * k]) > _ABRUPT * usual:
+                    return n
+    return -1
 
 
 @kernel(inline=False)

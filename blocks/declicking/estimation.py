@@ -8,7 +8,7 @@ probable click then minimises
 
 Where v is large, that is interpolation from the samples around. Where it is small, as in a click's
 tail, it keeps what the samples still say of the music. v starts as a decaying envelope, and is then
-taken from the estimate itself, so it comes to fit the shape of each click.
+taken from the estimate before, so it comes to fit the shape of each click.
 
 A stereo pair is modelled along its principal axes, which are mid and side for most music. A click
 in one channel shows on both axes, so the other channel tells what the music was.
@@ -19,6 +19,7 @@ import math
 import numpy as np
 
 from corrflow.runtime import kernel
+from corrflow.runtime.simd import LANES, load, store
 
 from .prediction import Array, band_matrix, correlate, dot, error_scale, fit_predictor, solve
 
@@ -34,9 +35,7 @@ _LEAST_VARIANCE = 1e-8  # as a share of the largest in a burst
 
 
 @kernel(inline=False)
-def estimate(
-    x: Array, y: Array, variance: Array, bursts: Array, order: int, taper: Array, passes: int
-) -> None:
+def estimate(x: Array, y: Array, variance: Array, bursts: Array, order: int, taper: Array) -> None:
     """Improve the estimate y of the music, and the clicks' variance, in each burst.
 
     The arrays have a channel in each row, and `bursts` a start and a stop. Samples whose variance
@@ -53,19 +52,12 @@ def estimate(
                 last += 1
             centre = (start + bursts[last, 1]) // 2
             _fit_music(y, centre - half, taper, axes, filters)
-        _estimate_burst(x, y, variance, start, stop, axes, filters, passes)
+        _estimate_burst(x, y, variance, start, stop, axes, filters)
 
 
 @kernel(inline=False)
 def _estimate_burst(
-    x: Array,
-    y: Array,
-    variance: Array,
-    start: int,
-    stop: int,
-    axes: Array,
-    filters: Array,
-    passes: int,
+    x: Array, y: Array, variance: Array, start: int, stop: int, axes: Array, filters: Array
 ) -> None:
     channels, length = len(y), stop - start
     prior, most = np.empty((channels, length)), 0.0
@@ -77,18 +69,14 @@ def _estimate_burst(
                 y[c, n], most = x[c, n], max(most, variance[c, n])
     least = _LEAST_ERROR * math.sqrt(min(most, 1.0))
     lags, pull = _music_terms(y, start, stop, axes, filters, least)
-    click = np.zeros((channels, length))
-    for _ in range(passes):
-        if shared:
-            click = _along_each_axis(lags, pull, axes, prior, _LEAST_VARIANCE * most)
-        else:
-            click = _most_probable(lags, pull, axes, prior, _LEAST_VARIANCE * most)
-        for c in range(channels):
-            _follow(click[c], prior[c])
+    if shared:
+        click = _along_each_axis(lags, pull, axes, prior, _LEAST_VARIANCE * most)
+    else:
+        click = _most_probable(lags, pull, axes, prior, _LEAST_VARIANCE * most)
     for c in range(channels):
+        _follow(click[c], variance[c, start:stop])
         for n in range(length):
             y[c, start + n] -= click[c, n]
-            variance[c, start + n] = prior[c, n]
 
 
 @kernel(inline=False)
@@ -178,6 +166,10 @@ def _most_probable(lags: Array, pull: Array, axes: Array, prior: Array, least: f
         for c in range(channels):
             channel[count], place[count] = c, n
             count += prior[c, n] > 0
+    # Most clicks are one run of samples in one channel, whose matrix is Toeplitz.
+    is_one_run = True
+    for i in range(1, count):
+        is_one_run &= channel[i] == channel[0] and place[i] == place[0] + i
     coupling = np.zeros((channels, channels, reach))
     matrix, values = band_matrix(count, channels * reach), np.zeros(count)
     for axis in range(channels):
@@ -189,10 +181,14 @@ def _most_probable(lags: Array, pull: Array, axes: Array, prior: Array, least: f
             values[i] += axes[axis, channel[i]] * pull[axis, place[i]]
     for i in range(count):
         c, n = channel[i], place[i]
-        for j in range(i, count):
-            if place[j] - n >= reach:
-                break
-            matrix[i, j - i] = coupling[c, channel[j], place[j] - n]
+        if is_one_run:
+            for d in range(0, min(count - i, reach), LANES):
+                store(matrix[i], d, load(coupling[c, c, : count - i], d))
+        else:
+            for j in range(i, count):
+                if place[j] - n >= reach:
+                    break
+                matrix[i, j - i] = coupling[c, channel[j], place[j] - n]
         precision = 1 / max(prior[c, n], least)
         matrix[i, 0] += precision
         for j in range(max(i - channels, 0), i):

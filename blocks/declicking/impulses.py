@@ -39,6 +39,8 @@ _ALONE = 22.0  # and in a whole piece without so many; at 9, drums lose a sample
 _CLEAR_SHARE = 0.3  # of a piece's refills; in clipped or synthetic music, fewer are clear
 _NARROW = 2  # the most neighbours in a lone impulse; longer clicks are left to the later stages
 _SHARPER = 1.5  # a lone impulse is this much larger than the bend that its refill leaves
+_PROBES = np.arange(16, 257, 16)  # the samples to either side at which the sound's range is taken
+_ATTACK = 4.0  # the factor by which that range grows at the start of a drum
 _CROWDED = 0.01  # where a larger share of the samples are impulses, they cluster by chance
 _NEAR = 7  # samples between the refills of one cluster, at most
 _BURST = 4  # so many of those may be parts of one longer click
@@ -50,12 +52,20 @@ def refill(x: Array, y: Array, window: int, strictness: float, least: float) -> 
     threshold = _THRESHOLD * max(strictness, 1)
     significance = _refill_windows(x, y, tukey(window, 1), threshold, least)
     changed, sharpness, clusters = _describe_refills(x, y)
-    ratios = significance[changed] * (sharpness > _SHARPER)
+    ratios = significance[changed] * (sharpness > _SHARPER) * ~_in_attack(x, y, changed)
     narrow = np.bincount(clusters)[clusters] <= _NARROW
     clear = ratios >= _ALONE * max(strictness, 1)
     if clear.sum() < max(_MANY, _CLEAR_SHARE * len(changed)) or _evenly_spaced(changed[~narrow]):
         rejected = changed[(ratios < _ALONE * strictness) | ~narrow]
         y[rejected] = x[rejected]
+
+
+def _in_attack(x: Array, y: Array, places: Array) -> Array:
+    """Return which refills start a sound as large as they are, as a synthesised kick's spikes do."""
+    before, after = (
+        np.ptp(y.take(places + side * _PROBES[:, None], mode="clip"), axis=0) for side in (-1, 1)
+    )
+    return np.asarray(after > np.maximum(_ATTACK * before, abs(x[places] - y[places]) / 2))
 
 
 def _evenly_spaced(places: Array) -> bool:

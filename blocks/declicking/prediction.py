@@ -93,6 +93,12 @@ def band_matrix(count: int, diagonals: int) -> Array:
     return np.zeros((count, min(diagonals, count) + LANES))  # with room for a last SIMD load
 
 
+@kernel
+def _rows_above(i: int, diagonals: int) -> range:
+    """Return the earlier rows that reach column i. As unsigned indices they need no wrapping."""
+    return range(np.uint64(max(i - diagonals + 1, 0)), np.uint64(i))
+
+
 @kernel(inline=False)
 def solve(matrix: Array, values: Array) -> None:
     """Turn the right-hand side of a positive definite system into its solution, in place.
@@ -103,16 +109,17 @@ def solve(matrix: Array, values: Array) -> None:
     flat, diagonals = matrix.reshape(-1), width - LANES
     factors, inverse_pivots = np.empty(count), np.empty(count)
     for i in range(count):
-        first, least = max(i - diagonals + 1, 0), _LEAST_PIVOT * matrix[i, 0]
-        for k in range(first, i):
-            factors[k] = matrix[k, i - k] * inverse_pivots[k]
+        least, value = _LEAST_PIVOT * matrix[i, 0], values[i]
+        for k in _rows_above(i, diagonals):
+            factors[k] = matrix[k, np.uint64(i) - k] * inverse_pivots[k]
+            value -= factors[k] * values[k]
         for d in range(0, min(diagonals, count - i), LANES):
             entries = load(flat, i * width + d)
             for k in range(max(i + d - diagonals + 1, 0), i):
                 entries -= load(flat, k * width + i - k + d) * factors[np.uint64(k)]
             store(flat, i * width + d, entries)
-        inverse_pivots[i] = 1 / max(matrix[i, 0], least)
-        values[i] -= dot(factors[first:i], values[first:])
+        values[i], inverse_pivots[i] = value, 1 / max(matrix[i, 0], least)
     for i in range(count - 1, -1, -1):
-        known = dot(flat[i * width + 1 : i * width + diagonals], values[i + 1 :])
-        values[i] = (values[i] - known) * inverse_pivots[i]
+        values[i] = value = values[i] * inverse_pivots[i]
+        for k in _rows_above(i, diagonals):
+            values[k] -= matrix[k, np.uint64(i) - k] * value

@@ -20,12 +20,11 @@ class _Round(NamedTuple):
     order_ms: int
     window_ms: int
     sloping: float
-    passes: int
 
 
 # The first model is fitted with the clicks still in the music, so it can only be coarse. The others
 # are long enough to resolve single partials, which gains about 10 dB on tonal music.
-_ROUNDS = _Round(0, 0, 24, 1, 2), _Round(0.4, 6, 70, 0.5, 1), _Round(2, 12, 110, 0.5, 1)
+_ROUNDS = _Round(0, 0, 24, 1), _Round(0.4, 6, 70, 0.5), _Round(2, 12, 110, 0.5)
 _LEAST_ORDER = LANES - 1  # a row of the equations then fits into one set of lanes
 _RELATED = 0.2  # channels with less correlation tell nothing of each other, and are quicker apart
 _HOP, _OVERLAP = 128, 64  # in samples, of a long burst's parts; the work grows as their cube
@@ -61,7 +60,7 @@ def subtract(x: Array, y: Array, clicks: list[Array], ms: int, longest: int) -> 
     for stage in _ROUNDS:
         order = max(round(stage.order_ms * ms / LANES) * LANES, _LEAST_ORDER)
         taper = tukey(stage.window_ms * ms, stage.sloping)
-        estimate(x, y, variance, bursts[loudness >= stage.loudness], order, taper, stage.passes)
+        estimate(x, y, variance, bursts[loudness >= stage.loudness], order, taper)
 
 
 def interpolate(x: Array, y: Array, clicks: list[Array], ms: int, longest: int) -> None:
@@ -77,7 +76,7 @@ def interpolate(x: Array, y: Array, clicks: list[Array], ms: int, longest: int) 
         own = slice(channel, channel + 1)
         for _ in range(2):  # the second model is fitted without the clicks
             variance = np.full_like(x[own], _UNKNOWN)
-            estimate(x[own], y[own], variance, bursts, _LEAST_ORDER, taper, 1)
+            estimate(x[own], y[own], variance, bursts, _LEAST_ORDER, taper)
 
 
 def _are_related(left: Array, right: Array) -> bool:
@@ -121,7 +120,8 @@ def _add_envelopes(
         for n in range(spans[index, 0], spans[index, 1]):
             late = (n - click["peak"]) / ms
             envelope = math.exp(max(min(late / _RISE_MS, -late / _DECAY_MS), -20))
-            variance[n] += (_ENVELOPE * click["size"] * envelope) ** 2
+            share = 1.0 if click["abrupt"] else _ENVELOPE * envelope
+            variance[n] += (share * click["size"]) ** 2
             variance[n] += (x[n] - y[n]) ** 2 + (x[n - 1] - y[n - 1]) ** 2
         for n in range(click["start"], click["stop"]):
             for k in range(n - 1, n + 2):

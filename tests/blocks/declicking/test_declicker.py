@@ -82,7 +82,7 @@ def test_a_click_of_unknown_shape_is_interpolated_by_least_squares(rng):
     best = clean[gaps] - np.linalg.lstsq(errors, np.convolve(clean, poles))[0]
     struck = np.isin(np.arange(len(clean)), gaps)[None]
     y, burst = clean[None].copy(), np.array([[8000, 8005]])
-    estimate(y + 50 * struck, y, 1e9 * struck, burst, 2, np.hanning(15_000), 1)
+    estimate(y + 50 * struck, y, 1e9 * struck, burst, 2, np.hanning(15_000))
     np.testing.assert_allclose(y[0, gaps], best, atol=0.05)
 
 
@@ -177,6 +177,24 @@ def test_clean_signals_come_back_bit_for_bit(voice, rng):
         "three samples": tone[:3],
     }
     assert not [name for name, x in signals.items() if Declicker()(x).clicks.any()]
+
+
+def test_the_spikes_that_start_a_synthesised_kick_stay(rng):
+    n = np.arange(9000)
+    kick = np.sin(n / 70) * np.exp(-n / 2000) * np.minimum(n / 100, 1)
+    kick[[3, 4, 5, 10, 12, 16, 17, 18]] = 0.4, 0.8, 0.3, -0.6, 0.7, 0.7, 0.8, 0.3
+    x = np.tile(np.r_[np.zeros(5000), kick], 3) + rng.normal(0, 1e-4, 42_000)
+    assert snr(x, restore(x)) >= 45
+
+
+@pytest.mark.parametrize("length", [2, 3, 6, 16])
+def test_a_burst_of_wrong_samples_gets_no_tail(rng, length):
+    clean = strings(rng)
+    x, places = clean.copy(), np.arange(3000, 85_000, 4000)[:, None] + np.arange(length)
+    x[places] += rng.choice([-1, 1], places.shape) * rng.uniform(0.1, 0.5, places.shape)
+    restored = restore(x)
+    assert np.array_equal(np.flatnonzero(restored != x), places.ravel())
+    assert gain(clean, x, restored) > 25
 
 
 def test_struck_chimes_are_no_clicks(rng):

@@ -58,7 +58,7 @@ def test_clean_voices_are_left_alone(data):
 
 @pytest.mark.parametrize(
     ("impulses", "least"),
-    [((0.02, 0.8), 32.7), ((0.05, 0.8), 26), ((0.002, 0.05), 37.9), ((0.005, 0.3, 6), 22)],
+    [((0.02, 0.8), 32.7), ((0.05, 0.8), 26), ((0.002, 0.05), 37.9), ((0.005, 0.3, 6), 32)],
 )
 def test_impulses_in_speech(data, rng, impulses, least):
     clean = audio.sentences(data) * 3
