@@ -60,11 +60,14 @@ def reach(ms: int, longest: int) -> int:
     return _HOP_MS * ms + _margin(ms, longest)
 
 
-def candidates(x: Array, ms: int, longest: int) -> Array:
-    """Return the peaks of the prediction error, with what `decision` needs to know of them."""
+def candidates(x: Array, refilled: Array, ms: int, longest: int) -> Array:
+    """Return the peaks of the prediction error, with what `decision` needs to know of them.
+
+    The predictors are fitted to `refilled`, which is x with fewer wrong samples.
+    """
     found = np.empty(len(x) // _CELL, CANDIDATE)
     tapers = tukey(_FIT_MS * ms, 1), tukey(_LEVEL_MS * ms, 1)
-    return found[: _list_candidates(x, *tapers, ms, longest, found)]
+    return found[: _list_candidates(x, refilled, *tapers, ms, longest, found)]
 
 
 @kernel
@@ -80,7 +83,7 @@ def _margin(ms: int, longest: int) -> int:
 
 @kernel(inline=False)
 def _list_candidates(
-    x: Array, taper: Array, short_taper: Array, ms: int, longest: int, found: Array
+    x: Array, refilled: Array, taper: Array, short_taper: Array, ms: int, longest: int, found: Array
 ) -> int:
     """Fill `found`, and return how many there are."""
     hop, margin, guard, count = _HOP_MS * ms, _margin(ms, longest), _guard(ms, longest), 0
@@ -90,7 +93,7 @@ def _list_candidates(
     forward, backward = np.zeros(hop + 2 * margin), np.zeros(hop + 2 * margin)
     for first in range(0, len(x) - len(forward) + 1, hop):
         window = x[first : first + len(forward)]
-        fit_predictor(window[(len(window) - len(taper)) // 2 :], taper, a, reverse)
+        fit_predictor(refilled[first + (len(window) - len(taper)) // 2 :], taper, a, reverse)
         correlate(window, reverse, forward[_ORDER:])
         correlate(window, a, backward[:-_ORDER])
         ahead, behind = _cell_peaks(forward), _cell_peaks(backward)
@@ -120,7 +123,8 @@ def _list_candidates(
             )
             _compare_with_music(click, past, own, future, ms)
             if click["height"] > _TALL or click["loudness"] > 1:
-                fit_predictor(past[-len(short_taper) :], short_taper, past_a, past_reverse)
+                recent = refilled[first + early - len(short_taper) :]
+                fit_predictor(recent, short_taper, past_a, past_reverse)
                 click["novelty"] *= _novelty(past, future, past_reverse, ms)
                 _find_ends(click, window[k - 2 * ms - _ORDER :], past_a, past_reverse, ms)
             count += 1

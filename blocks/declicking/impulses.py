@@ -44,7 +44,7 @@ _ATTACK = 4.0  # the factor by which that range grows at the start of a drum
 _CROWDED = 0.01  # where a larger share of the samples are impulses, they cluster by chance
 _NEAR = 7  # samples between the refills of one cluster, at most
 _BURST = 4  # so many of those may be parts of one longer click
-_SETTLED = 2.0  # and so may fewer, unless each is this much larger than the bend that it leaves
+_SETTLED = 4.0  # and so may two, unless each is this much larger than the bend that it leaves
 
 
 def refill(x: Array, y: Array, window: int, strictness: float, least: float) -> None:
@@ -79,7 +79,8 @@ def _evenly_spaced(places: Array) -> bool:
 def without_partial_refills(x: Array, y: Array) -> Array:
     """Return y without the refills that may be parts of longer clicks, so that those are whole."""
     changed, sharpness, clusters = _describe_refills(x, y)
-    partial = (np.bincount(clusters) >= _BURST) | (np.bincount(clusters, sharpness < _SETTLED) > 0)
+    counts, unsettled = np.bincount(clusters), np.bincount(clusters, sharpness < _SETTLED) > 0
+    partial = counts >= np.where(unsettled, 2, _BURST)
     if len(changed) > _CROWDED * len(x) or not partial.any():
         return y
     result, places = y.copy(), changed[partial[clusters]]

@@ -89,7 +89,7 @@ class Piece:
         for corner in (slice(max(n - _CORNER, 0), n + _CORNER) for n in (start, end)):
             np.copyto(y[corner], x[corner], where=abs(x[corner] - y[corner]) < np.ptp(y[corner]))
         whole = impulses.without_partial_refills(x, y)
-        found = detection.candidates(whole, sizes.ms, sizes.longest)
+        found = detection.candidates(whole, y, sizes.ms, sizes.longest)
         edge = sizes.margin // sizes.phases - sizes.longest
         first, stop = max(start + 4 * _CORNER, edge), min(end - 4 * _CORNER, len(x) - edge)
         found = found[(found["size"] > least) & (found["peak"] >= first) & (found["peak"] < stop)]

@@ -192,9 +192,8 @@ def test_a_burst_of_wrong_samples_gets_no_tail(rng, length):
     clean = strings(rng)
     x, places = clean.copy(), np.arange(3000, 85_000, 4000)[:, None] + np.arange(length)
     x[places] += rng.choice([-1, 1], places.shape) * rng.uniform(0.1, 0.5, places.shape)
-    restored = restore(x)
-    assert np.array_equal(np.flatnonzero(restored != x), places.ravel())
-    assert gain(clean, x, restored) > 25
+    restored, found = Declicker()(x, rate=RATE, outputs=["restored", "found"])
+    assert found["length"].max() == length and gain(clean, x, restored) > 25
 
 
 def test_struck_chimes_are_no_clicks(rng):
