@@ -99,11 +99,21 @@ def vocal_tract(random, x, size, phone, closed):
 
 
 def talker(random):
-    """Bursts of voice whose pitch swings most at their ends, and consonants between them."""
+    """Bursts of voice whose pitch swings most at their ends, and consonants between them.
+
+    Some sing: they hold longer notes with vibrato, and slide up into them.
+    """
     middle = log_uniform(random, 75, 330) if random.random() < 0.9 else log_uniform(random, 55, 600)
-    octaves = random.uniform(0.08, 0.3) * smooth(wander(random, random.uniform(0.08, 0.3)), 0.06)
-    octaves += random.uniform(0.01, 0.05) * smooth(wander(random, 0.035), 0.015)
-    octaves += log_uniform(random, 0.003, 0.025) * wander(random, 1 / middle)
+    if sings := random.random() < 0.2:
+        notes = random.normal(0, 0.15, 16)[(TIMES / random.uniform(0.2, 0.7)).astype(int)]
+        vibrato = np.sin(2 * np.pi * random.uniform(4, 7) * TIMES) * random.uniform(0, 0.04)
+        octaves = smooth(smooth(notes, random.uniform(0.03, 0.1)), 0.03) + vibrato
+    else:
+        intonation = smooth(wander(random, random.uniform(0.08, 0.3)), 0.06)
+        octaves = random.uniform(0.08, 0.3) * intonation
+    unrest = 0.3 if sings else 1.0
+    octaves += unrest * random.uniform(0.01, 0.05) * smooth(wander(random, 0.035), 0.015)
+    octaves += unrest * log_uniform(random, 0.003, 0.025) * wander(random, 1 / middle)
     phone = np.searchsorted(np.cumsum(log_uniform(random, 0.04, 0.2, 64)), TIMES)
     closed = random.random(64) < 0.3
     dips = closed * random.uniform(0, 0.12, 64)  # a closed mouth slows the folds
@@ -112,15 +122,19 @@ def talker(random):
     breath, start = decibels(random, -34, -10), round(log_uniform(random, 0.02, 0.8) * RATE)
     shimmer = log_uniform(random, 0.03, 0.2)
     while start < LENGTH - 800:
-        part = slice(start, start + round(log_uniform(random, 0.06, 0.5) * RATE))
+        part = slice(start, start + round(log_uniform(random, 0.06, 0.5) / unrest * RATE))
         since = TIMES[part] - TIMES[start]
         until = since[::-1]
-        # A voice tends to start high and to end low.
+        # A talker tends to start high and to end low.
         settling = log_uniform(random, 0.008, 0.06)
-        octaves[part] += random.normal(0.13, 0.2) * np.exp(-since / settling)
-        octaves[part] += random.normal(-0.25, 0.3) * np.exp(-until / random.uniform(0.01, 0.03))
+        octaves[part] += random.normal(-0.1 if sings else 0.13, 0.2) * np.exp(-since / settling)
+        octaves[part] += (
+            unrest * random.normal(-0.25, 0.3) * np.exp(-until / random.uniform(0.01, 0.03))
+        )
         edge = until if random.random() < 0.7 else since
-        rough = np.exp(-edge / random.uniform(0.02, 0.06)) * (random.random() < 0.35)  # creak
+        rough = np.exp(-edge / random.uniform(0.02, 0.06)) * (
+            random.random() < 0.35 * unrest
+        )  # creak
         octaves[part] += rough * (0.05 * wander(random, 1 / middle, len(since)) - random.random())
         pitch, phase = middle * 2 ** octaves[part], random.random()
         tense, lax = (unit(periodic(glottal_harmonics(random), pitch, phase)) for _ in range(2))
@@ -264,11 +278,14 @@ def patter(random):
 
 
 def background(random):
-    """Coloured noise with a few resonances, as of a room, a sink or a duct."""
+    """Coloured noise with a few resonances, as of a room, a sink or a duct. Some has a hum."""
     x = coloured(random, random.standard_normal(LENGTH), random.uniform(-7, 2), 4)
     for _ in range(random.integers(4)):
         peak = scipy.signal.iirpeak(log_uniform(random, 20, 3000), random.uniform(2, 12), RATE)
         x += scipy.signal.lfilter(*peak, x) * random.uniform(1, 6)
+    if random.random() < 0.25:
+        hum = periodic(instrument_harmonics(random), np.full(LENGTH, random.uniform(45, 125)), 0)
+        x = unit(x) + unit(hum) * decibels(random, -15, 0)
     return unit(x)
 
 
@@ -312,9 +329,9 @@ def clips(count, seed):
     random = np.random.default_rng(seed)
     talkers = [talker(random).x for _ in range(60)]
     for _ in range(count):
-        source = random.choice([talker, musician, synthesiser], p=[0.62, 0.24, 0.14])
+        source = random.choice([talker, musician, synthesiser], p=[0.66, 0.21, 0.13])
         x, pitch, voiced, known = source(random)
-        if random.random() < 0.25:
+        if random.random() < 0.3:
             x, known = in_room(random, x), known if source is talker else voiced > 0
         if random.random() < 0.66:
             x = x + noise(random, talkers)

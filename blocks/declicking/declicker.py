@@ -165,9 +165,10 @@ class Declicker(_Declicker, baseline=LinearDeclicker):
 
     A click is what linear prediction can foresee neither from before nor from after, unless it is
     one of a train of pulses, as in brass, or the onset of a drum. The more clear clicks a recording
-    has, the more of the doubtful ones are taken. Single wrong samples are interpolated. A click
-    that rings is estimated, with its tail, and subtracted. Two channels are taken as a stereo pair,
-    in which each helps to repair the other. No repair has a higher peak than what it replaces.
+    has, the more of the doubtful ones are taken. Wrong samples, alone or in bursts, are
+    interpolated. A click that rings is estimated, with its tail, and subtracted. Two channels are
+    taken as a stereo pair, in which each helps to repair the other. No repair has a higher peak
+    than what it replaces.
 
     `clicks` is what was removed, and `found` lists the repairs. It misses clicks that drown in hiss
     or in a drum beat. A lone, dry tick is a click to it, wanted or not.

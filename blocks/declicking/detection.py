@@ -48,10 +48,9 @@ _SPIKY, _ALIKE = 5.0, 2.5
 pulses of a tuba or a synthesised bass. Those are too slow and uneven for `_strongest_train`."""
 _STEP = 4.0  # a change of the level or of the mean by this factor is a cut or a note's start
 _POP = 4.0  # unless the peak there is this many times the louder side's rms
-_ABRUPT = (
-    10.0  # the error jumps by this factor at a burst's ends; at a real click's end, by under 6
-)
+_ABRUPT = 10.0  # the error jumps by this factor at a burst's ends; at a real click's, by under 6
 _EDGE = 3  # samples in which it does so, as the outermost may be nearly right by chance
+_WRONG = 2.0  # the first of those has at least this many times any error before it
 _TINY = 1e-60  # of the piece's peak: stands in for the level of digital silence
 
 
@@ -116,12 +115,8 @@ def _list_candidates(
             click["start"], click["stop"] = first + min(start, k), first + max(stop, k + 1)
             click["peak"], click["onset"] = first + k, after / before
             click["height"], click["isolation"] = peak / scale, peak / (train + _TINY)
-            own, past, future = (
-                window[k - 2 * _BROAD : k + 2 * _BROAD],
-                window[:early],
-                window[late:],
-            )
-            _compare_with_music(click, past, own, future, ms)
+            past, future = window[:early], window[late:]
+            _compare_with_music(click, past, window[k - 2 * _BROAD : k + 2 * _BROAD], future, ms)
             if click["height"] > _TALL or click["loudness"] > 1:
                 recent = refilled[first + early - len(short_taper) :]
                 fit_predictor(recent, short_taper, past_a, past_reverse)
@@ -250,7 +245,7 @@ def _jump(errors: Array, origin: int, direction: int, ms: int) -> int:
     for distance in range(1, 2 * ms + _EDGE):
         n = origin + direction * distance
         usual = max(usual, abs(errors[n - direction]))
-        if distance >= ms and abs(errors[n]) > _RAISED / 2 * usual:
+        if distance >= ms and abs(errors[n]) > _WRONG * usual:
             for k in range(_EDGE):
                 if abs(errors[n + direction * k]) > _ABRUPT * usual:
                     return n

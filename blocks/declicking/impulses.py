@@ -61,7 +61,7 @@ def refill(x: Array, y: Array, window: int, strictness: float, least: float) -> 
 
 
 def _in_attack(x: Array, y: Array, places: Array) -> Array:
-    """Return which refills start a sound as large as they are, as a synthesised kick's spikes do."""
+    """Return which refills start a sound as large as they are, like a synthesised kick's spikes."""
     before, after = (
         np.ptp(y.take(places + side * _PROBES[:, None], mode="clip"), axis=0) for side in (-1, 1)
     )

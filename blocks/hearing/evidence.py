@@ -20,7 +20,7 @@ from .framing import Overlap
 
 RATE, STEP = 8000, 80
 FRAME = 2
-"""Steps from one frame to the next. With a frame at every step, the tracker is no more accurate."""
+"""Steps from one frame to the next. A frame at every step costs twice as much, for no gain."""
 LOWEST = 35.0
 """The lowest candidate, in hertz."""
 PER_OCTAVE = 19

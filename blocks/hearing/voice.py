@@ -1,7 +1,7 @@
 """Tracking one voice: condition the waveform, score the candidates, find the path, and refine it.
 
 All stages advance in steps of about 10 ms. If a stage has a delay of d steps, its output for step k
-describes the moment at which step k − d began.
+describes the moment at which step k − d began. Each call takes whole frames of two steps.
 """
 
 import dataclasses
