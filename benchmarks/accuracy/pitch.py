@@ -106,7 +106,9 @@ about 1,750 voiced frames, so differences under a point are within chance.
 Rivals: Praat {parselmouth.PRAAT_VERSION}{", " + versions("swift-f0") if swift_f0 else ""}.""")
     compare("Held-out sentences", reference.sentences(DATA, reference.HELD_OUT))
     compare("Tuning sentences", reference.sentences(DATA, reference.TUNING))
-    print("\nThe first song of vocadito (Bittner et al. 2021) has its makers' annotation.")
-    compare("A held-out song", [reference.song(DATA)])
+    print("""
+The first song of vocadito (Bittner et al. 2021) has its makers' annotation. A loss on it
+led to generated singers among those sounds, so it is not strictly held out.""")
+    compare("The song", [reference.song(DATA)])
     if swift_f0:
         unlabelled()

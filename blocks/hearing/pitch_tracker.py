@@ -27,7 +27,7 @@ from corrflow.runtime import (
 from .evidence import FRAME
 from .framing import Overlap, set_hop
 from .pipeline import Pipeline
-from .voice import COLUMNS, LEVEL, OUTSIDE, PITCH, STRENGTH, WIDEST, Grid
+from .voice import COLUMNS, LEVEL, OUTSIDE, PITCH, STRENGTH, TOLERANCE, WIDEST, Grid
 from .voicing import LevelGate, RangeWatch
 
 _WIDEST_RANGE = 256  # fmax over fmin: eight octaves
@@ -184,9 +184,9 @@ class _Tracker(Block):
 
     def finish(self) -> None:
         lowest, highest = self.watch.extremes() or (self.grid.fmin, self.grid.fmax)
-        if lowest < self.grid.fmin:
+        if lowest < self.grid.fmin / TOLERANCE:
             self._warn_of(lowest, "below", "fmin", "Lower")
-        if highest > self.grid.fmax:
+        if highest > self.grid.fmax * TOLERANCE:
             self._warn_of(highest, "above", "fmax", "Raise")
 
     def _warn_of(self, pitch: float, side: str, limit: str, remedy: str) -> None:
@@ -212,7 +212,7 @@ class _Tracker(Block):
         if self.voices == 2:
             first, second = track[:, 0], track[:, 1]
             counts[:, 1] &= second[:, LEVEL] > _REMAINDER_LEVEL * first[:, LEVEL]
-            counts[:, 1] &= abs(second[:, PITCH] / first[:, PITCH] - 1) > _UNISON
+            counts[:, 1] &= abs(second[:, PITCH] - first[:, PITCH]) > _UNISON * first[:, PITCH]
             second[:, STRENGTH] **= _DOUBT
         track[..., STRENGTH] *= counts
         return self.track.join(track)

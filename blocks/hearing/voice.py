@@ -25,11 +25,12 @@ PITCH, STRENGTH, LEVEL, OUTSIDE = COLUMNS = range(4)
 """The columns of a track. `OUTSIDE` is the true pitch where that is out of range, or else 0."""
 WIDEST = (40.0, 3500.0)
 """The range in hertz that the networks know. For others, the signal is slowed down or sped up."""
+TOLERANCE = 2 ** (20 / 1200)
+"""A pitch that is 20 cents outside the range counts as at its end."""
 
 _VOICE_FMIN = 60.0  # Hz; a slower signal is sped up until its fmin is here
 _LEAST_SAMPLES = 10  # of the input in a step
 _MARGIN = 3  # steps of waveform on each side of a step from which a voice is cancelled
-_TOLERANCE = 2 ** (20 / 1200)  # a pitch that is 20 cents outside the range counts as at its end
 _WHOLE = 0.015  # a ratio of two pitches that is so near to a whole number makes them one sound
 
 
@@ -89,7 +90,7 @@ def _find_outside(
     """
     for k in range(len(track)):
         pitch, voiced, outside = track[k, PITCH], track[k, STRENGTH] > 0.5, 0.0
-        if voiced and not fmin / _TOLERANCE <= pitch <= fmax * _TOLERANCE:
+        if voiced and not fmin / TOLERANCE <= pitch <= fmax * TOLERANCE:
             outside = pitch
         elif rivals[k] >= 0:
             rival = lowest * 2 ** (rivals[k] / PER_OCTAVE)

@@ -23,16 +23,16 @@ def sawtooth(turns, harmonics):
 @pytest.mark.filterwarnings("ignore:.*heard a pitch")  # dishes ring
 @pytest.mark.parametrize(
     ("condition", "accuracy", "voicing"),
-    [  # A point under the figures in docs/accuracy.md. SwiftF0 leads most in rain, with 81.2.
-        ("clean", 86.9, 93.8),
-        ("white", 84.2, 92.0),
-        ("telephone", 85.0, 92.0),
-        ("babble", 77.8, 57.3),
-        ("rain", 78.0, 85.2),
-        ("room", 76.3, 84.1),
-        ("crackle", 85.2, 92.2),
-        ("dishes", 80.3, 88.0),
-        ("impulses", 86.5, 93.9),
+    [  # Up to a point under docs/accuracy.md. When clean and in crackle, SwiftF0's accuracy.
+        ("clean", 87.6, 93.8),
+        ("white", 85.2, 92.6),
+        ("telephone", 86.4, 93.4),
+        ("babble", 78.4, 57.3),
+        ("rain", 79.7, 88.7),
+        ("room", 78.0, 82.8),
+        ("crackle", 86.1, 92.2),
+        ("dishes", 81.9, 88.0),
+        ("impulses", 87.1, 93.9),
     ],
 )
 def test_held_out_sentences_against_a_laryngograph(data, condition, accuracy, voicing):
@@ -152,6 +152,24 @@ def test_a_step_of_the_level_is_followed(gain):
     expected = PitchTracker()(x, rate=16000).voiced
     x[16000:] *= gain
     assert (PitchTracker()(x, rate=16000).voiced != expected)[145:].sum() <= 5
+
+
+@pytest.mark.filterwarnings("ignore:.*heard a pitch")  # the man whistles an s
+@pytest.mark.parametrize("decibels", [30, 40])
+def test_a_much_quieter_sentence_keeps_its_voice(data, decibels):
+    sounds = reference.sentences(data, reference.TUNING)
+    # Each is cut to 0.1 s before and after its voice, so that little pause lies between them.
+    spans = (0.015 * np.flatnonzero(sound.pitch)[[0, -1]] + [-0.1, 0.1] for sound in sounds)
+    cut = [
+        sound.x[slice(*400 * np.rint(50 * span).clip(0).astype(int))] / sound.x.std()
+        for sound, span in zip(sounds, spans, strict=True)
+    ]
+    kept = []
+    for loud, quiet in itertools.pairwise(cut):
+        alone = PitchTracker()(quiet, rate=20000).voiced
+        after = PitchTracker()(np.r_[loud * 10 ** (decibels / 20), quiet], rate=20000).voiced
+        kept.append(after[-len(alone) :][alone].mean())
+    assert np.mean(kept) > 0.95
 
 
 def test_a_step_to_just_above_the_gate_keeps_the_softer_notes():
