@@ -78,10 +78,12 @@ def _evenly_spaced(places: Array) -> bool:
 
 def without_partial_refills(x: Array, y: Array) -> Array:
     """Return y without the refills that may be parts of longer clicks, so that those are whole."""
+    if np.count_nonzero(x != y) > _CROWDED * len(x):
+        return y
     changed, sharpness, clusters = _describe_refills(x, y)
     counts, unsettled = np.bincount(clusters), np.bincount(clusters, sharpness < _SETTLED) > 0
     partial = counts >= np.where(unsettled, 2, _BURST)
-    if len(changed) > _CROWDED * len(x) or not partial.any():
+    if not partial.any():
         return y
     result, places = y.copy(), changed[partial[clusters]]
     result[places] = x[places]
@@ -94,7 +96,7 @@ def _describe_refills(x: Array, y: Array) -> tuple[Array, Array, Array]:
     At a step, in a burst or in a drum's attack, a refill lowers the error but leaves such a bend.
     """
     changed = np.flatnonzero(y[_NEAR:-_NEAR] != x[_NEAR:-_NEAR]) + _NEAR
-    bends = abs(np.diff(y[changed[:, None] + np.arange(-_NEAR, _NEAR + 1)], 2)).max(axis=1)
+    bends = abs(np.diff(y[changed + np.arange(-_NEAR, _NEAR + 1)[:, None]], 2, 0)).max(axis=0)
     sharpness = abs(x[changed] - y[changed]) / (bends + 1e-200)
     return changed, sharpness, np.cumsum(np.diff(changed, prepend=0) > _NEAR)
 
