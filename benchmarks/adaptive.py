@@ -1,5 +1,6 @@
-"""The equalizers against GNU Radio's, and the adaptive filters against padasip's."""
+"""The equalizers and the adaptive filters, against GNU Radio's, liquid-dsp's and padasip's."""
 
+import functools
 import sys
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import padasip
 from harness import gnuradio_seconds, heading, race, row
+from peers.liquid_equalizers import training
 
 from corrflow import blocks
 
@@ -62,10 +64,28 @@ def filters(ours, theirs, mu, count, taps):
     row(job, times[0], f"padasip's {theirs.__name__}", times[1] * count / len(windows))
 
 
+def beside_liquid(count):
+    """Its plain LMS works in single precision, and gives only its last weights."""
+    random = np.random.default_rng(1)
+    x = random.standard_t(3, count)
+    plant = x, x - np.roll(x, 1) / 2 + random.standard_t(3, count) / 10
+    sent, received = link(1, "qpsk", 20, 0.01, count=count)
+    for block, inputs in (
+        (blocks.MCCFilter(), plant),
+        (blocks.MEEFilter(), plant),
+        (blocks.MEEEqualizer(length=11, training=sent[:200]), (received,)),
+    ):
+        job = f"{type(block).__name__}, {block.length} taps, {count:,} {inputs[0].dtype}"
+        for name, peer in training("eqlms", block.length, inputs[0], inputs[-1]).items():
+            ours, theirs = race(functools.partial(block, *inputs), peer)
+            row(job, ours, name, theirs)
+
+
 if __name__ == "__main__":
     heading("Equalizers and adaptive filters")
     equalizers(1_000_003, 15)
     equalizers(20_011, 31)
+    beside_liquid(200_003)
     peer = padasip.filters
     filters(blocks.NLMSFilter, peer.FilterNLMS, 0.1, 200_003, 32)
     filters(blocks.GMCCFilter, peer.FilterGMCC, 0.01, 200_003, 32)

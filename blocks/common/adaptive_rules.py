@@ -9,17 +9,17 @@ from corrflow.runtime import Auto, BlockError, Inlet, Param, kernel, state
 from corrflow.runtime.simd import LANES, conj, load, store, times, total, zeros
 
 from ..maths.fir_windows import (
-    add_force_sums,
     add_to,
+    difference_energy,
+    entropy_step,
     entropy_step_in_double,
     fits,
     move,
     move_in_double,
     sample,
-    sum_forces,
 )
-from ..maths.information_gradient import STORED_ERRORS, information_forces
-from ..maths.kernels import gaussian
+from ..maths.information_gradient import STORED_ERRORS, information_forces, pooled_forces
+from ..maths.kernels import gaussian, quick_gaussian
 from ..maths.tiles import HALF, lane_matrix, lane_zeros, lower_half, store_half
 from .adaptive_fir import MAX_BIAS_STEP, AdaptiveFIR
 
@@ -35,6 +35,8 @@ _MEMORY_PER_WEIGHT, _LEAST_MEMORY = 12.5, 200
 _LEAST_REMEMBERED = 1e-3  # λ^length; below this, fewer samples count than there are weights
 _PRIOR = 100  # P starts at this over a sample's power: so weak that the first samples outweigh it
 _SURGE = 1e4  # a window with this many times the usual energy would cost P all its digits
+_LONGEST_BATCH = 7  # steps; with the usual memory, their errors just fill half a set of lanes
+_BATCH_STEP = 0.4  # the most that the step sizes of a batch add up to, which is safely stable
 _GROWTH = 1e4  # how far P may grow beyond its start, in a direction that the input does not excite
 
 
@@ -95,7 +97,7 @@ def descend(
     """Take a gradient step: w += step · weight · error · x*."""
     size = abs(error.real) + abs(error.imag)
     if size == 0 or (fits(x, step) and fits(x, step * size)):
-        gain = times(times(error, weight), step) if size else error
+        gain = times(times(error, step), weight) if size else error
         move(fir.oldest_first, x, start, fir.span, fir.centre, gain)
     else:
         move_in_double(fir.oldest_first, x, start, fir.span, fir.centre, error * step * weight)
@@ -117,41 +119,62 @@ class ErrorEntropy(Correntropy, Gradient):
     errors: NDArray[Any] = state()
     """A ring of the past errors, stored twice so that a slice from `newest` is in order of age."""
     newest: int = state(0)
+    updates: Literal["single", "batched"] = state("single")
+    is_batched: bool = state(False)
+    batch: int = state(1)
+    """If `batched`, the weights move once in this many steps, by the sum of their gradients."""
     forces: NDArray[Any] = state()
-    sums: NDArray[Any] = state()
-    """Scratch for `sum_forces`."""
+    own_forces: NDArray[Any] = state()
+    lanes: NDArray[Any] = state()
+    """Scratch for `pooled_forces` and for `entropy_step`."""
 
     def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
         super().prepare(x, span, hop)
-        self.errors = lane_zeros(2 * self.memory + LANES, x.dtype)
-        self.forces = lane_zeros(self.memory, x.dtype)
-        self.sums = lane_matrix(2, len(self.oldest_first) + LANES, x.real_dtype)
-        x.history += self.memory * hop
+        kept = self.memory + _LONGEST_BATCH
+        self.errors, self.forces = lane_zeros(2 * kept + LANES, x.dtype), lane_zeros(kept, x.dtype)
+        self.own_forces = np.zeros(_LONGEST_BATCH, x.dtype)
+        self.lanes = lane_zeros(2 * LANES, x.real_dtype)
+        x.history += (kept - 1) * hop
+
+    def retune(self) -> None:
+        super().retune()
+        stable = max(int(_BATCH_STEP / self.step_size), 1)
+        self.batch = min(stable, _LONGEST_BATCH) if self.alpha == 2 else 1
 
     @kernel
     def learn(self, x: NDArray[Any], start: int, error: Any, weight: Any, energy: Any) -> None:
-        errors, pairs = self.errors[self.newest :], min(self.updates_in_a_row, self.memory)
-        if pairs:
-            forces = self.forces[:pairs]
-            potential = information_forces(error, errors, pairs, self.size, self.forces)
-            difference_energy = sum_forces(self.sums, x, start, self.span, self.hop, forces)
-            step, regulariser = 2.0 * self.step_size, 2 * REGULARISER * pairs * self.power
-            if self.alpha != 2:
-                step *= (potential + POTENTIAL_FLOOR) ** (self.alpha - 2)
-            total_energy, weights = difference_energy + regulariser, self.oldest_first
-            if fits(x, total_energy) and fits(x, (self.size * 1.0) ** 2):
-                add_force_sums(weights, self.sums, self.span, error, step / total_energy)
-            else:
-                entropy_step_in_double(
-                    weights, x, start, self.span, self.hop, forces, step, regulariser
-                )
-        self.newest = self.newest - 1 if self.newest else self.memory - 1
-        self.errors[self.newest] = self.errors[self.newest + self.memory] = error
+        kept, run = self.memory + _LONGEST_BATCH, self.updates_in_a_row
+        batch = self.batch if self.updates == "batched" and self.is_batched else 1
+        self.newest = self.newest - 1 if self.newest else kept - 1
+        self.errors[self.newest] = self.errors[self.newest + kept] = error
+        if not run or (batch > 1 and np.uint32(run) % np.uint32(batch)):
+            return
+        errors, ages = self.errors[self.newest :], min(run, self.memory + batch - 1)
+        forces, weights, step = self.forces[:ages], self.oldest_first, 2.0 * self.step_size
+        # This comes first, as the processor can work on it while it waits for the error.
+        regulariser = 2 * REGULARISER * ages * self.power
+        differences = difference_energy(x, start, self.span, self.hop, forces) + regulariser
+        if batch > 1:
+            own = self.own_forces[:batch]
+            pooled_forces(errors, ages, self.memory, self.size, self.forces, own)
+            step *= ages / min(ages, self.memory)  # as the energy is that of more differences
+        elif self.alpha == 2:  # apart, so that the potential is not computed
+            information_forces(error, errors[1:], ages, self.size, self.forces)
+        else:
+            potential = information_forces(error, errors[1:], ages, self.size, self.forces)
+            step *= (potential + POTENTIAL_FLOOR) ** (self.alpha - 2)
+        if fits(x, differences) and fits(x, (self.size * 1.0) ** 2):
+            gain = step / differences
+            entropy_step(weights, x, start, self.span, self.hop, forces, gain, self.lanes)
+        else:
+            entropy_step_in_double(
+                weights, x, start, self.span, self.hop, forces, step, regulariser
+            )
 
     @kernel
     def error_weight(self, residual: Any) -> Any:
         """Weigh the error for the bias alone, by a kernel twice as wide as the Parzen window."""
-        return gaussian(residual, 2 * self.size)
+        return quick_gaussian(residual, 2 * self.size)
 
 
 class Recursive(AdaptiveFIR):

@@ -119,43 +119,44 @@ def move(
 
 
 @kernel
-def sum_forces(
-    sums: NDArray[Any], x: NDArray[Any], start: int, span: int, hop: int, forces: NDArray[Any]
+def difference_energy(
+    x: NDArray[Any], start: int, span: int, hop: int, forces: NDArray[Any]
 ) -> Any:
-    """Sum each force times Δx, the change from its earlier window, and return Σ‖Δx‖².
-
-    The two rows of `sums` get Σ Re(force)·Δx and, from `HALF` on, Σ Im(force)·Δx.
-    """
+    """Return Σ‖Δx‖², where each Δx is the change from one of the earlier windows with a force."""
     width, energy = 2 if is_complex(forces) else 1, x.dtype.type(0)
     for k in range(0, width * span, tile_size(x)):
-        at, count = width * start + k, width * span - k
-        now, real, imag, squares = load(x, at), zeros(x), zeros(x), zeros(x)
+        at, squares = width * start + k, zeros(x)
+        now = load(x, at)
         for age in range(len(forces)):
             change = now - load(x, at - (age + 1) * hop * width)
-            real = tile(x, real + change * forces[age].real)
             squares = tile(x, squares + change * change)
-            if is_complex(forces):
-                imag = tile(x, imag + change * forces[age].imag)
-        store(sums[0], k, real)
-        if is_complex(forces):
-            store(sums[1], k + HALF, imag)
-        energy += total(first_of_tile(x, squares, count))
+        energy += total(first_of_tile(x, squares, width * span - k))
     return energy
 
 
 @kernel
-def add_force_sums(
-    weights: NDArray[Any], sums: NDArray[Any], span: int, like: Any, gain: Any
-) -> None:
-    """Take an entropy step, w += gain · Σ force · Δx*, from what `sum_forces` left in `sums`."""
-    count = span * (2 if is_complex(like) else 1)
-    for k in range(0, count, tile_size(weights)):
-        change = load(sums[0], k)
-        if is_complex(like):
-            after, before = load(sums[1], k + HALF + 1), load(sums[1], k + HALF - 1)
-            change = where(has_bit(weights, 1), before - change, after + change)
-        change = first_of_tile(weights, change, count - k)
-        store_tile(weights, k, load(weights, k) + change * gain)
+def entropy_step(
+    weights: NDArray[Any], x: NDArray[Any], start: int, span: int, hop: int, forces: NDArray[Any],
+    gain: Any, scratch: NDArray[Any],
+) -> None:  # fmt: skip
+    """Take the step w += gain · Σ force · Δx*. `scratch` holds two sets of lanes."""
+    width = 2 if is_complex(forces) else 1
+    for k in range(0, width * span, tile_size(x)):
+        at = width * start + k
+        now, real, other = load(x, at), zeros(x), zeros(x)
+        for age in range(len(forces)):
+            change = now - load(x, at - (age + 1) * hop * width)
+            real = tile(x, real + change * forces[age].real)
+            if is_complex(forces):
+                other = tile(x, other + change * forces[age].imag)
+            else:  # two sums in turn, so that each term need not wait for the last
+                real, other = other, real
+        change = real + other
+        if is_complex(forces):  # the other sum's real and imaginary parts change places
+            store(scratch, HALF, other)
+            before, after = load(scratch, HALF - 1), load(scratch, HALF + 1)
+            change = where(has_bit(x, 1), before - real, after + real)
+        store_tile(weights, k, load(weights, k) + first_of_tile(x, change, width * span - k) * gain)
 
 
 @kernel(inline=False, reorder=True)

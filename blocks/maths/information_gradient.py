@@ -12,9 +12,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import load, store, total
+from corrflow.runtime.simd import lane_numbers, load, store, total, where, zeros
 
-from .kernels import gaussian
+from .kernels import gaussian, quick_gaussian
 from .tiles import HALF, first_lanes, lower_half
 
 STORED_ERRORS = 10
@@ -37,7 +37,37 @@ def information_forces(
     """Set `forces` to those between `value` and the first `count` others. Returns the mean of K."""
     potential = 0.0
     for k in range(0, count, HALF):
-        force, similarity = information_force(value - load(others, k), size)
-        store(forces, k, lower_half(force))
+        difference = value - load(others, k)
+        similarity = quick_gaussian(difference, math.sqrt(2) * size)
+        store(forces, k, lower_half(difference * similarity))
         potential += total(first_lanes(lower_half(similarity), count - k))
     return potential / count
+
+
+@kernel
+def pooled_forces(
+    errors: NDArray[Any],
+    count: int,
+    memory: int,
+    size: Any,
+    forces: NDArray[Any],
+    own: NDArray[Any],
+) -> None:
+    """Set `forces` to the sum of those on each of the `count` errors after the first, the newest.
+
+    Each error of a batch, the first `len(own)`, is paired with the `memory` after it. It pushes
+    them as `information_forces` has it, and is pushed back by as much. `own` is scratch.
+    """
+    for age in range(len(own)):
+        own[age] = 0
+    for k in range(0, count, HALF):
+        others, ages, sums = load(errors, k + 1), lane_numbers(errors) + (k + 1), zeros(errors)
+        for age in range(len(own)):
+            difference = errors[age] - others
+            force = difference * quick_gaussian(difference, math.sqrt(2) * size)
+            is_paired = (ages > age) & (ages <= min(age + memory, count))
+            force = lower_half(where(is_paired, force, 0.0))
+            sums, own[age] = lower_half(sums + force), own[age] + total(force)
+        store(forces, k, sums)
+    for age in range(1, len(own)):
+        forces[age - 1] -= own[age]

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from corrflow.runtime import kernel
-from corrflow.runtime.simd import LANES, largest, load, maximum, where
+from corrflow.runtime.simd import LANES, largest, load, maximum, total, where, zeros
 
-from .robust import RMS_PER_MEAN, count_up_to, order_statistic
+from .robust import RMS_PER_MEAN, order_statistic
 
 WINDOW = 2 * LANES
 REFRESH = 16
@@ -46,23 +46,29 @@ def quartile_scale(magnitudes: NDArray[Any]) -> float:
     return RMS_PER_MEAN * summed / len(magnitudes)
 
 
-@kernel(inline=False)
-def _window_scale(memory: NDArray[Any], count: int) -> float:
-    """Return the `quartile_scale` of the first `count` magnitudes.
+@kernel
+def _count_up_to(first: Any, second: Any, edge: Any) -> int:
+    ones = zeros(first) + 1
+    return int(total(where(first <= edge, ones, 0.0) + where(second <= edge, ones, 0.0)))
 
-    A full window steps from its last quartile to the new one, which is only a few ranks away.
+
+@kernel(inline=False)
+def _stepped_scale(memory: NDArray[Any]) -> float:
+    """Return the `quartile_scale` of a full window, or 0 if ties or zeros are in the way.
+
+    It steps from the last quartile to the new one, which is only a few ranks away.
     """
-    if count == WINDOW:
-        window, edge = memory[:WINDOW], memory.dtype.type(_JUST_OVER * memory[_SCALE])
-        surplus = count_up_to(window, edge) - _RANK
-        sign = memory.dtype.type(1 if surplus > 0 else -1)
-        for _ in range(surplus if surplus > 0 else 1 - surplus):
-            first, second = load(memory, 0) * sign, load(memory, LANES) * sign
-            first = where(first < edge * sign, first, -np.inf)
-            edge = sign * largest(maximum(first, where(second < edge * sign, second, -np.inf)))
-        if 0 < edge < np.inf and count_up_to(window, edge) == _RANK + 1:  # ties can mislead it
-            return float(edge / _QUARTILE)
-    return quartile_scale(memory[:count])
+    first, second = load(memory, 0), load(memory, LANES)
+    edge = memory.dtype.type(_JUST_OVER * memory[_SCALE])
+    surplus = _count_up_to(first, second, edge) - _RANK
+    sign = memory.dtype.type(1 if surplus > 0 else -1)
+    lower, upper, edge = first * sign, second * sign, edge * sign
+    for _ in range(max(surplus, 1 - surplus)):
+        below = where(lower < edge, lower, -np.inf), where(upper < edge, upper, -np.inf)
+        edge = largest(maximum(below[0], below[1]))
+    edge *= sign
+    is_found = 0 < edge < np.inf and _count_up_to(first, second, edge) == _RANK + 1
+    return float(edge / _QUARTILE) if is_found else 0.0
 
 
 @kernel
@@ -78,5 +84,6 @@ def running_scale(memory: NDArray[Any], magnitude: Any) -> Any:
     count += 1
     memory[_COUNT] = count if count < 2 * WINDOW else WINDOW  # stays exact in single precision
     if count % REFRESH == 0 or count < REFRESH or (memory[_SCALE] == 0 and magnitude > 0):
-        memory[_SCALE] = _window_scale(memory, min(count, WINDOW))
+        stepped = _stepped_scale(memory) if count >= WINDOW else 0.0
+        memory[_SCALE] = stepped or quartile_scale(memory[: min(count, WINDOW)])
     return memory[_SCALE]

@@ -3,7 +3,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from corrflow.blocks.maths.blas import one_blas_thread
-from corrflow.blocks.maths.kernels import gaussian, generalized_gaussian, laplacian
+from corrflow.blocks.maths.kernels import gaussian, generalized_gaussian, laplacian, quick_gaussian
 from corrflow.blocks.maths.robust import centre_and_scale, median, order_statistic
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, load, store
@@ -72,3 +72,9 @@ def test_blas_gets_its_threads_back_after_users_that_overlap():
         assert counts() == {1}
         second.__exit__(None, None, None)
         assert counts() == {2}
+
+
+def test_the_quick_gaussian():
+    errors = np.r_[np.linspace(0, 20, 400), 1e200]
+    found = [quick_gaussian(error, 1.7) for error in errors]
+    np.testing.assert_allclose(found, np.exp(-((errors.clip(max=99) / 1.7) ** 2) / 2), atol=1e-11)
