@@ -18,6 +18,7 @@ AUDIO_BANDS = {"picsat_9k6": 0.8, "pwsat2": 0.125, "fmn1": 0.8}
 """The share of the band that each receiver's audio fills."""
 SEED, COUNT, PREAMBLE, UNSCORED = 100, 100_000, 256, 20_000
 BLANKERS = 1.8, 2.2, 3
+DRAWS, AUDIO_BLANKERS = 4, (2, 2.5, 3.5)
 LINKS = [
     ("qpsk", 18, 0.01, "one sample"),
     ("qpsk", 18, 0.05, "one sample"),
@@ -29,36 +30,65 @@ LINKS = [
 MISSING = "not installed"
 
 
-def frames(audio, name, **settings):
+def receive(audio, name, **settings):
     symbol_rate, centre = radio.SATELLITES[name]
     receiver = Receiver(symbol_rate=symbol_rate, centre=centre, constellation="bpsk", **settings)
-    return len(AX25Deframer()(receiver(audio, rate=48_000).symbols).frames)
+    return receiver(audio, rate=48_000)
+
+
+def frames(audio, name, **settings):
+    return AX25Deframer()(receive(audio, name, **settings).symbols).frames["length"]
+
+
+def held(clean, name):
+    """How many stretches between two flags of one burst are long enough to be frames."""
+    found, count = receive(clean, name), 0
+    for signs in np.split(found.symbols.real > 0, found.packets["first_symbol"][1:]):
+        line = signs[1:] == signs[:-1]
+        bits = (line[17:] ^ line[5:-12] ^ line[:-17]).tobytes()
+        count += sum(len(part) >= 136 for part in bits.split(b"\0\1\1\1\1\1\1\0")[1:-1])
+    return count
+
+
+def with_impulses(clean, share, band, seed):
+    random, level = np.random.default_rng(seed), np.quantile(local_rms(clean), 0.97)
+    struck = random.standard_normal(len(clean)) * (random.random(len(clean)) < share * band)
+    if band < 1:
+        struck = np.convolve(struck, signal.firwin(int(10 / band) * 2 + 1, band), "same") / band
+    return clean + 10 * level * struck
+
+
+def gr_satellites(draws, name, true_lengths, factors):
+    """Its frames in all the draws, behind the best of some blankers."""
+    counts = np.zeros(len(factors), int)
+    for audio in draws:
+        limit = local_rms(audio)
+        for index, factor in enumerate(factors):
+            blanked = np.where(abs(audio) > factor * limit, 0, audio) if factor else audio
+            if (lengths := gnuradio_link.satellite_frames(blanked, SATELLITE_NAMES[name])) is None:
+                return MISSING
+            counts[index] += np.isin(lengths, true_lengths).sum()
+    return counts.max()
 
 
 def satellites(data):
     rows = []
-    for name, satellite in SATELLITE_NAMES.items():
-        clean, band = soundfile.read(data / f"radio/{name}.wav")[0], AUDIO_BANDS[name]
-        cases = {"None": (0, 1), "1%": (0.01, 1), "5%": (0.05, 1), "1%, low-passed": (0.01, band)}
-        for label, (share, width) in cases.items():
-            random, level = np.random.default_rng(SEED), np.quantile(local_rms(clean), 0.97)
-            struck = random.standard_normal(len(clean)) * (
-                random.random(len(clean)) < share * width
-            )
-            if width < 1:
-                struck = (
-                    np.convolve(struck, signal.firwin(int(10 / width) * 2 + 1, width), "same")
-                    / width
-                )
-            audio = clean + 10 * level * struck
-            limit = local_rms(audio)
-            guarded = [np.where(abs(audio) > factor * limit, 0, audio) for factor in (2, 2.5, 3.5)]
-            theirs = [gnuradio_link.satellite_frames(x, satellite) for x in (audio, *guarded)]
-            rival = [MISSING] * 2 if None in theirs else [theirs[0], max(theirs[1:])]
-            rows.append(
-                [name, label, frames(audio, name), frames(audio, name, robust=False), *rival]
-            )
-    columns = ["`Receiver`", "With `robust` off", "gr-satellites", "Behind its best blanker"]
+    for name, band in AUDIO_BANDS.items():
+        clean = soundfile.read(data / f"radio/{name}.wav")[0]
+        true_lengths, most = frames(clean, name), held(clean, name)
+        cases = {"None": [clean]}
+        for share, width in (0.01, 1), (0.05, 1), (0.2, 1), (0.01, band):
+            label = f"{share:.0%}" + ", low-passed" * (width < 1)
+            cases[label] = [with_impulses(clean, share, width, SEED + k) for k in range(DRAWS)]
+        for label, draws in cases.items():
+            ours = [
+                sum(np.isin(frames(x, name, robust=robust), true_lengths).sum() for x in draws)
+                for robust in (True, False)
+            ]
+            factors = AUDIO_BLANKERS if len(draws) > 1 else (None, *AUDIO_BLANKERS)
+            rival = gr_satellites(draws, name, true_lengths, factors)
+            rows.append([name, label, most * len(draws), *ours, rival])
+    columns = ["Frames sent", "`Receiver`", "With `robust` off", "gr-satellites, best blanker"]
     table(["Recording", "Impulses added", *columns], rows)
 
 
@@ -133,12 +163,16 @@ def without_impulses():
 warnings.simplefilter("ignore")  # without its robustness the receiver loses its lock
 print("\n## Receiver\n")
 print(
-    "AX.25 frames with a right checksum, in Daniel Estévez's satellite recordings. The receiver "
-    "was developed on `picsat_9k6`; the other two were held out, but for one fault in "
-    "the blanker that `pwsat2` showed under 5% impulses. Impulses are ten times the "
-    "signal's rms, on a share of the samples, or of the independent samples in the audio's band. "
-    "The blanker is the best, for each row, of 2, 2.5 and 3.5 times the local rms. "
-    "gr-satellites' counts vary by one or two from run to run."
+    "AX.25 frames with a right checksum, in Daniel Estévez's satellite recordings, summed over "
+    f"{DRAWS} draws of impulses that were held out. The receiver was developed on `picsat_9k6`, "
+    "and its decimation on `pwsat2`; `fmn1` showed only that a burst may start on a ramp. "
+    "Impulses are ten times the signal's rms, on a share of the samples, or of the independent "
+    "samples in the audio's band. The blanker is the best, for each row, of 2, 2.5 and 3.5 times "
+    "the local rms, or none on the clean recording. gr-satellites' counts vary from run to run."
+    "\n\nThe frames sent are the stretches between two flags of a burst, whatever their checksum. "
+    "The first burst of `fmn1` also has the end of a frame, whose start went out before the "
+    "transmitter was on. A frame counts only if it has the length of a true one, as noise passes "
+    "a checksum of 16 bits now and then."
 )
 satellites(recordings())
 print(

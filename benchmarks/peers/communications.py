@@ -198,7 +198,12 @@ def burst(signal, block):
 
 
 @job(
-    blocks.Receiver, small={"symbol_rate": RATE / 2}, inputs=burst, shortest=4000, least_long=10**6
+    blocks.Receiver,
+    blocks.LinearReceiver,
+    small={"symbol_rate": RATE / 2},
+    inputs=burst,
+    shortest=4000,
+    least_long=10**6,
 )
 def _(block, x):
     return {"GNU Radio's chain": Chain(x)}

@@ -49,7 +49,7 @@ def receive(x, points, samples_per_symbol=2, blanker=2.2, step=1e-3, loop=0.03, 
 
 
 def satellite_frames(audio, satellite):
-    """How many frames gr-satellites decodes from audio at 48 kHz; None if it is not installed."""
+    """The lengths of the frames that gr-satellites finds in audio at 48 kHz; None without it."""
     if not (program := shutil.which("gr_satellites")):
         return None
     with tempfile.TemporaryDirectory() as folder:
@@ -66,4 +66,4 @@ def satellite_frames(audio, satellite):
             text=True,
             env={"HOME": folder, "GR_SATELLITES_SUBMIT_TLM": "0"},
         ).stdout
-    return len(re.findall(r"pdu.length", printed))
+    return list(map(int, re.findall(r"pdu.length *= *(\d+)", printed)))

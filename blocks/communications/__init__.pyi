@@ -10,6 +10,7 @@ from .matching import CorrentropyMatchingEqualizer as CorrentropyMatchingEqualiz
 from .pulses import PulseShaper as PulseShaper
 from .pulses import RootRaisedCosineFilter as RootRaisedCosineFilter
 from .radio_channel import RadioChannel as RadioChannel
+from .receiver import LinearReceiver as LinearReceiver
 from .receiver import Receiver as Receiver
 from .symbols import Slicer as Slicer
 from .symbols import SymbolSource as SymbolSource

@@ -38,24 +38,3 @@ def best_alignment(
     by_chance = np.vdot(decided, decided).real * np.mean(abs(truth) ** 2)
     is_clear = bool(abs(matches[best]) ** 2 > _SIGNIFICANT * by_chance)
     return Alignment(int(tried[best]), complex(turn)), is_clear
-
-
-class Tape:
-    """The part of a growing signal that is still needed. Indices count from its first item."""
-
-    def __init__(self, first: int):
-        self.first = self.stop = first
-        self.pieces: list[NDArray[Any]] = [np.zeros(0, np.uint8)]
-
-    def extend(self, items: NDArray[Any]) -> None:
-        self.pieces.append(items)
-        self.stop += len(items)
-
-    def between(self, start: int, stop: int) -> NDArray[Any]:
-        if len(self.pieces) > 1:
-            self.pieces = [np.concatenate(self.pieces)]
-        return self.pieces[0][max(start - self.first, 0) : max(stop - self.first, 0)]
-
-    def forget(self, before: int) -> None:
-        before = min(max(before, self.first), self.stop)
-        self.pieces, self.first = [self.between(before, self.stop)], before

@@ -11,19 +11,33 @@ from corrflow.runtime import (
     Event,
     Events,
     In,
-    Inlet,
     Integer,
     Items,
     Number,
+    Outlet,
     Param,
+    kernel,
     state,
 )
 
-_FLAG = bytes([0, 1, 1, 1, 1, 1, 1, 0])
+from .stages.records import record_type
+
+_FLAG, _FLAG_BITS_KEPT = 0b01111110, 7  # only its last bit tells a flag from data
+_STUFFED = 0b111110  # a zero after five ones
 _ADDRESS = 7  # bytes: six characters and a number
 _FEWEST_BYTES = 2 * _ADDRESS + 3  # two addresses, a control byte and the checksum
 _MOST_BITS = 2**16
 _SCRAMBLER = 12, 17  # G3RUH's polynomial is 1 + x¹² + x¹⁷
+_LINE_MASK = 2 ** _SCRAMBLER[-1] - 1
+_REGISTERS = record_type(
+    # The latest signs, NRZI-decoded bits and descrambled bits, with the newest in the lowest place.
+    signs="i8",
+    line="i8",
+    recent="i8",
+    # The bits since the last flag without the stuffed ones, and the symbol after that flag.
+    count="i8",
+    start="i8",
+)
 
 
 class Frame(Event):
@@ -35,7 +49,7 @@ class Frame(Event):
     """The number of its bytes in `data`, with the addresses and without the checksum."""
 
 
-class AX25Deframer(Block, name="ax25_deframer"):
+class AX25Deframer(Block, name="ax25_deframer", score="highest frames"):
     """Find AX.25 frames in BPSK symbols: NRZI, the G3RUH descrambler, HDLC and the checksum.
 
     The symbols' sign does not matter. `data` has the bytes of each frame in turn.
@@ -46,52 +60,65 @@ class AX25Deframer(Block, name="ax25_deframer"):
 
     scrambled: Annotated[bool, Param("The bits have passed G3RUH's scrambler")] = True
 
-    bits: bytes = state(b"")
-    """One byte for each bit since the start of the last flag."""
+    registers: Any = state()
+    bits: NDArray[np.uint8] = state()
     count: int = state(0)
 
-    def setup(self, symbols: Inlet) -> None:
-        symbols.history = _SCRAMBLER[-1] + 1
+    def setup(self, data: Outlet) -> None:
+        data.per_step = 0  # like the frames, their bytes need no room beforehand
+        self.registers, self.bits = np.zeros(1, _REGISTERS)[0], np.zeros(_MOST_BITS + 1, np.uint8)
+        self.registers.count = _MOST_BITS  # nothing is a frame before the first flag
 
     def work(self, symbols: In[Number], frames: Events[Frame], data: Items[Integer]) -> None:
-        signs, (near, far) = symbols.real > 0, _SCRAMBLER
-        bits = signs[1:] == signs[:-1]
-        bits = bits[far:] ^ bits[far - near : -near] ^ bits[:-far] if self.scrambled else bits[far:]
-        origin, text = -len(self.bits), self.bits + bits.tobytes()
-        start = text.find(_FLAG)
-        while start >= 0 and (stop := text.find(_FLAG, start + len(_FLAG) - 1)) >= 0:
-            first, start = start + len(_FLAG), stop
-            if 8 * _FEWEST_BYTES <= stop - first <= _MOST_BITS and (
-                frame := _unpack(text[first:stop])
-            ):
-                source, destination = frame[_ADDRESS : 2 * _ADDRESS], frame[:_ADDRESS]
-                frames.emit(
-                    origin + first + far + 1,
-                    _call_sign(source),
-                    _call_sign(destination),
-                    len(frame),
-                )
-                data.extend(np.frombuffer(frame, np.uint8))
+        done = 0
+        while done < len(symbols):
+            done, start, length = _next_frame(
+                symbols, done, self.position, self.scrambled, self.registers, self.bits
+            )
+            # Over the bits in the order in which they were sent, a right checksum leaves this.
+            if binascii.crc_hqx(np.packbits(self.bits[:length]).tobytes(), 0xFFFF) == 0x1D0F:
+                frame = np.packbits(self.bits[:length], bitorder="little")[:-2]
+                destination, source = map(_call_sign, frame[: 2 * _ADDRESS].reshape(2, -1).tolist())
+                frames.emit(start - self.position, source, destination, len(frame))
+                data.extend(frame)
                 self.count += 1
-        is_open = start >= 0 and len(text) - start <= _MOST_BITS + 2 * len(_FLAG)
-        self.bits = text[start:] if is_open else text[1 - len(_FLAG) :]
 
     def report(self) -> dict[str, Any]:
         return {"frames": self.count}
 
 
-def _unpack(stuffed: bytes) -> bytes | None:
-    """Return the bytes of the bits between two flags, or None if the checksum is wrong."""
-    bits: NDArray[Any] = np.frombuffer(stuffed.replace(b"\1\1\1\1\1\0", b"\1\1\1\1\1"), np.uint8)
-    if len(bits) % 8 or len(bits) < 8 * _FEWEST_BYTES:
-        return None
-    # Over the bits in the order in which they were sent, a right checksum leaves this remainder.
-    if binascii.crc_hqx(np.packbits(bits).tobytes(), 0xFFFF) != 0x1D0F:
-        return None
-    return np.packbits(bits, bitorder="little").tobytes()[:-2]
+@kernel(inline=False)
+def _next_frame(
+    symbols: NDArray[Any],
+    first: int,
+    position: int,
+    scrambled: bool,
+    state: Any,
+    bits: NDArray[Any],
+) -> tuple[int, int, int]:
+    """Decode symbols from `first` on, until `bits` holds the whole bytes between two flags.
+
+    Returns the index of the next symbol, the frame's start, and its number of bits: 0 for none.
+    """
+    signs, line, recent, count = state.signs, state.line, state.recent, state.count
+    n, start, length = first, 0, 0
+    while n < len(symbols) and not length:
+        signs = (signs & 1) << 1 | (symbols[np.uintp(n)].real > 0)
+        line = (line & _LINE_MASK) << 1 | ~(signs ^ signs >> 1) & 1
+        bit = (line ^ scrambled * (line >> _SCRAMBLER[0] ^ line >> _SCRAMBLER[1])) & 1
+        n, recent = n + 1, (recent << 1 | bit) & 0xFF
+        if recent != _FLAG:
+            bits[np.uintp(count)] = bit
+            count = min(count + (recent & 0b111111 != _STUFFED), _MOST_BITS)
+            continue
+        if count % 8 == _FLAG_BITS_KEPT and 8 * _FEWEST_BYTES < count < _MOST_BITS:
+            start, length = state.start, count - _FLAG_BITS_KEPT
+        count, state.start = 0, position + n
+    state.signs, state.line, state.recent, state.count = signs, line, recent, count
+    return n, start, length
 
 
-def _call_sign(address: bytes) -> str:
+def _call_sign(address: list[int]) -> str:
     """Return an address as text, such as N0CALL-7. What is no letter or digit is left out."""
     letters, number = (chr(byte >> 1) for byte in address[:-1]), address[-1] >> 1 & 15
     return "".join(filter(str.isalnum, letters)) + (f"-{number}" if number else "")

@@ -6,26 +6,17 @@ They cannot tell the channel's delay, nor a rotation that maps the constellation
 import math
 from typing import Any
 
-from corrflow.runtime import (
-    BlockError,
-    In,
-    Inlet,
-    Number,
-    Out,
-    Outlet,
-    Vector,
-    kernel,
-    state,
-)
-from corrflow.runtime.simd import abs2, from_parts, is_complex, times
+from corrflow.runtime import BlockError, In, Inlet, Number, Out, Outlet, Vector, kernel, state
+from corrflow.runtime.simd import from_parts, is_complex
 
 from ..common.adaptive_rules import Correntropy, Gradient
 from ..maths.kernels import gaussian
-from .acquisition import Blanked
+from .equalization.frames import equalize
+from .equalization.start import Preview
+from .equalization.supervision import FRAME, turn_weights
 from .equalizer import TRAITS, Equalizer
-from .frames import equalize, geometry, turn_weights
-from .lock import phase_error
-from .supervision import FRAME
+from .stages.constant_modulus import modulus_error
+from .stages.lock import phase_error
 
 _DIVERGED = "diverged. Use CorrentropyCMAEqualizer, or lower step_size."
 _LEAST_TURN = 0.25  # share of a frame's phase error that is corrected, once the start is over
@@ -51,13 +42,12 @@ class BlindEqualizer(Equalizer):
     def begin(self, x: In[Number]) -> None:
         if signal := self.start_from_preview(x, skips_silence=True):
             self.offset = self.span // 2
-            gain = math.sqrt(self.points.var() / signal.power)
+            gain = math.sqrt(self.alphabet[0].variance / signal.power)
             self.weights_view()[self.span - 1 - self.offset] = gain
-            self.bias = self.points.mean()
             self.refine(signal)
         self.hold_first_weights()
 
-    def refine(self, signal: Blanked) -> None:
+    def refine(self, signal: Preview) -> None:
         """Improve on the centre tap before the first output."""
 
     @kernel
@@ -71,7 +61,7 @@ class BlindEqualizer(Equalizer):
     ) -> None:
         equalize(self, x, symbols, decisions, error, weights)
         if is_complex(x) and self.position < self.frozen_from and len(symbols) == FRAME:
-            angle = phase_error(symbols, 1.0, geometry(self))
+            angle = phase_error(symbols, 1.0, self.alphabet[0])
             angle *= max(FRAME / (self.position + FRAME), _LEAST_TURN)
             turn_weights(self, from_parts(x, math.cos(angle), -math.sin(angle)))
 
@@ -90,28 +80,13 @@ class CMAEqualizer(Gradient, BlindEqualizer, **TRAITS):
 
     step_size = 0.01
 
-    modulus: float = state()
-    inverse_power: float = state()
-    on_a_line: bool = state()
-
-    def begin(self, x: In[Number]) -> None:
-        super().begin(x)
-        powers = abs2(self.points)
-        self.modulus = float((powers**2).mean() / powers.mean())
-        self.inverse_power = float(1 / powers.mean())
-        self.on_a_line = x.dtype.kind == "c" and not self.points.imag.any()
-
     @kernel
     def error_of(self, index: int, output: Any, decision: Any) -> tuple[Any, Any]:
-        # Two delays of real symbols, as I and Q, have a constant modulus too: so Q is an error.
-        square = abs2(output.real) if self.on_a_line else abs2(output)
-        dispersion = (self.modulus - square) * self.inverse_power
+        error, dispersion = modulus_error(self.alphabet[0], output - self.alphabet[0].centre)
         overshoots = self.step_size * dispersion < -2  # the update turns y round, and enlarges it
         if overshoots and self.scaling == "none" and index < self.frozen_from:
             raise BlockError(_DIVERGED, index - self.position)
-        if self.on_a_line:
-            return from_parts(output, dispersion * output.real, -output.imag), dispersion
-        return times(output, dispersion), dispersion
+        return error, dispersion
 
 
 class CorrentropyCMAEqualizer(Correntropy, CMAEqualizer, baseline=CMAEqualizer, **TRAITS):

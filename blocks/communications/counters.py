@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Array, Auto, Block, BlockError, In, Inlet, Number, Param, state
 
-from .alignment import Alignment, Tape, best_alignment
+from .alignment import Alignment, best_alignment
 from .constellations import Decider, Name, decider_for, points_of, recognise
+from .stages.backlog import Backlog
 
 FRAME = 4096
 """Symbols are counted in frames of this many. The first also settles the constellation."""
@@ -71,9 +72,9 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
     decide: Decider | None = state(None)
     first_chunks: list[tuple[NDArray[Any], NDArray[Any]]] = state([])
     """What came before there was enough to tell the constellation."""
-    found: Tape = state()
+    found: Backlog = state()
     """The labels of the decisions that are still to be counted."""
-    sent: Tape = state()
+    sent: Backlog = state()
     alignment: Alignment = state(Alignment())
     is_aligned: bool = state(False)
     frames_in_step: int = state(0)
@@ -88,7 +89,7 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
         endless = decisions.signal.endless or truth.signal.endless
         for inlet in decisions, truth:
             inlet.skip, inlet.free = self.skip, self.align == "auto" and not endless
-        self.found, self.sent = Tape(self.skip), Tape(self.skip)
+        self.found, self.sent = Backlog(self.skip, np.uint8), Backlog(self.skip, np.uint8)
 
     def work(self, decisions: In[Number], truth: In[Number]) -> None:
         for first in range(0, max(len(decisions), len(truth)), _PIECE):
@@ -115,8 +116,8 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
         """Keep the labels of some more symbols."""
         if (sent := decide.labels_if_held(truth)) is None:
             raise BlockError("does not hold all the symbols of 'truth'.", parameter="constellation")
-        self.sent.extend(sent.astype(np.uint8))
-        self.found.extend(decide(decisions).astype(np.uint8))
+        self.sent.extend(sent)
+        self.found.extend(decide(decisions))
         if abs(self.sent.stop - self.found.stop) > _MOST_WAITING:
             raise BlockError(f"has {_MOST_WAITING:,} more symbols on one input than on the other.")
 
@@ -141,9 +142,8 @@ class _ErrorCounter(Block, example_inputs=counted_example, pooled=_pooled):
                 count, self.frames_in_step = FRAME, 0
             self.found.forget(first + count)
             self.sent.forget(sent_from + count - LATEST)
-            groups = np.add.reduceat(wrong, np.arange(0, len(wrong), GROUP), dtype=np.int16).astype(
-                int
-            )
+            starts = np.arange(0, len(wrong), GROUP)
+            groups = np.add.reduceat(wrong, starts, dtype=np.int16).astype(int)
             self.symbols += len(wrong)
             self.errors += int(groups.sum())
             self.squares += int(groups @ groups)

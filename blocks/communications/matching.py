@@ -7,31 +7,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corrflow.runtime import (
-    Array,
-    Auto,
-    BlockError,
-    In,
-    Number,
-    Param,
-    kernel,
-    state,
-)
-from corrflow.runtime.simd import (
-    LANES,
-    abs2,
-    load,
-    store,
-    times,
-    total,
-)
+from corrflow.runtime import Array, Auto, BlockError, In, Number, Param, kernel, state
+from corrflow.runtime.simd import LANES, abs2, load, store, times, total
 
 from ..maths.blas import one_blas_thread
 from ..maths.kernels import gaussian
 from ..maths.tiles import first_lanes
-from .acquisition import Blanked
 from .blind import BlindEqualizer, CMAEqualizer
-from .constellations import recognise
+from .constellations import points_of, recognise
+from .equalization.start import Preview
 from .equalizer import TRAITS
 
 _SETTLED = 1e-5  # the search ends when a step lowers the scaled cost by less than this
@@ -80,7 +64,7 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
         super().begin(x)
 
     @one_blas_thread()
-    def refine(self, signal: Blanked) -> None:
+    def refine(self, signal: Preview) -> None:
         """Find the taps that match the source's correntropy, by L-BFGS."""
         from scipy.optimize import minimize  # slow to import
 
@@ -88,16 +72,17 @@ class CorrentropyMatchingEqualizer(BlindEqualizer, baseline=CMAEqualizer, **TRAI
         fewest = _SYMBOLS_PER_TAP * self.span
         if len(signal.samples) < fewest * self.hop:
             raise BlockError(f"the signal is too short: give at least {fewest} symbols.")
-        spread = float((self.points if self.source is None else self.source).std())
+        points = points_of(self.chosen)
+        spread = float((points if self.source is None else self.source).std())
         self.size = 2 * spread if self.kernel_size == "auto" else self.kernel_size
         if self.source is None:
-            pairs = np.subtract.outer(self.points, self.points)
+            pairs = np.subtract.outer(points, points)
             targets = np.full(len(lags), np.exp(-abs2(pairs / self.size) / 2).mean())
         else:
             source = self.source[:_MOST_SOURCE] / self.size
             targets = np.array([np.exp(-abs2(source[m:] - source[:-m]) / 2).mean() for m in lags])
         # Single precision is ample, as the measured correntropy is itself uncertain by 0.1%.
-        double, single = signal.samples.dtype, np.complex64 if self.is_complex else np.float32
+        double, single = ("D", "F") if self.is_complex else ("d", "f")
         rows = sliding_window_view((signal.samples / scale).astype(single), self.span)
         rows = np.asfortranarray(rows[:: self.hop])
 

@@ -1,6 +1,7 @@
 """A receiver for PSK and QAM: from a radio's samples to symbols, a burst at a time."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -26,8 +27,8 @@ from corrflow.runtime import (
 from ..maths.blas import one_blas_thread
 from .constellations import Decider, Name, decider_for, points_of, soft_bits_of
 from .pulses import ROLLOFF_HELP, PulseShaper
-from .reception.baseband import CELL, Downconverter
-from .reception.demodulator import Demodulator, Piece
+from .reception.baseband import Decimator
+from .reception.demodulator import Demodulator, Piece, Summary
 
 MAX_SAMPLES_PER_SYMBOL = 4096
 _FEWEST_KNOWN = 16  # a shorter preamble is found in random symbols too
@@ -65,29 +66,19 @@ def _example(length: int) -> dict[str, NDArray[Any]]:
     return {"x": x + 0.05 * random.standard_t(2, (length, 2)) @ [1, 1j]}
 
 
-class Receiver(
-    Block,
-    examples=[{"symbol_rate": 4000}, {"symbol_rate": 1000, "centre": 40}],
-    example_inputs=_example,
-):
-    """Find bursts of PSK or QAM, synchronise to each, equalize it, and remove its impulses.
+_EXAMPLES = [{"symbol_rate": 4000}, {"symbol_rate": 1000, "centre": 40}]
 
-    It finds a carrier offset of up to 6% of the symbol rate and a clock offset of up to 3,000 ppm,
-    and follows their drift. Symbols come only while there is a signal, and `packets` says which
-    belong to each burst. A burst starts at its `preamble`. Without one, it has a few extra symbols
-    at each end, and may be turned by a symmetry of the constellation: use differential coding.
-    `soft_bits` has ln(P(1) / P(0)) for each bit of each symbol's label, the highest bit first.
 
-    Impulses are fitted, on the samples as they came, to the part of the signal that no symbols can
-    explain, so that they cost neither decisions nor the lock. See docs/receiver.md.
+class LinearReceiver(Block, examples=_EXAMPLES[:1], example_inputs=_example):
+    """Find bursts of PSK or QAM, synchronise to each and equalize it: the baseline of `Receiver`.
+
+    It is that block with `robust` off, so each impulse costs symbols, and many cost the lock.
 
     >>> sent = np.random.default_rng(0).choice(points_of("qpsk"), 2000)
     >>> x = PulseShaper(pulse="root_raised_cosine")(np.pad(sent, 500))
-    >>> x = x * np.exp(2j * np.pi * 30 / 2400 * np.arange(len(x)))
-    >>> x[2500] += 50
-    >>> found = Receiver(symbol_rate=1200, preamble=sent[:64])(x, rate=2400)
-    >>> np.allclose(found.decisions[:2000], sent), round(found.packets["carrier_offset"][0])
-    (True, 30)
+    >>> found = LinearReceiver(symbol_rate=1200, preamble=sent[:64])(x, rate=2400)
+    >>> np.allclose(found.decisions[:2000], sent)
+    True
     """
 
     symbol_rate: Annotated[
@@ -107,7 +98,6 @@ class Receiver(
         float,
         Param("The signal's centre frequency; real input, such as audio, needs it", unit="Hz"),
     ] = 0.0
-    robust: Annotated[bool, Param("Remove impulses")] = True
     span: Annotated[
         int, Param("Length of the equalizer; longer echoes need more", unit="symbols", ge=12, le=64)
     ] = 16
@@ -117,7 +107,7 @@ class Receiver(
     decide: Decider = state()
     level: float = state()
     """The constellation's rms. The stages work at unit power."""
-    downconvert: Downconverter = state()
+    decimate: Decimator = state()
     demodulator: Demodulator = state()
     given: int = state(0)
     """How many symbols have been given."""
@@ -128,6 +118,10 @@ class Receiver(
     """The sum of the squared errors of the bursts that have ended, whose symbols are `counted`."""
     counted: int = state(0)
 
+    @property
+    def removes_impulses(self) -> bool:
+        return False
+
     def setup(self, x: Inlet, symbols: Outlet, decisions: Outlet, soft_bits: Outlet) -> None:
         self.sample_rate, ratio = x.rate, x.rate / self.symbol_rate
         if x.signal.dtype.kind != "c":  # a complex preamble would have it converted
@@ -137,20 +131,19 @@ class Receiver(
         points = self.decide.points
         self.level = math.sqrt(np.mean(abs(points) ** 2))
         self.points = (points / self.level).astype(np.complex64)
-        self.downconvert = Downconverter(x, ratio, self.centre / x.rate, self.robust)
+        self.decimate = Decimator(x, ratio, self.centre / x.rate, self.removes_impulses)
         self.demodulator = Demodulator(
-            ratio / self.downconvert.factor,
+            self.decimate.band,
             self.points,
             self.known_symbols(),
             self.rolloff,
             self.span,
-            self.robust,
-            self.downconvert.real_centre,
+            self.removes_impulses,
         )
         bits = (len(points) - 1).bit_length()
         for outlet, per_symbol in (symbols, 1), (decisions, 1), (soft_bits, bits):
             outlet.rate, outlet.unit = self.symbol_rate * per_symbol, ""
-            outlet.per_step = CELL * per_symbol
+            outlet.per_step = math.ceil(self.decimate.cell / ratio) * per_symbol
 
     def check_band(self, ratio: float, is_complex: bool) -> None:
         """Refuse a signal that does not fit between the sample rate's limits."""
@@ -197,13 +190,11 @@ class Receiver(
         packets: Events[Packet],
         offsets: Events[Offsets] | None,
     ) -> None:
-        hop, context = self.downconvert.cell, self.downconvert.context
+        hop, context = self.decimate.cell, self.decimate.context
         for first in range(0, (len(x) - context) // hop, _STEPS_AT_A_TIME):
             part = x[first * hop : (first + _STEPS_AT_A_TIME) * hop + context]
-            with one_blas_thread():
-                pieces = list(self.demodulator.feed(self.downconvert(part, self.position + first)))
-            for piece in pieces:
-                self.give(piece, symbols, decisions, soft_bits, packets, offsets)
+            pieces = self.demodulator.feed(self.decimate(part))
+            self.give(pieces, symbols, decisions, soft_bits, packets, offsets)
 
     def finish(
         self,
@@ -213,10 +204,7 @@ class Receiver(
         packets: Events[Packet],
         offsets: Events[Offsets] | None,
     ) -> None:
-        with one_blas_thread():
-            pieces = list(self.demodulator.flush())
-        for piece in pieces:
-            self.give(piece, symbols, decisions, soft_bits, packets, offsets)
+        self.give(self.demodulator.flush(), symbols, decisions, soft_bits, packets, offsets)
         if self.without_preamble:
             self.context.warn(
                 f"{self.without_preamble} of {self.bursts} bursts lack the preamble, or began with "
@@ -228,46 +216,44 @@ class Receiver(
                 "constellation."
             )
 
-    def give(
-        self,
-        piece: Piece,
-        symbols: Items[Complex],
-        decisions: Items[Complex],
-        soft_bits: Items[Real],
-        packets: Events[Packet],
-        offsets: Events[Offsets] | None,
-    ) -> None:
-        """Put a piece of a burst on the outputs, in the user's units."""
-        symbols.extend(piece.symbols * self.level)
-        decisions.extend(self.decide.points[self.decide(piece.symbols * self.level)])
-        soft_bits.extend(soft_bits_of(piece.symbols, piece.variances, self.points))
-        self.given += len(piece.symbols)
-        self.impulses += int(piece.log[:, 4].sum())
-        if offsets is not None:
-            times, periods, frequencies, noises = piece.log.T[:4]
-            places = self.input_sample(times) - offsets.origin
-            offsets.extend(places, *self.in_units(periods, frequencies, noises))
-        if (burst := piece.summary) and burst.length:
-            packets.emit(
-                self.input_sample(burst.time) - packets.origin,
-                burst.length,
-                self.given - burst.length,
-                burst.length * burst.period * self.downconvert.factor / self.sample_rate,
-                *self.in_units(burst.period, burst.frequency, burst.noise),
-                burst.has_preamble,
-            )
-            self.bursts += 1
-            self.without_preamble += self.preamble is not None and not burst.has_preamble
-            self.errors += burst.noise * burst.length
-            self.counted += burst.length
+    @one_blas_thread()
+    def give(self, pieces: Iterator[Piece], *ports: Any) -> None:
+        """Put pieces of bursts on the outputs, in the user's units."""
+        symbols, decisions, soft_bits, packets, offsets = ports
+        for found, variances, log, burst in pieces:
+            symbols.extend(found * self.level)
+            decisions.extend(self.decide.points[self.decide(found * self.level)])
+            soft_bits.extend(soft_bits_of(found, variances, self.points))
+            self.given += len(found)
+            self.impulses += int(log["impulses"].sum())
+            if offsets is not None:
+                values = self.in_units(log["period"], log["frequency"], log["noise"])
+                offsets.extend(self.input_sample(log["time"]) - offsets.origin, *values)
+            if burst and burst.length:
+                self.announce(burst, packets)
+
+    def announce(self, burst: Summary, packets: Events[Packet]) -> None:
+        """Give the event of a burst that has ended."""
+        packets.emit(
+            self.input_sample(burst.time) - packets.origin,
+            burst.length,
+            self.given - burst.length,
+            burst.length * burst.period * self.decimate.factor / self.sample_rate,
+            *self.in_units(burst.period, burst.frequency, burst.noise),
+            burst.has_preamble,
+        )
+        self.bursts += 1
+        self.without_preamble += self.preamble is not None and not burst.has_preamble
+        self.errors += burst.noise * burst.length
+        self.counted += burst.length
 
     def input_sample(self, time: Any) -> Any:
         """Return the input sample that is nearest to a time in baseband samples."""
-        return np.rint(time * self.downconvert.factor).astype(int).clip(min=0)
+        return np.rint(time * self.decimate.factor).astype(int).clip(min=0)
 
     def in_units(self, period: Any, frequency: Any, noise: Any) -> tuple[Any, Any, Any]:
         """Return the carrier's offset in Hz, how fast the symbols come in ppm, and the MER."""
-        symbol_rate = self.sample_rate / (period * self.downconvert.factor)
+        symbol_rate = self.sample_rate / (period * self.decimate.factor)
         ppm = 1e6 * (symbol_rate / self.symbol_rate - 1)
         return frequency / math.tau * symbol_rate, ppm, -10 * np.log10(np.maximum(noise, 1e-12))
 
@@ -275,4 +261,32 @@ class Receiver(
         results: dict[str, Any] = {"packets": self.bursts, "symbols": self.given}
         if self.errors:
             results["mer_db"] = -10 * math.log10(self.errors / self.counted)
-        return results | ({"impulses": self.impulses} if self.robust else {})
+        return results | ({"impulses": self.impulses} if self.removes_impulses else {})
+
+
+class Receiver(LinearReceiver, baseline=LinearReceiver, examples=_EXAMPLES):
+    """Find bursts of PSK or QAM, synchronise to each, equalize it, and remove its impulses.
+
+    It finds a carrier offset of up to 6% of the symbol rate and a clock offset of up to 3,000 ppm,
+    and follows their drift. Symbols come only while there is a signal, and `packets` says which
+    belong to each burst. A burst starts at its `preamble`. Without one, it has a few extra symbols
+    at each end, and may be turned by a symmetry of the constellation: use differential coding.
+    `soft_bits` has ln(P(1) / P(0)) for each bit of each symbol's label, the highest bit first.
+
+    Impulses are fitted, on the samples as they came, to the part of the signal that no symbols can
+    explain, so that they cost neither decisions nor the lock. See docs/receiver.md.
+
+    >>> sent = np.random.default_rng(0).choice(points_of("qpsk"), 2000)
+    >>> x = PulseShaper(pulse="root_raised_cosine")(np.pad(sent, 500))
+    >>> x = x * np.exp(2j * np.pi * 30 / 2400 * np.arange(len(x)))
+    >>> x[2500] += 50
+    >>> found = Receiver(symbol_rate=1200, preamble=sent[:64])(x, rate=2400)
+    >>> np.allclose(found.decisions[:2000], sent), round(found.packets["carrier_offset"][0])
+    (True, 30)
+    """
+
+    robust: Annotated[bool, Param("Remove impulses")] = True
+
+    @property
+    def removes_impulses(self) -> bool:
+        return self.robust

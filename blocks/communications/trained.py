@@ -22,17 +22,16 @@ from corrflow.runtime import (
 from corrflow.runtime.simd import abs2
 
 from ..common.adaptive_rules import Correntropy, ErrorEntropy, Gradient
-from .acquisition import Blanked, find_training
-from .blind import CorrentropyCMAEqualizer
 from .constellations import decider_for, recognise
+from .equalization.first_taps import pattern_of
+from .equalization.frames import equalize
+from .equalization.start import SEARCHED, Preview, find_training
+from .equalization.supervision import fit_outputs
 from .equalizer import TRAITS, Equalizer
-from .frames import equalize
-from .late_start import SEARCHED
+from .stages.constant_modulus import blind_taps
 
 SEARCHED_SYMBOLS = 1024
 """How many of the training symbols, or of unknown ones, start the weights."""
-BLIND_PASSES = 24
-"""A blind start goes over those symbols this often, as the constant modulus needs thousands."""
 _HOPELESS = 1.25  # noise of this many times `saturated` makes a fifth of the decisions wrong
 _BY_CHANCE = 4  # times its estimate's variance: a tap with less power than this is doubtful
 _SYMBOLS_PER_TAP = 8  # a long equalizer's first fit gets at least this many
@@ -131,7 +130,7 @@ class TrainedEqualizer(Gradient, Equalizer):
                 f"has {ratio:.3g} times the power of the constellation. Scale it, or set "
                 "constellation to auto. Columns of I and Q must be read with `iq`."
             )
-        self.known_symbols = training
+        self.known_symbols, self.pattern = training, pattern_of(training[:SEARCHED], self.hop)
 
     def begin(self, x: In[Number], known: In[Number] | None) -> None:
         if known is not None:
@@ -146,9 +145,9 @@ class TrainedEqualizer(Gradient, Equalizer):
             self.start_blind(signal)
         self.hold_first_weights()
 
-    def start_trained(self, signal: Blanked, training: NDArray[Any]) -> None:
+    def start_trained(self, signal: Preview, training: NDArray[Any]) -> None:
         """Fit the first weights to the training symbols, or wait if they are not in the preview."""
-        first = training[: self.fitted_symbols].astype(signal.samples.dtype)
+        first, alphabet = training[: self.fitted_symbols], self.alphabet[0]
         fit = find_training(signal, first, self.span, self.hop, self.delays, self.delay == "auto")
         if fit is None:
             self.waiting = True
@@ -156,14 +155,14 @@ class TrainedEqualizer(Gradient, Equalizer):
         self.offset = fit.delay
         if self.start == "fitted":
             self.weights_view()[:], self.bias = fit.oldest_first, type(self.bias)(fit.bias)
-            noise = (1 - fit.explained) * self.variance
-            if noise > _HOPELESS * self.lock["saturated"][0]:
+            noise = (1 - fit.explained) * alphabet.variance
+            if noise > _HOPELESS * alphabet.saturated:
                 # No decision can improve on these taps. So those that may be mere noise are
                 # dropped, and the shrinking of least squares is undone.
                 by_chance = _BY_CHANCE * noise / len(first) / signal.power
                 taps = fit.oldest_first * (abs2(fit.oldest_first) > by_chance)
-                self.weights_view()[:], self.bias = taps / fit.explained, self.mean
-                self.trains = self.lock["locked"] = False
+                self.weights_view()[:], self.bias = taps / fit.explained, alphabet.centre
+                self.lock[0].trains = self.lock[0].locked = False
 
     def finish(self) -> None:
         if self.waiting and len(self.known_symbols) and self.position:
@@ -173,17 +172,16 @@ class TrainedEqualizer(Gradient, Equalizer):
             )
         super().finish()
 
-    def start_blind(self, signal: Blanked) -> None:
-        """Take the first weights from a blind equalizer that has run on the preview."""
-        blind = CorrentropyCMAEqualizer(
-            length=self.span, constellation=self.chosen, samples_per_symbol=self.hop
-        ).stream()
-        whole_symbols = signal.samples[: len(signal.samples) // self.hop * self.hop]
-        # It is never finished, so that it gives no warning of its own.
-        blind(np.resize(whole_symbols, BLIND_PASSES * SEARCHED_SYMBOLS * self.hop))
-        self.weights_view()[:] = blind.state.weights_view()
-        self.bias = type(self.bias)(self.points.mean())
-        self.offset = blind.state.offset if self.delay == "auto" else self.delay
+    def start_blind(self, signal: Preview) -> None:
+        """Open the eye on the preview by the constant modulus, and then turn it upright."""
+        alphabet, span, hop = self.alphabet[0], self.span, self.hop
+        clean = np.pad(signal.samples, (span - span // 2, span // 2))  # windows start at 1
+        self.weights_view()[:] = blind_taps(clean[1:], alphabet, span, hop)
+        outputs = np.zeros_like(signal.samples[::hop])
+        factor, bias, _ = fit_outputs(self.oldest_first, clean, (span, hop), alphabet, outputs)
+        self.weights_view()[:] *= factor
+        self.bias, self.lock[0].is_blind = clean.dtype.type(bias), True
+        self.offset = span // 2 if self.delay == "auto" else self.delay
 
     @kernel
     def work(
@@ -242,6 +240,7 @@ class MEEEqualizer(ErrorEntropy, TrainedEqualizer, baseline=LMSEqualizer, **TRAI
     Item n of `symbols` estimates transmitted symbol n, and `decisions` is the nearest point. It
     finds its own delay, gain and bias from the training symbols, then follows its decisions by
     the stochastic information gradient (Santamaría, Erdogmus and Principe, 2002); see `MEEFilter`.
+    At small step sizes, the weights take the gradients of up to seven symbols at a time.
 
     Good taps alone save few symbols, as each impulse still passes through them. So an outlying
     sample is replaced by the value that puts the outputs it touches nearest the constellation.
@@ -255,3 +254,10 @@ class MEEEqualizer(ErrorEntropy, TrainedEqualizer, baseline=LMSEqualizer, **TRAI
     >>> bool((decisions[:2000] == sent).all())
     True
     """
+
+    updates: Literal["single", "batched"] = state("batched")
+    is_batched: bool = state(learned=True, optional=True)
+
+    def prepare(self, x: Inlet, span: int, hop: int = 1) -> None:
+        super().prepare(x, span, hop)
+        self.is_batched = not self.load_from  # models saved by 0.1.0 lack it, and were not

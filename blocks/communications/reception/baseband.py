@@ -1,8 +1,6 @@
 """From the input to samples at two to nine a symbol."""
 
-import cmath
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +10,22 @@ from corrflow.runtime.simd import LANES, load, total
 
 CELL = 32
 """Baseband samples in each step, and in each stretch over which the level is measured."""
-_LEAST_DECIMATED = 9  # samples a symbol; below this, impulses are removed at the input's own rate
-# These give a low-pass that is flat to 0.8 of its cutoff, and 54 dB down from 1.2 of it.
-_LOBES, _KAISER_BETA = 8, 5
+_FEWEST = 4.5  # samples a symbol after decimation; impulses are told by the band beside the signal
+# These give a filter that is flat to 0.6 of the new Nyquist frequency, and 54 dB down from it on.
+# Any alias would give an impulse another shape at each delay.
+_CUTOFF, _LOBES, _KAISER_BETA = 0.8, 8, 5
 _BLANKED = 3.5  # times the median magnitude: 1 in 5,000 complex Gaussian samples lies beyond
 _BLANKED_REAL = 3.7  # the same for real samples: 2.5 times the rms of noise
 _NARROW = 0.25  # an impulse that fills 40% of the band exceeds its neighbours by this share
+
+
+class Band(NamedTuple):
+    """Where the signal lies in the samples that the later stages get."""
+
+    samples_per_symbol: float
+    centre: float
+    """In cycles per sample."""
+    is_real: bool
 
 
 def blank_outliers(x: NDArray[Any], cell: int, spares_wide: bool = False) -> NDArray[Any]:
@@ -42,84 +50,47 @@ def blank_outliers(x: NDArray[Any], cell: int, spares_wide: bool = False) -> NDA
     return blanked
 
 
-class Downconverter:
-    """Moves the centre frequency to 0 and, if the signal is oversampled, decimates it.
+class Decimator:
+    """Keeps the band around the centre frequency of an oversampled signal, at a lower rate.
 
-    The decimation filter would smear impulses, so they are blanked ahead of it. That costs little,
-    as there each sample holds only a small share of a symbol. A real signal that is not decimated
-    passes unchanged, as the filter against its image would smear them too.
+    The filter would smear impulses, so they are blanked ahead of it. That costs little, as there
+    each sample holds only a small share of a symbol. The band is not moved to 0: so the radio's
+    offset stays a constant, and real samples need no filter against their image.
     """
 
     def __init__(self, x: Inlet, samples_per_symbol: float, centre: float, blanks: bool):
         """Set the input's geometry. `centre` is in cycles per sample."""
-        decimates = samples_per_symbol >= _LEAST_DECIMATED
-        self.factor = int(samples_per_symbol // 2) if decimates else 1
-        self.centre, self.cell, self.blanks = centre, CELL * self.factor, blanks
-        self.decimates = decimates
-        self.real_centre = None if decimates or x.is_complex else centre
-        """The centre of a signal that stays real, in cycles per sample."""
-        self.reach = _LOBES * self.factor * self.decimates
-        places = np.arange(-self.reach, self.reach + 1)
-        taps = np.sinc(places / self.factor) * np.kaiser(len(places), _KAISER_BETA)
-        taps = taps / taps.sum() * np.exp(-2j * np.pi * centre * places)
-        self.taps = taps.astype(np.result_type(x.dtype, 1j))
-        x.hop = self.cell
-        x.history = x.lookahead = 2 * self.cell * self.decimates
-        self.context = x.overlap
+        self.factor = max(int(samples_per_symbol / _FEWEST), 1)
+        self.cell, self.blanks = CELL * self.factor, blanks
+        self.band = Band(
+            samples_per_symbol / self.factor,
+            centre * self.factor % 1,
+            not x.is_complex and self.factor == 1,
+        )
+        x.hop, self.context = self.cell, 0
+        if self.factor > 1:
+            self.reach = _LOBES * self.factor
+            places = np.arange(-self.reach, self.reach + 1)
+            taps = np.sinc(_CUTOFF * places / self.factor) * np.kaiser(len(places), _KAISER_BETA)
+            taps = taps / taps.sum() * np.exp(-2j * np.pi * centre * places)
+            self.taps = taps.astype(np.result_type(x.dtype, 1j))
+            x.history = x.lookahead = 2 * self.cell
+            self.context = x.overlap
 
-    def __call__(self, x: NDArray[Any], first_step: int) -> NDArray[Any]:
+    def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
         """Return `CELL` samples for each step in `x`."""
-        steps = (len(x) - self.context) // self.cell
-        if self.decimates:
-            x = (
-                blank_outliers(x, self.cell, spares_wide=True)
-                if self.blanks
-                else x[self.cell :].copy()
-            )
-            x = x[self.cell - self.reach :]
-        elif not self.centre or self.real_centre:
+        if self.factor == 1:
             return x
-        y = np.empty(steps * CELL, complex)
-        _mix_down(x, self.taps, self.factor, self.centre * self.factor, first_step * CELL, y)
+        y = np.empty((len(x) - self.context) // self.factor, complex)
+        x = blank_outliers(x, self.cell, spares_wide=True) if self.blanks else x[self.cell :].copy()
+        _decimate(x[self.cell - self.reach :], self.taps, self.factor, y)
         return y
 
 
 @kernel(inline=False)
-def _mix_down(
-    x: NDArray[Any], taps: NDArray[Any], factor: int, turns: float, first: int, y: NDArray[Any]
-) -> None:
-    """Filter the band and decimate it, and then turn it back by `turns` for each output."""
-    step = cmath.rect(1.0, -math.tau * turns)
-    for cell in range(0, len(y), CELL):
-        phasor = cmath.rect(1.0, -math.tau * ((first + cell) * turns % 1))
-        for n in range(cell, cell + CELL):
-            sums = load(taps, 0) * load(x, n * factor)
-            for k in range(LANES, len(taps), LANES):
-                sums += load(taps, k) * load(x, n * factor + k)
-            y[n] = total(sums) * phasor
-            phasor *= step
-
-
-class Backlog:
-    """The baseband samples that are still needed. Indices count from the signal's first sample."""
-
-    def __init__(self, leading_zeros: int):
-        self.memory = np.zeros(leading_zeros, complex)
-        self.samples, self.first = self.memory, -leading_zeros
-
-    @property
-    def stop(self) -> int:
-        return self.first + len(self.samples)
-
-    def extend(self, fresh: NDArray[Any], needed_from: int) -> None:
-        """Add samples, and forget those before an index."""
-        dropped = min(max(needed_from - self.first, 0), len(self.samples))
-        kept = self.samples[dropped:]
-        count = len(kept) + len(fresh)
-        if count > len(self.memory):
-            self.memory = np.empty(2 * count, complex)
-        self.memory[: len(kept)], self.memory[len(kept) : count] = kept, fresh
-        self.samples, self.first = self.memory[:count], self.first + dropped
-
-    def between(self, start: int, stop: int) -> NDArray[Any]:
-        return self.samples[start - self.first : stop - self.first]
+def _decimate(x: NDArray[Any], taps: NDArray[Any], factor: int, y: NDArray[Any]) -> None:
+    for n in range(len(y)):
+        sums = load(taps, 0) * load(x, n * factor)
+        for k in range(LANES, len(taps), LANES):
+            sums += load(taps, k) * load(x, n * factor + k)
+        y[n] = total(sums)

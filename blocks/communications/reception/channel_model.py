@@ -19,6 +19,8 @@ from corrflow.runtime.simd import LANES, conj, load, store, total, zeros
 from ..channel import interpolator
 from ..pulses import root_raised_cosine
 
+FIRST_NOISE = 0.03
+"""The first equalizer is for so much noise, which makes it nearly the matched filter."""
 _PHASES_PER_SYMBOL = 128  # rounding the timing to these leaves interference of about −42 dB
 _LEAST_NOISE = 1e-3  # an equalizer for less noise than this would need more taps
 _RIDGE = 0.25  # keeps an idle pattern, which has few frequencies, from changing the others
@@ -60,6 +62,8 @@ class ChannelModel:
         self.samples_per_symbol, self.span = samples_per_symbol, span
         self.basis = _basis(samples_per_symbol, span)
         self.ideal = root_raised_cosine(np.arange(-span, span) / 2, rolloff).astype(complex)
+        self.shifted = np.add.outer(np.arange(2 * span), np.arange(0, 4 * span, 2))
+        """Indices into the taps with zeros around them, with a column for each symbol's pulse."""
         tables = np.zeros((3, *self.basis.shape[:2]), np.complex64)
         sums = np.zeros(span, np.complex64)
         self.filters = Filters(tables[0], tables[1], tables[2], sums, sums[:0], sums[:0])
@@ -67,21 +71,22 @@ class ChannelModel:
         self.gain = 1.0
         """An MMSE equalizer gives the symbols with this gain, which is below 1."""
 
-    def start(self, echoes: NDArray[Any], noise: float) -> None:
+    def start(self, echoes: NDArray[Any]) -> None:
         """Start from the ideal pulse behind a channel with a tap for each symbol, centred."""
         spaced = np.zeros(2 * len(echoes) - 1, complex)
         spaced[::2] = echoes
         self.taps = np.convolve(self.ideal, spaced)[len(echoes) - 1 :][: 2 * self.span]
         self.symbols_seen = _PRIOR_SYMBOLS
-        self.design(noise)
+        self.design(FIRST_NOISE)
 
     def design(self, noise: float) -> None:
         """Fill the tables, for noise of this power relative to the symbols, and clear the sums."""
         count = len(self.taps)
         padded = np.zeros(3 * count, complex)
         padded[count : 2 * count] = self.taps
-        pulses = padded[np.add.outer(np.arange(count), np.arange(0, 2 * count, 2))]
-        covariance = pulses @ pulses.conj().T + 2 * max(noise, _LEAST_NOISE) * np.eye(count)
+        pulses = padded[self.shifted]
+        covariance = pulses @ pulses.conj().T
+        covariance.flat[:: count + 1] += 2 * max(noise, _LEAST_NOISE)
         weights = np.linalg.solve(covariance, self.taps).conj()
         self.gain = float((weights @ self.taps).real)
         basis = self.basis.reshape(-1, count)
@@ -91,14 +96,15 @@ class ChannelModel:
             np.matmul(basis, parts, out=table.view(np.float32).reshape(-1, 2))
         self.filters.gradient[:] = self.filters.correlation[:] = 0
 
-    def refit(self, noise: float) -> bool:
-        """Move the pulse towards the least-squares fit. Returns whether the channel has changed.
+    def refit(self, noise: float) -> float:
+        """Move the pulse towards the least-squares fit. Returns the power of its change.
 
-        A change that noise explains is averaged with the past, and a larger one is taken at once.
+        A change that noise explains is averaged with the past, and counts as 0. A larger one is
+        taken at once.
         """
         correlation = self.filters.correlation.astype(complex)
         if (symbols := correlation[0].real) < self.span:
-            return False
+            return 0.0
         lags = np.arange(self.span)[:, None] - np.arange(self.span)
         toeplitz = np.where(lags < 0, correlation[abs(lags)].conj(), correlation[abs(lags)])
         parts = self.filters.gradient.view(np.float32).reshape(-1, 2)
@@ -115,7 +121,7 @@ class ChannelModel:
             step = max(step, 1 - by_chance / energy)
         self.taps = self.taps + step * change
         self.symbols_seen = min(symbols / step, _MEMORY)
-        return changed
+        return float(energy / 2) if changed else 0.0
 
     def recentre(self) -> float:
         """Move a pulse that has drifted back by a tap. Returns by how many symbols it was late."""
@@ -133,7 +139,7 @@ def equalize(filters: Filters, places: NDArray[Any], x: NDArray[Any], y: NDArray
     """Set each symbol to the product of its samples with the equalizer."""
     filters = borrowed(filters)
     taps, width = filters.equalizer.reshape(-1), filters.equalizer.shape[1]
-    samples = at_baseband(filters, x)
+    samples = _at_baseband(filters, x)
     for k in range(len(places)):
         first, row = places[k, 0], places[k, 1] * width
         sums = load(taps, row) * load(samples, first)
@@ -143,7 +149,7 @@ def equalize(filters: Filters, places: NDArray[Any], x: NDArray[Any], y: NDArray
 
 
 @kernel
-def at_baseband(filters: Filters, x: NDArray[Any]) -> NDArray[Any]:
+def _at_baseband(filters: Filters, x: NDArray[Any]) -> NDArray[Any]:
     """Return the samples themselves, or for real ones their product with the carrier."""
     for n in range(0, len(filters.carrier), LANES):
         store(filters.mixed, n, load(x, n) * load(filters.carrier, n))
@@ -169,3 +175,23 @@ def subtract_pulses(
     for n in range(0, len(carrier), LANES):
         pulses = load(samples, n) * conj(load(carrier, n))
         store(x, n, load(x, n) + (pulses + conj(pulses)) * 0.5)
+
+
+@kernel(inline=False)
+def add_to_fit(
+    filters: Filters, places: NDArray[Any], sent: NDArray[Any], residual: NDArray[Any]
+) -> None:
+    """Add some symbols, and the residual around them, to the sums that `refit` uses."""
+    filters = borrowed(filters)
+    gradient, width = filters.gradient.reshape(-1), filters.gradient.shape[1]
+    samples = _at_baseband(filters, residual)
+    for k in range(len(sent)):
+        first, row = places[k, 0], places[k, 1] * width
+        for n in range(0, width, LANES):
+            product = load(samples, first + n) * conj(sent[k])
+            store(gradient, row + n, load(gradient, row + n) + product)
+    for lag in range(len(filters.correlation)):
+        sums = zeros(sent)
+        for k in range(0, len(sent), LANES):
+            sums += load(sent, k + lag) * conj(load(sent, k))
+        filters.correlation[lag] += total(sums)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,12 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError
 
-from ..constellations import slicer_for
-from ..lock import geometry_of, half_turn
+from ..stages.alphabet import measure_alphabet
+from ..stages.backlog import Backlog
 from .acquisition import Acquisition, Ending
-from .baseband import Backlog
+from .baseband import Band
 from .channel_model import ChannelModel
-from .loops import BLOCK, Alphabet
+from .loops import BLOCK
 from .search import HOP, LONGEST, STEP, Search, Sighting
 from .tracking import Tracker
 
@@ -60,8 +62,8 @@ class _Following:
         """The number of the next symbol to give."""
         self.symbols, self.variances = np.zeros(0, "F"), np.zeros(0, "f")
         self.phase_index, self.phase, self.frequency = state.index, state.phase, state.frequency
-        self.sums, self.blocks = np.zeros(2), 0
-        """The sums of the period and of the frequency."""
+        self.periods, self.frequencies, self.blocks = 0.0, 0.0, 0
+        """Sums over the blocks so far."""
 
     def advance(self, backlog: Backlog, end: float) -> Piece | None:
         """Demodulate some more, if there are samples. No symbol lies beyond the sample `end`."""
@@ -73,16 +75,21 @@ class _Following:
         origin, stop, summary = state.index - len(symbols), state.confirmed, None
         log = outputs.log[int(state.index == len(outputs.symbols) - BLOCK) :]  # without the lead-in
         # Added in order, so that the result does not depend on the chunks.
-        self.sums = np.cumsum(np.vstack([self.sums, log[:, 1:3]]), axis=0)[-1]
+        self.periods = reduce(add, log["period"].tolist(), self.periods)
+        self.frequencies = reduce(add, log["frequency"].tolist(), self.frequencies)
         self.blocks += len(log)
         # The carrier at the start of the block with the last confirmed symbol.
         if (row := (state.confirmed - state.index) // BLOCK + len(outputs.log)) >= 0:
             row = min(row, len(outputs.log) - 1)
             self.phase_index = state.index - (len(outputs.log) - row) * BLOCK
-            self.frequency, self.phase = outputs.log[row, [2, 5]]
+            self.frequency, self.phase = outputs.log[row].frequency, outputs.log[row].phase
         if state.lost or state.time > end:
-            stop = min(stop + self.guard, state.index, self.index_at(end))
-            period, frequency = self.sums / self.blocks if self.blocks else outputs.log[0, 1:3]
+            # A lock that gave out before it had confirmed a symbol was no burst.
+            stop = stop + self.guard if stop > state.first else self.first
+            stop = min(stop, state.index, self.index_at(end))
+            period, frequency = state.period, state.frequency
+            if self.blocks:
+                period, frequency = self.periods / self.blocks, self.frequencies / self.blocks
             noise = state.confirmed_errors / max(state.confirmed - state.first, 1)
             length = max(stop, self.next) - self.first
             summary = Summary(
@@ -115,30 +122,24 @@ class Demodulator:
 
     def __init__(
         self,
-        samples_per_symbol: float,
+        band: Band,
         points: NDArray[Any],
         preamble: NDArray[Any],
         rolloff: float,
         span: int,
         removes_impulses: bool,
-        real_centre: float | None,
     ):
-        self.geometry, self.preamble = geometry_of(points), preamble
-        if not self.geometry.symmetry:
+        alphabet, self.preamble = measure_alphabet(points, np.complex64)[0], preamble
+        if not alphabet.symmetry:
             raise BlockError(
                 "has no symmetry by which to find its carrier.", parameter="constellation"
             )
-        ordered, grid, _ = slicer_for(points, np.complex64)
-        _, _, largest, spacing = self.geometry
-        margin = math.asin(min(spacing / 2 / largest, 1))
-        alphabet = Alphabet(
-            ordered, grid, np.complex64(half_turn(self.geometry.symmetry)), spacing, margin
-        )
-        model = ChannelModel(samples_per_symbol, rolloff, span)
-        self.tracker = Tracker(model, alphabet, removes_impulses, real_centre)
-        self.search = Search(samples_per_symbol, rolloff, real_centre or 0.0)
-        self.history = math.ceil(_HISTORY * samples_per_symbol)
-        self.backlog = Backlog(self.history)
+        model = ChannelModel(band.samples_per_symbol, rolloff, span)
+        self.tracker = Tracker(band, model, alphabet, removes_impulses)
+        self.search = Search(band, rolloff)
+        self.history = math.ceil(_HISTORY * band.samples_per_symbol)
+        self.backlog = Backlog(-self.history, complex)
+        self.backlog.extend(np.zeros(self.history))
         self.sighting: Sighting | None = None
         self.burst: _Following | None = None
         self.ending, self.end = Ending(0.0, 0.0, 0 * model.taps), math.inf
@@ -150,7 +151,8 @@ class Demodulator:
         """Take more samples, and give what they complete."""
         search, backlog = self.search, self.backlog
         place = self.burst.next_time if self.burst else search.sample_of(search.next)
-        backlog.extend(samples, math.floor(place) - self.history)
+        backlog.forget(math.floor(place) - self.history)
+        backlog.extend(samples)
         while True:
             if self.burst:
                 if (piece := self.burst.advance(backlog, self.end)) is None:
@@ -184,7 +186,7 @@ class Demodulator:
         for burst in self.search.measure(self.backlog, sighting):
             if burst.symbols < _FEWEST_SYMBOLS:
                 continue
-            attempt = Acquisition(self.tracker, self.backlog, burst, self.geometry)
+            attempt = Acquisition(self.tracker, self.backlog, burst)
             if attempt.lock(self.preamble, self.ending):
                 self.burst, self.failures = _Following(self.tracker, self.ending.time), 0
                 return

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ..lock import Geometry
+from ..stages.constant_modulus import blind_taps
 
 MAX_CARRIER = 0.07
 """The largest carrier offset that is searched for, as a share of the symbol rate."""
@@ -20,7 +20,6 @@ _RISK = 0.003  # that random symbols pass for the preamble
 _AS_GOOD = 0.85  # of the best match; the first such wins, as each frame may repeat the preamble
 _TAPS = 11  # of the first estimates of the channel and its inverse
 _SYMBOLS_PER_TAP = 8
-_NEWTON_STEPS, _NEWTON_STEP = 20, 0.4  # the constant-modulus cost has a curvature of about 2
 
 
 def carrier_of(tone: NDArray[Any], power: int) -> tuple[float, float]:
@@ -43,18 +42,18 @@ def carrier_of(tone: NDArray[Any], power: int) -> tuple[float, float]:
 def _limited(symbols: NDArray[Any], largest: float) -> Any:
     """Return symbols at unit power, with those that lie far beyond `largest` pulled in."""
     sizes = abs(symbols)
-    level = math.sqrt(np.mean(sizes.clip(max=3 * np.median(sizes)) ** 2)) or 1
+    level = math.sqrt(np.mean(sizes.clip(max=3 * np.sort(sizes)[len(sizes) // 2]) ** 2)) or 1
     return symbols / np.maximum(sizes / (1.3 * largest), level)
 
 
-def blind_carrier(symbols: NDArray[Any], geometry: Geometry) -> float:
+def blind_carrier(symbols: NDArray[Any], alphabet: Any) -> float:
     """Return the carrier at the start, from the line in a power of the symbols.
 
     Doppler drift smears the line, so it takes no more symbols than it needs.
     """
-    tone, count = _limited(symbols, geometry.largest) ** geometry.symmetry, _FEWEST_SYMBOLS
+    tone, count = _limited(symbols, alphabet.largest) ** alphabet.symmetry, _FEWEST_SYMBOLS
     while True:
-        frequency, share = carrier_of(tone[:count], geometry.symmetry)
+        frequency, share = carrier_of(tone[:count], alphabet.symmetry)
         if share * count > _CLEAR_LINE or count >= len(tone):
             return frequency
         count *= 2
@@ -70,9 +69,9 @@ def find_preamble(symbols: NDArray[Any], preamble: NDArray[Any], expected: int) 
     near = np.arange(max(expected - _NEAR, 0), min(expected + _NEAR, len(matches)))
     places = np.union1d(np.argsort(-matches)[:_CANDIDATES], near)
     tones = sliding_window_view(symbols, len(known))[places] * known.conj()
-    size = 2 << len(known).bit_length()
+    size = 2 << (len(known) - 1).bit_length()
     most = math.ceil(MAX_CARRIER * size)
-    lines = abs(np.fft.fft(tones, size)[:, np.arange(-most, most + 1)]).max(axis=1)
+    lines = abs(np.fft.fft(tones.astype("F"), size)[:, np.arange(-most, most + 1)]).max(axis=1)
     shares = lines**2 / np.maximum(len(known) * np.vecdot(tones, tones).real, 1e-300)
     # Real symbols match by chance as often as half as many complex ones.
     freedom = len(known) if known.imag.any() else len(known) / 2
@@ -94,19 +93,13 @@ def echoes_of(symbols: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
     return np.linalg.solve(gram, rows.conj().T @ symbols[reach : reach + len(rows)])
 
 
-def constant_modulus_taps(symbols: NDArray[Any], points: NDArray[Any]) -> Any:
-    """Return Godard's blind equalizer, found by Newton's method; None for too few symbols."""
-    if len(symbols) < _SYMBOLS_PER_TAP * _TAPS:
+def constant_modulus_taps(symbols: NDArray[Any], alphabet: Any) -> Any:
+    """Return Godard's blind equalizer, or None for too few symbols."""
+    if len(symbols) < _SYMBOLS_PER_TAP * _TAPS or not symbols.any():
         return None
-    modulus = float(np.mean(abs(points) ** 4))
-    rows = sliding_window_view(_limited(symbols, 2 * abs(points).max()), _TAPS)[:, ::-1].copy()
-    gram = rows.conj().T @ rows + 0.01 * len(rows) * np.eye(_TAPS)
-    newton = _NEWTON_STEP * np.linalg.inv(gram) @ rows.conj().T
-    taps = np.eye(_TAPS, dtype=complex)[_TAPS // 2]
-    for _ in range(_NEWTON_STEPS):
-        y = rows @ taps
-        taps = taps + newton @ (y * (modulus - abs(y) ** 2).clip(min=-modulus))
-    return taps
+    spinning = alphabet.copy()
+    spinning.on_a_line = False  # as the carrier may still turn the line
+    return blind_taps(_limited(symbols, 2 * alphabet.largest), spinning, _TAPS, 1)[::-1]
 
 
 def inverse_of(taps: NDArray[Any]) -> NDArray[Any]:

@@ -149,11 +149,7 @@ def remove_impulses(
             power = min(state.power, 0.1 * power) + 0.003 * power
     if too_many:  # these are no impulses: the noise has risen. Only blank.
         state.residual_noise = min(4 * noise * state.visible, state.power)
-        for n in range(0, len(x), LANES):
-            samples = load(x, n)
-            store(
-                work.residual, n, where(abs2(samples) < OUTLYING * state.power, samples, zeros(x))
-            )
+        blank_beyond(x, OUTLYING * state.power, work.residual)
         equalize(filters, places, work.residual, y)
         for k in range(len(variances)):
             variances[k] = 0
@@ -161,6 +157,13 @@ def remove_impulses(
     left = work.matched[first + halo : stop - halo]
     state.residual_noise = _clipped_power(left, _SIGNIFICANT * noise * state.visible)
     return count
+
+
+@kernel(inline=False)
+def blank_beyond(x: NDArray[Any], limit: float, y: NDArray[Any]) -> None:
+    """Copy `x` to `y`, with zeros for the samples whose power is over a limit."""
+    for n in range(0, len(x), LANES):
+        store(y, n, where(abs2(load(x, n)) < limit, load(x, n), zeros(x)))
 
 
 @kernel(inline=False)

@@ -1,41 +1,43 @@
-"""The decisions, and the loops that they drive: carrier, gain and clock. Also the end of lock."""
+"""The decisions, and the loops that they drive: carrier, gain, clock and offset; and the lock."""
 
 import cmath
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import abs2, conj
 
-from ..constellations import nearest
-from ..lock import lock_evidence
+from ..stages.alphabet import decide
+from ..stages.lock import weigh_lock
+from ..stages.records import record_type
 from .search import MAX_CLOCK
 
 BLOCK = 128
 """Symbols that are equalized with one estimate of the clock and the carrier."""
-_FIELDS = {
+_STATE = record_type(
     # The next block's first symbol: its number in the burst, and its centre in baseband samples.
-    "index": "i8", "time": "f8",
+    index="i8", time="f8",
     # The clock, in samples a symbol. The carrier's phase at `time`, its frequency in radians a
     # symbol, and the change of that from block to block.
-    "period": "f8", "phase": "f8", "frequency": "f8", "drift": "f8",
+    period="f8", phase="f8", frequency="f8", drift="f8",
     # The samples are (input − offset) · gain, and the symbols are the equalizer's output · unbias.
-    "offset": "c16", "gain": "f8", "unbias": "f8",
+    # The offset is that at `time`, and has a slope for each sample. The first is at symbol 0.
+    offset="c16", offset_slope="c16", first_offset="c16", gain="f8", unbias="f8",
     # The mean power of the symbols' errors, and what it was when the channel was last fitted.
-    "noise": "f8", "fitted_noise": "f8",
+    noise="f8", fitted_noise="f8",
     # For `impulses`: the samples' power, the residual's, and the share of an impulse that is in it.
-    "power": "f8", "residual_noise": "f8", "visible": "f8", "examples": "i8",
+    power="f8", residual_noise="f8", visible="f8", examples="i8",
     # Only symbols from `first` to `stop` drive the loops. The preamble starts at symbol 0.
-    "first": "i8", "stop": "i8",
+    first="i8", stop="i8",
     # The mean and variance of the evidence of lock, how far its sum has fallen short, how many
     # symbols it has confirmed, and whether it has given out.
-    "evidence": "f8", "evidence_variance": "f8", "shortfall": "f8", "confirmed": "i8", "lost": "?",
+    evidence="f8", evidence_variance="f8", shortfall="f8", confirmed="i8", lost="?",
     # The sum of the errors' powers, and what it was at the last confirmed symbol.
-    "errors": "f8", "confirmed_errors": "f8",
-}  # fmt: skip
+    errors="f8", confirmed_errors="f8",
+)  # fmt: skip
 
 _JITTER = 0.05  # the carrier loop's own noise, as a share of the angle that causes a wrong decision
 _WIDEST, _NARROWEST = 0.025, 0.001  # its noise bandwidth; the widest costs 0.1 dB
@@ -43,6 +45,7 @@ _DRIFT_STEP = 0.1  # the share of a block's change of frequency that is expected
 _GROUP = 4  # symbols between two corrections, so that the processor can overlap their decisions
 _GAIN_STEP = 1 / 128
 _CLOCK_STEP, _PERIOD_STEP = 0.2, 0.012  # a block's error in timing is corrected by these shares
+_OFFSET_STEP, _OFFSET_SLOPE_STEP = 0.7, 0.2  # the same for the offset, at a cost of 0.03 dB
 _SLOPE = 0.9  # of a raised cosine of a usual roll-off, one symbol from its peak
 _SMOOTHING = 0.25  # the weight of one block in the running means
 _LEAST_NOISE = 1e-6
@@ -53,47 +56,17 @@ _WEAKEST = 0.15  # the least mean of the evidence that is expected, in standard 
 _LEVEL_JUMP = 1.3  # in a block's power: five times what 128 symbols of QAM vary by
 
 
-class Alphabet(NamedTuple):
-    """A constellation at unit power, as the kernels need it."""
-
-    points: NDArray[np.complex64]
-    grid: NDArray[np.float32]
-    half_turn: np.complex64
-    spacing: float
-    margin: float
-    """The least rotation that causes a wrong decision."""
-
-
-class _Record(np.void):  # type: ignore[misc]
-    """A record whose fields are attributes, as in kernels. `np.record` is ten times slower."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in _FIELDS:
-            raise AttributeError(name)
-        return self[name]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self[name] = value
-
-    def __reduce__(self) -> Any:
-        """Have a copy live in an array too, as a bare record ignores assignments."""
-        return new_state, (self.item(),)
-
-
-_STATE = np.dtype((_Record, np.dtype(list(_FIELDS.items()), align=True)))
-
-
-def new_state(values: tuple[Any, ...] = (0,) * len(_FIELDS)) -> Any:
-    """Return a state with these values in its fields."""
-    return np.array([values], _STATE)[0]
+def new_state() -> Any:
+    """Return the record of the tracker's state, with zeros in it."""
+    return np.zeros(1, _STATE)[0]
 
 
 @kernel(inline=False)
-def decide(
+def follow_carrier(
     y: NDArray[Any],
     variances: NDArray[Any],
     known: NDArray[Any],
-    alphabet: Alphabet,
+    alphabet: Any,
     state: Any,
     symbols: NDArray[Any],
     decisions: NDArray[Any],
@@ -103,9 +76,9 @@ def decide(
     `y` is replaced by the known or decided symbols, as they appear in the samples. Returns the
     factor by which the loops had to correct the block's end.
     """
-    points, grid = borrowed(alphabet).points, (alphabet.grid[0], alphabet.grid[1], alphabet.grid[2])
+    margin = math.asin(min(alphabet.spacing / 2 / alphabet.largest, 1))  # to a wrong decision
     # A second-order loop with a damping of 0.707, as wide as the noise allows.
-    bandwidth = min(max((_JITTER * alphabet.margin) ** 2 / state.noise, _NARROWEST), _WIDEST)
+    bandwidth = min(max((_JITTER * margin) ** 2 / state.noise, _NARROWEST), _WIDEST)
     phase_step, frequency_step = 8 / 3 * bandwidth, 32 / 9 * bandwidth**2
     limit, noise = max(alphabet.spacing / 2, 2 * math.sqrt(state.noise)), state.noise
     factor, slip, first, stop = complex(state.unbias), 0.0, state.first, state.stop
@@ -115,7 +88,7 @@ def decide(
         for step in range(_GROUP):
             index, k = start + group + step, np.uintp(group + step)
             symbol = y[k] * factor
-            decision = points[np.uintp(nearest(points, grid, symbol))]
+            decision = decide(alphabet, symbol)
             symbols[k], decisions[k] = symbol, decision
             if first <= index < stop:
                 sent = known[index] if 0 <= index < len(known) else decision
@@ -138,7 +111,7 @@ def watch(
     decisions: NDArray[Any],
     variances: NDArray[Any],
     known: NDArray[Any],
-    alphabet: Alphabet,
+    alphabet: Any,
     state: Any,
     evidence: NDArray[Any],
 ) -> tuple[float, float]:
@@ -147,7 +120,6 @@ def watch(
     The lock is lost when the evidence has fallen short of its mean for long enough (Page's CUSUM
     test). `variances` become the symbols' whole variances.
     """
-    points, grid = borrowed(alphabet).points, (alphabet.grid[0], alphabet.grid[1], alphabet.grid[2])
     limit = alphabet.spacing**2
     usual = max(state.evidence, _WEAKEST * math.sqrt(state.evidence_variance))
     allowed = max(_FEWEST_MISSING * _EXPECTED * usual, _CERTAINTY * state.evidence_variance / usual)
@@ -155,9 +127,7 @@ def watch(
     if not usual:  # acquisition has yet to measure the evidence, so all symbols count
         allowed, expected = math.inf, -math.inf
     first, stop = max(state.first - state.index, 0), min(state.stop - state.index, len(symbols))
-    for k in range(len(symbols)):
-        distance, turned = abs2(symbols[k] - decisions[k]), symbols[k] * alphabet.half_turn
-        evidence[k] = lock_evidence(points, grid, turned, distance, limit)
+    weigh_lock(symbols, decisions, alphabet, evidence)
     noise = weights = power = late = sums = squares = 0.0
     shortfall, errors, start, usual_noise = state.shortfall, state.errors, state.index, state.noise
     for k in range(first, stop):
@@ -194,12 +164,24 @@ def watch(
 
 
 @kernel
+def follow_offset(state: Any, residual_sum: complex) -> None:
+    """Correct the radio's offset and its slope, by what is left of it in a block's samples."""
+    samples = BLOCK * state.period
+    error = residual_sum / (samples * state.gain)
+    state.offset += _OFFSET_STEP * error
+    state.offset_slope += _OFFSET_SLOPE_STEP * error / samples
+    if state.index == 0:
+        state.first_offset = state.offset
+
+
+@kernel
 def advance(state: Any, frequency: float, factor: complex, late: float, nominal: float) -> None:
     """Move on by a block that was turned back at `frequency`, with the loops' corrections."""
     shift = -_CLOCK_STEP * late
     state.phase = (state.phase + frequency * (BLOCK + shift) - cmath.phase(factor)) % math.tau
     state.gain *= abs(factor)
     state.time += state.period * (BLOCK + shift)
+    state.offset += state.offset_slope * state.period * BLOCK
     period = state.period * (1 - _PERIOD_STEP * late / BLOCK)
     state.period = min(max(period, nominal * (1 - 2 * MAX_CLOCK)), nominal * (1 + 2 * MAX_CLOCK))
     state.index += BLOCK

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from corrflow.runtime import borrowed, kernel
 from corrflow.runtime.simd import LANES, abs2, conj, load, minimum, store, total
 
+from ..stages.alphabet import points_in
 from .channel_model import Filters
-from .loops import Alphabet
 
 _IMPULSE_COST = 13.0  # in noise powers; about right for impulses of 10 times the rms on 1%
 _MARGIN = 1.0  # by which another point must be better, as the noise may not be white
@@ -27,7 +27,7 @@ def review(
     y: NDArray[Any],
     places: NDArray[Any],
     filters: Filters,
-    alphabet: Alphabet,
+    alphabet: Any,
     noise: float,
     outputs: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
 ) -> None:
@@ -36,7 +36,7 @@ def review(
     `y` holds the decisions as they appear in the samples, and `residual` the samples less their
     pulses; both are kept so. `outputs` has the symbols, the decisions and the variances.
     """
-    filters, points = borrowed(filters), borrowed(alphabet).points
+    filters, points = borrowed(filters), points_in(alphabet)
     (symbols, decisions, variances), spacing = borrowed(outputs), alphabet.spacing**2
     cap, width = _IMPULSE_COST * noise, filters.pulse.shape[1]
     for k in range(len(symbols)):

@@ -5,6 +5,7 @@ between them that gives the timing. Their coherence does not depend on the const
 level or a small carrier offset, and hardly on the channel. Noise has none.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from .baseband import CELL, Backlog, blank_outliers
+from ..stages.backlog import Backlog
+from .baseband import CELL, Band, blank_outliers
 
 HOP = 16
 """Symbols from one spectrum to the next. Each spectrum covers twice as many."""
@@ -70,24 +72,29 @@ def _windows() -> tuple[list[Sighting], NDArray[Any]]:
 _WINDOWS, _WINDOW_SUMS = _windows()
 
 
+@functools.lru_cache(8)
+def _edge_transform(band: Band, rolloff: float) -> tuple[NDArray[Any], float]:
+    """Return the matrix that takes samples to the spectrum's edges, and the coherence's scale."""
+    # The edges overlap within ±rolloff / 2 of half the symbol rate. Each is weighed by the
+    # other's height, which makes them equal in a clean signal.
+    most, half = max(math.ceil(rolloff * HOP) - 1, 2), round(HOP * band.samples_per_symbol)
+    offsets = np.arange(-most, most + 1) / (2 * HOP)
+    rising = np.sin(np.pi / 2 * np.linspace(0, 1, len(offsets) + 2)[1:-1])
+    frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / band.samples_per_symbol
+    places = np.arange(-half, half)
+    taper = np.outer(np.cos(np.pi / 2 * places / half), np.append(rising, rising[::-1]))
+    transform = taper * np.exp(-2j * np.pi * np.outer(places, frequencies + band.centre))
+    # Neighbouring frequencies and spectra are alike, which gives sums twice the variance.
+    scale = (rising @ rising) / np.linalg.norm(rising * rising[::-1]) / 2**0.5
+    return (transform - transform.mean(axis=0)).astype("F"), scale  # blind to an offset
+
+
 class Search:
     """Looks through the signal a step at a time. Spectrum c is centred on symbol c · `HOP`."""
 
-    def __init__(self, samples_per_symbol: float, rolloff: float, centre: float):
-        self.period = samples_per_symbol
-        self.half = round(HOP * samples_per_symbol)
-        # The edges overlap within ±rolloff / 2 of half the symbol rate. Each is weighed by the
-        # other's height, which makes them equal in a clean signal.
-        most = max(math.ceil(rolloff * HOP) - 1, 2)
-        offsets = np.arange(-most, most + 1) / (2 * HOP)
-        rising = np.sin(np.pi / 2 * np.linspace(0, 1, len(offsets) + 2)[1:-1])
-        frequencies = np.concatenate([offsets + 0.5, offsets - 0.5]) / samples_per_symbol + centre
-        places = np.arange(-self.half, self.half)
-        taper = np.outer(np.cos(np.pi / 2 * places / self.half), np.append(rising, rising[::-1]))
-        transform = taper * np.exp(-2j * np.pi * np.outer(places, frequencies))
-        self.transform = (transform - transform.mean(axis=0)).astype("F")  # blind to an offset
-        # Neighbouring frequencies and spectra are alike, which gives sums twice the variance.
-        self.scale = (rising @ rising) / np.linalg.norm(rising * rising[::-1]) / 2**0.5
+    def __init__(self, band: Band, rolloff: float):
+        self.transform, self.scale = _edge_transform(band, rolloff)
+        self.period, self.half = band.samples_per_symbol, len(self.transform) // 2
         self.earliest = -1
         self.restart(0)
 
@@ -120,7 +127,9 @@ class Search:
         first, stop = sighting.first - origin, sighting.stop - origin
         # What follows a gap is another burst, with another clock.
         powers = frames.var(axis=1)
-        (gaps,) = np.nonzero(powers[stop:] < _GAP * np.median(powers[first:stop]))
+        (gaps,) = np.nonzero(
+            powers[stop:] < _GAP * np.sort(powers[first:stop])[(stop - first) // 2]
+        )
         coherence = self._coherence(frames[: stop + gaps[0] if len(gaps) else None], origin)
         sums = np.zeros((len(_CLOCKS), len(coherence) + 1), complex)
         np.cumsum(_CLOCK_TURNS[:, : len(coherence)] * coherence, axis=1, out=sums[:, 1:])

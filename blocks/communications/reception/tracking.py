@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import borrowed, kernel
-from corrflow.runtime.simd import LANES, abs2, conj, load, store, total, where, zeros
+from corrflow.runtime.simd import LANES, abs2, conj, times
 
-from .baseband import Backlog
-from .channel_model import ChannelModel, at_baseband, equalize, subtract_pulses
-from .impulses import Workspace, remove_impulses, workspace
-from .loops import BLOCK, Alphabet, advance, decide, new_state, watch
+from ..stages.backlog import Backlog
+from ..stages.records import record_type
+from .baseband import Band
+from .channel_model import ChannelModel, add_to_fit, equalize, subtract_pulses
+from .impulses import Workspace, blank_beyond, remove_impulses, workspace
+from .loops import BLOCK, advance, follow_carrier, follow_offset, new_state, watch
 from .review import review
 from .search import MAX_CLOCK
 from .shapes import REACH, Shapes, keep_examples, learn_shapes, one_sample_shapes
@@ -26,7 +28,7 @@ _EXAMPLE = 14  # times the power: no wrong decision leaves such a peak in the re
 _STRUCK = 7  # times the noise: a residual beyond this is left out of the channel's fit
 _SINGLE_SAMPLE = 0.95  # of an impulse's energy; one that is wider cannot be reviewed
 _NOISE_RISE = 1.5  # noise that has risen by this factor calls for a fit at once
-_OFFSET_STEP = 0.25  # the share of the residual's mean that each learned block adds to the offset
+_LOG = record_type(time="f8", period="f8", phase="f8", frequency="f8", noise="f8", impulses="i8")
 
 
 class Outputs(NamedTuple):
@@ -36,8 +38,8 @@ class Outputs(NamedTuple):
     decisions: NDArray[np.complex64]
     variances: NDArray[np.float32]
     evidence: NDArray[np.float32]
-    log: NDArray[np.float64]
-    """For each block: its time, period, frequency, noise, number of impulses, and phase."""
+    log: NDArray[Any]
+    """A record for each block, of the state at its start and the number of its impulses."""
 
 
 class _Scratch(NamedTuple):
@@ -54,15 +56,9 @@ class _Scratch(NamedTuple):
 class Tracker:
     """Demodulates from the point that `state` describes, and keeps the channel model up to date."""
 
-    def __init__(
-        self,
-        model: ChannelModel,
-        alphabet: Alphabet,
-        removes_impulses: bool,
-        real_centre: float | None,
-    ):
-        """`real_centre` is the centre of real samples in cycles per sample, and else None."""
-        self.model, self.alphabet, self.removes_impulses = model, alphabet, removes_impulses
+    def __init__(self, band: Band, model: ChannelModel, alphabet: Any, removes_impulses: bool):
+        self.band, self.model, self.alphabet = band, model, alphabet
+        self.removes_impulses = removes_impulses
         self.state, self.known = new_state(), np.zeros(0, np.complex64)
         self.shapes, self.examples_learned = one_sample_shapes(), 0
         self.interval = self.blocks_left = _SHORTEST_INTERVAL
@@ -73,8 +69,7 @@ class Tracker:
         self.reach = samples
         """A block needs no sample that is farther than this from its first symbol."""
         self.work = workspace(samples, symbols)
-        self.centre = real_centre or 0.0
-        if real_centre:
+        if band.is_real:
             carrier, mixed = np.zeros((2, samples), "F")
             model.filters = model.filters._replace(carrier=carrier, mixed=mixed)
         self.scratch = _Scratch(
@@ -92,9 +87,9 @@ class Tracker:
         It also stops where the noise has risen. With a `learn_every` of 0 it learns nothing.
         """
         pairs: list[Any] = [*np.empty((2, most * BLOCK), "F"), *np.empty((2, most * BLOCK), "f")]
-        outputs = Outputs._make([*pairs, np.empty((most, 6))])
+        outputs = Outputs._make([*pairs, np.empty(most, _LOG)])
         done = _track(
-            backlog.samples, backlog.first, self.model.samples_per_symbol, self.centre, self.state,
+            backlog.between(backlog.first, backlog.stop), backlog.first, self.band, self.state,
             self.known, self.alphabet, self.model.filters, self.shapes, self.scratch, self.work,
             self.removes_impulses, learn_every, outputs,
         )  # fmt: skip
@@ -114,10 +109,10 @@ class Tracker:
         """Have the next fit after so many blocks."""
         self.interval = self.blocks_left = max(interval, _SHORTEST_INTERVAL)
 
-    def refit(self) -> bool:
-        """Fit the channel and the impulses' shapes. Returns whether the channel has changed."""
+    def refit(self) -> float:
+        """Fit the channel and the impulses' shapes. Returns what `ChannelModel.refit` does."""
         state = self.state
-        changed = self.model.refit(state.noise)
+        change = self.model.refit(state.noise)
         state.time += self.model.recentre() * state.period
         self.model.design(state.noise)
         # Learning the shapes is slow, so it waits for half as many examples again.
@@ -126,7 +121,7 @@ class Tracker:
             learn_shapes(self.shapes, state.examples)
             self.examples_learned = state.examples
         self.use_model()
-        return changed
+        return change
 
     def use_model(self) -> None:
         """Set the parts of the state that follow from the filters and the shapes."""
@@ -134,9 +129,11 @@ class Tracker:
         state.unbias, state.fitted_noise = 1 / self.model.gain, state.noise
         # What the symbols explain of an impulse, as a mean over their timing.
         pulse, equalizer = filters.pulse[0], filters.equalizer[0]
-        atom = self.shapes.atoms[0] * np.exp(-2j * np.pi * self.centre * np.arange(LANES))
+        atom = self.shapes.atoms[0]
+        if self.band.is_real:
+            atom = atom * np.exp(-2j * np.pi * self.band.centre * np.arange(LANES))
         explained = np.convolve(equalizer, atom[::-1]) @ np.convolve(pulse, atom[::-1].conj())
-        share = (2 if self.centre else 1) * explained.real / self.model.samples_per_symbol
+        share = (2 if self.band.is_real else 1) * explained.real / self.model.samples_per_symbol
         state.visible = max(1 - share, _LEAST_VISIBLE)
 
 
@@ -144,11 +141,10 @@ class Tracker:
 def _track(
     samples: NDArray[Any],
     origin: int,
-    nominal: float,
-    centre: float,
+    band: Band,
     state: Any,
     known: NDArray[Any],
-    alphabet: Alphabet,
+    alphabet: Any,
     filters: Any,
     shapes: Shapes,
     scratch: _Scratch,
@@ -170,14 +166,13 @@ def _track(
             variances[k] = 0
         frequency, per_sample = state.frequency, state.frequency / state.period
         phase = state.phase + per_sample * (start - state.time)
-        if centre:  # real samples stay as they are, and the filters apply the carrier
-            phase += math.tau * (centre * start % 1)
-            per_sample += math.tau * centre
-            _turn_back(ones, 0j, math.sqrt(2), phase, per_sample, phasors, filters.carrier)
+        phase += math.tau * (band.centre * start % 1)
+        per_sample += math.tau * band.centre
+        if band.is_real:  # real samples stay as they are, and the filters apply the carrier
+            _turn_back(ones, (0j, 0j), math.sqrt(2), phase, per_sample, phasors, filters.carrier)
             phase = per_sample = 0.0
-        _turn_back(
-            samples[start - origin :], state.offset, state.gain, phase, per_sample, phasors, x
-        )
+        offset = state.offset + state.offset_slope * (start - state.time), state.offset_slope
+        _turn_back(samples[start - origin :], offset, state.gain, phase, per_sample, phasors, x)
 
         found = 0
         if removes_impulses:
@@ -190,32 +185,40 @@ def _track(
         spread, evidence = outputs.variances[out], outputs.evidence[out]
         for k in range(BLOCK):
             spread[k] = variances[margin + k]
-        factor = decide(y[own], spread, known, alphabet, state, symbols, decisions)
+        factor = follow_carrier(y[own], spread, known, alphabet, state, symbols, decisions)
         late, gain = watch(symbols, decisions, spread, known, alphabet, state, evidence)
 
-        learns = learn_every and state.index // BLOCK % learn_every == 0
+        if learn_every:  # from here on, x is the residual
+            subtract_pulses(filters, places, y, x)
         # Only a locked receiver's decisions are worth a review, and not those of the preamble.
         reviews = found and abs2(shapes.atoms[0, REACH]) > _SINGLE_SAMPLE and state.evidence
-        if learns or reviews:
-            subtract_pulses(filters, places, y, x)
-        if reviews and not state.lost:
+        if learn_every and reviews and not state.lost:
             begun = min(max(len(known) - state.index, state.first - state.index, 0), BLOCK)
             decided = slice(margin + begun, margin + BLOCK)
             noise = state.residual_noise / state.visible
             given = symbols[begun:], decisions[begun:], spread[begun:]
             review(x, y[decided], places[decided], filters, alphabet, noise, given)
-        if learns:
-            first = margin + max(state.first - state.index, 0)
-            stop = margin + min(state.confirmed - state.index, BLOCK)
-            if first < stop:
-                sent, at = y[first:stop], places[first:stop]
-                _learn(x, sent, at, filters, shapes, state, removes_impulses)
-                offset = _offset_in(x, places, width, phase, per_sample) / state.gain
-                state.offset += _OFFSET_STEP * offset
+
+        # The confirmed symbols' residual teaches the offset, the channel and the impulses' shape.
+        first = margin + max(state.first - state.index, 0)
+        stop = margin + min(state.confirmed - state.index, BLOCK)
+        if learn_every and first < stop:
+            learns = state.index // BLOCK % learn_every == 0
+            low, high = places[first, 0] + width // 2, places[stop - 1, 0] + width // 2
+            if removes_impulses and learns:
+                limit = _EXAMPLE * state.power
+                state.examples = keep_examples(x, low, high, limit, shapes.examples, state.examples)
+            if removes_impulses:
+                noise = max(state.residual_noise / state.visible, 4 * state.noise)
+                blank_beyond(x, _STRUCK * noise, x)
+            if learns:
+                add_to_fit(filters, places[first:stop], y[first:stop], x)
+            turn = phase + per_sample * low
+            follow_offset(state, _sum_before_turning(x[low:high], turn, per_sample, phasors))
         log = outputs.log[block]
-        log[0], log[1], log[2] = state.time, state.period, frequency
-        log[3], log[4], log[5] = state.noise, found, state.phase
-        advance(state, frequency, factor * gain, late, nominal)
+        log.time, log.period, log.frequency = state.time, state.period, frequency
+        log.phase, log.noise, log.impulses = state.phase, state.noise, found
+        advance(state, frequency, factor * gain, late, band.samples_per_symbol)
         if state.lost or state.noise > _NOISE_RISE * state.fitted_noise:
             return block + 1
     return len(outputs.log)
@@ -233,21 +236,25 @@ def _locate(time: float, period: float, phases: int, width: int, places: NDArray
 @kernel(inline=False)
 def _turn_back(
     samples: NDArray[Any],
-    offset: complex,
+    offset: tuple[complex, complex],
     gain: float,
     phase: float,
     frequency: float,
     phasors: NDArray[Any],
     x: NDArray[Any],
 ) -> None:
-    """Fill `x` with the samples, less their offset and carrier, at unit level."""
+    """Fill `x` with the samples, less their offset and carrier, at unit level.
+
+    `offset` is that of the first sample, and its slope. `phasors` gets the carrier's first turns.
+    """
     step, phasor = cmath.rect(1.0, -frequency), 1 + 0j
     for n in range(LANES):
         phasors[n], phasor = phasor, phasor * step
     factor = cmath.rect(gain, -phase)
     for first in range(0, len(x), LANES):
         for n in range(LANES):
-            value = (samples[np.uintp(first + n)] - offset) * (factor * phasors[n])
+            centred = samples[np.uintp(first + n)] - offset[0] - times(offset[1], float(first + n))
+            value = centred * (factor * phasors[n])
             real, imag = (
                 min(max(value.real, -_CEILING), _CEILING),
                 min(max(value.imag, -_CEILING), _CEILING),
@@ -256,52 +263,15 @@ def _turn_back(
         factor *= phasor
 
 
-@kernel(inline=False)
-def _learn(
-    residual: NDArray[Any],
-    sent: NDArray[Any],
-    places: NDArray[Any],
-    filters: Any,
-    shapes: Shapes,
-    state: Any,
-    removes_impulses: bool,
-) -> None:
-    """Add a block to the sums for the channel's fit, and keep its large impulses as examples."""
-    filters = borrowed(filters)
-    gradient, width = filters.gradient.reshape(-1), filters.gradient.shape[1]
-    if removes_impulses:
-        first, stop = places[0, 0] + width // 2, places[-1, 0] + width // 2
-        limit = _EXAMPLE * state.power
-        state.examples = keep_examples(
-            residual, first, stop, limit, shapes.examples, state.examples
-        )
-        limit = _STRUCK * max(state.residual_noise / state.visible, 4 * state.noise)
-        for n in range(0, len(residual), LANES):
-            values = load(residual, n)
-            store(residual, n, where(abs2(values) < limit, values, zeros(residual)))
-    mixed = at_baseband(filters, residual)
-    for k in range(len(sent)):
-        first, row = places[k, 0], places[k, 1] * width
-        for n in range(0, width, LANES):
-            store(
-                gradient,
-                row + n,
-                load(gradient, row + n) + load(mixed, first + n) * conj(sent[k]),
-            )
-    for lag in range(len(filters.correlation)):
-        sums = zeros(sent)
-        for k in range(0, len(sent), LANES):
-            sums += load(sent, k + lag) * conj(load(sent, k))
-        filters.correlation[lag] += total(sums)
-
-
-@kernel(inline=False)
-def _offset_in(
-    residual: NDArray[Any], places: NDArray[Any], width: int, phase: float, frequency: float
+@kernel(inline=False, reorder=True)
+def _sum_before_turning(
+    x: NDArray[Any], phase: float, frequency: float, phasors: NDArray[Any]
 ) -> complex:
-    """Return the residual's mean as it was before `_turn_back`."""
-    first, stop = places[0, 0] + width, places[-1, 0]
-    step, sums = cmath.rect(1.0, -frequency), 0j
-    for n in range(first, stop):
-        sums = sums * step + residual[n]
-    return sums * cmath.rect(1 / (stop - first), phase + frequency * (stop - 1))
+    """Return the sum of samples as they were before `_turn_back`, which has filled `phasors`."""
+    sums, factor, step = 0j, cmath.rect(1.0, phase), cmath.rect(1.0, LANES * frequency)
+    for first in range(0, len(x), LANES):
+        part = 0j
+        for n in range(min(LANES, len(x) - first)):
+            part += x[np.uintp(first + n)] * conj(phasors[n])
+        sums, factor = sums + part * factor, factor * step
+    return sums

@@ -330,3 +330,40 @@ def test_says_when_a_carrier_offset_sets_in(carrier):
     x[3000:] *= np.exp(2j * np.pi * carrier * np.arange(3000))
     with pytest.warns(UserWarning, match="lost its lock"):
         run(MEEEqualizer(training=sent[:300]), x)
+
+
+@pytest.mark.parametrize("gain", [0.1, 0.3])
+def test_an_offset_that_hides_the_signal_near_one_point_is_no_idle_pattern(gain):
+    sent, x = link(15, "qpsk", 25, 0, [1], 5000)
+    x[2000:] = gain * x[2000:] + POINTS["qpsk"][0]
+    with pytest.warns(UserWarning, match="lost its lock"):
+        assert wrong(run(MEEEqualizer(training=sent[:200]), x)[0], sent, 2500) == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_run_of_one_symbol_is_no_loss_of_lock(rng):
+    data = rng.choice(POINTS["qpsk"], 1500)
+    sent = np.r_[data, np.full(20_000, data[0]), data]
+    x = corrupt(np.convolve(sent, CHANNEL), rng, 20, 0)
+    assert wrong(run(MEEEqualizer(training=sent[:300]), x)[0], sent, 300) == 0
+
+
+def test_a_blind_start_with_fractional_spacing():
+    x, sent = radio.link("16qam", 29, 16, 3000, share=0, lead=0, carrier=0, ppm=0)
+    block = MEEEqualizer(constellation="16qam", samples_per_symbol=2)
+    assert late_errors(run(block, x.astype(complex))[0], sent, 20) == 0
+
+
+def test_a_batch_of_entropy_steps_is_the_sum_of_their_gradients():
+    sent, x = link(17, "qpsk", 15, 0, count=400)
+    settings = {"length": 3, "delay": 2, "kernel_size": 1, "track_offset": False, "repair": False}
+    result, _ = run(MEEEqualizer(training=sent, **settings), x)
+    last = 100 + np.diff(result.weights[99:110], axis=0).any(axis=1).argmax()
+    windows = np.lib.stride_tricks.sliding_window_view(x, 3)[:, ::-1]
+    gradient = 0
+    for n in range(last - 6, last + 1):
+        gaps = result.error[n] - result.error[n - 10 : n]
+        gradient += gaps * np.exp(-(abs(gaps) ** 2) / 4) @ (windows[n] - windows[n - 10 : n]).conj()
+    energy = (abs(windows[last] - windows[last - 16 : last]) ** 2).sum() + 0.02 * 16 * 3 * x.var()
+    change = result.weights[last] - result.weights[last - 1]
+    np.testing.assert_allclose(change, 2 * 0.05 * 1.6 * gradient / energy, rtol=2e-3)

@@ -5,7 +5,7 @@ import pytest
 from reference import radio
 from reference.links import POINTS
 from reference.radio import FLAT, bit_error_rate, gaussian, link, waveform
-from scipy import stats
+from scipy import signal, stats
 
 from corrflow.blocks import AX25Deframer, FileSource, Receiver, SymbolErrorCounter, SymbolSource
 from corrflow.runtime import CorrflowError
@@ -161,10 +161,8 @@ def test_review_corrects_faint_impulses_that_were_put_on_the_wrong_sample():
 @pytest.mark.parametrize(("name", "least"), [("picsat_9k6", 50), ("pwsat2", 4), ("fmn1", 1)])
 def test_satellites(data, name, least):
     (symbol_rate, centre), x = radio.SATELLITES[name], FileSource(path=data / f"radio/{name}.wav")()
-    symbols = Receiver(symbol_rate=symbol_rate, centre=centre, constellation="bpsk")(x, rate=48e3)[
-        0
-    ]
-    assert len(AX25Deframer()(symbols).frames) >= least
+    found = Receiver(symbol_rate=symbol_rate, centre=centre, constellation="bpsk")(x, rate=48e3)
+    assert len(AX25Deframer()(found.symbols).frames) >= least
 
 
 @pytest.mark.parametrize(
@@ -211,3 +209,46 @@ def test_rings_of_different_symmetry_are_upright(turn, rng):
     x = waveform(np.pad(sent, 300), paths=FLAT) * 1j ** (turn / 3)
     found = receive(x + 0.03 * gaussian(rng, len(x)), points)
     assert SymbolErrorCounter()(found.decisions, sent)["errors"] == 0
+
+
+@pytest.mark.parametrize(("name", "es_n0"), [("qpsk", 16), ("16qam", 25)])
+@pytest.mark.parametrize("centre", [0, 300])
+def test_follows_an_offset_that_drifts(name, es_n0, centre):
+    x, sent = link(name, es_n0, 30, 8000, ratio=3)
+    t = np.arange(len(x)) / 3
+    x = x * np.exp(2j * np.pi * centre / 1000 * t)
+    drift = 1 + 3e-3j * t + 0.3 * np.sin(t / 1000)
+    steady, drifting = (receive(y, name, 3, centre=centre) for y in (x, x + drift))
+    assert drifting.packets["mer_db"].item() > steady.packets["mer_db"].item() - 0.7
+    assert bit_error_rate(drifting.symbols, sent, name) < 2e-4
+
+
+def test_impulses_keep_their_shape_through_decimation(rng):
+    x, sent = link("qpsk", 16, 31, 6000, share=0, lead=500, ratio=24)
+    spread = 6 * signal.firwin(121, 1 / 6)  # twice the symbol rate to either side
+    x = x + np.convolve(radio.impulses(rng, len(x), 0.01 / 6), spread, "same")
+    assert bit_error_rate(receive(x, ratio=24).symbols, sent, "qpsk") < 1e-3
+
+
+def test_a_burst_that_starts_on_a_ramp_keeps_its_faint_symbols(rng):
+    sent = rng.choice(POINTS["bpsk"], 1000)
+    x = waveform(np.pad(sent * np.minimum(0.25 + np.arange(1000) / 80, 1), 500), paths=FLAT)
+    found = receive(x + 0.05 * gaussian(rng, len(x)), "bpsk")
+    assert bit_error_rate(found.symbols, sent, "bpsk") == 0
+    assert 0.48 < found.packets["time"].item() <= 0.5
+
+
+@pytest.mark.parametrize("chunk", [1, 97])
+def test_frames_may_straddle_chunks(rng, chunk):
+    frames = [b"\xff" * 20, rng.bytes(40), b"\x7e" * 15]
+    symbols, stream = radio.ax25_symbols(frames, flags=4), AX25Deframer().stream()
+    parts = [stream(symbols[first : first + chunk]) for first in range(0, len(symbols), chunk)]
+    found, data = map(np.concatenate, zip(*parts, strict=True))
+    assert bytes(data.tolist()) == b"".join(frames) and found["start"][0] == 17 + 4 * 8
+
+
+def test_the_baseline_is_the_receiver_without_its_robustness():
+    x, _ = link("qpsk", 18, 32, 2000, share=0.003)
+    linear = Receiver.spec.traits.baseline(symbol_rate=1000)(x, rate=2000)
+    np.testing.assert_array_equal(linear.symbols, receive(x, robust=False).symbols)
+    assert linear.packets["mer_db"].item() < receive(x).packets["mer_db"].item() - 3

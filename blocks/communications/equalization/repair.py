@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import abs2, conj, sqrt, times
 
-from ..maths.fir_windows import parts, respond, sample
-from ..maths.running_scale import WINDOW, running_scale
-from .constellations import nearest
+from ...maths.fir_windows import parts, respond, sample
+from ...maths.running_scale import WINDOW, running_scale
+from ..stages.alphabet import decide, points_in
+from .state import EqualizerState
 
 SUSPECT = 2.2
 """A sample this many running scales from the centre is checked against the constellation.
@@ -25,13 +26,25 @@ On the link in docs/adaptive.md, 3 doubles the errors under impulses, and 1.8 ca
 """
 _LEAST_SCALE = 0.8  # of the usual one, lest the samples after a dropout all seem to be impulses
 _SCALE_STRIDE = 5  # the scale needs few samples, and this stride meets each phase of most rates
-MARGIN = 6.0
-"""By how much the best value must beat the received one, in log-likelihood, to replace it."""
+_MARGIN = 6.0  # by which the best value must beat the received one in log-likelihood, to replace it
+_NOISE_FLOOR = 5e-5  # of `saturated`: the cost divides by the noise, and a signal may have none
 _LEAST_STRENGTH = 1e-6  # a blank that moves no output by more than this share of its noise gets 0
 
 
+@kernel
+def repair(eq: EqualizerState, at: int, start: int, received: Any, known: NDArray[Any]) -> None:
+    """Fill the blank `eq.line[at]`, which the window at `start` is the first to hold."""
+    alphabet, power, suspect = eq.alphabet[0], eq.power / eq.span, received - eq.centre
+    noise, geometry = eq.noise + _NOISE_FLOOR * alphabet.saturated, (start, eq.span, eq.hop)
+    model = eq.oldest_first, eq.centre, eq.bias, noise, power
+    count = _touched_outputs(eq.line, eq.blanked, at, geometry, model, eq.touched)
+    value = _best_value(eq.touched[:count], known, alphabet, power, suspect)
+    eq.line[at], eq.blanked[at] = value + eq.centre, False
+    eq.repaired += value != suspect
+
+
 @kernel(inline=False)
-def touched_outputs(
+def _touched_outputs(
     line: NDArray[Any],
     blanked: NDArray[Any],
     at: int,
@@ -59,12 +72,7 @@ def touched_outputs(
 
 @kernel(inline=False)
 def _cost_and_best_fit(
-    touched: NDArray[Any],
-    known: NDArray[Any],
-    points: NDArray[Any],
-    grid: NDArray[Any],
-    power: float,
-    value: Any,
+    touched: NDArray[Any], known: NDArray[Any], alphabet: Any, power: float, value: Any
 ) -> tuple[float, float, Any]:
     """Decide the touched outputs with the blank at `value`, then fit it to those decisions.
 
@@ -74,7 +82,7 @@ def _cost_and_best_fit(
     for m in range(len(touched)):
         gain, weight = touched[m, 1], touched[m, 2].real
         output = touched[m, 0] + value * gain
-        residual = output - (known[m] if m < len(known) else points[nearest(points, grid, output)])
+        residual = output - (known[m] if m < len(known) else decide(alphabet, output))
         cost += weight * abs2(residual)
         slope += times(conj(gain) * residual, weight)
         curvature += weight * abs2(gain)
@@ -82,13 +90,8 @@ def _cost_and_best_fit(
 
 
 @kernel(inline=False)
-def best_value(
-    touched: NDArray[Any],
-    known: NDArray[Any],
-    points: NDArray[Any],
-    grid: NDArray[Any],
-    power: float,
-    received: Any,
+def _best_value(
+    touched: NDArray[Any], known: NDArray[Any], alphabet: Any, power: float, received: Any
 ) -> Any:
     """Return the likeliest value of a blank, less the centre.
 
@@ -98,32 +101,16 @@ def best_value(
     for m in range(len(touched)):
         strength = abs2(touched[m, 1]) * touched[m, 2].real
         main, strongest = (m, strength) if strength > strongest else (main, strongest)
-    best, least = (
-        received,
-        _cost_and_best_fit(touched, known, points, grid, power, received)[0] - MARGIN,
-    )
-    for point in points:
+    best = received
+    least = _cost_and_best_fit(touched, known, alphabet, power, received)[0] - _MARGIN
+    for point in points_in(alphabet):
         guess = times(received, 0.0)
         if strongest * power > _LEAST_STRENGTH:
             guess = (point - touched[main, 0]) / touched[main, 1]
-        _, cost, value = _cost_and_best_fit(touched, known, points, grid, power, guess)
+        _, cost, value = _cost_and_best_fit(touched, known, alphabet, power, guess)
         if not cost >= least:
             best, least = value, cost
     return best
-
-
-@kernel(inline=False)
-def advance_line(
-    line: NDArray[Any], blanked: NDArray[Any], received: NDArray[Any], kept: int
-) -> None:
-    """Move the last `kept` samples to the front, and take the rest from `received`."""
-    for k in range(kept):
-        line[k], blanked[k] = line[len(line) - kept + k], blanked[len(line) - kept + k]
-    fresh, flags, source = line[kept:], blanked[kept:], received[kept:]
-    for k in range(len(source)):
-        fresh[k] = source[k]
-    for k in range(len(source)):
-        flags[k] = False
 
 
 @kernel(inline=False)
