@@ -16,6 +16,7 @@ from corrflow.runtime.engine.run import Run
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.plotting.panels import PlotSink
 
+from .compiling import start_helpers
 from .terminal import INTERRUPTED, on_stop_signals
 
 _QUIET_SECONDS = 1.0
@@ -34,14 +35,16 @@ def supervise(run: Run, samples: Counter[str] | None = None) -> Result:
         run.stop()
 
     @functools.cache
-    def announce() -> None:
+    def share_the_compiling() -> None:
         print("Compiling kernels. Later runs will start at once.", file=sys.stderr)
+        start_helpers(run.plan, helpers)
 
     on_stop_signals(stop)
     if samples is not None:
         sys.setswitchinterval(1e-4)  # or Python blocks would be seen less often than kernels
     started, show = time.monotonic(), None
-    with on_compile(announce), contextlib.ExitStack() as stack:
+    helpers = contextlib.ExitStack()
+    with helpers, on_compile(share_the_compiling), contextlib.ExitStack() as stack:
         outcome = stack.enter_context(concurrent.futures.ThreadPoolExecutor(1)).submit(run.execute)
         while not concurrent.futures.wait([outcome], 0.05 if samples is None else 0.001).done:
             if samples is not None and not run.closing.locked():

@@ -14,6 +14,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba import types
 
@@ -23,16 +24,22 @@ _NEEDED = (
     "caching.NullCache",
     "codegen.JITCodeLibrary._finalize_final_module",
     "codegen.JITCodeLibrary._optimize_final_module",
+    "codegen.JITCodeLibrary._optimize_functions",
+    "codegen.JITCPUCodegen._module_pass_manager",
+    "codegen.JITCPUCodegen._pass_builder",
     "compiler.CompileResult._find_referenced_environments",
     "compiler.CompileResult._rebuild",
     "compiler.CompileResult._reduce",
-    "compiler.Compiler.compile_extra",
     "compiler.DefaultPassBuilder.define_nopython_pipeline",
     "compiler_machinery.register_pass",
+    "lowering.Lower.delvar",
+    "lowering.Lower.extract_function_arguments",
     "lowering.Lower.lower_binop",
+    "lowering.Lower.pre_lower",
     "typed_passes.NativeLowering.lowering_class",
     "registry.CPUDispatcher._numba_type_",
     "registry.CPUDispatcher.add_overload",
+    "registry.CPUDispatcher.get_call_template",
 )
 
 try:
@@ -62,21 +69,67 @@ except (ImportError, AttributeError) as error:
         f"({error}). Install corrflow again with pip, which picks a numba that it supports."
     ) from error
 
-NullCache = caching.NullCache
+NullCache, trigger_event = caching.NullCache, event.trigger_event
 
 # numba numbers its symbols from 1 in each process. Two cached functions of one name could then
 # share a symbol, and the first one loaded would answer for both.
 bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
 
 
-class _Lower(lowering.Lower):  # type: ignore[misc]
-    """Generates the product of two complex numbers by the textbook formula, as NumPy does.
+def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Generate a value with null as each array's owner, so that no references are counted."""
+    if isinstance(kind, types.BaseTuple):
+        members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(
+            builder, kind, [without_owner(context, builder, *member) for member in members]
+        )
+    if not isinstance(kind, types.Array):
+        return value
+    array = context.make_array(kind)(context, builder, value)
+    array.meminfo = array.meminfo.type(None)
+    return array_value(array)
 
-    From Python 3.14 on, numba's own adds branches that recover infinities, and no loop with such a
-    product vectorises. Only kernels are changed, not the program's other numba functions.
-    """
+
+class _Lower(lowering.Lower):  # type: ignore[misc]
+    """Generates a kernel's LLVM code. The program's other numba functions are not affected."""
+
+    def pre_lower(self) -> None:
+        """Keep an `inline=False` kernel apart: LLVM is slow on very long functions."""
+        super().pre_lower()
+        if not self.fndesc.inline:
+            self.function.attributes.add("noinline")
+
+    def _is_counted(self, kind: Any) -> bool:
+        return bool(self.context.data_model_manager[kind].contains_nrt_meminfo())
+
+    def _may_store_arrays(self, kind: Any) -> bool:
+        if isinstance(kind, types.BaseTuple):
+            return any(map(self._may_store_arrays, kind))
+        return self._is_counted(kind) and not isinstance(kind, types.Array)
+
+    def extract_function_arguments(self) -> Any:
+        """Count no references to arrays that the caller keeps alive for as long as they are used.
+
+        That is so unless one can leave in the result, or in a container such as a list. Counting
+        is slow in inner loops, and keeps them from being vectorised.
+        """
+        given, kinds = super().extract_function_arguments(), self.fndesc.argtypes
+        if not (self._is_counted(self.fndesc.restype) or any(map(self._may_store_arrays, kinds))):
+            pairs = zip(kinds, given, strict=True)
+            self.fnargs = [without_owner(self.context, self.builder, *pair) for pair in pairs]
+        return self.fnargs
+
+    def delvar(self, name: str) -> None:
+        """numba clears every variable after its last use, which is needless for plain numbers."""
+        if self._is_counted(self.typeof(name)):
+            super().delvar(name)
 
     def lower_binop(self, result_type: Any, expression: Any, operation: Any) -> Any:
+        """Multiply two complex numbers by the textbook formula, as NumPy does.
+
+        From Python 3.14 on, numba adds branches that recover infinities, and no loop with such a
+        product vectorises.
+        """
         signature = self.fndesc.calltypes[expression]
         kind, context, builder = signature.return_type, self.context, self.builder
         if operation is not operator.mul or not isinstance(kind, types.Complex):
@@ -100,8 +153,72 @@ class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
     lowering_class = _Lower
 
 
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM code of a kernel, which is optimised once, together with all that it calls.
+
+    numba would optimise each function three times, make machine code of it, and then do all that
+    again in every caller up the chain.
+    """
+
+    _linking_libraries: list[Any]
+
+    def finalize(self) -> None:
+        """Link each callee once, and after its callers: only what is called by then is taken."""
+        callers_last: dict[Any, None] = {}
+
+        def visit(library: Any) -> None:
+            if library not in callers_last:
+                for callee in library._linking_libraries if isinstance(library, _Library) else ():
+                    visit(callee)
+                callers_last[library] = None
+
+        for library in self._linking_libraries:
+            visit(library)
+        self._linking_libraries = list(reversed(callers_last))
+        super().finalize()
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only shrink the code, as inlining may copy it many times."""
+        module.data_layout = self._codegen._data_layout
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, self._codegen._pass_builder())
+
+    def _optimize_final_module(self) -> None:
+        module = self._final_module
+        for function in module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:  # one that the kernel calls
+                function.linkage = llvm.Linkage.internal
+        # The counting of references must be gone before loops are vectorised.
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_sroa_pass()
+        passes.add_ipsccp_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
+        passes.run(module, self._codegen._pass_builder())
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(module, builder)
+
+
+class _CalleeLibrary(_Library):
+    """The LLVM code of a kernel that another one calls. Only the caller's becomes machine code."""
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
 class _Compiler(compiler.Compiler):  # type: ignore[misc]
-    """numba's own pipeline, with `_Lower`."""
+    """numba's own pipeline, with `_Lower` and a `_Library`."""
+
+    def __init__(self, *arguments: Any):
+        super().__init__(*arguments)
+        self.state.library = _Library(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
 
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
@@ -113,47 +230,34 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
         return [pipeline]
 
 
-class _UnfinishedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """The LLVM code of a kernel that another one calls. It is not made into machine code.
-
-    numba would optimise each function, wrap it for Python and make machine code of it, and then do
-    all that again in every caller up the chain. Leaving it to the top saves a third of the time.
-    """
-
-    has_hot_loops = False
-
-    def _optimize_final_module(self) -> None:
-        # Loops that pass arrays to helpers vectorise only in a second pass, as the first drops
-        # their counting of references at its end.
-        if self.has_hot_loops:
-            super()._optimize_final_module()
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
 class _CalleeCompiler(_Compiler):
-    """Compiles a function into an `_UnfinishedLibrary`."""
+    """Compiles a function into a `_CalleeLibrary`."""
 
     def __init__(self, *arguments: Any):
         super().__init__(*arguments)
         flags = self.state.flags
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        self.state.library = _UnfinishedLibrary(self.state.targetctx.codegen(), "callee")
-
-    def compile_extra(self, function: Any) -> Any:
-        is_large = not self.state.flags.forceinline
-        self.state.library.has_hot_loops = is_large or function.__name__ == "work"
-        return super().compile_extra(function)
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), "callee")
 
 
 class _Callee(registry.CPUDispatcher):  # type: ignore[misc]
     """A kernel as other kernels see it. Python cannot call it."""
 
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Compile once for all numbers of a type, where numba would for each constant."""
+        try:
+            return super().get_call_template([*map(_plain_number, arguments)], keywords)
+        except numba.NumbaError:  # it may need the constant, as to index a tuple of mixed types
+            return super().get_call_template(arguments, keywords)
+
     def add_overload(self, result: Any) -> None:
         result = result._replace(entry_point=object())  # only a key
         self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
         self.overloads[tuple(result.signature.args)] = result
+
+
+def _plain_number(kind: Any) -> Any:
+    return types.unliteral(kind) if isinstance(kind, types.Integer | types.Boolean) else kind
 
 
 class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
@@ -182,7 +286,8 @@ class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            return super().compile(signature)
+            with self._cache.claim(signature, self.targetctx.codegen()):
+                return super().compile(signature)
         finally:
             if was_collecting:
                 gc.enable()

@@ -6,7 +6,7 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
@@ -16,12 +16,15 @@ import platformdirs
 from numba.extending import is_jitted
 
 from .fingerprint import fingerprint
-from .internals import Kernel, NullCache, dump_compiled, listening, load_compiled
+from .internals import Kernel, NullCache, dump_compiled, listening, load_compiled, trigger_event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _UNUSED_SECONDS = 90 * 86_400
 _MOST_CACHE_BYTES = 2**30  # several times what the whole library takes
+# Twice the slowest kernel's compiling. After that, the other process is taken to be suspended.
+_MOST_WAIT_SECONDS = 15
+_WAITING = "corrflow:waiting"
 
 
 @overload
@@ -67,6 +70,18 @@ class DiskCache(NullCache):  # type: ignore[misc]
         key = f"{self.digest()}{tuple(arguments)}{codegen.magic_tuple()}{numba.config.BOUNDSCHECK}"
         return cache_folder() / "kernels" / hashlib.sha256(key.encode()).hexdigest()[:40]
 
+    @contextlib.contextmanager
+    def claim(self, signature: Any, codegen: Any) -> Iterator[None]:
+        """Let one process at a time compile a kernel, so that the others only have to load it."""
+        with contextlib.ExitStack() as claimed:
+            if not os.path.exists(path := self.path(signature, codegen)):  # noqa: PTH110 (never raises)
+                import filelock
+
+                lock = filelock.FileLock(path.with_suffix(".lock"), _MOST_WAIT_SECONDS)
+                with trigger_event(_WAITING), contextlib.suppress(OSError):  # a timeout is one too
+                    claimed.enter_context(lock)
+            yield
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             stored = (path := self.path(signature, context.codegen())).read_bytes()
@@ -111,9 +126,14 @@ def _evict(folder: Path) -> None:
             Path(path).unlink(missing_ok=True)
 
 
-def on_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
-    """Call `notify` whenever a kernel is not in the cache and starts to compile."""
-    return listening("numba:compile", notify, lambda: None)
+@contextlib.contextmanager
+def on_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` whenever a kernel is not in the cache, whichever process compiles it."""
+    with (
+        listening("numba:compile", notify, lambda: None),
+        listening(_WAITING, notify, lambda: None),
+    ):
+        yield
 
 
 def on_prepare(start: Callable[[], None], end: Callable[[], None]) -> AbstractContextManager[None]:

@@ -20,7 +20,7 @@ from numba.extending import (
     register_model,
 )
 
-from .internals import AttributeTemplate, array_value, cgutils
+from .internals import AttributeTemplate, array_value, cgutils, without_owner
 
 
 class Pointer(types.Type):  # type: ignore[misc]
@@ -51,21 +51,7 @@ def read_field(context: Any, builder: Any, record: Pointer, pointer: Any, name: 
     if isinstance(kind, Choice | types.NoneType):
         return context.get_dummy_value()
     value = context.unpack_value(builder, kind, _field(context, builder, record, pointer, name))
-    return _without_owner(context, builder, kind, value)
-
-
-def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """The value with a constant null as each array's owner, so that no references are counted."""
-    if isinstance(kind, types.BaseTuple):
-        members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
-        return context.make_tuple(
-            builder, kind, [_without_owner(context, builder, *m) for m in members]
-        )
-    if not isinstance(kind, types.Array):
-        return value
-    array = context.make_array(kind)(context, builder, value)
-    array.meminfo = array.meminfo.type(None)
-    return array_value(array)
+    return without_owner(context, builder, kind, value)
 
 
 def write_field(
@@ -185,15 +171,7 @@ def borrowed(argument: Argument) -> Argument:
     return argument
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _borrow(typing: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _without_owner(context, builder, array, arguments[0])
-
-    return array(array), generate
-
-
-overload(borrowed, strict=False)(lambda argument: lambda argument: _borrow(argument))
+overload(borrowed, strict=False, inline="always")(lambda argument: lambda argument: argument)
 
 memory_at = intrinsic(_memory_at)
 """In a kernel, `memory_at(address, count, dtype)` is that memory as an array."""

@@ -14,6 +14,7 @@ from ..block.collectors import Events
 from ..block.geometry import END, Outlet
 from ..block.parameters import state
 from ..block.ports import Anything, Event, Out, Port, event_fields
+from ..block.signal import Signal
 from .instrument import with_end
 
 LENGTH = 5003  # a prime, so that no frame or chunk divides it
@@ -56,6 +57,16 @@ def _noise(length: int, shape: tuple[int, ...], dtype: np.dtype[Any], seed: int)
     return np.ascontiguousarray(
         np.moveaxis(values > 0 if dtype.kind == "b" else values, -1, 0), dtype
     )
+
+
+def noise_like(signal: Signal, length: int, seed: int) -> NDArray[Any]:
+    """An array of a signal's type: a tone in noise, or events spread over so many samples."""
+    if not signal.is_events:
+        return _noise(length, signal.shape, signal.dtype, seed)
+    events = np.ones(length // 50, signal.dtype)
+    events["start"] = 50 * np.arange(len(events))
+    events["time"] = signal.start + events["start"] * signal.period
+    return events
 
 
 def example_input(port: Port, length: int, dtype: np.dtype[Any], seed: int) -> NDArray[Any]:

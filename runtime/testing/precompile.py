@@ -2,8 +2,10 @@
 
 import contextlib
 import itertools
+import math
 import tempfile
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,18 @@ from ..engine.stream import Stream
 from ..engine.wires import Wire
 from ..errors import CorrflowError
 from ..flowgraph import Flowgraph
-from .fixtures import LENGTH, RATE, example_block, example_files, example_inputs, example_types
+from .fixtures import (
+    LENGTH,
+    RATE,
+    example_block,
+    example_files,
+    example_inputs,
+    example_types,
+    noise_like,
+)
+
+_TRIAL_NUMBERS = 2**15  # enough for most blocks to get past their start, and soon done
+_DESCRIBED = "rate", "start", "unit", "axes", "calendar"
 
 
 def compile_block(cls: type[Block], number_type: str | None = None) -> None:
@@ -39,6 +52,30 @@ def compile_block(cls: type[Block], number_type: str | None = None) -> None:
                     stream = Stream(example_block(cls, settings, folder), RATE, 0, outputs)
                     stream.draws = False
                     stream.finish(**given)
+
+
+def compile_for(block: Block, signals: Mapping[str, Signal], outputs: Sequence[str]) -> None:
+    """Compile what a block needs for such inputs and outputs, by a short trial run."""
+    cls = type(block)
+    if cls.spec.traits.example_inputs:  # noise would not bring it to its main work
+        examples = example_inputs(cls, LENGTH, next(iter(signals.values())).dtype.char)
+        inputs = {name: examples[name] for name in signals if name in examples}
+        stream = Stream(cls(**cls.spec.traits.examples[0]), RATE, 0, outputs)
+    else:
+        sampled = [signal for signal in signals.values() if not signal.is_events]
+        lengths = [signal.length for signal in sampled if signal.length]
+        lengths += [_TRIAL_NUMBERS // math.prod(signal.shape) for signal in sampled]
+        length = max(min(lengths, default=LENGTH), 1)
+        inputs = {n: noise_like(s, length, seed) for seed, (n, s) in enumerate(signals.items())}
+        stream = Stream(block, None, 0, outputs)
+        for name, signal in signals.items():
+            stream.descriptions[name] = {field: getattr(signal, field) for field in _DESCRIBED}
+    stream.draws = False
+    with warnings.catch_warnings(action="ignore"):
+        if signals:
+            stream.finish(**inputs)
+        else:
+            stream(LENGTH)
 
 
 def compile_runtime() -> None:
