@@ -13,8 +13,8 @@ import sys
 import threading
 from typing import IO, Any
 
+from corrflow.runtime import Block, Signal
 from corrflow.runtime.engine.threads import VARIABLE, thread_count
-from corrflow.runtime.plan.binding import Binding
 from corrflow.runtime.plan.planner import Plan
 from corrflow.runtime.plotting.panels import PlotSink
 
@@ -23,11 +23,7 @@ _MOST_HELPERS = 6  # each takes 300 MiB, and few graphs have more blocks that ar
 
 def start_helpers(plan: Plan, stack: contextlib.ExitStack) -> None:
     """Start a helper for each spare core. They are ended when `stack` closes."""
-    jobs = [
-        (plan.resolved.blocks[name], {p: i.signal for p, i in b.inlets.items()}, list(b.outlets))
-        for name, b in reversed(plan.bindings.items())
-        if _can_be_tried(b)
-    ]
+    jobs = trials_of(plan)
     count = min(thread_count() - 1, len(jobs) - 1, _MOST_HELPERS)
     for index in range(count):
         helper = subprocess.Popen(
@@ -42,9 +38,18 @@ def start_helpers(plan: Plan, stack: contextlib.ExitStack) -> None:
         threading.Thread(target=_send, args=(jobs[index::count], helper.stdin), daemon=True).start()
 
 
-def _can_be_tried(binding: Binding) -> bool:
+def trials_of(plan: Plan) -> list[tuple[Block, dict[str, Signal], list[str]]]:
+    """Each block that may be tried, with its inputs and outputs, from the last to the first."""
+    trials = []
+    for name, binding in reversed(plan.bindings.items()):
+        if _can_be_tried(block := plan.resolved.blocks[name]):
+            signals = {port: inlet.signal for port, inlet in binding.inlets.items()}
+            trials.append((block, signals, list(binding.outlets)))
+    return trials
+
+
+def _can_be_tried(block: Block) -> bool:
     """Whether a trial run of the block is known to touch no file and no device."""
-    block = binding.block
     is_built_in = type(block).__module__.startswith("corrflow.blocks.")
     writes = any(
         "output" in parameter.kinds and getattr(block, name)

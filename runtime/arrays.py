@@ -30,6 +30,16 @@ def _aligned(make: Callable[..., Any], shape: tuple[int, ...], dtype: DTypeLike)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
+def copy_into(target: NDArray[Any], items: NDArray[Any]) -> NDArray[Any]:
+    """Fill and return `target`. Records go as bytes, as NumPy copies them field by field."""
+    if items.dtype.names and items.dtype == target.dtype:
+        as_bytes = f"V{items.itemsize}"
+        target.view(as_bytes)[:] = items.view(as_bytes)
+    else:
+        target[:] = items
+    return target
+
+
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """A view that cannot be written to.
 

@@ -181,7 +181,7 @@ def test_command(words, whole, monkeypatch, capsys):
     name, *arguments = words[: words.index(">")] if ">" in words else words
     options = {option for parameter in COMMANDS[name].params for option in parameter.opts}
     assert set(re.findall(r"(?<!\S)\[?(--[\w-]+)", " ".join(arguments))) <= options
-    if re.search(r"GRAPH|FILE|\[[-A-Z]", " ".join(arguments)):  # a summary of its usage
+    if re.search(r"GRAPH|FILE|(?<!=)\[[-A-Z]", " ".join(arguments)):  # a summary of its usage
         return
     settings = dict(word.split("=", 1) for word in arguments if "=" in word)
     write_named_flowgraphs()

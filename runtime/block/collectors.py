@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import copy_into
 from .ports import Port
 
 Record = TypeVar("Record")
@@ -24,7 +25,7 @@ class Collector:
     def add(self, records: NDArray[Any]) -> None:
         """Pass on an array of complete items, such as those of an input; not in kernels."""
         if len(records):
-            self._batches.append(records.copy())
+            self._batches.append(copy_into(np.empty_like(records), records))
 
     def drain(self) -> list[NDArray[Any]]:
         batches, self._batches = self._batches, []

@@ -12,6 +12,7 @@ from ..faults import explain_fault, shortened
 from ..plan.binding import Binding, check_lengths
 from . import scheduler
 from .channels import ChannelWorker
+from .pace import PYTHON_CHUNK
 from .readers import Reader
 from .scheduler import FAULT, Stage, Writer, chain
 from .wires import Wire
@@ -131,10 +132,10 @@ class Node:
         ]
 
     def reserve(self, steps: int) -> None:
-        """Make room for so many steps on the outputs that have a fixed number of items in each."""
+        """Make room for so many steps. A varying output, which fills little of it, gets less."""
         for port, writer in self.writers.items():
-            if not writer.varying:
-                self.wires[port].make_room(steps * writer.per_step)
+            reserved = min(steps, PYTHON_CHUNK) if writer.varying else steps
+            self.wires[port].make_room(reserved * writer.per_step)
 
     def grow_full_wires(self) -> bool:
         """Give the full outputs room for another round of steps. False if none was full."""

@@ -13,6 +13,8 @@ TURN_SECONDS = 0.04
 """The longest that a turn should take, so that Stop and sliders act at once."""
 PYTHON_CHUNK = 2**16
 """The most items for a call of plain Python: it hides the interpreter, and stays in the cache."""
+BATCH_CHUNK = 2**19
+"""The same for an array call of a block that takes many frames, which threads may share."""
 _MOST_GROWTH = 64  # a very short turn is mostly overhead, and says little about a long one
 
 
@@ -38,6 +40,6 @@ def kernel_pace() -> Pace:
     return Pace(256, NEVER)
 
 
-def python_pace(stride: int, first: int = PYTHON_CHUNK) -> Pace:
+def python_pace(stride: int, first: int = PYTHON_CHUNK, most: int = PYTHON_CHUNK) -> Pace:
     """The pace of a plain-Python block whose steps take `stride` items each."""
-    return Pace(first // stride, PYTHON_CHUNK // stride)
+    return Pace(first // stride, most // stride)

@@ -23,7 +23,7 @@ from . import arguments, sharing
 from .cloning import clone
 from .labelled import adapter_for
 from .node import POLL_SECONDS, Node
-from .pace import kernel_pace, python_pace
+from .pace import BATCH_CHUNK, PYTHON_CHUNK, kernel_pace, python_pace
 from .readers import Reader
 from .wires import Wire
 
@@ -210,7 +210,8 @@ class Stream:
         self._taps = [
             Reader(node.wires[name], Inlet.tap(node.wires[name].signal)) for name in self.outputs
         ]
-        self._pace = kernel_pace() if node.is_native else python_pace(node.worker.stride)
+        most = BATCH_CHUNK if node.binding.batch else PYTHON_CHUNK
+        self._pace = kernel_pace() if node.is_native else python_pace(node.worker.stride, most=most)
         return node
 
     def _feed(self, chunks: Arrays, last: bool, count: int | None = None) -> Any:

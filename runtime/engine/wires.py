@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import CACHE_LINE
+from ..arrays import CACHE_LINE, copy_into
 from ..block.geometry import NEVER
 from ..block.signal import Signal
 from ..errors import BlockError, RunError
@@ -132,7 +132,7 @@ class Wire(Struct):
         return self.buffer[start : start + count]
 
     def append(self, items: NDArray[Any]) -> None:
-        self.reserve(len(items))[:] = items
+        copy_into(self.reserve(len(items)), items)
         self.written += len(items)
 
     def grow(self, room: int) -> None:
@@ -158,7 +158,7 @@ class Wire(Struct):
         self.buffer = np.ndarray((capacity, *kept.shape[1:]), kept.dtype, memory, offset)
         self.data, self.capacity, self.base = address + offset, capacity, oldest
         if len(kept):
-            self.buffer[: len(kept)] = kept
+            copy_into(self.buffer[: len(kept)], kept)
 
     def borrow(self, items: NDArray[Any]) -> bool:
         """Append contiguous items, without a copy if the wire keeps nothing else.

@@ -79,7 +79,8 @@ class Graph:
 
     def with_block(self, name: str, entry: Entry) -> Self:
         """Add a block, or replace the one of that name."""
-        check_name(name)
+        if name not in self.blocks:  # a flattened subgraph's blocks have names such as `a/b`
+            check_name(name)
         return replace(self, blocks={**self.blocks, name: entry})
 
     def with_parameter(self, block: str, name: str, value: Any) -> Self:

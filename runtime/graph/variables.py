@@ -12,8 +12,10 @@ from ..block.units import has_unit, hertz_in
 from ..errors import BlockError, suggestion
 from ..limits import MAX_CHAIN, MAX_DEPTH, MAX_LENGTH, MAX_VALUES
 from .expressions import CONSTANTS, FUNCTIONS, evaluate, names_in, parse
+from .yaml_text import load, plain
 
 _REFERENCE = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{(\w+)\})")
+_NAME_LIST = re.compile(r"\[[\w .,+-]*\]")
 _FORMULA_NAME = re.compile(rf"{_REFERENCE.pattern}|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()")
 
 
@@ -214,8 +216,10 @@ class Variables:
             return self._values[parameter, name]
         if isinstance(written, Numbers) and "array" in kinds:
             return written.array
+        items = get_args(parameter.kinds.get("list"))
+        if (str in items or str | int in items) and self._spells_names(written):
+            written = plain(load(written))
         if isinstance(written, list):
-            items = get_args(parameter.kinds.get("list"))
             if str in items:  # a label such as e or 100 is text
                 return [self.expand(str(item)) for item in written]
             if str | int in items:  # names and indices, as of channels
@@ -245,6 +249,11 @@ class Variables:
                 if numeric and not (textual or is_word or kinds & {"array", "span"}):
                     raise
         return written if literal else self.expand(written)
+
+    def _spells_names(self, written: Any) -> bool:
+        """Whether it is a list of bare names as text, such as `[Fp1, EOG]` from a command line."""
+        is_listed = isinstance(written, str) and _NAME_LIST.fullmatch(written)
+        return bool(is_listed) and self._uses(written) is None
 
     def _variable_for(self, parameter: Parameter, name: str) -> Any:
         if passed := self._passed.get(name):

@@ -133,21 +133,31 @@ def test_a_guard_gets_the_level_that_is_best_on_other_trials(load, tmp_path):
     assert "other trials" in found.tuning
 
 
-def test_on_a_recording_the_levels_come_from_its_first_third(load, tmp_path):
+@pytest.mark.parametrize("reader", ["file_source, path: in.npy, channel: 0", "reader.yaml"])
+def test_on_a_recording_the_levels_come_from_its_first_third(load, graph_file, tmp_path, reader):
     """Impulses are one sample long at first, and later three, which a median of 3 lets through."""
     x = np.zeros(9000)
     x[50:3000:100] = 50
     x[np.add.outer(np.arange(3050, 9000, 100), [0, 1, 2])] = 50
     clean = np.sin(np.arange(9000) / 3)
     np.save(tmp_path / "in.npy", np.c_[clean, clean + x])
-    graph = load("""
+    graph_file(
+        """
+        ports: {outputs: {y: file}}
+        blocks: {file: {type: file_source, path: in.npy, channel: 0}}
+        """,
+        "reader.yaml",
+    )
+    graph = load(
+        """
         blocks:
-          clean: {type: file_source, path: in.npy, channel: 0}
+          clean: {type: READER}
           struck: {type: file_source, path: in.npy, channel: 1}
           model: {type: mcc_filter, length: 2}
           score: {type: error_score}
         connections: [clean -> model -> score, struck -> model.desired, clean -> score.truth]
-    """)
+    """.replace("READER", reader)
+    )
     found = compare(graph, out=tmp_path, workers=1)
     assert found.methods[-1].name == "median of 3 + baseline" and "first third" in found.tuning
 

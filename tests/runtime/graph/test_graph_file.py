@@ -4,6 +4,7 @@ import pytest
 from corrflow.blocks import ConstantSource, CorrentropyMatchedFilter, FIRFilter, Gain
 from corrflow.runtime import BlockError, Flowgraph, InputError
 from corrflow.runtime.graph.variables import Variables
+from corrflow.runtime.plan.resolve import Options, resolve
 
 COMMENTED = """\
 corrflow: 1
@@ -243,6 +244,18 @@ def test_an_array_can_be_a_list_a_file_or_a_span(tmp_path):
     np.save(tmp_path / "pulse.npy", [1, 2, 3])
     assert CorrentropyMatchedFilter(template=tmp_path / "pulse.npy").template.tolist() == [1, 2, 3]
     assert CorrentropyMatchedFilter(template="0.5..2").template == (0.5, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "channels"),
+    [("[Fp1]", ("Fp1",)), ("[Fp1, 2, T3-A1]", ("Fp1", 2, "T3-A1")), ("[first + 1]", (1,))],
+)
+def test_a_list_of_names_can_be_set_as_it_is_written_in_a_file(load, text, channels):
+    graph = load("""
+        variables: {first: 0, eyes: [0]}
+        blocks: {separate: {type: ica, reference: $eyes}}
+    """)
+    assert resolve(graph.graph, Options({"eyes": text})).blocks["separate"].reference == channels
 
 
 def test_a_list_of_text_is_not_evaluated(load):

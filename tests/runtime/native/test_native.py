@@ -12,7 +12,7 @@ import pytest
 from sample_blocks import SoftClip
 
 from corrflow.blocks.maths import overlap_save
-from corrflow.runtime import borrowed, kernel, simd
+from corrflow.runtime import kernel, simd
 from corrflow.runtime.native import jit
 from corrflow.runtime.native.jit import on_compile
 from corrflow.runtime.simd import LANES, load, store
@@ -185,10 +185,10 @@ def test_a_numba_that_lacks_a_private_name_is_refused_in_words():
     assert "_unique_ids" in done.stderr.splitlines()[-1]
 
 
-def test_borrowed_arguments_keep_their_values_and_leak_nothing():
+def test_array_arguments_keep_their_values_and_leak_nothing():
     @kernel(inline=False)
     def weighted(given):
-        values, (weight, more) = borrowed(given)
+        values, (weight, more) = given
         return weight * values[1:].sum() + more[0]
 
     @kernel
@@ -199,6 +199,30 @@ def test_borrowed_arguments_keep_their_values_and_leak_nothing():
     before = sys.getrefcount(values)
     assert caller(values) == 16
     assert sys.getrefcount(values) == before
+
+
+def test_an_array_that_leaves_a_helper_outlives_its_other_names():
+    @kernel(inline=False)
+    def tail(values):
+        return values[1:]
+
+    @kernel(inline=False)
+    def keep(values, kept):
+        kept.append(values[1:])
+
+    @kernel
+    def caller(count):
+        returned, kept = tail(np.full(count, 1.0)), [np.zeros(1)]
+        keep(np.full(count, 2.0), kept)
+        others = np.full(count, 7.0), np.full(count, 7.0)  # they would take over freed memory
+        return returned.sum(), kept[1].sum(), others
+
+    assert caller(50)[:2] == (49, 98)
+
+
+def test_a_helper_may_need_a_constant():
+    pick = kernel(lambda pair, index: pair[index])
+    assert kernel(lambda: pick((1, "one"), 1))() == "one"
 
 
 def test_kernels_that_are_old_or_too_many_are_evicted(tmp_path, monkeypatch):
