@@ -38,7 +38,6 @@ from .experiments.comparison import compare as compare
 from .experiments.sweep import sweep as sweep
 from .flowgraph import Flowgraph as Flowgraph
 from .native.jit import kernel as kernel
-from .native.structs import borrowed as borrowed
 from .plotting.panels import Image as Image
 from .plotting.panels import Line as Line
 from .plotting.panels import Panel as Panel

@@ -18,7 +18,6 @@ from corrflow.runtime import (
     Outlet,
     Param,
     Vector,
-    borrowed,
     kernel,
     state,
 )
@@ -184,7 +183,6 @@ class MixChannels(Block, examples=[{}, {"weights": [[1, 2, 3], [0, -1, 0.5]]}]):
 @kernel
 def _mix(x: NDArray[Any], rows: NDArray[Any], columns: NDArray[Any], y: NDArray[Any]) -> None:
     """A matrix product whose rounding, unlike that of BLAS, does not depend on the length."""
-    columns = borrowed(columns)
     channels, step = x.shape[1], _cached_rows(x, y)
     for first in range(0, len(x), step):
         part, out, mixed = x[first : first + step], y[first:], columns[channels * step :]

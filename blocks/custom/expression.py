@@ -13,7 +13,6 @@ from corrflow.runtime import (
     Out,
     Outlet,
     Param,
-    borrowed,
     kernel,
     state,
 )
@@ -101,9 +100,9 @@ class Expression(
         self.evaluate(x, a, b, c, y, _registers(self.constants, min(_ROW, len(y))))
 
     @kernel
-    def evaluate(self, x: Any, a: Any, b: Any, c: Any, y: Any, memory: NDArray[Any]) -> None:
+    def evaluate(self, x: Any, a: Any, b: Any, c: Any, y: Any, registers: NDArray[Any]) -> None:
         """Run the program on one row of numbers after another."""
-        registers, places = borrowed(memory), self.places
+        places = self.places
         for first in range(0, len(y), _ROW):
             count = min(_ROW, len(y) - first)
             _take(x[first : first + count], registers, places[0])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import read_only
 from corrflow.runtime.simd import LANES, abs2, exp2, load, log2, minimum, store, total, zeros
 
@@ -115,7 +115,6 @@ def _loudness(
     A lone impulse hardly moves a geometric mean. The innovations show a burst of a high pitch
     that a louder, slow background would hide.
     """
-    x, weights = borrowed(x), borrowed(weights)
     samples = innovations = mass = zeros(weights)
     for k in range(0, len(x) - 1, LANES):
         sample, weight = load(x, k + 1), load(weights, k + 1)

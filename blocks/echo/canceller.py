@@ -15,7 +15,6 @@ from corrflow.runtime import (
     Outlet,
     Param,
     Real,
-    borrowed,
     kernel,
     state,
 )
@@ -166,7 +165,6 @@ def _cancel(
     stages: _Stages, kernel_width: float, x: Array, desired: Array, output: Array, error: Array
 ) -> None:
     """Run the stages on whole frames, and on a last one that may be short."""
-    stages = borrowed(stages)
     bins, far, path, innovation = stages.bins, stages.far, stages.path, stages.innovation
     progress, frame = stages.progress[0], len(bins.order)
     for start in range(0, len(x), frame):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 
 from .monitor import Monitor
 from .transform import Array
@@ -21,7 +21,7 @@ _ONSET = 0.01  # of the strongest partition's energy
 @kernel(inline=False)
 def find_lost_echo(search: Array, monitor: Monitor, energies: Array, first: int) -> int:
     """Return the lag of a strong echo beyond the partitions that start at `first`, or −1."""
-    coherences, missed = borrowed(monitor).coherences, borrowed(monitor).missed
+    coherences, missed = monitor.coherences, monitor.missed
     best, known = 0, 0.0
     for lag in range(len(coherences)):
         best = lag if coherences[lag] > coherences[best] else best

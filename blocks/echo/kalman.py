@@ -12,7 +12,7 @@ to talk in it, while the bins between that voice's harmonics go on.
 
 from typing import NamedTuple
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros
 
 from .spectra import TINY, FarEnd
@@ -68,7 +68,6 @@ def predict(path: Path, far: FarEnd, newest: int, innovation: Innovation) -> Non
 
     The first partition sees the far end's frame number `newest`.
     """
-    path, far, innovation = borrowed(path), borrowed(far), borrowed(innovation)
     expected, bins = innovation.variances, len(innovation.variances)
     real, imag = innovation.echo[:bins], innovation.echo[bins:]
     for k in range(bins):
@@ -88,7 +87,7 @@ def predict(path: Path, far: FarEnd, newest: int, innovation: Innovation) -> Non
 @kernel(inline=False)
 def weigh_errors(innovation: Innovation, kernel_width: float) -> None:
     """Add the weighted noise to the variances. σ is `kernel_width` times the recent errors' rms."""
-    _, _, powers, noise, variances, precisions = borrowed(innovation)
+    _, _, powers, noise, variances, precisions = innovation
     sharpness = 1 / kernel_width**2
     for k in range(len(powers)):
         variances[k] += _NOISE_SHARE * (noise[k] + sharpness * powers[k]) + TINY  # noise / g
@@ -99,7 +98,6 @@ def weigh_errors(innovation: Innovation, kernel_width: float) -> None:
 @kernel(inline=False, reorder=True)
 def correct(path: Path, far: FarEnd, newest: int, innovation: Innovation) -> None:
     """Take the Kalman step, in the weights and in their variances."""
-    path, far, innovation = borrowed(path), borrowed(far), borrowed(innovation)
     precisions, bins = innovation.precisions, len(innovation.precisions)
     e_real, e_imag = innovation.error[:bins], innovation.error[bins:]
     for partition in range(len(path.weights)):
@@ -124,7 +122,7 @@ def constrain(path: Path, transform: Transform, number: int) -> None:
 
     They take turns by the frame's `number`. Cutting all in each frame would gain only 0.2 dB.
     """
-    weights = borrowed(path).weights
+    weights = path.weights
     count = max(len(weights) // _FRAMES_TO_CONSTRAIN, 2)
     for turn in range(number * count, (number + 1) * count):
         partition = weights[turn % len(weights)]
@@ -137,7 +135,7 @@ def constrain(path: Path, transform: Transform, number: int) -> None:
 @kernel(inline=False)
 def slide(path: Path, distance: int) -> None:
     """Let the partitions start `distance` frames later. Those that stay keep what they know."""
-    weights, variances, energies, priors = borrowed(path)
+    weights, variances, energies, priors = path
     count = len(weights)
     for step in range(count):
         target = step if distance > 0 else count - 1 - step

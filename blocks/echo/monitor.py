@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros
 from corrflow.runtime.simd import LANES, abs2, load, store, total
 
@@ -77,7 +77,7 @@ def empty_monitor(lags: int) -> Monitor:
 def watch_far_frame(monitor: Monitor, far: FarEnd, order: Array, number: int) -> None:
     """Copy the watched bins of the far end's frame `number`."""
     row = number % len(far.spectra)
-    spectrum, watched = borrowed(far).spectra[row], borrowed(monitor).far[row]
+    spectrum, watched = far.spectra[row], monitor.far[row]
     imag = spectrum[len(order) :]
     for k in range(WATCHED_BINS):
         watched[0, k], watched[1, k] = spectrum[order[k]], imag[order[k]]
@@ -86,7 +86,6 @@ def watch_far_frame(monitor: Monitor, far: FarEnd, order: Array, number: int) ->
 @kernel(inline=False, reorder=True)
 def watch_error(monitor: Monitor, innovation: Innovation, order: Array, newest: int) -> None:
     """Copy the watched bins of the error, and update the levels."""
-    monitor, innovation = borrowed(monitor), borrowed(innovation)
     error, imag = monitor.error, innovation.error[len(order) :]
     far, far_power, error_power = monitor.far[newest % len(monitor.far)], 0.0, 0.0
     for k in range(WATCHED_BINS):
@@ -104,7 +103,7 @@ def measure_coherences(monitor: Monitor, number: int, first: int, stop: int) -> 
 
     Lags beyond the partitions, which lie from `first` to `stop`, take turns to save time.
     """
-    far, error, all_sums, coherences, missed, levels, _ = borrowed(monitor)
+    far, error, all_sums, coherences, missed, levels, _ = monitor
     limiting = _LIMITING * levels[1] / levels[0] if levels[0] > 0 else 0.0
     for lag in range(len(missed)):
         if (lag + number) % 2 and not first <= lag < stop:
@@ -142,7 +141,7 @@ def measure_mismatch(monitor: Monitor, innovation: Innovation) -> float:
 
     This mismatch is −1 for a path that has gone, and 1 for one that has doubled.
     """
-    echo, error, _, noise, _, _ = borrowed(innovation)
+    echo, error, _, noise, _, _ = innovation
     echo_imag, error_imag, products, powers = echo[len(noise) :], error[len(noise) :], 0.0, 0.0
     for k in range(len(noise)):
         power = echo[k] ** 2 + echo_imag[k] ** 2
@@ -158,7 +157,7 @@ def measure_mismatch(monitor: Monitor, innovation: Innovation) -> float:
 @kernel(inline=False)
 def drop_mismatch(path: Path, mismatch: float) -> None:
     """Doubt each weight by its share of the mismatch, and shrink a path that has gone."""
-    weights, variances, _, _ = borrowed(path)
+    weights, variances, _, _ = path
     for partition in range(len(weights)):
         real, variance = weights[partition], variances[partition]
         imag = real[len(variance) :]
@@ -171,8 +170,8 @@ def drop_mismatch(path: Path, mismatch: float) -> None:
 @kernel(inline=False)
 def raise_variances(path: Path, monitor: Monitor, first: int, mismatch: float) -> None:
     """Give each partition the variance that the tests ask for. The first is at lag `first`."""
-    _, variances, energies, priors = borrowed(path)
-    count, monitor, strongest = len(energies), borrowed(monitor), energies.max()
+    _, variances, energies, priors = path
+    count, strongest = len(energies), energies.max()
     decay, before, tail = np.power(_TAIL_DECAY, 1 / count), 0.0, 0.0
     for partition in range(count):
         is_likely = energies[partition] >= _LIKELY_SHARE * strongest

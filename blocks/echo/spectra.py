@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros
 
 from ..maths.offsets import clear_offset
@@ -56,7 +56,7 @@ def empty_far_end(frames: int, frame: int) -> FarEnd:
 @kernel(inline=False)
 def add_far_frame(far: FarEnd, bins: Bins, number: int, samples: Array) -> None:
     """Store the spectrum of frame `number`. A last frame that is short is filled with zeros."""
-    spectra, powers, previous, moments = borrowed(far)
+    spectra, powers, previous, moments = far
     row = number % len(spectra)
     copy(previous, spectra[row], 1.0)
     offset = _far_offset(moments, number, samples)
@@ -93,8 +93,8 @@ def transform_second_half(bins: Bins, frame: Array) -> None:
 @kernel(inline=False)
 def band_powers(bins: Bins, spectrum: Array, bands: Array) -> None:
     """Average each bin's power with its neighbours', into which a frame's sharp edges leak it."""
-    _, _, below, above, powers = borrowed(bins)
-    imag = borrowed(spectrum)[len(powers) :]
+    _, _, below, above, powers = bins
+    imag = spectrum[len(powers) :]
     for k in range(len(powers)):
         powers[k] = spectrum[k] ** 2 + imag[k] ** 2
     for k in range(len(powers)):

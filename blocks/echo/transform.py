@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros, shared_copy
 from corrflow.runtime.simd import LANES, from_parts, load, store
 
@@ -58,7 +58,7 @@ def bin_order(bins: int) -> Array:
 @kernel(inline=False)
 def forward(plan: Transform, frame: Array) -> None:
     """Replace a frame by its spectrum."""
-    (roots, spare), frame = borrowed(plan), borrowed(frame)
+    roots, spare = plan
     frame_pairs, spare_pairs = frame.view(np.complex128), spare.view(np.complex128)
     for stage in range(len(roots)):
         source, target = (spare, frame_pairs) if stage % 2 else (frame, spare_pairs)
@@ -70,7 +70,7 @@ def forward(plan: Transform, frame: Array) -> None:
 @kernel(inline=False)
 def inverse(plan: Transform, spectrum: Array) -> None:
     """Replace a spectrum by its frame."""
-    (roots, spare), spectrum = borrowed(plan), borrowed(spectrum)
+    roots, spare = plan
     spectrum_pairs, spare_pairs = spectrum.view(np.complex128), spare.view(np.complex128)
     for stage in range(len(roots)):
         source, target = (spare_pairs, spectrum) if stage % 2 else (spectrum_pairs, spare)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import Block, In, Inlet, Out, Param, Real, borrowed, kernel, state
+from corrflow.runtime import Block, In, Inlet, Out, Param, Real, kernel, state
 
 from ..maths.robust import RMS_PER_MEAN
 from ..maths.running_scale import running_scale, scale_memory
@@ -127,7 +127,6 @@ def _follow(
     prediction: NDArray[Any],
     deviations: NDArray[Any],
 ) -> None:
-    model, guesses = borrowed(model), borrowed(guesses)
     running, (pending, errors) = model.running[0], guesses
     for n in range(len(x)):
         time, row, is_known = first + n, pending[(first + n) % len(pending)], math.isfinite(x[n])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 
 from ..maths.kernels import gaussian
 from ..maths.running_scale import running_scale
@@ -84,8 +84,8 @@ def learning_loop(
 
     @kernel(inline=False)
     def run(model: Any, errors: ErrorState, batch: Batch) -> int:
-        model, (robust, limit, recent_errors, largest_target) = borrowed(model), borrowed(errors)
-        signal, stride, size, ahead, targets, estimates, variances = borrowed(batch)
+        robust, limit, recent_errors, largest_target = errors
+        signal, stride, size, ahead, targets, estimates, variances = batch
         for n in range(len(estimates)):
             if n % AHEAD == 0 and n + AHEAD <= len(estimates) and not ahead:
                 prepare(model, signal[n * stride :], stride, size)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros, shared_copy
 from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 
@@ -88,7 +88,6 @@ def convolve(
     """
     if spectrum is None:
         return
-    planes = borrowed(planes)
     result = filtered(transform(x, step, planes, roots), planes, roots, spectrum)
     store_outputs(planes[result:], step, y)
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 
 from .bands import KEPT_FRAMES, split_frame
 from .candidates import add_candidates
@@ -34,7 +34,6 @@ def track(
 
     The signal's last frame may be short, and `is_last` settles all that remains.
     """
-    memory = borrowed(memory)
     layout, progress = memory.layout, memory.progress[0]
     margin, length = layout.margin * layout.stride, layout.length * layout.stride
     found, frames = 0, len(range(0, len(x) - 2 * margin, length))

@@ -22,7 +22,7 @@ from numba import types
 _NEEDED = (
     "bytecode.FunctionIdentity._unique_ids",
     "caching.NullCache",
-    "codegen.JITCodeLibrary._finalize_final_module",
+    "codegen.JITCodeLibrary._get_module_for_linking",
     "codegen.JITCodeLibrary._optimize_final_module",
     "codegen.JITCodeLibrary._optimize_functions",
     "codegen.JITCPUCodegen._module_pass_manager",
@@ -163,18 +163,9 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     _linking_libraries: list[Any]
 
     def finalize(self) -> None:
-        """Link each callee once, and after its callers: only what is called by then is taken."""
-        callers_last: dict[Any, None] = {}
-
-        def visit(library: Any) -> None:
-            if library not in callers_last:
-                for callee in library._linking_libraries if isinstance(library, _Library) else ():
-                    visit(callee)
-                callers_last[library] = None
-
-        for library in self._linking_libraries:
-            visit(library)
-        self._linking_libraries = list(reversed(callers_last))
+        called = _all_called(self)
+        _link([library for library in called if isinstance(library, _Library)], self._final_module)
+        self._linking_libraries = [other for other in called if not isinstance(other, _Library)]
         super().finalize()
 
     def _optimize_functions(self, module: Any) -> None:
@@ -210,6 +201,32 @@ class _CalleeLibrary(_Library):
 
     def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Return its code with all that it calls, for a numba function that is not a kernel."""
+        module = super()._get_module_for_linking().clone()
+        _link(_all_called(self), module)
+        return module
+
+
+def _all_called(library: _Library) -> list[Any]:
+    """The libraries of all that a kernel calls, directly or not, each after those that call it."""
+    callers_last: dict[Any, None] = {}
+
+    def visit(caller: Any) -> None:
+        if caller not in callers_last:
+            for callee in caller._linking_libraries if isinstance(caller, _Library) else ():
+                visit(callee)
+            callers_last[caller] = None
+
+    visit(library)
+    return list(reversed(callers_last))[1:]
+
+
+def _link(libraries: list[Any], module: Any) -> None:
+    """Add each library's own code to a module. LLVM takes only what is called by then."""
+    for library in libraries:
+        module.link_in(codegen.JITCodeLibrary._get_module_for_linking(library), preserve=True)
 
 
 class _Compiler(compiler.Compiler):  # type: ignore[misc]

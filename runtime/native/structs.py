@@ -106,7 +106,6 @@ class Struct(ctypes.Structure):
         return ctypes.addressof(self)
 
 
-Argument = TypeVar("Argument")
 AnyStruct = TypeVar("AnyStruct", bound=Struct)
 _SHARED: dict[type, Any] = {
     int: (ctypes.c_int64, types.int64),
@@ -161,17 +160,6 @@ def _move_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
 
     return types.none(types.intp, types.intp, types.intp), generate
 
-
-def borrowed(argument: Argument) -> Argument:
-    """A kernel's own argument, an array or a tuple with some, without counting references to it.
-
-    That counting is slow in inner loops, and needless while the caller keeps the argument alive.
-    Neither the result nor a slice of it may be returned.
-    """
-    return argument
-
-
-overload(borrowed, strict=False, inline="always")(lambda argument: lambda argument: argument)
 
 memory_at = intrinsic(_memory_at)
 """In a kernel, `memory_at(address, count, dtype)` is that memory as an array."""

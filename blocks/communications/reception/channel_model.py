@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, conj, load, store, total, zeros
 
 from ..channel import interpolator
@@ -137,7 +137,6 @@ class ChannelModel:
 @kernel(inline=False)
 def equalize(filters: Filters, places: NDArray[Any], x: NDArray[Any], y: NDArray[Any]) -> None:
     """Set each symbol to the product of its samples with the equalizer."""
-    filters = borrowed(filters)
     taps, width = filters.equalizer.reshape(-1), filters.equalizer.shape[1]
     samples = _at_baseband(filters, x)
     for k in range(len(places)):
@@ -161,7 +160,6 @@ def subtract_pulses(
     filters: Filters, places: NDArray[Any], y: NDArray[Any], x: NDArray[Any]
 ) -> None:
     """Subtract each symbol's pulse from the samples."""
-    filters = borrowed(filters)
     taps, width, carrier = filters.pulse.reshape(-1), filters.pulse.shape[1], filters.carrier
     samples = filters.mixed if len(carrier) else x
     for n in range(0, len(carrier), LANES):
@@ -182,7 +180,6 @@ def add_to_fit(
     filters: Filters, places: NDArray[Any], sent: NDArray[Any], residual: NDArray[Any]
 ) -> None:
     """Add some symbols, and the residual around them, to the sums that `refit` uses."""
-    filters = borrowed(filters)
     gradient, width = filters.gradient.reshape(-1), filters.gradient.shape[1]
     samples = _at_baseband(filters, residual)
     for k in range(len(sent)):

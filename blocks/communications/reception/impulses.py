@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import (
     LANES,
     abs2,
@@ -98,7 +98,6 @@ def remove_impulses(
     `variances` gains the uncertainty that this leaves in each symbol. The impulses are taken one
     at a time: first those that stand out of the samples, then those that stand out of the residual.
     """
-    work, shapes, filters = borrowed(work), borrowed(shapes), borrowed(filters)
     # Nearer the ends than `first` and `stop`, the residual lacks the pulses of symbols outside the
     # block. Impulses there are only blanked, which disturbs the residual for `halo` more samples.
     first, stop = places[0, 0] + filters.pulse.shape[1], places[-1, 0]
@@ -171,7 +170,6 @@ def _respond(
     index: int, places: NDArray[Any], filters: Any, atoms: NDArray[Any], work: Workspace
 ) -> None:
     """Find what an atom adds to the symbols and the residual, beyond what earlier ones explain."""
-    work, filters, atoms = borrowed(work), borrowed(filters), borrowed(atoms)
     in_residual, in_symbols = work.in_residual[index], work.in_symbols[index]
     start, atom = work.fitted_at[index, 0], atoms[work.fitted_at[index, 1]]
     for n in range(0, len(in_residual), LANES):
@@ -210,7 +208,6 @@ def _fit(
 
     `prior` is the noise's variance over the amplitude's. It settles what the residual cannot tell.
     """
-    work, atoms = borrowed(work), borrowed(atoms)
     in_residual, in_symbols = work.in_residual[index], work.in_symbols[index]
     start, atom = work.fitted_at[index, 0], conj(load(atoms[work.fitted_at[index, 1]], 0))
     seen, excess = total(load(in_residual, start) * atom), total(load(work.residual, start) * atom)
@@ -244,11 +241,11 @@ def _reach(atom: NDArray[Any]) -> int:
 @kernel(inline=False)
 def _correlate(x: NDArray[Any], atom: NDArray[Any], y: NDArray[Any]) -> None:
     """Correlate samples with an atom, but for the first set of lanes."""
-    samples, reach = borrowed(x), _reach(atom)
+    reach = _reach(atom)
     for n in range(LANES, len(y), LANES):
-        sums = zeros(samples)
+        sums = zeros(x)
         for k in range(-reach, reach + 1):
-            sums += load(samples, n + k) * conj(atom[REACH + k])
+            sums += load(x, n + k) * conj(atom[REACH + k])
         store(y, n, sums)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, conj, load, minimum, store, total
 
 from ..stages.alphabet import points_in
@@ -36,8 +36,8 @@ def review(
     `y` holds the decisions as they appear in the samples, and `residual` the samples less their
     pulses; both are kept so. `outputs` has the symbols, the decisions and the variances.
     """
-    filters, points = borrowed(filters), points_in(alphabet)
-    (symbols, decisions, variances), spacing = borrowed(outputs), alphabet.spacing**2
+    points = points_in(alphabet)
+    (symbols, decisions, variances), spacing = outputs, alphabet.spacing**2
     cap, width = _IMPULSE_COST * noise, filters.pulse.shape[1]
     for k in range(len(symbols)):
         decision = best = decisions[k]

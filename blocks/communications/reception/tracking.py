@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corrflow.runtime import borrowed, kernel
+from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, conj, times
 
 from ..stages.backlog import Backlog
@@ -154,8 +154,7 @@ def _track(
     outputs: Outputs,
 ) -> int:
     """Demodulate blocks into `outputs`, and return how many. `samples` starts at index `origin`."""
-    x, y, variances, places, phasors, ones = borrowed(scratch)
-    outputs, filters, work = borrowed(outputs), borrowed(filters), borrowed(work)
+    x, y, variances, places, phasors, ones = scratch
     margin, (phases, width) = (len(y) - BLOCK) // 2, filters.pulse.shape
     for block in range(len(outputs.log)):
         start = math.floor(state.time - margin * state.period) - width // 2 - 1

@@ -220,6 +220,14 @@ def test_an_array_that_leaves_a_helper_outlives_its_other_names():
     assert caller(50)[:2] == (49, 98)
 
 
+def test_kernels_and_other_numba_functions_can_call_each_other():
+    double = kernel(inline=False)(lambda x: 2 * max(x, 0))
+    triple = kernel(lambda x: double(x) + x)
+    foreign = numba.njit(lambda x: triple(x) + 1)
+    assert foreign(2) == 7
+    assert kernel(lambda x: foreign(x) + triple(x))(2) == 13
+
+
 def test_a_helper_may_need_a_constant():
     pick = kernel(lambda pair, index: pair[index])
     assert kernel(lambda: pick((1, "one"), 1))() == "one"
