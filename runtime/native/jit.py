@@ -77,9 +77,10 @@ class DiskCache(NullCache):  # type: ignore[misc]
             if not os.path.exists(path := self.path(signature, codegen)):  # noqa: PTH110 (never raises)
                 import filelock
 
-                lock = filelock.FileLock(path.with_suffix(".lock"), _MOST_WAIT_SECONDS)
+                lock = path.with_suffix(".lock")
                 with trigger_event(_WAITING), contextlib.suppress(OSError):  # a timeout is one too
-                    claimed.enter_context(lock)
+                    claimed.enter_context(filelock.FileLock(lock, _MOST_WAIT_SECONDS))
+                    claimed.callback(_remove, lock)
             yield
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -109,6 +110,11 @@ class DiskCache(NullCache):  # type: ignore[misc]
             _evict(path.parent)
 
 
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):  # another process may have done so, or have it open
+        path.unlink()
+
+
 @functools.cache
 def _evict(folder: Path) -> None:
     """Delete the kernels that have long been unused, and the oldest beyond a total size.
@@ -123,7 +129,7 @@ def _evict(folder: Path) -> None:
     for used, size, path in sorted(files, reverse=True):
         total += size
         if used < oldest_kept or total > _MOST_CACHE_BYTES:
-            Path(path).unlink(missing_ok=True)
+            _remove(Path(path))
 
 
 @contextlib.contextmanager
