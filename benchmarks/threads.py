@@ -43,7 +43,7 @@ def clicked_tones(length):
 
 
 def running(graph):
-    return lambda: graph.run().results
+    return lambda: graph.run(keep=()).results
 
 
 def filters(kind, length=20_000_003):

@@ -22,6 +22,7 @@ from .wires import Wire
 Listener = Callable[[NDArray[Any]], None]
 
 NATIVE_CHUNK = 2048  # small enough for a chain of blocks to stay in the cache
+_NARROW_BYTES = 4  # a graph whose items are all this small takes chunks twice as long
 _MOST_CHUNK_BYTES = 2**22  # for wide items, such as images
 _MOST_WINDOW_ITEMS = 2**24  # a longer window gets its room only if the signal is that long
 _BURSTS_QUEUED = 4  # ahead of a block that keeps real time; a live change is too late for these
@@ -41,6 +42,8 @@ class Network:
             pin: Wire(signal, str(pin), plan.bindings[pin.block].outlets[pin.port].leading)
             for pin, signal in plan.signals.items()
         }
+        is_narrow = all(w.item_bytes <= _NARROW_BYTES for w in self.wires.values())
+        self._native_chunk = chunk or NATIVE_CHUNK * (2 if is_narrow else 1)
         self.nodes = {name: self._node(plan, name) for name in plan.bindings}
         self._writer_of = {wire.address: self.nodes[pin.block] for pin, wire in self.wires.items()}
         self.active = list(self.nodes.values())
@@ -55,7 +58,7 @@ class Network:
             self._run_in_step([self.nodes[name] for name in loop.order])
         self._pipeline = Pipeline(self._units(plan), self.active, self._writer_of)
         self._paces = {
-            node: python_pace(node.worker.stride, chunk or NATIVE_CHUNK) for node in self.active
+            node: python_pace(node.worker.stride, self._native_chunk) for node in self.active
         }
         self._size_wires()
 
@@ -72,7 +75,7 @@ class Network:
                 driver, inlet = loop.paced[name]
                 readers[""] = Reader(self.wires[driver], inlet)
         outputs = {port: self.wires[Pin(name, port)] for port in binding.outlets}
-        node = Node(name, binding, readers, outputs, self.chunk or NATIVE_CHUNK)
+        node = Node(name, binding, readers, outputs, self._native_chunk)
         node.limit = plan.cuts.get(name, node.limit)
         return node
 
@@ -118,7 +121,7 @@ class Network:
             wire.resize(max(items, frame_items) + window)
 
     def _chunk_for(self, wire: Wire, needs_python: bool) -> int:
-        wanted = self.chunk or (PYTHON_CHUNK if needs_python else NATIVE_CHUNK)
+        wanted = self.chunk or (PYTHON_CHUNK if needs_python else self._native_chunk)
         return max(min(wanted, _MOST_CHUNK_BYTES // max(wire.item_bytes, 1)), 1)
 
     def _independent_parts(self) -> list[list[Node]]:
