@@ -1,46 +1,46 @@
-"""How long each example takes when nothing has been compiled yet."""
+"""How long each example takes from the shell: when nothing has been compiled yet, and later."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
 
 from corrflow.flowgraphs import examples
 
-LISTED = 10
+LATER_RUNS = 3
 
 
-def processor_seconds(name, folder):
-    one_thread = {"CORRFLOW_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    process = subprocess.Popen(
+def seconds(name, folder):
+    started = time.perf_counter()
+    subprocess.run(
         [sys.executable, "-m", "corrflow.cli", "run", name],
         cwd=folder,
-        env=os.environ | one_thread | {"CORRFLOW_CACHE": folder},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        env=os.environ | {"CORRFLOW_CACHE": folder},
+        capture_output=True,
+        check=True,
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"{name} failed"
-    return usage.ru_utime + usage.ru_stime
+    return time.perf_counter() - started
 
 
-def first_run(name):
+def first_and_later(name):
     with tempfile.TemporaryDirectory() as folder:
-        return processor_seconds(name, folder), name
+        return seconds(name, folder), min(seconds(name, folder) for _ in range(LATER_RUNS))
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        times = sorted(pool.map(first_run, sys.argv[1:] or examples()), reverse=True)
+    jobs = [name for name, path in examples().items() if path.parent.name != "papers"]
+    times = {name: first_and_later(name) for name in sys.argv[1:] or jobs}
+    first, later = map(statistics.median, zip(*times.values(), strict=True))
     print(f"""
 ### First runs
 
-Processor time of `corrflow run` on one thread, with an empty cache, the run and its figure
-included. The median of the {len(times)} examples is {times[len(times) // 2][0]:.1f} s.
-`corrflow compile` does the compiling ahead of time. The slowest:
+The whole of `corrflow run`, with its figure. The first run starts from an empty cache, and takes
+{first:.1f} s in the median. A later one takes {later:.1f} s, most of it for imports.
+`corrflow compile` does the compiling ahead of time.
 
-| Example | First run |
-|---|--:|""")
-    for seconds, name in times[:LISTED]:
-        print(f"| `{name}` | {seconds:.1f} s |")
+| Example | First run | Later run |
+|---|--:|--:|""")
+    for name, (first, later) in sorted(times.items(), key=lambda item: item[1], reverse=True):
+        print(f"| `{name}` | {first:.1f} s | {later:.1f} s |")
