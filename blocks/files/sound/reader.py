@@ -16,6 +16,7 @@ from corrflow.runtime import BlockError
 from ..options import Options
 from ..recording import PIECE, Recording, joined, spans, truncated
 from .parts import Part, Window, is_placeholder, mp3_parts, ogg_parts, sample_chunk, true_size
+from .tags import description
 
 # The sample type that holds each libsndfile subtype exactly. Lossy codecs decode to float32.
 _SAMPLE_TYPES = {
@@ -64,6 +65,8 @@ def describe(path: Path, options: Options) -> Recording:
         raise BlockError(f"cannot read {path.name}: {error.error_string}{hint}") from error
     if kind == "RAW":  # libsndfile takes any .au file without a header for µ-law samples
         raise BlockError(f"{path.name} does not start with the header of a sound file.")
+    if kind in ("FLAC", "OGG") and (text := description(path)):
+        tags.setdefault("comment", text)
     if kind in ("MP3", "OGG"):
         recording = _chained(path, kind)
     else:

@@ -3,6 +3,7 @@
 libsndfile knows ten text tags. It drops all others, with cover art and broadcast data.
 """
 
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,6 +61,29 @@ def _flac_blocks(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         yield header[0] & ~_LAST_BLOCK, file.read(int.from_bytes(header[1:]))
         if header[0] & _LAST_BLOCK:
             return
+
+
+def _ogg_headers(file: IO[bytes]) -> Iterator[bytes]:
+    """The content of each page ahead of the samples, whose position is 0, or −1 for none."""
+    file.seek(0)
+    while len(header := file.read(27)) == 27 and header[:4] == b"OggS":
+        if int.from_bytes(header[6:14], "little", signed=True) > 0:
+            return
+        yield file.read(sum(file.read(header[26])))
+
+
+def description(path: Path) -> str:
+    """The DESCRIPTION of a FLAC or Ogg file, where FFmpeg puts a comment. libsndfile skips it."""
+    with path.open("rb") as file:
+        if signature(file) == b"fLaC":
+            comments = b"".join(text for kind, text in _flac_blocks(file) if kind == _COMMENTS)
+        else:
+            comments = b"".join(_ogg_headers(file))
+    # Each comment follows its length in four bytes, of which the last is 0 below 16 MiB.
+    if not (found := re.search(rb"(?is)(...)\0DESCRIPTION=", comments)):
+        return ""
+    stop = found.end(1) + 1 + int.from_bytes(found[1], "little")
+    return comments[found.end() : stop].decode(errors="replace")
 
 
 def _copy_flac_blocks(source: IO[bytes], new: Path, aligned: bool) -> None:

@@ -1,5 +1,8 @@
 """Writing a file like the one that was read."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 import soundfile
@@ -60,6 +63,17 @@ def test_a_named_ending_wins_and_keeps_type_and_tags(tmp_path, rng):
     copy(record(tmp_path / "in.flac", "PCM_16", rng), "out.wav")
     with soundfile.SoundFile(tmp_path / "out.wav") as new:
         assert (new.subtype, new.copy_metadata()) == ("PCM_16", TAGS)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.parametrize("ending", ["flac", "ogg", "opus"])
+def test_a_comment_that_ffmpeg_wrote_is_kept(tmp_path, ending):
+    path, comment = tmp_path / f"in.{ending}", "Side B, früh " * 30
+    tags = ["-metadata", f"comment={comment}.", "-metadata", "title=Tone"]
+    subprocess.run(["ffmpeg", "-f", "lavfi", "-i", "sine=d=0.1", *tags, path], check=True)
+    copy(path, "out.wav")
+    with soundfile.SoundFile(tmp_path / "out.wav") as new:
+        assert (new.comment, new.title) == (f"{comment}.", "Tone")
 
 
 def test_a_lossy_file_gets_a_lossless_stand_in(tmp_path, rng):
