@@ -11,7 +11,7 @@ variables:
   horizon: 1  # how many samples ahead
   criterion: mse  # mcc, if the series has impulses
   future: 100  # samples to forecast past the end
-  unscored: 200  # the first samples, while it is still learning
+  unscored: 110  # the first samples: its warm-up, which ends 100 after the first `order`
   shown: ('..' if recording else '200..300')  # the close-up, in seconds, rows or years
 blocks:
   file: {type: file_source, path: $recording, channel: $channel, enabled: recording}

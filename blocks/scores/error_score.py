@@ -46,7 +46,7 @@ class ErrorScore(Block, score="lowest mse", elementwise=True, examples=[{}, {"sk
 
     def finish(self) -> None:
         if self.skip and not self.count:
-            raise BlockError("leaves no samples to score.", parameter="skip")
+            raise BlockError("leaves no samples to score. Lower it.", parameter="skip")
 
     def report(self) -> dict[str, Any]:
         if not self.count:

@@ -8,7 +8,7 @@ ports:
 blocks:
   gapless: {type: fill_gaps}  # recorders mark lost samples as NaN
   band: {type: band_pass, low: 10, high: 70, zero_phase: true}
-  mother: {type: correntropy_pulse_tracker, min_gap: 0.35}
+  mother: {type: pulse_tracker, min_gap: 0.35}  # the filter has left no impulses to repair
   subtract: {type: subtract_average}
 connections:
   - gapless -> band -> subtract
