@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Where a library's newest release has no wheel, as PyQt6 on older Linux, take an earlier one.
 INSTALL := $(BIN)/pip install --quiet --prefer-binary
 
-.PHONY: demo gui test bounds lint bench accuracy docs
+.PHONY: demo gui test bounds lint bench accuracy docs figures
 
 demo: .venv/installed
 	$(BIN)/corrflow run pulses-in-noise --out out
@@ -34,6 +34,11 @@ accuracy: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/corrflow blocks --markdown > docs/blocks.md
+
+# The manual's figures and printed results, from the recordings in CORRFLOW_DATA.
+figures: .venv/installed
+	$(INSTALL) -e ".[sigmf]"
+	$(BIN)/python docs/figures.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

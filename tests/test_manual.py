@@ -10,6 +10,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
+import scipy.io
 import soundfile
 import typer.main
 
@@ -23,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 COMMANDS = typer.main.get_command(app).commands
 RATE = 16_000
-FILE = re.compile(r"[\w/*-]+\.(?:wav|csv|cu8|npy|hea|atr|sigmf-meta|yaml)\b")
+FILE = re.compile(r"[\w/*-]+\.(?:wav|csv|cu8|npy|mat|hea|atr|fqrs|sigmf-meta|yaml)\b")
 
 
 def examples(*languages):
@@ -94,17 +95,20 @@ def provide(name, settings):
         soundfile.write(path, pair if "two" in name else voice(), RATE, "DOUBLE")
     elif path.suffix == ".npy":
         np.save(path, link()[0][:200] if settings.get("training") == name else beats(60, 1))
+    elif path.suffix == ".mat":
+        scipy.io.savemat(path, {"X_DE_time": pair[:, :1], "X_FE_time": pair[:, 1:]})
     elif path.suffix == ".cu8":
         np.random.default_rng(0).integers(0, 256, 8000, np.uint8).tofile(path)
     elif path.suffix == ".sigmf-meta":
         link()[1].tofile(path.with_suffix(".sigmf-data"))
         about = {"core:datatype": "cf64_le", "core:sample_rate": 1e6, "core:version": "1.0.0"}
         path.write_text(json.dumps({"global": about, "captures": [], "annotations": []}))
-    elif path.suffix in (".hea", ".atr"):
+    elif path.suffix in (".hea", ".atr", ".fqrs"):
         wfdb, where = pytest.importorskip("wfdb"), {"write_dir": str(path.parent)}
         leads = np.outer(beats(360, 30), [1, -0.5])
         wfdb.wrsamp(path.stem, 360, ["mV"] * 2, ["II", "V5"], leads, fmt=["16"] * 2, **where)
-        wfdb.wrann(path.stem, "atr", 126 + 360 * np.arange(30), symbol=["N"] * 30, **where)
+        for ending in "atr", "fqrs":
+            wfdb.wrann(path.stem, ending, 126 + 360 * np.arange(30), symbol=["N"] * 30, **where)
     elif name == "records.csv":
         ((_, table),) = examples("csv")
         path.write_text(table, encoding="utf-8")
