@@ -22,7 +22,7 @@ from corrflow.runtime.simd import (
     zeros,
 )
 
-from ..maths.local_noise import CELL, REACH, measure_noise
+from ..maths.local_noise import CELL, REACH, larger_part, measure_noise
 
 OUTLIER = 3.5
 """In standard deviations. One Gaussian sample in 2,000 lies further out."""
@@ -108,18 +108,13 @@ class Background:
 @kernel
 def in_units(deviation: Any, scale: Any) -> Any:
     """Lanes over a scale, limited so that no sum of their squares can overflow."""
-    return deviation / maximum(_size(deviation) * (1 / _LARGEST), scale)
+    return deviation / maximum(larger_part(deviation) * (1 / _LARGEST), scale)
 
 
 @kernel(inline=False)
 def standardise(x: NDArray[Any], scale: float, standard: NDArray[Any]) -> None:
     for n in range(0, len(standard), LANES):
         store(standard, n, in_units(load(x, n), scale))
-
-
-@kernel
-def _size(value: Any) -> Any:
-    return maximum(abs(value.real), abs(value.imag))
 
 
 @kernel
@@ -172,9 +167,9 @@ def _least_scale(deviation: NDArray[Any], cell_scale: NDArray[Any]) -> float:
     """What stands for the noise where there is none, so that a noise-free pulse has a score."""
     peak, lasting = zeros(cell_scale), zeros(cell_scale)
     for n in range(0, len(deviation), LANES):
-        size = _size(load(deviation, n))
+        size = larger_part(load(deviation, n))
         peak = maximum(peak, size)
-        lasting = maximum(lasting, minimum(size, _size(load(deviation, n + 1))))
+        lasting = maximum(lasting, minimum(size, larger_part(load(deviation, n + 1))))
     quietest = np.inf
     for scale in cell_scale:
         quietest = min(quietest, scale) if scale > 0 else quietest

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import kernel
 
+from ..maths.robust import quantile
+
 MOST_POINTS = 100
 """The most points whose pairwise distances are measured, as that work grows with their square."""
 REVIEW = 96
@@ -50,17 +52,6 @@ class WarmUp:
 def thinned(points: NDArray[Any], most: int) -> NDArray[Any]:
     """Return at most `most` of the points, at a fixed stride."""
     return points[:: math.ceil(len(points) / most)]
-
-
-def quantile(values: NDArray[Any], share: float) -> Any:
-    """Return `np.quantile` down the first axis.
-
-    On the few values of a warm-up, NumPy's own takes 2 to 16 times as long, which would add a sixth
-    to a short call.
-    """
-    ranked, place = np.sort(values, axis=0), share * (len(values) - 1)
-    fraction = place % 1
-    return ranked[math.floor(place)] * (1 - fraction) + ranked[math.ceil(place)] * fraction
 
 
 def median_distance(points: NDArray[Any]) -> float:

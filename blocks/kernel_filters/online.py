@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from corrflow.runtime import Auto, BlockError, Param, state
 
+from ..maths.robust import quantile
 from .calibration import (
     LOUD_AGAIN,
     MOST_POINTS,
@@ -18,7 +19,6 @@ from .calibration import (
     WarmUp,
     Watch,
     extent,
-    quantile,
     steps_in_scale,
     thinned,
     typical_step,

@@ -94,12 +94,11 @@ def _add_segments(
 ) -> None:
     """Add the segments at `starts` to the partial sums from `first` to `stop`."""
     segment, length = np.empty((1, len(taper))), len(taper)
-    zero = length - len(taper)  # a literal would compile `_add_lags` a second time
     for part in range(first, stop):
         for start in starts[part::PARTS]:
             for n in range(length):
                 segment[0, n] = x[start + n]
-            _add_lags(segment, segment, size, taper, zero, length, zero, sums[part], zero, length)
+            _add_lags(segment, segment, size, taper, 0, length, 0, sums[part], 0, length)
 
 
 @kernel(inline=False)

@@ -102,7 +102,7 @@ def measure_noise(x: NDArray[Any], cell: int) -> tuple[NDArray[Any], NDArray[Any
     # Slow noise moves a whole cell off the centre, and that belongs to its scale too.
     levels = np.empty(len(rough_centre), spreads.dtype)
     for n in range(0, len(levels), LANES):
-        offset = _size(load(means, n + _ROUGH) - load(rough_centre, n))
+        offset = larger_part(load(means, n + _ROUGH) - load(rough_centre, n))
         spread = load(spreads, n + _ROUGH)
         store(levels, n, where(spread > 0.0, _hypot(spread, offset), 0.0))
     rough_scale = _rough(levels)
@@ -167,7 +167,7 @@ def _trimmed_moments(table: NDArray[Any], middle: Any, deviation: Any) -> Any:
     """
     step = zeros(deviation) + math.inf
     for n in range(0, len(table), LANES):
-        size = _size(load(table, n) - middle)
+        size = larger_part(load(table, n) - middle)
         step = minimum(step, where(size > 0.0, size, math.inf))
     unit = where(deviation > 0.0, deviation, where(step < math.inf, step, 1.0))
     limit = where(deviation > 0.0, _OUTLIER**2, zeros(unit) + _OUTLIER_STEPS**2)
@@ -232,11 +232,11 @@ def _pooled_centre(
     total, count = zeros(rough), zeros(level)
     for n in range(first, first + 2 * _POOLED + 1):
         offset = load(means, n) - rough
-        alike = (_size(offset) < level) & (load(levels, n) < level * _SAME_LEVEL)
+        alike = (larger_part(offset) < level) & (load(levels, n) < level * _SAME_LEVEL)
         total += where(alike, offset, 0.0)
         count += where(alike, 1.0, zeros(level))
     shift = total / maximum(count, 1.0)
-    size, most = _size(shift), level * (_CENTRE_ERROR / math.sqrt(cell))
+    size, most = larger_part(shift), level * (_CENTRE_ERROR / math.sqrt(cell))
     return rough + shift * where(size > most, most / size, 1.0)
 
 
@@ -257,7 +257,7 @@ def _pooled_scale(levels: NDArray[Any], first: int, rough: Any) -> Any:
 
 
 @kernel
-def _size(value: Any) -> Any:
+def larger_part(value: Any) -> Any:
     """The larger of the parts' sizes, which unlike `abs` cannot overflow."""
     return maximum(abs(value.real), abs(value.imag))
 

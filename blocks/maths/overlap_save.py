@@ -23,8 +23,7 @@ from corrflow.runtime.simd import LANES, from_parts, is_complex, load, store
 _ROW = 64
 _BLOCK = 4 * _ROW
 _GAP = 5 * LANES  # after each buffer, so that they do not compete for the same cache lines
-# The distances between a stage's four results. Each literal would compile the stage anew.
-_NEAR, _FAR = np.intp(1), np.intp(_ROW)
+_NEAR, _FAR = 1, _ROW  # the distances between a stage's four results
 
 Array = NDArray[Any]
 

@@ -33,7 +33,6 @@ _COUNTED = 2**22  # single precision counts exactly only so far
 _PROBE_STEP = 2654435761  # a prime near 2³²/φ, so that successive probes land far apart
 _PROBES = 16  # tries at drawing a value from the remaining range
 _PROGRESS = 0.8  # a step that leaves more than this share of the miss in rank has stalled
-_UPWARDS = np.True_  # for a literal True, `next_to` would be compiled once more
 _FEW = 4  # ranks: too few to measure the values' spacing, and few enough to step through
 
 
@@ -102,7 +101,7 @@ def _search(values: NDArray[Any], rank: int) -> tuple[Any, int]:
         # Interpolation fails across outliers and ties; a sample from the range does not.
         if not low <= pivot < high or (stalls > 1 and abs(miss) > _FEW):
             if not low > -math.inf:
-                low = next_to(values, low, _UPWARDS)
+                low = next_to(values, low, True)
             pivot = low
             for _ in range(_PROBES):
                 probe = (probe + _PROBE_STEP) % len(values)
@@ -123,7 +122,7 @@ def median(values: NDArray[Any]) -> Any:
     lower, count = _search(values, (len(values) - 1) // 2)
     if 2 * count > len(values):
         return lower
-    return values.dtype.type(lower / 2 + next_to(values, lower, _UPWARDS) / 2)
+    return values.dtype.type(lower / 2 + next_to(values, lower, True) / 2)
 
 
 @kernel(inline=False)
@@ -167,6 +166,13 @@ def centre_and_scale(values: NDArray[Any]) -> tuple[Any, float]:
     scratch = np.empty(len(values), values.real.dtype)
     centre = values.dtype.type(median_centre(values, scratch))
     return centre, robust_scale(values, centre, scratch)
+
+
+def quantile(values: NDArray[Any], share: float) -> Any:
+    """Return `np.quantile` down the first axis, which on few values takes 2 to 16 times as long."""
+    ranked, place = np.sort(values, axis=0), share * (len(values) - 1)
+    fraction = place % 1
+    return ranked[math.floor(place)] * (1 - fraction) + ranked[math.ceil(place)] * fraction
 
 
 def inlier_scale(errors: NDArray[Any]) -> float:

@@ -145,8 +145,7 @@ def learn_repeated_shape(
     match = match_shapes(trial, bands, gains, step)
     if match.similarity < SAME_SHAPE:
         trial.uses[0] = 0
-    only = int(np.int64(0))  # a literal 0 would make numba compile `learn_shape` a second time
-    learn_shape(trial, only, bands, step + match.lag if trial.uses[0] else step)
+    learn_shape(trial, 0, bands, step + match.lag if trial.uses[0] else step)
     if round(trial.uses[0]) == REPETITIONS:
         shape = vacate_shape(shapes)
         learn_shape(shapes, shape, bands, step + match.lag)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from corrflow.runtime import kernel
 from corrflow.runtime.simd import LANES, abs2, conj, largest, load, store, total
 
+from ...maths.robust import quantile
+
 REACH = LANES // 2 - 1
 """Samples that an impulse may cover to either side of its peak."""
 _DELAYS = np.array([0, -1, 1, -2, 2, -3, 3, -4, 4]) / 8  # of an impulse from its highest sample
@@ -45,15 +47,15 @@ def learn_shapes(shapes: Shapes, count: int) -> None:
     # Each example's delay from its peak sample, by a parabola through that and its neighbours.
     before, after = examples[:, REACH - 1].real, examples[:, REACH + 1].real
     lopsided = (after - before) / np.maximum(4 - 2 * after - 2 * before, 1)
-    between_samples = _median(abs(lopsided - _median(lopsided))) > _ON_THE_SAMPLES
+    between_samples = quantile(abs(lopsided - quantile(lopsided, 0.5)), 0.5) > _ON_THE_SAMPLES
     if between_samples:
         spectra = np.fft.fft(examples, len(_FREQUENCIES))
         fine = np.linspace(-0.6, 0.6, 49)
         peaks = spectra @ np.exp(1j * np.outer(_FREQUENCIES, fine + REACH)) / len(_FREQUENCIES)
         best = abs(peaks).argmax(axis=1)
         examples = _delayed(spectra, -fine[best]) / peaks[np.arange(len(best)), best, None]
-    usual = _median(examples.astype("F").view(np.float32)).view(np.complex64)
-    noise = _median(abs(examples - usual).ravel() ** 2) / np.log(2)
+    usual = quantile(examples.astype("F").view(np.float32), 0.5).view(np.complex64)
+    noise = quantile(abs(examples - usual).ravel() ** 2, 0.5) / np.log(2)
     # The median's variance is π/2 times the mean's. What is within 2.5 of its σ becomes 0.
     usual[abs(usual) ** 2 < min(10 * noise / len(examples), 0.5)] = 0
     atoms = usual[None]
@@ -65,12 +67,6 @@ def learn_shapes(shapes: Shapes, count: int) -> None:
     shapes.atoms[:] = 0
     shapes.atoms[: len(atoms)] = atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
     shapes.atoms[:, 2 * REACH + 1 :] = 0
-
-
-def _median(values: NDArray[Any]) -> Any:
-    """Return the median along the first axis, several times faster than `np.median` does."""
-    ranked = np.sort(values, axis=0)
-    return (ranked[len(values) // 2] + ranked[(len(values) - 1) // 2]) / 2
 
 
 def _delayed(spectra: NDArray[Any], delays: NDArray[Any]) -> NDArray[Any]:
