@@ -21,6 +21,7 @@ from corrflow.runtime import (
 
 from . import kalman, monitor
 from .delay import SEARCH, SPARE, find_lost_echo, follow_onset
+from .drift import LINE, drift_in_frame, extend_line
 from .spectra import (
     Bins,
     FarEnd,
@@ -42,7 +43,7 @@ _LARGEST_FRAME = 4096
 _AUTO_LENGTH = 0.256  # seconds, in which the echo of a living room falls by about 40 dB
 _FEWEST_PARTITIONS = 4  # so that the onset can move by one without losing the echo
 _FRAMES_AT_ONCE = 2048  # about 30 ms of work between two looks at the Stop button
-_OFFSET_FRAMES = 64  # the microphone's offset is the error's mean over a second
+_OFFSET_FRAMES = 64  # the microphone's offset and drift are fitted to a second of errors
 _OFFSET_LIMIT = 10  # times the usual change of that mean; a larger one is an impulse
 _LOUDER = 0.25  # the share by which a frame's energy may grow, if earlier ones have lost as much
 
@@ -50,8 +51,7 @@ _PROGRESS = np.dtype(
     [
         ("frames", "i8"),
         ("first", "i8"),  # the lag of the first partition, in frames
-        ("offset", "f8"),
-        ("wander", "f8"),  # the mean distance of a frame's mean error from that
+        ("wander", "f8"),  # the mean distance of a frame's mean error from the offset
         ("heard", "f8"),  # the energy of `desired` so far
         ("removed", "f8"),  # by how much that of `error` is less
     ]
@@ -65,6 +65,7 @@ class _Stages(NamedTuple):
     innovation: kalman.Innovation
     monitor: monitor.Monitor
     search: Array
+    offset: Array
     progress: Array
 
 
@@ -126,6 +127,7 @@ class EchoCanceller(Block, example_inputs=_call_example):
             kalman.empty_innovation(frame),
             monitor.empty_monitor(lags),
             np.zeros(1, SEARCH),
+            np.zeros(1, LINE),
             np.zeros(1, _PROGRESS),
         )
         for inlet in x, desired:  # in double precision, no level of a float32 signal is extreme
@@ -206,27 +208,29 @@ def _safe_gain(account: Array, heard: Array, echo: Array) -> tuple[float, float]
 @kernel(reorder=True)
 def _transform_error(stages: _Stages, heard: Array) -> None:
     """Take the spectra of the estimated echo and of the error, less the microphone's offset."""
-    innovation, progress, frame = stages.innovation, stages.progress[0], len(heard)
+    innovation, offset, frame = stages.innovation, stages.offset, len(heard)
     echo, error, total = innovation.echo[frame:], innovation.error[frame:], 0.0
     for n in range(frame):
         total += heard[n] - echo[n]
-    _follow_offset(stages.progress, total / frame)
+    _follow_offset(offset, stages.progress, total / frame)
+    drift, rise = drift_in_frame(offset, frame)
+    first = offset[0].mean + drift
     for n in range(frame):
-        error[n] = heard[n] - echo[n] - progress.offset
+        error[n] = heard[n] - echo[n] - first - rise * n
     transform_second_half(stages.bins, innovation.echo)
     transform_second_half(stages.bins, innovation.error)
     band_powers(stages.bins, innovation.error, innovation.powers)
 
 
 @kernel
-def _follow_offset(account: Array, mean: float) -> None:
+def _follow_offset(offset: Array, account: Array, mean: float) -> None:
     """Move the microphone's offset towards a frame's mean error, but not far for one impulse."""
-    progress = account[0]
+    progress, line = account[0], offset[0]
+    expected = line.mean + line.slope * (line.age + 1)
     limit = _OFFSET_LIMIT * progress.wander if progress.wander > 0 else np.inf
-    change = min(max(mean - progress.offset, -limit), limit)
-    frames = min(progress.frames + 1, _OFFSET_FRAMES)
-    progress.offset += change / frames
-    progress.wander += (abs(change) - progress.wander) / frames
+    change = min(max(mean - expected, -limit), limit)
+    extend_line(offset, expected + change, _OFFSET_FRAMES)
+    progress.wander += (abs(change) - progress.wander) / line.frames
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from corrflow.runtime import kernel
 from corrflow.runtime.arrays import aligned_zeros
 
-from ..maths.offsets import clear_offset
+from .drift import LINE, clear_mean, drift_in_frame, extend_line
 from .transform import Array, Transform, bin_order, copy, forward, plan_transform
 
 TINY = 1e-300
@@ -44,42 +44,40 @@ class FarEnd(NamedTuple):
     """Their `band_powers`."""
     previous: Array
     """The samples of the latest frame."""
-    moments: Array
-    """The running mean and mean square of the frames' means."""
+    line: Array
+    """The offset and its drift. A loudspeaker plays neither, and they would leak into every bin."""
 
 
 def empty_far_end(frames: int, frame: int) -> FarEnd:
-    shapes = (frames, 2 * frame), (frames, frame), (frame,), (2,)
-    return FarEnd(*(aligned_zeros(shape, float) for shape in shapes))
+    shapes = (frames, 2 * frame), (frames, frame), (frame,)
+    spectra, powers, previous = (aligned_zeros(shape, float) for shape in shapes)
+    return FarEnd(spectra, powers, previous, np.zeros(1, LINE))
 
 
 @kernel(inline=False)
 def add_far_frame(far: FarEnd, bins: Bins, number: int, samples: Array) -> None:
     """Store the spectrum of frame `number`. A last frame that is short is filled with zeros."""
-    spectra, powers, previous, moments = far
+    spectra, powers, previous, line = far
     row = number % len(spectra)
     copy(previous, spectra[row], 1.0)
-    offset = _far_offset(moments, number, samples)
-    for n in range(len(previous)):
-        previous[n] = samples[n] - offset if n < len(samples) else 0.0
+    extend_line(line, _mean(samples), _OFFSET_FRAMES)
+    drift, rise = drift_in_frame(line, len(previous))
+    offset = clear_mean(line) + drift
+    for n in range(len(samples)):
+        previous[n] = samples[n] - offset - rise * n
+    for n in range(len(samples), len(previous)):
+        previous[n] = 0.0
     copy(previous, spectra[row, len(previous) :], 1.0)
     forward(bins.transform, spectra[row])
     band_powers(bins, spectra[row], powers[row])
 
 
 @kernel(inline=False, reorder=True)
-def _far_offset(moments: Array, number: int, samples: Array) -> float:
-    """Update the moments, and return the mean as far as it is too large to be chance.
-
-    A loudspeaker does not play an offset, and it would leak into every bin.
-    """
-    mean, frames = 0.0, min(number + 1, _OFFSET_FRAMES)
+def _mean(samples: Array) -> float:
+    total = 0.0
     for n in range(len(samples)):
-        mean += samples[n] / len(samples)
-    moments[0] += (mean - moments[0]) / frames
-    moments[1] += (mean**2 - moments[1]) / frames
-    offset: float = clear_offset(moments[0], moments[1] - moments[0] ** 2, frames)
-    return offset
+        total += samples[n]
+    return total / len(samples)
 
 
 @kernel(inline=False)

@@ -171,3 +171,12 @@ def test_recovers_from_one_huge_sample(port):
     spoilt = Call(*map(np.copy, call))
     spoilt[port][RATE] = 1e6
     assert echo_reduction(call, cancelled(spoilt)) > 20
+
+
+@pytest.mark.parametrize("rise", [5, 50])
+@pytest.mark.parametrize(("in_far", "in_microphone"), [(1, 0), (0, 1), (1, -1)])
+def test_a_drifting_offset_does_no_harm(in_far, in_microphone, rise):
+    far, microphone, near = generated(count=8 * RATE)
+    drift = np.linspace(0, rise * far.std(), len(far))
+    call = Call(far + in_far * drift, *(y + in_microphone * drift for y in (microphone, near)))
+    assert echo_reduction(call, cancelled(call)) > 27
