@@ -21,6 +21,7 @@ from corrflow.runtime import (
 )
 
 from ..maths.offsets import clear_offset
+from ..maths.robust import centre_and_scale
 from ..maths.running_scale import quartile_scale
 from ..maths.subsampling import evenly_spaced
 from . import local_fit
@@ -44,6 +45,8 @@ _SMOOTHING = 9  # samples; an error that passes through 0 inside a peak is still
 _QUIET = 0.2  # the quantile of the residual's power that sizes the kernel: speech pauses so often
 _USUAL = 0.95  # the quantile of a window's energy above which it may hold an impulse
 _PREDICTION_ORDER, _PREDICTION_SAMPLES = 8, 512  # enough for a tone with three harmonics
+_DRIFT_DEGREE = 5  # a drift is a polynomial over the frame, with up to two swings
+_DRIFT_STRETCHES = 64  # it is fitted to their means, whose scatter shows what chance can do
 _LOUDER_DB = 0.1  # a smaller rise is chance
 
 
@@ -65,6 +68,7 @@ class NoiseCanceller(Block, example_inputs=plant_example):
     coloured references nor the wanted signal's own peaks disturb it. Cross-validation chooses the
     filters' length, and how fast they may change. It fits 65,536 samples at a time and looks ahead
     by as many, so it has no time of convergence. For live signals, use `MCCRLSFilter` with `joint`.
+    A reference's drift is subtracted only as far as the signal has it too.
 
     It also removes whatever the references pick up of the wanted signal, and it passes an impulse
     that is in a reference alone on to `error`. It warns if `error` is louder than `desired`.
@@ -115,7 +119,8 @@ class NoiseCanceller(Block, example_inputs=plant_example):
         if references.any() and np.ptp(primary) > 0:
             unit = abs(centred).mean()
             fit = self.fit(references, centred / unit)
-            noise, self.chosen = unit * fit.noise, {"length": fit.length, "memory": fit.memory}
+            noise = unit * _without_own_drift(fit.noise, centred / unit)
+            self.chosen = {"length": fit.length, "memory": fit.memory}
             self.heard = math.hypot(self.heard, unit * _spread(centred[-count:] / unit))
             self.left = math.hypot(self.left, unit * _spread((centred - noise)[-count:] / unit))
         output[:], error[:] = noise[-count:], (primary - noise)[-count:]
@@ -191,6 +196,25 @@ def _standardised(references: Array) -> Array:
             for towards_an_end in standardised[:, channel], standardised[::-1, channel]:
                 _predict_padding(towards_an_end)
     return standardised
+
+
+def _without_own_drift(noise: Array, primary: Array) -> Array:
+    """Return the predicted noise, with only as much of its drift as the primary signal has too.
+
+    The filters are fitted to short segments, so they cannot tell a sensor's own drift from noise.
+    """
+    if len(noise) < _DRIFT_STRETCHES:
+        return noise
+    edges = np.arange(_DRIFT_STRETCHES + 1) * len(noise) // _DRIFT_STRETCHES
+    middles, means = (edges[:-1] + edges[1:] - 1) / 2, np.add.reduceat(noise, edges[:-1])
+    means /= np.diff(edges)
+    curve = np.polynomial.Polynomial.fit(middles, means - means.mean(), _DRIFT_DEGREE)
+    size = min(curve(middles).std(), centre_and_scale(means)[1])  # one loud stretch is no drift
+    if not (clear := clear_offset(size, np.var(means - curve(middles)), len(means))):
+        return noise
+    drift = curve(np.arange(len(noise)))
+    shared = np.clip(primary @ drift / (drift @ drift), 0, 1)
+    return np.asarray(noise - (1 - shared) * clear / size * drift)
 
 
 def _predict_padding(values: Array) -> None:

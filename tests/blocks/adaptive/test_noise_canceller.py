@@ -103,3 +103,16 @@ def test_removes_mains_from_a_real_ecg_better_than_nlms(data):
     case = with_mains(cancelling.ecg(data, 101, 30))
     nlms = NLMSFilter(step_size=0.02)(case.references[:, 0], case.primary).error
     assert noise_reduction(case, cleaned(case)) > noise_reduction(case, nlms) > 20
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_references_drift_is_subtracted_only_if_the_signal_has_it(is_shared, wanted, rng):
+    noise, drift = rng.standard_normal(COUNT), 20 * np.sin(np.linspace(-2, 2, COUNT))
+    case = Noisy(noise + drift, wanted + 0.8 * (noise + is_shared * drift), wanted)
+    assert np.std(cleaned(case) - wanted) < 0.02 * drift.std()
+
+
+def test_a_short_loud_stretch_is_not_taken_for_drift(wanted):
+    sources = coloured(1, COUNT) * np.where(np.arange(COUNT) < 250, 100, 1)[:, None]
+    case = with_noise(wanted, sources, 0)
+    assert np.std((cleaned(case) - wanted)[500:]) < 0.1 * np.std((case.primary - wanted)[500:])
