@@ -24,7 +24,8 @@ from ..maths.subsampling import some_of
 from .rotations import count_gaussian, rough_rotation
 from .separator import MOST_STEPS, SAMPLES_PER_SOURCE, Separator, unit_rows
 from .spikes import along_sources, with_spikes
-from .whitening import Whitening
+from .steadiness import DRIFT_WARNING, is_drift, loud_part
+from .whitening import Whitening, whitening
 
 # A source's mean magnitude over its rms is 0.80 if it is Gaussian, and 0.71 if it is Laplacian.
 _SPARSE, _PEAKED = 0.62, 0.81
@@ -36,7 +37,8 @@ class ICA(Separator, Trained):
 
     With the channels whitened, their mutual information is Σ H(yₖ) less a constant. Newton steps
     make it least (after Hild, Erdogmus and Príncipe, 2001). Impulses are left out of the fit, but
-    not the spikes of a sparse source, which come again and again along its direction.
+    not the spikes of a sparse source, which come again and again along its direction. A
+    stretch in which all sources are quiet is left out too, where it would hide flat densities.
 
     Each source has unit variance over the record that it was learned from. The one that adds most
     to the channels comes first, and each is positive in the channel where it is strongest.
@@ -122,18 +124,31 @@ class ICA(Separator, Trained):
 
     def learn(self, record: Values) -> None:
         samples = flat(_drawn(record, self.max_samples))
-        found = with_spikes(samples, self.whiten(samples), self.context.progress)
-        outliers = samples.compress(~found.inliers, axis=0) - found.centre
-        rows = self.best_rows(found, outliers @ found.matrix)
+        found, rows = self.fit(samples, self.whiten(samples))
+        if len(loud := loud_part(samples, found.matrix @ rows.T)) < len(samples):
+            # A level that all sources share makes them dependent, which hides the flat ones.
+            core = whitening(loud, self.count, self.context.progress)
+            if core.rank == self.count:
+                refound, refitted = self.fit(loud, core)
+                if _mean_magnitudes(refitted, refound.white).max() > _PEAKED:
+                    samples, found, rows = loud, refound, refitted
         if len(samples) < (enough := SAMPLES_PER_SOURCE * self.count):
             self.context.warn(f"may not separate {len(samples)} samples; give it {enough} or more.")
         elif (count := count_gaussian(found.white, rows)) > 1:
             self.context.warn(
                 f"{count} sources are so nearly Gaussian that they may still be mixed."
             )
+        elif is_drift(samples, found.matrix @ rows.T):
+            self.context.warn(DRIFT_WARNING)
         self.centre = found.centre
         self.arrange_sources(found, rows, samples.T.compress(found.inliers, axis=1))
         self.scale_sources(record)
+
+    def fit(self, samples: Values, core: Whitening) -> tuple[Whitening, Values]:
+        """Return the whitening with the sources' spikes in it, and the matrix that follows it."""
+        found = with_spikes(samples, core, self.context.progress)
+        outliers = samples.compress(~found.inliers, axis=0) - found.centre
+        return found, self.best_rows(found, outliers @ found.matrix)
 
     def best_rows(self, found: Whitening, outliers: Values) -> Values:
         """Return the matrix that separates the white channels. The outliers are whitened too."""

@@ -20,6 +20,7 @@ from ..common.feature_rows import project
 from ..common.training import Values, require_samples, width
 from .rotations import rough_rotation
 from .separator import MOST_STEPS, SAMPLES_PER_SOURCE, Separator, unit_rows
+from .steadiness import DRIFT_WARNING, is_drift
 
 
 class OnlineICA(Separator):
@@ -92,3 +93,5 @@ class OnlineICA(Separator):
     def finish(self) -> None:
         if self.refusal and not self.size:
             raise BlockError(self.refusal)
+        if self.size and is_drift(self.recent, self.unmixing):
+            self.context.warn(DRIFT_WARNING)

@@ -105,3 +105,17 @@ def test_score_is_the_known_leakage():
     score = SeparationScore()(truth @ [[0.1, -5], [1, 0.05]] + 7, truth * [1e-6, 1e4])
     assert score == pytest.approx({"sir_db": 30, "worst_sir_db": 20})
     assert SeparationScore()(truth @ [[1, 1], [0.01, 0.01]], truth)["worst_sir_db"] < -39
+
+
+@pytest.mark.parametrize("levels", [(0, 0, 1, 1), (0.01, 0.01, 1, 1), (1, 1, 0.01, 0.01), (1, 0.1)])
+def test_a_level_that_all_sources_share_does_not_hide_flat_ones(levels):
+    x, truth = mixtures(density="uniform", length=8000)
+    level = np.interp(np.arange(8000), np.linspace(0, 8000, len(levels)), levels)[:, None]
+    assert sir_db(ICA()(x, train=level * x + 3), truth) > 28
+
+
+@pytest.mark.parametrize("block", [ICA(), OnlineICA()])
+def test_a_drift_that_takes_a_sources_place_is_named(block):
+    x, _ = mixtures()
+    with pytest.warns(UserWarning, match="a drift takes the place of a source"):
+        block(x + np.linspace(0, 10 * x.std(), len(x))[:, None])
