@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..maths.local_noise import cell_for, local_noise
+from .steadying import steadied
 
 _SPLITS = 1, 2, 4, 8, 16, 32
 """The spectrum is cut into so many equal bands."""
@@ -200,8 +201,8 @@ def _sample(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _standardized(x: NDArray[Any]) -> NDArray[np.float32]:
-    """In single precision, without offset, of about unit size, and dithered."""
-    centred = x - lower_median(_sample(x))
+    """In single precision, without offset or drift, of about unit size, and dithered."""
+    centred = steadied(x - lower_median(_sample(x)))
     # Neither impulses nor a long silence move this quantile much. Without noise it may be 0.
     size = max(np.quantile(abs(_sample(centred)), 0.9), 1e-9 * abs(centred).max()) or 1
     dither = np.random.default_rng(0).standard_normal(len(x), np.float32) * np.float32(_DITHER)

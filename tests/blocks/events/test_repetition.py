@@ -80,3 +80,19 @@ def test_false_alarms_stay_under_the_request_without_the_test_of_depth(rng, kind
 def test_recorded_bearings(data, name):
     for _, x, rate, fault in bearings.recorded(data / "bearings", name):
         assert rate_of(x, rate) == (fault and pytest.approx(fault, rel=0.01))
+
+
+@pytest.mark.parametrize(("gains", "rise"), [((0.01, 1), 0), ((1, 0.01), 0), ((1, 1), 200)])
+def test_strikes_are_found_throughout_a_step_in_level_or_a_drift(rng, gains, rise):
+    x = rng.normal(size=48_000) * (1 + 4 * (np.arange(48_000) % 120 < 10))
+    x = x * np.repeat(gains, 24_000) + np.linspace(0, rise, 48_000)
+    starts = RepetitionRate()(x, rate=RATE, outputs=["strikes"])["start"]
+    on_time = starts[(starts + 10) % 120 < 20]
+    assert np.bincount(on_time // 24_000, minlength=2).min() > 160  # of 200; 25 lie by the step
+    assert len(on_time) > 0.97 * len(starts)
+
+
+@pytest.mark.parametrize("cycles", [2, 4, 8])
+def test_a_slow_tone_is_no_change_of_level_and_no_rhythm(rng, cycles):
+    tone = 50 * np.sin(np.linspace(1, 1 + 2 * np.pi * cycles, 24_000))
+    assert rate_of(tone + rng.normal(size=24_000)) is None
