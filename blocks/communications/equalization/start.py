@@ -89,7 +89,7 @@ def find_training(
     if searched:
         arrival = max(find_pattern(x.samples, pattern_of(training, hop), len(delays), 0.0), 0)
         delays = range(arrival, arrival + span)
-    training = training[: (len(x.samples) - delays[-1] + hop - 1) // hop]
+    training = training[: max(len(x.samples) - delays[-1] + hop - 1, 0) // hop]
     if len(training) < 2 * span:
         raise BlockError(f"the signal is too short: {span} taps need at least {3 * span} symbols.")
 

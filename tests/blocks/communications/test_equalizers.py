@@ -367,3 +367,10 @@ def test_a_batch_of_entropy_steps_is_the_sum_of_their_gradients():
     energy = (abs(windows[last] - windows[last - 16 : last]) ** 2).sum() + 0.02 * 16 * 3 * x.var()
     change = result.weights[last] - result.weights[last - 1]
     np.testing.assert_allclose(change, 2 * 0.05 * 1.6 * gradient / energy, rtol=2e-3)
+
+
+@pytest.mark.parametrize("count", [5, 9, 25])
+def test_a_signal_much_shorter_than_its_training_is_refused_by_name(count, rng):
+    sent = rng.choice([-1.0, 1.0], 500)
+    with pytest.raises(CorrflowError, match="the signal is too short"):
+        LMSEqualizer(training=sent)(sent[:count])
