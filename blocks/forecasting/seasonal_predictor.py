@@ -33,6 +33,7 @@ _REVIEWED_CYCLES = 8  # of a given season at least; by then outliers no longer s
 _SHAPING_CYCLES = 24  # older ones have under 1% of the weight in a season's shape
 _FEWEST_SAMPLES = 4  # that are known; with fewer there is nothing to review
 _GUESSES = 4
+_RECENT, _FAR_WORSE = 12, 8  # samples, and a ratio of errors that chance seldom gives in so many
 _STATE = np.dtype(
     [(name, float) for name in ("level", "count", "scale", "smoothed", "last", "left", "doubted")]
 )
@@ -56,6 +57,8 @@ class Guesses(NamedTuple):
     pending: NDArray[Any]
     """A ring with a row for each of the next `horizon` samples: the guesses, then their blend."""
     errors: NDArray[Any]
+    recent_errors: NDArray[Any]
+    """Those of the last few samples, which show at once that the seasons no longer hold."""
 
 
 @kernel
@@ -96,7 +99,7 @@ def _least(errors: NDArray[Any]) -> float:
 @kernel
 def _rate_guesses(model: Model, guesses: Guesses, time: int, sample: float) -> None:
     """Note each guess's error, and make the sample the last one unless it is a lone outlier."""
-    running, (pending, errors) = model.running[0], guesses
+    running, (pending, errors, recent) = model.running[0], guesses
     row, left = pending[time % len(pending)], sample - _expected(model, time)
     jump = min(abs(left), abs(left - running.left), abs(sample - running.last))
     running.doubted = jump > OUTLIER * _least(errors) and not running.doubted and running.count > 1
@@ -105,16 +108,25 @@ def _rate_guesses(model: Model, guesses: Guesses, time: int, sample: float) -> N
     if running.count > len(pending):
         gain = max(_EARLY_FORGETTING / (running.count + _EARLY_FORGETTING), 1 / MEMORY)
         for k in range(_GUESSES):
-            errors[k] += gain * (min(abs(sample - row[k]), OUTLIER * running.scale) - errors[k])
+            size = min(abs(sample - row[k]), OUTLIER * running.scale)
+            errors[k] += gain * (size - errors[k])
+            recent[k] += (size - recent[k]) * (1 / _RECENT)
 
 
 @kernel
-def _blend(row: NDArray[Any], errors: NDArray[Any]) -> float:
-    """Return the mean of the guesses, each weighted by the inverse eighth power of its error."""
-    least, summed, weights = _least(errors), 0.0, 0.0
+def _blend(row: NDArray[Any], guesses: Guesses) -> float:
+    """Return the mean of the guesses, each weighted by the inverse eighth power of its error.
+
+    A guess that has lately been far worse than another is left out.
+    """
+    _, errors, recent = guesses
+    limit, least, summed, weights = _FAR_WORSE * _least(recent), math.inf, 0.0, 0.0
     for k in range(_GUESSES):
-        weight = (least / errors[k]) ** 8 if errors[k] > least else 1.0
-        summed, weights = summed + weight * row[k], weights + weight
+        least = min(least, errors[k]) if recent[k] <= limit else least
+    for k in range(_GUESSES):
+        if recent[k] <= limit:
+            weight = (least / errors[k]) ** 8 if errors[k] > least else 1.0
+            summed, weights = summed + weight * row[k], weights + weight
     return summed / weights
 
 
@@ -127,7 +139,7 @@ def _follow(
     prediction: NDArray[Any],
     deviations: NDArray[Any],
 ) -> None:
-    running, (pending, errors) = model.running[0], guesses
+    running, pending = model.running[0], guesses.pending
     for n in range(len(x)):
         time, row, is_known = first + n, pending[(first + n) % len(pending)], math.isfinite(x[n])
         if is_known and not running.count:
@@ -139,7 +151,7 @@ def _follow(
         expected = _expected(model, time + len(pending))
         row[0], row[1] = expected, expected + running.smoothed
         row[2], row[3] = expected + running.left, running.last
-        row[_GUESSES] = _blend(row, errors)
+        row[_GUESSES] = _blend(row, guesses)
 
 
 class SeasonalPredictor(Block, accepts_nan=True, examples=[{}, {"season": (4, 12), "horizon": 3}]):
@@ -183,7 +195,7 @@ class SeasonalPredictor(Block, accepts_nan=True, examples=[{}, {"season": (4, 12
         self.reviews = [round(_FIRST_REVIEW * _REVIEW_GROWTH**k) for k in range(count)]
         no_seasons = np.zeros(0, np.int64), np.zeros((0, 0))
         self.model = Model(*no_seasons, np.zeros(1, _STATE), scale_memory())
-        self.guesses = Guesses(np.zeros((self.horizon, _GUESSES + 1)), np.zeros(_GUESSES))
+        self.guesses = Guesses(np.zeros((self.horizon, _GUESSES + 1)), *np.zeros((2, _GUESSES)))
 
     def work(
         self, x: In[Real], prediction: Out[Real], error: Out[Real], deviation: Out[Real] | None

@@ -138,3 +138,9 @@ def test_score_owes_nothing_to_the_mean(hourly, offset):
     ours, naive = (CLEAN - hourly)[100:], hourly[100:] - hourly[76:-24]
     assert score["mase"] == pytest.approx(abs(ours).mean() / abs(naive).mean())
     assert score["skill_db"] == pytest.approx(10 * np.log10(naive @ naive / (ours @ ours)))
+
+
+def test_soon_after_the_level_falls_it_does_as_well_as_the_last_value(rng):
+    x = 10 * np.sin(np.arange(2400) * 2 * np.pi / 24) + rng.standard_normal(2400)
+    x[:2000] *= 100
+    assert SeasonalPredictor()(x).error[2100:].std() < 1.1 * np.diff(x[2100:]).std()
