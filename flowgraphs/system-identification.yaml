@@ -9,7 +9,7 @@ variables:
   input: 0  # the channels, by name or by number from 0
   output: 1
   length: 16
-  unscored: 2000  # the first samples, while the filter is still learning
+  unscored: 10 * length if recording else 2000  # the first samples, while the filter is still learning
 blocks:
   input_file: {type: file_source, path: $recording, channel: $input, enabled: recording}
   output_file: {type: file_source, path: $recording, channel: $output, enabled: recording}

@@ -5,7 +5,19 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from corrflow.runtime import Block, BlockError, In, Inlet, Out, Outlet, Param, Real, Vector, state
+from corrflow.runtime import (
+    Block,
+    BlockError,
+    In,
+    Inlet,
+    InputError,
+    Out,
+    Outlet,
+    Param,
+    Real,
+    Vector,
+    state,
+)
 
 from ..common.training import Values, over_tiles
 from ..maths.blas import row_products
@@ -105,7 +117,14 @@ class RhythmicSource(
 
     def steady_pulses(self, channel: Values) -> Values:
         """Return a row for each steady pulse: its sample, and the interval to the next."""
-        starts = self.tracker(channel, rate=self.rate)["start"]
+        try:
+            starts = self.tracker(channel, rate=self.rate)["start"]
+        except InputError as error:  # it finds that the times do not suit the rate
+            problem = error.problems[0]
+            own = {"min_gap": "min_interval", "max_gap": "max_interval"}.get(
+                problem.parameter or ""
+            )
+            raise BlockError(problem.message, parameter=own or problem.parameter) from None
         intervals = np.diff(starts)
         is_steady = abs(np.diff(intervals)) < _STEADY * intervals[1:]
         is_steady &= intervals[1:] <= self.max_interval * self.rate

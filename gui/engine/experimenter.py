@@ -20,6 +20,7 @@ from .child import listen, send_large
 from .messages import Activity, Conclusion, Job
 
 _NEWS_SECONDS = 0.1
+_QUIET_SECONDS = 0.3  # a trial run ends after so long with nothing to compile
 
 
 def serve(pipe: Any) -> None:
@@ -46,19 +47,24 @@ def serve(pipe: Any) -> None:
 
 
 def _compile(flowgraph: Flowgraph, kind: str, tell: Any) -> None:
-    """Begin one run, so that its kernels are compiled here, once, and not by every worker."""
+    """Begin one run, so that its kernels are compiled here, where that can be reported."""
     told: set[str] = set()
+    quiet_since: float | None = None
 
     def compiling() -> None:
+        nonlocal quiet_since
+        quiet_since = None
         text = f"Compiling {run.busy or 'the blocks'}, which is needed only once…"
         if text not in told:
             told.add(text)
             tell(text)
 
-    def stop_when_all_work(run: Run) -> None:
-        """A block that takes events may have to wait long for one, and is not waited for."""
-        idle = [node.binding.inlets.values() for node in run.network.active if not node.position]
-        if all(any(inlet.signal.is_events for inlet in inlets) for inlets in idle):
+    def stop_when_compiled(run: Run) -> None:
+        """A block may wait long for an event or a whole record. A worker then compiles it."""
+        nonlocal quiet_since
+        quiet_since = quiet_since or time.monotonic()
+        all_work = all(node.position for node in run.network.active)
+        if all_work or time.monotonic() - quiet_since > _QUIET_SECONDS:
             run.stop()
 
     # If this fails, so do the real runs, and they say why.
@@ -68,7 +74,7 @@ def _compile(flowgraph: Flowgraph, kind: str, tell: Any) -> None:
         run = flowgraph.prepare(first, out=folder, keep=())
         require_repeatable(run.plan, Path(folder))
         with on_compile(compiling):
-            run.execute(stop_when_all_work, figures=False)
+            run.execute(stop_when_compiled, figures=False)
     tell("Starting the workers…")
 
 
