@@ -46,7 +46,8 @@ def from_file_to_file(x):
         for minutes in 1, 3:
             side = np.resize(x, (minutes * 60 * RATE, 2))
             soundfile.write(Path(folder, f"{minutes}.wav"), side, RATE, "PCM_16")
-        short, long = (f"corrflow run declick --set recording={n}.wav".split() for n in (1, 3))
+        run = [sys.executable, "-m", "corrflow.cli", "run", "declick", "--set"]
+        short, long = ([*run, f"recording={n}.wav"] for n in (1, 3))
         commands = [long]
         if shutil.which("ffmpeg"):
             commands.append(["ffmpeg", "-y", "-i", "3.wav", "-af", "adeclick=m=s", "peer.wav"])
