@@ -1,6 +1,4 @@
 import os
-import pickle
-import secrets
 import shutil
 import subprocess
 import sys
@@ -12,8 +10,6 @@ import psutil
 from corrflow import blocks
 from corrflow.cli.compiling import trials_of
 from corrflow.runtime import Block, Flowgraph, In, Out, Real
-from corrflow.runtime.native.jit import on_compile
-from corrflow.runtime.testing.precompile import compile_for, compile_runtime
 
 
 def test_a_first_run_after_compiling_compiles_nothing(corrflow, graph_file, tmp_path):
@@ -36,23 +32,35 @@ def test_an_unknown_name_is_refused(corrflow):
     assert (done.returncode, "Did you mean 'gain'" in done.stderr) == (2, True)
 
 
-def test_a_trial_compiles_all_that_a_graph_needs_of_a_block(load):
-    """The formula is new each time, so that no cache has its kernel."""
-    run = load(f"""
+TRIALS_THEN_RUN = """
+import pickle
+from corrflow.cli.compiling import trials_of
+from corrflow.runtime import Flowgraph
+from corrflow.runtime.native.jit import on_compile
+from corrflow.runtime.testing.precompile import compile_for, compile_runtime
+
+run = Flowgraph.load("graph.yaml").prepare()
+compile_runtime()
+compiled = []
+with on_compile(lambda: compiled.append(1)):
+    for trial in trials_of(run.plan):
+        compile_for(*pickle.loads(pickle.dumps(trial)))
+    by_trials = len(compiled)
+    run.execute()
+print(by_trials > 0, len(compiled) - by_trials)
+"""
+
+
+def test_trials_compile_all_that_a_graph_needs_of_its_blocks(graph_file, tmp_path):
+    graph_file("""
         blocks:
-          source: {{type: array_source, values: [1, 2, 3], dtype: float32}}
-          formula: {{type: expression, formula: x + {secrets.randbits(40)}}}
-        connections: [source -> formula]
-    """).prepare()
-    compile_runtime()
-    compiled = []
-    with on_compile(lambda: compiled.append(1)):
-        for job in trials_of(run.plan):
-            compile_for(*pickle.loads(pickle.dumps(job)))
-        assert compiled
-        compiled.clear()
-        run.execute()
-    assert not compiled
+          source: {type: constant_source, length: 9, dtype: float32}
+          gain: {type: gain, gain: 7}
+        connections: [source -> gain]
+    """)
+    cold = os.environ | {"CORRFLOW_CACHE": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", TRIALS_THEN_RUN]
+    assert subprocess.check_output(command, cwd=tmp_path, env=cold).split() == [b"True", b"0"]
 
 
 def test_no_block_that_may_touch_a_file_or_a_device_is_tried(tmp_path):
