@@ -18,7 +18,7 @@ from corrflow.runtime.engine.threads import VARIABLE, thread_count
 from corrflow.runtime.plan.planner import Plan
 from corrflow.runtime.plotting.panels import PlotSink
 
-_MOST_HELPERS = 6  # each takes 300 MiB, and few graphs have more blocks that are slow to compile
+_MOST_HELPERS = 6  # each loads numba anew, and few graphs have more blocks that compile slowly
 
 
 def start_helpers(plan: Plan, stack: contextlib.ExitStack) -> None:

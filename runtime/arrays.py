@@ -30,11 +30,15 @@ def _aligned(make: Callable[..., Any], shape: tuple[int, ...], dtype: DTypeLike)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
+def as_bytes(records: NDArray[Any]) -> NDArray[Any]:
+    """A view of records without their fields, which NumPy would copy one by one."""
+    return records.view(f"V{records.itemsize}")
+
+
 def copy_into(target: NDArray[Any], items: NDArray[Any]) -> NDArray[Any]:
-    """Fill and return `target`. Records go as bytes, as NumPy copies them field by field."""
+    """Fill `target` with samples or records, and return it."""
     if items.dtype.names and items.dtype == target.dtype:
-        as_bytes = f"V{items.itemsize}"
-        target.view(as_bytes)[:] = items.view(as_bytes)
+        as_bytes(target)[:] = as_bytes(items)
     else:
         target[:] = items
     return target

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrflow.runtime import BlockError, Event, Inlet, Real
+from corrflow.runtime.arrays import as_bytes
 
 
 class Burst(Event):
@@ -32,10 +33,8 @@ def require_field(events: Inlet, field: str, parameter: str) -> None:
 
 
 def joined(*batches: NDArray[Any]) -> NDArray[Any]:
-    """Copy events of one type into one array, as bytes: NumPy would go field by field."""
-    dtype = batches[0].dtype
-    raw = np.dtype((np.void, dtype.itemsize))
-    return np.concatenate([batch.view(raw) for batch in batches]).view(dtype)
+    """Copy events of one type into one array."""
+    return np.concatenate([as_bytes(batch) for batch in batches]).view(batches[0].dtype)
 
 
 class TimeOrder:
